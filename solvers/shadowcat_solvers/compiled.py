@@ -1,0 +1,58 @@
+"""How functions are compiled with numba, and the array types that they take."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+# Unsigned, so that numba leaves the test for a negative index out of inner loops.
+Indices = NDArray[np.uint32]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Enough freedom to vectorise sums, while infinities and NaN keep their meaning.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def kernel(function: F) -> F:
+    """Compile an entry point and cache it on disk. It may call into its own folder only."""
+    # numba notices edits to the kernel's own file but not to those that it calls, so an upgrade
+    # could run stale code. The qualified name is part of the cache file's name.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # No folder is writable.
+        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def routine(function: F) -> F:
+    """A piece of a kernel that allocates nothing; called from Python, it runs as Python."""
+    # With the runtime on, each call would count references to every array in its arguments.
+    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A routine so small that passing its arguments would cost more than its work."""
+    return cast(F, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+def allocating(function: F) -> F:
+    """A piece of a kernel that creates arrays."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    marks = (b"@kernel", b"@routine", b"@inlined", b"@allocating")
+    compiled = [source for source in sources if any(mark in source for mark in marks)]
+    return hashlib.sha256(b"".join([*compiled, Path(__file__).read_bytes()])).hexdigest()[:12]

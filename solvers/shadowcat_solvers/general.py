@@ -1,0 +1,120 @@
+"""What general-purpose engines share: they take each round as a new problem."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from shadowcat_solvers.compiled import Bools, Floats
+from shadowcat_solvers.program import TOLERANCE, Limits, Point, Program, Round, Solution, Stop
+from shadowcat_solvers.verify import Verifier
+
+# Engines have absolute tolerances near 1e-6, which must be small beside the objective's terms.
+_LARGEST_TERM = 1e3
+
+
+class Problem(NamedTuple):
+    """A round without its fixed columns and the rows that they leave empty."""
+
+    matrix: sparse.csr_array
+    round: Round
+    binary: Bools
+    offset: float
+    hint: Floats | None
+
+
+class Outcome(NamedTuple):
+    stop: Stop
+    values: Floats | None = None
+    bound: float = np.inf
+
+
+class GeneralSolver(ABC):
+    name: str
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._by_column = program.matrix.tocsc()
+        self._verifier = Verifier(program)
+
+    @abstractmethod
+    def run(self, problem: Problem, limits: Limits) -> Outcome:
+        """Maximise ``offset + objective @ x`` to a gap relative to that value."""
+
+    def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
+        known = None if start is None else start.point
+        if known is not None and self._verifier.fault(round_, known):
+            known = None
+        answer = self._solve_once(round_, limits, known)
+        if answer.stop is Stop.OPTIMAL and answer.point is not None:
+            terms = _terms(round_, answer.point)
+            reward = terms[terms > 0].sum()
+            if abs(terms.sum()) > reward:  # Penalties dominate, and loosened the engine's gap.
+                tighter = limits._replace(gap=limits.gap * reward / abs(terms.sum()))
+                answer = self._solve_once(round_, tighter, answer.point)
+        return answer
+
+    def _solve_once(self, round_: Round, limits: Limits, known: Point | None) -> Solution:
+        free = round_.lower < round_.upper
+        values = np.where(free, 0.0, round_.lower)
+        scale = _LARGEST_TERM / (np.abs(round_.objective).max(initial=0) or 1.0)
+        problem = self._reduce(round_._replace(objective=round_.objective * scale), free, known)
+        if problem is None:
+            outcome = Outcome(Stop.INFEASIBLE)
+        elif free.any():
+            outcome = self.run(problem, limits)
+        else:
+            outcome = Outcome(Stop.OPTIMAL, np.empty(0), problem.offset)
+        points = [] if known is None else [known]
+        if outcome.values is not None:
+            assert problem is not None
+            values[free] = _polished(problem, outcome.values)
+            points.append(Point(np.flatnonzero(values), values[values != 0]))
+        if not points:
+            return Solution(outcome.stop, None, outcome.bound / scale, self.name)
+        best = max(points, key=lambda point: float(_terms(round_, point).sum()))
+        # A feasible start disproves an engine that calls the round infeasible.
+        stop = Stop.LIMIT if outcome.stop is Stop.INFEASIBLE else outcome.stop
+        bound = max(outcome.bound / scale, float(_terms(round_, best).sum()))
+        return Solution(stop, best, bound, self.name)
+
+    def _reduce(self, round_: Round, free: Bools, known: Point | None) -> Problem | None:
+        fixed = np.where(free, 0.0, round_.lower)
+        used = self._program.matrix @ fixed
+        lower, upper = round_.row_lower - used, round_.row_upper - used
+        matrix = self._by_column[:, np.flatnonzero(free)].tocsr()
+        empty = np.diff(matrix.indptr) == 0
+        missed = empty & ((lower > TOLERANCE) | (upper < -TOLERANCE))
+        if missed.any() or (lower > upper).any() or (round_.lower > round_.upper).any():
+            return None
+        rows = np.flatnonzero(~empty & (np.isfinite(lower) | np.isfinite(upper)))
+        hint = None
+        if known is not None:
+            hint = np.bincount(known.columns, known.values, len(free))[free].astype(float)
+        reduced = Round(
+            round_.objective[free], round_.lower[free], round_.upper[free], lower[rows], upper[rows]
+        )
+        offset = float(round_.objective @ fixed)
+        return Problem(matrix[rows], reduced, self._program.binary[free], offset, hint)
+
+
+def _polished(problem: Problem, values: Floats) -> Floats:
+    """Only noise is rounded away: a binary at 0.5 stays, for the verifier to find."""
+    whole = problem.binary & (np.abs(values - values.round()) < 1e-4)
+    values = np.where(whole, values.round(), values)
+    if problem.binary.all():
+        return values
+    # CBC prints eight digits and CP-SAT works on a grid, so continuous columns are solved again.
+    objective, lower, upper, row_lower, row_upper = problem.round
+    exact = milp(
+        -objective,
+        bounds=Bounds(*(np.where(problem.binary, values, side) for side in (lower, upper))),
+        constraints=LinearConstraint(problem.matrix, row_lower, row_upper),
+    )
+    return values if exact.x is None else np.where(problem.binary, values, exact.x)
+
+
+def _terms(round_: Round, point: Point) -> Floats:
+    return round_.objective[point.columns] * point.values

@@ -1,0 +1,121 @@
+"""The dense inverse of the tight rows, so that slack rows cost nothing."""
+
+from shadowcat_solvers.compiled import Floats, inlined, routine
+from shadowcat_solvers.warm.relaxation import CANDIDATES, TIGHT, Matrix, Relaxation
+
+_SINGULAR = 1e-9
+
+
+@inlined
+def add_multiple(target: Floats, i: int, amount: float, source: Floats, j: int, size: int) -> None:
+    """Add a multiple of the source's row j to the target's row i."""
+    if abs(amount) > 1e-13:
+        for t in range(size):
+            target[i, t] += amount * source[j, t]
+
+
+@routine
+def factorise(a: Matrix, lp: Relaxation) -> None:
+    """Invert the basis by Gauss-Jordan in place. A singular one gives way to the empty basis."""
+    n, k, w = len(lp.cost), lp.counts[TIGHT], lp.inverse
+    for variable in range(len(lp.place)):
+        lp.place[variable] = -1
+    for t in range(k):
+        lp.place[n + lp.tight[t]] = t
+        for b in range(k):
+            w[t, b] = 0.0
+    for b in range(k):
+        for entry in range(a.start[lp.basic[b]], a.start[lp.basic[b] + 1]):
+            t = lp.place[n + a.index[entry]]
+            if t >= 0:
+                w[t, b] = a.value[entry]
+
+    for p in range(k):
+        best = p
+        for t in range(p + 1, k):
+            if abs(w[t, p]) > abs(w[best, p]):
+                best = t
+        if abs(w[best, p]) < _SINGULAR:
+            for t in range(k):
+                lp.place[n + lp.tight[t]] = -1
+            lp.counts[TIGHT] = 0
+            return
+        # The tight rows have no order of their own, so the swap need not be undone.
+        lp.tight[p], lp.tight[best] = lp.tight[best], lp.tight[p]
+        pivot = w[best, p]
+        w[best, p] = 1.0
+        for b in range(k):
+            lp.edges[CANDIDATES, b] = w[best, b] / pivot
+            w[best, b] = w[p, b]
+        for t in range(k):
+            amount = -1.0 if t == p else w[t, p]
+            w[t, p] = 0.0
+            if t == p:
+                for b in range(k):
+                    w[p, b] = 0.0
+            add_multiple(w, t, -amount, lp.edges, CANDIDATES, k)
+    for p in range(k):
+        lp.place[lp.basic[p]] = lp.place[n + lp.tight[p]] = p
+
+
+@routine
+def exchange(a: Matrix, lp: Relaxation, leaving: int, entering: int, edge: int) -> None:
+    """Update the basis and its inverse for one pivot.
+
+    ``edges[edge]`` gives the leaving variable in terms of the tight rows, and ``alpha[entering]``
+    is the pivot. A leaving row becomes tight; an entering row becomes slack.
+    """
+    n, k, w = len(lp.cost), lp.counts[TIGHT], lp.inverse
+    pivot, rho = lp.alpha[entering], lp.edges
+
+    # How each basic column moves when the entering variable does.
+    moves = lp.edges[CANDIDATES]
+    for b in range(k):
+        moves[b] = 0.0 if entering < n else w[b, lp.place[entering]]
+    if entering < n:
+        for entry in range(a.start[entering], a.start[entering + 1]):
+            t = lp.place[n + a.index[entry]]
+            if t >= 0:
+                for b in range(k):
+                    moves[b] -= w[b, t] * a.value[entry]
+    for b in range(k):
+        add_multiple(w, b, -moves[b] / pivot, rho, edge, k)
+
+    # An entering column takes a leaving one's place, and a leaving row an entering one's.
+    p = lp.place[leaving] if leaving < n else k
+    t = lp.place[entering] if entering >= n else k
+    if entering < n:
+        for other in range(k):
+            w[p, other] = -rho[edge, other] / pivot
+        lp.basic[p], lp.place[entering] = entering, p
+    else:
+        lp.place[entering] = -1
+    if leaving >= n:
+        for b in range(k):
+            w[b, t] = moves[b] / pivot
+        lp.tight[t], lp.place[leaving] = leaving - n, t
+    else:
+        lp.place[leaving] = -1
+
+    if entering < n <= leaving:
+        w[k, k] = 1 / pivot
+        lp.counts[TIGHT] = k + 1
+    elif leaving < n <= entering:
+        _close_gap(lp, p, t)
+
+
+@inlined
+def _close_gap(lp: Relaxation, p: int, t: int) -> None:
+    """Shrink the basis by moving its last column to place p and its last row to place t."""
+    last, w = lp.counts[TIGHT] - 1, lp.inverse
+    if p != last:
+        for other in range(last + 1):
+            w[p, other] = w[last, other]
+        lp.basic[p] = lp.basic[last]
+        lp.place[lp.basic[p]] = p
+    if t != last:
+        for b in range(last):
+            w[b, t] = w[b, last]
+        lp.tight[t] = lp.tight[last]
+        lp.place[len(lp.cost) + lp.tight[t]] = t
+    lp.counts[TIGHT] = last

@@ -1,0 +1,78 @@
+"""The long-step ratio test: passes every breakpoint at which a flip leaves some violation."""
+
+import numpy as np
+
+from shadowcat_solvers.compiled import Floats, Indices, inlined, routine
+from shadowcat_solvers.warm.relaxation import FEASIBLE, FREE, TIGHT, Matrix, Relaxation, shift
+
+_SMALLEST_PIVOT = 1e-8
+_TIE = 1e-12
+
+
+@routine
+def choose_entering(a: Matrix, lp: Relaxation, sign: float, violation: float) -> int:
+    """The variable that enters as the leaving one moves ``sign * violation``, or -1 if none can.
+
+    Variables passed on the way are flipped to their other bound.
+    """
+    n, free = len(lp.cost), lp.counts[FREE]
+    ratios, queue = lp.ratios, lp.queue
+    # A variable that could absorb the whole violation ends the step, so none beyond it matters.
+    furthest, size = np.inf, 0
+    for f in range(free + lp.counts[TIGHT]):
+        j = lp.free[f] if f < free else np.uint32(n + lp.tight[f - free])
+        travel = lp.lower[j] + lp.upper[j] - 2 * lp.value[j]
+        effect, steepness = sign * lp.alpha[j] * travel, abs(lp.alpha[j])
+        near = abs(lp.reduced[j]) <= furthest * steepness
+        if (effect > 0) & near & (steepness > _SMALLEST_PIVOT):
+            if j < n and lp.place[j] >= 0:
+                continue
+            ratios[size], queue[size] = abs(lp.reduced[j]) / steepness, j
+            if effect >= violation:
+                furthest = min(furthest, ratios[size] + _TIE)
+            size += 1
+
+    kept = 0
+    for c in range(size):
+        if ratios[c] <= furthest:
+            ratios[kept], queue[kept] = ratios[c], queue[c]
+            kept += 1
+    size = kept
+    for c in range(size // 2 - 1, -1, -1):
+        _sift(ratios, queue, c, size)
+
+    while size:
+        j, ratio = queue[0], ratios[0]
+        size = _pop(ratios, queue, size)
+        travel = lp.lower[j] + lp.upper[j] - 2 * lp.value[j]
+        violation -= abs(lp.alpha[j] * travel)
+        if violation <= FEASIBLE:
+            while size and ratios[0] <= ratio + _TIE:  # Of equal steps, the largest pivot.
+                if abs(lp.alpha[queue[0]]) > abs(lp.alpha[j]):
+                    j = queue[0]
+                size = _pop(ratios, queue, size)
+            return int(j)
+        lp.value[j] = lp.upper[j] if travel > 0 else lp.lower[j]
+        if j < n:
+            shift(a, lp, j, travel)
+    return -1
+
+
+@inlined
+def _pop(ratios: Floats, queue: Indices, size: int) -> int:
+    ratios[0], queue[0] = ratios[size - 1], queue[size - 1]
+    _sift(ratios, queue, 0, size - 1)
+    return size - 1
+
+
+@inlined
+def _sift(ratios: Floats, queue: Indices, parent: int, size: int) -> None:
+    ratio, variable = ratios[parent], queue[parent]
+    while 2 * parent + 1 < size:
+        child = 2 * parent + 1
+        child += int(child + 1 < size and ratios[child + 1] < ratios[child])
+        if ratio <= ratios[child]:
+            break
+        ratios[parent], queue[parent] = ratios[child], queue[child]
+        parent = child
+    ratios[parent], queue[parent] = ratio, variable

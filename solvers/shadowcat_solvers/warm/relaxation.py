@@ -1,0 +1,168 @@
+"""The linear relaxation: its rows, its basis and the values of its variables.
+
+The variables are the n columns, then the m rows' totals. Each has finite bounds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, inlined, routine
+from shadowcat_solvers.program import Program
+
+FEASIBLE = 1e-9  # How far a variable may pass a bound.
+CANDIDATES = 48  # How many violated variables are weighed for one pivot.
+_MOST_TIGHT = 520  # A dense inverse of more rows loses to a general engine.
+
+# Places in `Relaxation.counts`.
+TIGHT, FREE, HELD, PIVOTS, CORE = range(5)
+
+
+class Matrix(NamedTuple):
+    """The scaled coefficients as lists: of column j at j, and of row i at n + i."""
+
+    start: Indices
+    index: Indices
+    value: Floats
+
+
+class Shape(NamedTuple):
+    """What leads from the program's rows to the matrix's, and how to branch."""
+
+    source: Indices  # The program's number for each row.
+    scale: Floats
+    least: Floats  # The range that a row's coefficients allow it.
+    most: Floats
+    binary: Bools
+    priority: Ints
+
+
+class Relaxation(NamedTuple):
+    counts: Ints
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    value: Floats
+    reduced: Floats  # A column's reduced cost; a row's dual value.
+    base: Floats  # Each row's total, then the objective's, over the non-basic columns.
+    free: Indices  # The columns not fixed.
+    held: Indices  # The columns fixed above zero.
+    basic: Indices  # As many columns as there are tight rows.
+    tight: Indices
+    place: Ints  # Where a variable stands in `basic` or `tight`, or -1.
+    inverse: Floats  # Of the tight rows' basic columns; indexed [basic, tight].
+    # Scratch space.
+    alpha: Floats
+    ray: Floats
+    edges: Floats
+    ratios: Floats
+    queue: Indices
+
+
+def scaled(program: Program) -> tuple[Matrix, Shape]:
+    """The rows with the lazy ones last, each scaled exactly by a power of two."""
+    source = np.argsort(program.lazy, kind="stable")
+    rows = program.matrix[source]
+    largest = abs(rows).max(axis=1).toarray().ravel() if rows.nnz else np.zeros(len(source))
+    scale = 2.0 ** -np.ceil(np.log2(np.where(largest > 0, largest, 1)))
+    rows = sparse.csr_array(sparse.diags_array(scale) @ rows)
+    rows.sort_indices()
+    columns = rows.tocsc()
+    matrix = Matrix(
+        np.concatenate([columns.indptr, rows.nnz + rows.indptr[1:]]).astype(np.uint32),
+        np.concatenate([columns.indices, rows.indices]).astype(np.uint32),
+        np.concatenate([columns.data, rows.data]),
+    )
+    least, most = rows.minimum(0) @ program.upper, rows.maximum(0) @ program.upper
+    shape = Shape(source.astype(np.uint32), scale, least, most, program.binary, program.priority)
+    return matrix, shape
+
+
+def workspace(program: Program) -> Relaxation:
+    m, n = len(program.row_lower), len(program.upper)
+    room = min(m, n, _MOST_TIGHT)
+    counts = np.zeros(5, np.int64)
+    counts[CORE] = np.count_nonzero(~program.lazy)
+    return Relaxation(
+        counts,
+        cost=np.zeros(n),
+        lower=np.zeros(n + m),
+        upper=np.zeros(n + m),
+        value=np.zeros(n + m),
+        reduced=np.zeros(n + m),
+        base=np.zeros(m + 1),
+        free=np.zeros(n, np.uint32),
+        held=np.zeros(n, np.uint32),
+        basic=np.zeros(room, np.uint32),
+        tight=np.zeros(room, np.uint32),
+        place=np.full(n + m, -1),
+        inverse=np.zeros((room, room)),
+        alpha=np.zeros(n + m),
+        ray=np.zeros(m),
+        edges=np.zeros((CANDIDATES + 1, room)),
+        ratios=np.zeros(n + m + CANDIDATES),
+        queue=np.zeros(n + m + CANDIDATES, np.uint32),
+    )
+
+
+@inlined
+def add_column(a: Matrix, column: int, amount: float, totals: Floats, offset: int) -> None:
+    for entry in range(a.start[column], a.start[column + 1]):
+        totals[np.uint32(offset + a.index[entry])] += amount * a.value[entry]
+
+
+@inlined
+def dot_column(a: Matrix, column: int, weights: Floats) -> float:
+    total = 0.0
+    for entry in range(a.start[column], a.start[column + 1]):
+        total += a.value[entry] * weights[a.index[entry]]
+    return total
+
+
+@inlined
+def shift(a: Matrix, lp: Relaxation, column: int, amount: float) -> None:
+    """Add to a non-basic column's share of the totals."""
+    if amount != 0:
+        add_column(a, column, amount, lp.base, 0)
+        lp.base[len(lp.ray)] += amount * lp.cost[column]
+
+
+@inlined
+def fix(lp: Relaxation, column: int, value: float) -> None:
+    """Fix a column, which the caller takes off the free list."""
+    lp.lower[column] = lp.upper[column] = value
+    if value != 0:
+        lp.held[lp.counts[HELD]] = column
+        lp.counts[HELD] += 1
+
+
+@routine
+def combine(a: Matrix, lp: Relaxation, extra: int) -> None:
+    """Set ``alpha`` to minus the free columns' coefficients, summed over rows by ``ray``.
+
+    ``ray`` is zero outside the tight rows and the row ``extra``, if that is not -1.
+    """
+    n, k, free = len(lp.cost), lp.counts[TIGHT], lp.counts[FREE]
+    by_row = 0
+    for t in range(k + (extra >= 0)):
+        row = lp.tight[t] if t < k else extra
+        if lp.ray[row] != 0:
+            by_row += np.int64(a.start[n + row + 1]) - np.int64(a.start[n + row])
+    # Deep in the search few columns are free; at the root few rows take part.
+    if 2 * free * a.start[n] < by_row * n:
+        for f in range(free):
+            lp.alpha[lp.free[f]] = -dot_column(a, lp.free[f], lp.ray)
+        return
+    for j in range(n):
+        lp.alpha[j] = 0.0
+    for t in range(k + (extra >= 0)):
+        row = lp.tight[t] if t < k else extra
+        if lp.ray[row] != 0:
+            add_column(a, n + row, -lp.ray[row], lp.alpha, 0)
+
+
+@inlined
+def clear_ray(lp: Relaxation) -> None:
+    for row in range(len(lp.ray)):
+        lp.ray[row] = 0.0
