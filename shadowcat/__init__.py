@@ -1,0 +1,54 @@
+"""Heavily constrained adaptive tests."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shadowcat.bank import Bank as Bank
+    from shadowcat.blueprint.rules import AllOrNone as AllOrNone
+    from shadowcat.blueprint.rules import Count as Count
+    from shadowcat.blueprint.rules import Enemies as Enemies
+    from shadowcat.blueprint.rules import Exclude as Exclude
+    from shadowcat.blueprint.rules import Include as Include
+    from shadowcat.blueprint.rules import Length as Length
+    from shadowcat.blueprint.rules import Mean as Mean
+    from shadowcat.blueprint.rules import Order as Order
+    from shadowcat.blueprint.rules import PerPassage as PerPassage
+    from shadowcat.blueprint.rules import Sum as Sum
+    from shadowcat.delivery.check import audit as audit
+    from shadowcat.delivery.check import check as check
+    from shadowcat.delivery.design import Design as Design
+    from shadowcat.errors import DesignWarning as DesignWarning
+    from shadowcat.errors import InfeasibleError as InfeasibleError
+    from shadowcat.errors import InputError as InputError
+    from shadowcat.errors import LimitError as LimitError
+    from shadowcat.errors import ShadowcatError as ShadowcatError
+    from shadowcat.simulation.results import Simulation as Simulation
+    from shadowcat.simulation.results import Study as Study
+    from shadowcat.simulation.study import compare as compare
+    from shadowcat.simulation.study import simulate as simulate
+
+# Loaded on first use, so that `shadowcat --help` does not wait for numba and pandas.
+_MODULES = {
+    "bank": "Bank",
+    "blueprint.rules": "AllOrNone Count Enemies Exclude Include Length Mean Order PerPassage Sum",
+    "delivery.check": "audit check",
+    "delivery.design": "Design",
+    "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",
+    "simulation.results": "Simulation Study",
+    "simulation.study": "compare simulate",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("shadowcat")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'shadowcat' has no attribute {name!r}")
+        return getattr(import_module(f"shadowcat.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

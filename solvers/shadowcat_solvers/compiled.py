@@ -1,13 +1,15 @@
 """How functions are compiled with numba, and the array types that they take."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -48,6 +50,22 @@ def inlined(function: F) -> F:
 def allocating(function: F) -> F:
     """A piece of a kernel that creates arrays."""
     return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call ``notify`` once if any kernel turns out not to be cached."""
+    once = cache(notify)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 @cache

@@ -1,0 +1,3 @@
+from shadowcat.cli.main import app
+
+app(prog_name="shadowcat")

@@ -1,0 +1,167 @@
+"""Compiles a blueprint, once. The columns are the items, the passages, then any helpers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowcat.assembly.cliques import cliques
+from shadowcat.assembly.linear import Row, linear_rows
+from shadowcat.assembly.sequencing import add_sequencing
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import Average, Bundle, Constraint, PassageSizes, Total
+from shadowcat.blueprint.rules import Length
+from shadowcat_solvers import Program, ProgramBuilder, Round
+from shadowcat_solvers.compiled import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    program: Program
+    lengths: range
+    upper: Floats  # The columns' upper bounds, with what is excluded at 0.
+    prices: Floats  # What a unit of each column costs in missed soft rules.
+    breaches: Floats  # The same for hard rules, in an elastic program.
+    length_row: int
+    length_columns: Ints  # One for each length, where shares depend on it.
+
+    def round(self, length: int | None = None) -> Round:
+        """Before any item and without gains, for one length or for any."""
+        round_ = self.program.round(-self.prices)._replace(upper=self.upper.copy())
+        if length is not None:
+            round_.row_lower[self.length_row] = round_.row_upper[self.length_row] = length
+            if len(self.length_columns):
+                round_.upper[self.length_columns] = np.equal(self.lengths, length)
+        return round_
+
+
+def compile_blueprint(blueprint: Blueprint, *, elastic: bool = False) -> Compiled:
+    """In an elastic program only exclusions, enemies, order and the longest length stay hard."""
+    return _Compiler(blueprint, elastic).run()
+
+
+class _Compiler:
+    def __init__(self, blueprint: Blueprint, elastic: bool) -> None:
+        self.blueprint, self.elastic = blueprint, elastic
+        self.builder = builder = ProgramBuilder()
+        self.columns = {
+            "items": builder.add_columns(len(blueprint.bank)),
+            "passages": builder.add_columns(len(blueprint.bank.passages), priority=1),
+        }
+        self.length_columns = np.empty(0, np.int64)
+        self.excluded: list[int] = []
+        self.prices: dict[int, float] = {}
+        self.breaches: dict[int, float] = {}
+
+    def run(self) -> Compiled:
+        length_row = self._length()
+        enemies = []
+        for constraint in self.blueprint.constraints:
+            members = self.columns[constraint.rule.of][constraint.members]
+            only = constraint.allows_only if isinstance(constraint, Total) else None
+            if isinstance(constraint.rule, Length):
+                continue
+            if only == 0 and not constraint.rule.soft:
+                self.excluded += members.tolist()
+            elif only == 1 and not constraint.rule.soft:
+                enemies.append((constraint.name, members.tolist()))
+            elif isinstance(constraint, Total | Average):
+                self._quota(constraint, members)
+            elif isinstance(constraint, Bundle):
+                self._bundle(constraint, members)
+        for name, clique in cliques(enemies):
+            self.builder.add_row(name, clique, 1, upper=1, lazy=True)
+        self._passages()
+        add_sequencing(self.builder, self.blueprint)
+
+        program = self.builder.build()
+        upper, (prices, breaches) = program.upper.copy(), np.zeros((2, len(program.upper)))
+        upper[self.excluded] = 0
+        prices[list(self.prices)] = list(self.prices.values())
+        breaches[list(self.breaches)] = list(self.breaches.values())
+        lengths = self.blueprint.lengths
+        return Compiled(program, lengths, upper, prices, breaches, length_row, self.length_columns)
+
+    def _length(self) -> int:
+        blueprint, builder, lengths = self.blueprint, self.builder, self.blueprint.lengths
+        name = next((rule.id for rule in blueprint.rules if isinstance(rule, Length)), "length")
+        columns = self.columns["items"]
+        if self.elastic:  # A missing item costs more than any that it could break.
+            price = 2 * sum(rule.weight for rule in blueprint.rules)
+            columns = np.append(columns, self._slack(lengths.stop, self.breaches, price))
+        if len(lengths) > 1 and any(
+            isinstance(c, Total) and c.has_share for c in blueprint.constraints
+        ):
+            self.length_columns = builder.add_columns(len(lengths), priority=2)
+            builder.add_row(name, self.length_columns, 1, 1, 1)
+            amounts = np.append(np.ones(len(columns)), np.negative(lengths))
+            builder.add_row(name, np.append(columns, self.length_columns), amounts, 0, 0)
+        return builder.add_row(name, columns, 1, lengths.start, lengths.stop - 1)
+
+    def _quota(self, constraint: Total | Average, members: Ints) -> None:
+        lengths = self.blueprint.lengths
+        if not (isinstance(constraint, Total) and constraint.has_share and len(lengths) > 1):
+            for row in linear_rows(constraint, lengths.start):
+                self._row(constraint, members, row, row.unit)
+            return
+        # The bounds move to the left side, each on the column that stands for its length.
+        rows = [linear_rows(constraint, length)[0] for length in lengths]
+        columns = np.append(members, self.length_columns)
+        for bounds, low, high in (
+            (np.array([row.lower for row in rows]), 0, np.inf),
+            (np.array([row.upper for row in rows]), -np.inf, 0),
+        ):
+            if np.isfinite(bounds).all():
+                self._row(
+                    constraint, columns, Row(np.append(constraint.amounts, -bounds), low, high)
+                )
+
+    def _bundle(self, constraint: Bundle, members: Ints) -> None:
+        if constraint.rule.soft or self.elastic:
+            amounts = np.append(np.ones(len(members)), -len(members))
+            self._row(
+                constraint, np.append(members, self.builder.add_columns(1)), Row(amounts, 0, 0)
+            )
+            return
+        for member in members[1:]:
+            self.builder.add_row(constraint.name, [members[0], member], [1, -1], 0, 0)
+
+    def _passages(self) -> None:
+        sizes = next((c for c in self.blueprint.constraints if isinstance(c, PassageSizes)), None)
+        name = "passages" if sizes is None else sizes.name
+        for passage, items, fewest, most in zip(
+            self.columns["passages"].tolist(),
+            self.blueprint.bank.passage_items,
+            *self.blueprint.passage_sizes,
+            strict=True,
+        ):
+            columns, ones = np.append(items, passage), np.ones(len(items))
+            if self.elastic and sizes is not None:
+                self._row(sizes, columns, Row(np.append(ones, -fewest), 0, np.inf))
+                fewest = 1
+            if fewest > most:
+                self.excluded += columns.tolist()
+            self.builder.add_row(name, columns, np.append(ones, -fewest), lower=0)
+            self.builder.add_row(name, columns, np.append(ones, -most), upper=0)
+            # The counts already imply these, but without them the relaxation is far looser.
+            for item in items.tolist():
+                self.builder.add_row(name, [item, passage], [1, -1], upper=0, lazy=True)
+
+    def _row(self, constraint: Constraint, columns: Ints, row: Row, unit: float = 1.0) -> None:
+        """With slack on each side if the rule can be missed."""
+        amounts, rule = row.amounts, constraint.rule
+        if rule.soft or self.elastic:
+            book, price = (
+                (self.prices, rule.weight) if rule.soft else (self.breaches, rule.weight / unit)
+            )
+            short = row.lower - np.minimum(amounts, 0).sum()
+            over = np.maximum(amounts, 0).sum() - row.upper
+            for sign, furthest in ((1, short), (-1, over)):
+                if furthest > 0:
+                    columns = np.append(columns, self._slack(furthest, book, price))
+                    amounts = np.append(amounts, sign)
+        self.builder.add_row(constraint.name, columns, amounts, row.lower, row.upper)
+
+    def _slack(self, furthest: float, book: dict[int, float], price: float) -> int:
+        column = int(self.builder.add_columns(1, upper=furthest, binary=False)[0])
+        book[column] = price
+        return column

@@ -1,0 +1,121 @@
+"""Columns that describe items or passages. A cell keeps its text, and its number if it has one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from shadowcat.errors import InputError, suggestion
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+Key = TypeVar("Key", str, float)
+
+MISSING = frozenset({"", "NA", "N/A", "#N/A", "NaN"})
+_TRUTH = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
+
+
+def column_key(name: str) -> str:
+    """What names a column whatever its case and spacing: ``Content area`` is ``CONTENT.AREA``."""
+    return re.sub(r"[\W_]+", ".", name.upper()).strip(".")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    text: Sequence[str]
+    numbers: Floats  # NaN where a cell is not a number.
+    source: str
+    rows: Sequence[int]
+    identifies: bool = False  # Ids are text, even `NA` and `007`.
+
+    def place(self, index: int) -> str:
+        return f"{self.source}, row {self.rows[index]}"
+
+    def take(self, indices: Sequence[int]) -> "Column":
+        text, rows = [self.text[i] for i in indices], [self.rows[i] for i in indices]
+        numbers = self.numbers[np.asarray(indices, np.int64)]
+        return Column(self.name, text, numbers, self.source, rows, self.identifies)
+
+    @cached_property
+    def missing(self) -> Bools:
+        absent = {""} if self.identifies else MISSING
+        return np.array([cell in absent for cell in self.text], bool)
+
+    @cached_property
+    def numeric(self) -> bool:
+        return not (np.isnan(self.numbers) & ~self.missing).any()
+
+    @cached_property
+    def by_text(self) -> dict[str, Ints]:
+        return _positions(self.text)
+
+    @cached_property
+    def by_number(self) -> dict[float, Ints]:
+        present = np.flatnonzero(~np.isnan(self.numbers))
+        return {n: present[at] for n, at in _positions(self.numbers[present].tolist()).items()}
+
+    def groups(self) -> dict[str, Ints]:
+        """The members of each distinct value that is not missing."""
+        if self.numeric and not self.identifies:
+            return {self.text[members[0]]: members for members in self.by_number.values()}
+        return {text: at for text, at in self.by_text.items() if not self.missing[at[0]]}
+
+    def quantities(self, needed: Bools | None = None) -> Floats:
+        """The numbers. Other text is refused, and so is a missing value where one is needed."""
+        wrong = ~np.isfinite(self.numbers) & (~self.missing if needed is None else needed)
+        if wrong.any():
+            at = int(wrong.argmax())
+            cause = "has no value" if self.missing[at] else f"is {not_a_number(self.text[at])}"
+            raise InputError(f"{self.name} {cause} ({self.place(at)})")
+        return self.numbers
+
+    def truths(self) -> Floats:
+        """1, 0 or NaN, from TRUE and FALSE or from numbers."""
+        words = np.array([_TRUTH.get(cell.upper(), np.nan) for cell in self.text])
+        values = np.where(np.isnan(self.numbers), words, self.numbers != 0)
+        if (wrong := np.isnan(values) & ~self.missing).any():
+            at = int(wrong.argmax())
+            raise InputError(
+                f"{self.name} is {self.text[at]!r}, not TRUE or FALSE ({self.place(at)}); "
+                f'compare it with a value, as in {self.name} == "{self.text[at]}"'
+            )
+        return values
+
+
+def not_a_number(text: str) -> str:
+    if re.fullmatch(r"[-+]?\d[\d., '\u00a0\u202f]*\d", text):
+        return f"{text!r}, which is ambiguous: write it with no thousands separator"
+    return f"{text!r}, not a number"
+
+
+def _positions(values: Sequence[Key]) -> dict[Key, Ints]:
+    found: dict[Key, list[int]] = {}
+    for position, value in enumerate(values):
+        found.setdefault(value, []).append(position)
+    return {value: np.array(positions, np.int64) for value, positions in found.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """One row for each item, or each passage. ``columns`` is keyed by ``column_key``."""
+
+    ids: Sequence[str]
+    columns: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in self.columns
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self:
+            raise InputError(f"there is no column {name!r}{suggestion(name, self.columns)}")
+        return self.columns[column_key(name)]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {id_: position for position, id_ in enumerate(self.ids)}

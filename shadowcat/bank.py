@@ -1,0 +1,61 @@
+"""An item bank: parameters, attributes and passages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shadowcat.attributes import Attributes
+from shadowcat.irt.items import Items
+from shadowcat_solvers.compiled import Ints
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bank:
+    items: Items
+    attributes: Attributes
+    passages: Attributes
+    passage: Ints  # Each item's place in `passages`, or -1 if it stands alone.
+
+    @classmethod
+    def from_frame(
+        cls,
+        items: pd.DataFrame,
+        *,
+        attributes: pd.DataFrame | None = None,
+        passages: pd.DataFrame | None = None,
+        layout: str | None = None,
+        D: float | None = None,
+    ) -> Bank:
+        """From tables laid out as the files are. Ids are a column, or else the index."""
+        from shadowcat.formats.banks import bank_from_frames
+
+        return bank_from_frames(items, attributes, passages, layout, D)
+
+    @property
+    def ids(self) -> Sequence[str]:
+        return self.attributes.ids
+
+    @property
+    def dimensions(self) -> int:
+        return self.items.dimensions
+
+    @cached_property
+    def passage_items(self) -> list[Ints]:
+        order = np.argsort(self.passage, kind="stable")
+        starts = np.searchsorted(self.passage[order], np.arange(len(self.passages)))
+        return np.split(order, starts)[1:]
+
+    def __len__(self) -> int:
+        return len(self.attributes)
+
+    def __repr__(self) -> str:
+        return f"<Bank: {len(self)} items, {len(self.passages)} passages, {self.dimensions}-D>"

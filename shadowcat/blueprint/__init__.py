@@ -1,0 +1,1 @@
+"""What a test must be: conditions, rules, the constraints that they give, and their audit."""

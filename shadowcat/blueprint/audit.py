@@ -1,0 +1,96 @@
+"""Judges delivered tests from the rules alone, so it also catches faults of the compiler."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import (
+    Average,
+    Bundle,
+    Constraint,
+    Ordering,
+    PassageSizes,
+    Total,
+)
+from shadowcat_solvers import TOLERANCE
+from shadowcat_solvers.compiled import Floats, Ints
+
+REPEATED, SPLIT = "repeated item", "split passage"
+
+
+def check_names(blueprint: Blueprint) -> list[str]:
+    return [*(constraint.name for constraint in blueprint.constraints), REPEATED, SPLIT]
+
+
+def misses(blueprint: Blueprint, tests: Sequence[Ints]) -> Floats:
+    """How far each test (a row) misses each of ``check_names``, in the rule's units; 0 if met."""
+    batch = _Batch(blueprint, tests)
+    found = [batch.miss(constraint) for constraint in blueprint.constraints]
+    return np.column_stack([*found, batch.lengths - batch.chosen["items"].sum(0), batch.returns()])
+
+
+class _Batch:
+    def __init__(self, blueprint: Blueprint, tests: Sequence[Ints]) -> None:
+        self.blueprint, bank = blueprint, blueprint.bank
+        self.lengths = np.array([len(test) for test in tests])
+        # All tests end to end: each item, its passage, and the test that it is in.
+        self.items = np.concatenate(tests)
+        self.passages = bank.passage[self.items]
+        self.tests = np.repeat(np.arange(len(tests)), self.lengths)
+        self.sizes = np.zeros((len(bank.passages) + 1, len(tests)))
+        np.add.at(self.sizes, (self.passages, self.tests), 1)
+        self.sizes = self.sizes[:-1]
+        self.chosen = {"items": np.zeros((len(bank), len(tests)), bool), "passages": self.sizes > 0}
+        self.chosen["items"][self.items, self.tests] = True
+
+    @cached_property
+    def distinct_lengths(self) -> tuple[Ints, Ints]:
+        return np.unique(self.lengths, return_inverse=True)
+
+    def miss(self, constraint: Constraint) -> Floats:
+        if isinstance(constraint, Ordering):
+            return self._falls(constraint)
+        chosen = self.chosen[constraint.rule.of][constraint.members]
+        match constraint:
+            case Total():
+                lengths, which = self.distinct_lengths
+                lower, upper = np.array([constraint.bounds(int(n)) for n in lengths])[which].T
+                return _outside(np.einsum("i,it->t", constraint.amounts, chosen), lower, upper)
+            case Average():
+                count = np.maximum(chosen.sum(0), 1)
+                total = np.einsum("i,it->t", constraint.amounts, chosen)
+                beyond = _outside(total, constraint.lower * count, constraint.upper * count)
+                return np.asarray(beyond / count * chosen.any(0))
+            case Bundle():
+                return np.asarray(np.minimum(chosen.sum(0), (~chosen).sum(0)), float)
+            case PassageSizes():
+                lower, upper = constraint.lower[:, None], constraint.upper[:, None]
+                return np.asarray((_outside(self.sizes, lower, upper) * chosen).sum(0))
+        raise TypeError(f"the audit does not know {type(constraint).__name__}")
+
+    def returns(self) -> Floats:
+        """How often each test goes back to a passage that it has left."""
+        entering = self.passages >= 0
+        entering[1:] &= (np.diff(self.passages) != 0) | (np.diff(self.tests) != 0)
+        return np.asarray(self._count(self.tests[entering]) - self.chosen["passages"].sum(0))
+
+    def _falls(self, order: Ordering) -> Floats:
+        if order.rule.of == "passages":
+            inside = self.passages >= 0
+            tests, falls = self.tests[inside], np.diff(order.keys[self.passages[inside]]) < 0
+        else:
+            tests, falls = self.tests, np.diff(order.keys[self.items]) < 0
+            if outer := self.blueprint.ordering("passages"):  # Each passage key starts afresh.
+                keys = np.append(outer.keys, np.inf)[self.passages]
+                falls &= keys[1:] == keys[:-1]
+        return self._count(tests[1:][falls & (np.diff(tests) == 0)])
+
+    def _count(self, tests: Ints) -> Floats:
+        return np.bincount(tests, minlength=len(self.lengths)).astype(float)
+
+
+def _outside(totals: Floats, lower: Floats, upper: Floats) -> Floats:
+    beyond = np.maximum(lower - totals, totals - upper)
+    return np.where(beyond > TOLERANCE, beyond, 0.0)

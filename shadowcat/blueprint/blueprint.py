@@ -1,0 +1,115 @@
+"""A set of rules, bound to a bank."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shadowcat.bank import Bank
+from shadowcat.blueprint.constraints import Constraint, Level, Ordering, PassageSizes, Total
+from shadowcat.blueprint.rules import Length, Order, PerPassage, Rule
+from shadowcat.errors import Faults, InfeasibleError, InputError, warn
+from shadowcat_solvers import TOLERANCE
+from shadowcat_solvers.compiled import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    bank: Bank
+    rules: tuple[Rule, ...]
+    constraints: tuple[Constraint, ...]
+
+    @classmethod
+    def bind(cls, bank: Bank, stated: Sequence[Rule]) -> "Blueprint":
+        rules, faults = _in_force(bank, stated), Faults()
+        constraints: list[Constraint] = []
+        for rule in rules:
+            with faults.at(rule.place):
+                constraints += rule.bind(bank)
+        faults.raise_any()
+        if not any(isinstance(rule, Length) for rule in rules):
+            sources = [rule.origin.rpartition(", row")[0] for rule in stated if rule.origin]
+            raise InputError(
+                f"{sources[0]}: no row gives the test's length; add one with TYPE Number, WHAT "
+                "Item and a blank CONDITION"
+                if sources
+                else "the rules need a Length"
+            )
+        for constraint in constraints:
+            _check_supply(constraint)
+        return cls(bank, tuple(rules), tuple(constraints))
+
+    def only(self, rules: Collection[Rule]) -> "Blueprint":
+        kept = set(rules)
+        constraints = tuple(c for c in self.constraints if c.rule in kept)
+        return Blueprint(self.bank, tuple(r for r in self.rules if r in kept), constraints)
+
+    @cached_property
+    def lengths(self) -> range:
+        """The lengths that the length rules allow."""
+        stated = [(1, len(self.bank)), *(r.range for r in self.rules if isinstance(r, Length))]
+        return range(int(max(low for low, _ in stated)), int(min(high for _, high in stated)) + 1)
+
+    @cached_property
+    def passage_sizes(self) -> tuple[Floats, Floats]:
+        """The fewest and the most items that each passage can give."""
+        most = np.array([len(items) for items in self.bank.passage_items], float)
+        fewest = np.ones(len(most))
+        for constraint in self.constraints:
+            if isinstance(constraint, PassageSizes):
+                fewest, most = np.fmax(fewest, constraint.lower), np.fmin(most, constraint.upper)
+        return fewest, most
+
+    def ordering(self, level: Level) -> Ordering | None:
+        found = (c for c in self.constraints if isinstance(c, Ordering) and c.rule.of == level)
+        return next(found, None)
+
+    @cached_property
+    def rank(self) -> Ints:
+        """Each item's place in the order: by passage key, lone items last, then by item key."""
+        keys = np.zeros((len(self.bank), 2))
+        if passages := self.ordering("passages"):
+            keys[:, 0] = np.append(passages.keys, np.inf)[self.bank.passage]
+        if items := self.ordering("items"):
+            keys[:, 1] = items.keys
+        return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+
+
+def _in_force(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:
+    """With unique ids, the last order of each level, and the passages' own sizes."""
+    rules: dict[str, Rule] = {}
+    for number, rule in enumerate(stated, 1):
+        if not isinstance(rule, Rule):
+            raise InputError(f"rule {number} is {rule!r}, not a rule such as Length or Count")
+        id_ = rule.id or f"C{number}"
+        while id_ in rules:
+            id_ += f"#{number}"
+        if rule.id and id_ != rule.id:
+            warn(f"{rule.place}: an earlier rule has this id, so this one is reported as {id_}")
+        rules[id_] = replace(rule, id=id_)
+    orders = {rule.of: rule for rule in rules.values() if isinstance(rule, Order)}
+    kept = []
+    for rule in rules.values():
+        if isinstance(rule, Order) and rule is not orders[rule.of]:
+            warn(f"{rule.place}: the later order {orders[rule.of].id} replaces this one")
+        else:
+            kept.append(rule)
+    lower, upper = (name if name in bank.passages else None for name in ("LB", "UB"))
+    if (lower or upper) and not any(isinstance(rule, PerPassage) for rule in kept):
+        source = bank.passages[lower or "UB"].source
+        kept.append(PerPassage(min=lower, max=upper, id="passage sizes", origin=source))
+    return kept
+
+
+def _check_supply(constraint: Constraint) -> None:
+    """Refuse a hard rule that the whole bank could not meet."""
+    if isinstance(constraint, Total) and not (constraint.rule.soft or constraint.has_share):
+        supply, rule = np.maximum(constraint.amounts, 0).sum(), constraint.rule
+        if supply < constraint.lower - TOLERANCE:
+            value = constraint.name.removeprefix(rule.id).replace(":", " for the value ", 1)
+            raise InfeasibleError(
+                f"{rule.place} cannot be met: {rule.describe()}, but the bank has only "
+                f"{supply:g}{value}. Lower the bound to {supply:g} or less, or add to the bank.",
+                [rule.id],
+            )

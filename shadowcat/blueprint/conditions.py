@@ -1,0 +1,204 @@
+"""Which rows of a table meet a condition.
+
+Truth has three values, as in R: 1, 0, and 1/2 for unknown. "And" is then the minimum and "or" the
+maximum, and a row matches only at 1.
+"""
+
+import difflib
+import operator
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.attributes import Attributes, Column
+from shadowcat.blueprint.grammar import Node, parse
+from shadowcat.errors import InputError
+from shadowcat_solvers.compiled import Bools, Floats
+
+Literal = str | float | bool | None
+_UNKNOWN = 0.5
+_LONGEST_SPAN = 1_000_000
+_WORDS: dict[str, Literal] = {"TRUE": True, "FALSE": False, "NA": None, "Inf": np.inf}
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Absent(NamedTuple):
+    """A value that a condition names and no cell holds."""
+
+    column: Column
+    value: str
+
+    def nearest(self) -> str | None:
+        """A value of the column that this one looks like a misspelling of."""
+        values = {text.casefold(): text for text in self.column.by_text}
+        word = self.value.casefold().strip()
+        if word in values or self.column.identifies:
+            return values.get(word)
+        # Codes such as 1A and 1B differ by design, so only words are compared.
+        words = [value for value in values if re.sub(r"\D", "", value) == re.sub(r"\D", "", word)]
+        close = difflib.get_close_matches(word, words, n=1, cutoff=0.8)
+        return values[close[0]] if close else None
+
+
+class Match(NamedTuple):
+    rows: Bools
+    absent: list[Absent]
+
+
+def match(condition: str, table: Attributes) -> Match:
+    reading = _Reading(table)
+    return Match(reading.truth(parse(condition)) == 1, reading.absent)
+
+
+@dataclass
+class _Reading:
+    table: Attributes
+    absent: list[Absent] = field(default_factory=list)
+
+    def truth(self, node: Node) -> Floats:
+        parts = _parts(node)
+        match node.data:
+            case "either" | "both":
+                join = np.maximum if node.data == "either" else np.minimum
+                result = self.truth(parts[0])
+                for part in parts[1:]:
+                    join(result, self.truth(part), out=result)
+                return result
+            case "negate":
+                return 1 - self.truth(parts[0])
+            case "group":
+                return self.truth(parts[0])
+            case "compare":
+                return self._compare(parts[0], str(node.children[1]), parts[1])
+            case "member":
+                return self._among(self._column(parts[0]), self._values(parts[1])) * 1.0
+            case "call" if node.children[0] == "is.na" and len(parts) == 1:
+                return self._column(parts[0]).missing * 1.0
+            case "call" if node.children[0] not in ("c", "is.na"):
+                raise _unknown_function(node)
+        return np.nan_to_num(self._column(node).truths(), nan=_UNKNOWN)
+
+    def _compare(self, left: Node, sign: str, right: Node) -> Floats:
+        if not self._is_column(left) and self._is_column(right):
+            left, sign, right = right, _MIRROR.get(sign, sign), left
+        column = self._column(left)
+        if self._is_column(right):
+            return _compare_columns(column, sign, self._column(right))
+        values = self._values(right)
+        if len(values) != 1:
+            raise InputError(
+                f"{sign} takes one value; for several, write {column.name} %in% c(...)"
+            )
+        if (value := values[0]) is None:
+            raise InputError(f"nothing compares with NA; write is.na({column.name})")
+        if sign in _ORDER:
+            return _order(column, sign, value)
+        equal = self._among(column, values)
+        # As in TestDesign, a blank among text is a value, and so differs from any other.
+        blank = np.zeros(len(equal), bool)
+        if not column.numeric:
+            blank[column.by_text.get("", [])] = True
+        return np.where(column.missing & ~blank & ~equal, _UNKNOWN, equal == (sign == "=="))
+
+    def _among(self, column: Column, values: list[Literal]) -> Bools:
+        found = np.zeros(len(self.table), bool)
+        for value in values:
+            if value is None:
+                found |= column.missing
+            elif isinstance(value, bool):
+                found |= column.truths() == value
+            elif isinstance(value, str) and value in column.by_text:
+                found[column.by_text[value]] = True
+            elif isinstance(value, str) and (column.identifies or not column.numeric):
+                self.absent.append(Absent(column, value))
+            elif (number := _number(value)) in column.by_number:
+                members = column.by_number[number]
+                if column.identifies and len({column.text[i] for i in members}) > 1:
+                    raise InputError(f"several ids equal the number {number:g}; put it in quotes")
+                found[members] = True
+            else:
+                self.absent.append(
+                    Absent(column, value if isinstance(value, str) else f"{value:g}")
+                )
+        return found
+
+    def _is_column(self, node: Node) -> bool:
+        node = _ungrouped(node)
+        return node.data == "name" and str(node.children[0]).strip("`") in self.table
+
+    def _column(self, node: Node) -> Column:
+        node = _ungrouped(node)
+        if node.data == "call" and node.children[0] not in ("c", "is.na"):
+            raise _unknown_function(node)
+        if node.data != "name":
+            raise InputError('a condition must test a column, as in AREA == "algebra"')
+        return self.table[str(node.children[0]).strip("`")]
+
+    def _values(self, node: Node) -> list[Literal]:
+        node = _ungrouped(node)
+        word = str(node.children[0])
+        match node.data:
+            case "number":
+                return [float(word.removesuffix("L").replace(" ", ""))]
+            case "text":
+                return [re.sub(r"\\(.)", r"\1", word[1:-1])]
+            case "span":
+                low, high = sorted(_number(self._values(end)[0]) for end in _parts(node))
+                if not high - low < _LONGEST_SPAN:
+                    raise InputError(f"a range can hold at most {_LONGEST_SPAN:,} values")
+                return [low + step for step in range(int(high - low) + 1)]
+            case "call" if word == "c":
+                return [value for part in _parts(node) for value in self._values(part)]
+            case "call":
+                raise _unknown_function(node)
+            case "name" if word in _WORDS:
+                return [_WORDS[word]]
+            case "name" if word in ("T", "F"):
+                return [word == "T"]
+            case "name":
+                raise InputError(f'{word} is not a value here; put text in quotes, as "{word}"')
+        raise InputError("a value or c(...) must follow a comparison")
+
+
+def _order(column: Column, sign: str, value: str | float) -> Floats:
+    if not np.isnan(_number(value)):
+        holds = _ORDER[sign](column.quantities(), _number(value))
+    elif column.numeric:
+        raise InputError(f"{column.name} holds numbers, and {value!r} is not one")
+    else:
+        holds = [_ORDER[sign](cell.casefold(), str(value).casefold()) for cell in column.text]
+    return np.where(column.missing, _UNKNOWN, holds)
+
+
+def _compare_columns(left: Column, sign: str, right: Column) -> Floats:
+    if sign in _ORDER:
+        holds = _ORDER[sign](left.quantities(), right.quantities())
+    elif left.numeric and right.numeric:
+        holds = (left.numbers == right.numbers) == (sign == "==")
+    else:
+        holds = [(a == b) == (sign == "==") for a, b in zip(left.text, right.text, strict=True)]
+    return np.where(left.missing | right.missing, _UNKNOWN, holds)
+
+
+def _number(value: Literal) -> float:
+    try:
+        return np.nan if value is None else float(value)
+    except ValueError:
+        return np.nan
+
+
+def _parts(node: Node) -> list[Node]:
+    return [child for child in node.children if not isinstance(child, str)]
+
+
+def _ungrouped(node: Node) -> Node:
+    while node.data == "group":
+        node = _parts(node)[0]
+    return node
+
+
+def _unknown_function(node: Node) -> InputError:
+    return InputError(f"a condition cannot call {node.children[0]}(); it knows c() and is.na()")

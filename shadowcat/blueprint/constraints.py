@@ -1,0 +1,85 @@
+"""What rules come to on one bank. The compiler, the heuristics and the audit each read these."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Literal
+
+from shadowcat_solvers.compiled import Floats, Ints
+
+if TYPE_CHECKING:
+    from shadowcat.blueprint.rules import Rule
+
+Level = Literal["items", "passages"]
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """``name`` is the rule's id, with the value added where the rule applies to each of several."""
+
+    name: str
+    rule: Rule
+    members: Ints  # Items or passages, as `rule.of` says.
+
+
+@dataclass(frozen=True, eq=False)
+class Total(Constraint):
+    """Bounds on the sum of the chosen members' amounts. A fraction is a share of the length."""
+
+    amounts: Floats
+    lower: float | Fraction
+    upper: float | Fraction
+
+    @property
+    def has_share(self) -> bool:
+        return isinstance(self.lower, Fraction) or isinstance(self.upper, Fraction)
+
+    @property
+    def counts(self) -> bool:
+        return bool((self.amounts == 1).all())
+
+    @property
+    def allows_only(self) -> int | None:
+        """0 for an exclusion and 1 for an enemy set, however the rule was written."""
+        if self.has_share or self.lower > 0 or not 0 <= self.upper < 2 or not self.counts:
+            return None
+        return int(self.upper)
+
+    def bounds(self, length: int) -> tuple[float, float]:
+        """For a test of this length, with shares widened to whole items."""
+        lower, upper = self.lower, self.upper
+        return (
+            math.floor(lower * length) if isinstance(lower, Fraction) else lower,
+            math.ceil(upper * length) if isinstance(upper, Fraction) else upper,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Average(Constraint):
+    """Bounds on the mean amount of the chosen members. It holds if none is chosen."""
+
+    amounts: Floats
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle(Constraint):
+    """All of the members, or none."""
+
+
+@dataclass(frozen=True, eq=False)
+class PassageSizes(Constraint):
+    """How many items each passage gives if it is used."""
+
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Ordering(Constraint):
+    """Keys must not fall during the test."""
+
+    keys: Floats

@@ -1,0 +1,68 @@
+"""The syntax of conditions: a subset of R's, with R's precedence. Nothing is ever evaluated."""
+
+from functools import cache, lru_cache
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+
+from shadowcat.errors import InputError
+
+MOST_NESTED = 100
+MOST_CHARACTERS = 2_000_000
+
+Node = Tree[Token]
+
+_GRAMMAR = r"""
+?start: either
+?either: both (("|" | "||") both)*
+?both: negation (("&" | "&&") negation)*
+?negation: "!" negation -> negate
+    | operand COMPARISON operand -> compare
+    | operand "%in%" operand -> member
+    | operand
+?operand: atom | number ":" number -> span
+?atom: number
+    | STRING -> text
+    | (NAME | QUOTED_NAME) -> name
+    | NAME "(" (either ("," either)*)? ")" -> call
+    | "(" either ")" -> group
+number: NUMBER
+
+COMPARISON: "==" | "!=" | "<=" | ">=" | "<" | ">"
+NUMBER.2: /[-+]? *(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?L?/
+NAME: /[^\W\d][\w.]*/
+QUOTED_NAME: /`[^`]+`/
+STRING: /"(\\.|[^"\\])*"/ | /'(\\.|[^'\\])*'/ | /\u201c[^\u201d]*\u201d/ | /\u2018[^\u2019]*\u2019/
+%ignore /\s+/
+"""
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+@lru_cache(maxsize=1024)
+def parse(condition: str) -> Node:
+    if len(condition) > MOST_CHARACTERS:
+        raise InputError(f"a condition can have at most {MOST_CHARACTERS:,} characters")
+    try:
+        tree = _parser().parse(condition)
+    except UnexpectedInput as error:
+        raise InputError(_explain(condition, error)) from None
+    level = [tree]
+    for _ in range(MOST_NESTED):
+        level = [child for node in level for child in node.children if isinstance(child, Tree)]
+        if not level:
+            return tree
+    raise InputError(f"a condition can nest at most {MOST_NESTED} deep")
+
+
+def _explain(condition: str, error: UnexpectedInput) -> str:
+    shown = condition if len(condition) < 80 else condition[:77] + "..."
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        return f"the condition `{shown}` ends too early"
+    rest = condition[error.pos_in_stream or 0 :]
+    hint = "; join comparisons with & or |, and put text in quotes"
+    if isinstance(error, UnexpectedCharacters):
+        hint = {"=": "; write == to compare", '"': "; a quote is not closed"}.get(rest[0], "")
+    return f"cannot read the condition `{shown}` from `{rest[:20]}` on{hint}"

@@ -1,0 +1,74 @@
+"""The items or passages that a rule is about, with a guard against misspelt values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from shadowcat.attributes import Attributes, Column
+from shadowcat.blueprint.conditions import match
+from shadowcat.errors import InputError, listing, warn
+from shadowcat_solvers.compiled import Bools, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A condition, a boolean Series indexed by id, or ids.
+Where: TypeAlias = "str | pd.Series[bool] | Iterable[str | int]"
+
+
+def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool = False) -> Bools:
+    """``place`` starts any warning. With ``all_ids``, an id that is not in the table is an error."""
+    if where is None:
+        return np.ones(len(table), bool)
+    if not isinstance(where, str):
+        return _listed(where, table)
+    rows, absent = match(where, table)
+    for missing in absent:
+        cause = f"no {missing.column.name} is {missing.value!r}"
+        if (nearest := missing.nearest()) is not None:
+            raise InputError(f"{cause}; did you mean {nearest!r}?")
+        if all_ids and missing.column.identifies:
+            raise InputError(cause)
+    if absent:
+        values = listing([repr(missing.value) for missing in absent])
+        columns = " or ".join(dict.fromkeys(missing.column.name for missing in absent))
+        warn(f"{place}: no {columns} is {values}")
+    return rows
+
+
+def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> Bools:
+    import pandas as pd
+
+    rows = np.zeros(len(table), bool)
+    flags = isinstance(where, pd.Series) and pd.api.types.infer_dtype(where) == "boolean"
+    if isinstance(where, pd.Series) and flags:
+        ids, values = [str(id_) for id_ in where.index], where.fillna(False).to_numpy(bool)
+    else:
+        ids = [str(id_) for id_ in where]
+        values = np.ones(len(ids), bool)
+    if unknown := [id_ for id_ in ids if id_ not in table.index]:
+        hint = "; a boolean Series must be indexed by id" if flags else ""
+        raise InputError(f"the bank has no id {listing(unknown, 5)}{hint}")
+    rows[np.array([table.index[id_] for id_ in ids], np.int64)[values]] = True
+    return rows
+
+
+def groups(column: Column, among: Bools, place: str) -> dict[str, Ints]:
+    """The chosen members of each of the column's values."""
+    found = column.groups()
+    spellings: dict[str, str] = {}
+    for value in found:
+        if (other := spellings.setdefault(value.casefold(), value)) != value:
+            warn(f"{place}: {column.name} holds {other!r} and {value!r}, which count as two values")
+    if column.numeric and not column.identifies:
+        for members in found.values():
+            if len(texts := {column.text[i] for i in members}) > 1:
+                warn(
+                    f"{place}: {column.name} holds {listing(sorted(texts))}, which count as one value"
+                )
+    elif "" in column.by_text and not column.identifies:
+        warn(f"{place}: a blank {column.name} belongs to no value (TestDesign counts it as one)")
+    return {value: at[among[at]] for value, at in found.items() if among[at].any()}

@@ -1,0 +1,304 @@
+"""The rules that users state. Each turns into constraints once it meets a bank."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, fields
+from fractions import Fraction
+
+import numpy as np
+
+from shadowcat.attributes import Attributes
+from shadowcat.bank import Bank
+from shadowcat.blueprint.bounds import Bound, limits, phrase
+from shadowcat.blueprint.constraints import (
+    Average,
+    Bundle,
+    Constraint,
+    Level,
+    Ordering,
+    PassageSizes,
+    Total,
+)
+from shadowcat.blueprint.grammar import parse
+from shadowcat.blueprint.members import Where, groups, select
+from shadowcat.errors import InputError, warn
+from shadowcat_solvers.compiled import Ints
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Rule(ABC):
+    """``weight`` counts in the heuristics, and is the price of each unit missed if ``soft``."""
+
+    of: Level = "items"
+    id: str = ""
+    weight: float = 1.0
+    soft: bool = False
+    origin: str = ""  # The file and row, for messages.
+
+    def __post_init__(self) -> None:
+        if self.of not in ("items", "passages"):
+            raise InputError(f'of must be "items" or "passages", not {self.of!r}')
+        if not 0 < self.weight < math.inf:
+            raise InputError(f"a weight must be above 0, not {self.weight:g}")
+        if self.soft and isinstance(self, Length | PerPassage | Order):
+            raise InputError("the length, the items per passage and the order cannot be soft")
+
+    @abstractmethod
+    def bind(self, bank: Bank) -> list[Constraint]: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The rule in plain words."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.origin} ({self.id})" if self.origin else f"rule {self.id}"
+
+    def table(self, bank: Bank) -> Attributes:
+        if self.of == "passages" and not len(bank.passages):
+            raise InputError("the bank has no passages; an item names its own in a column STID")
+        return bank.attributes if self.of == "items" else bank.passages
+
+    def __repr__(self) -> str:
+        stated = [
+            f"{f.name}={value!r}" if isinstance(value, str | int | float) else f"{f.name}=..."
+            for f in sorted(fields(self), key=lambda f: f.kw_only is True)
+            if (value := getattr(self, f.name)) is not f.default and f.name != "origin"
+        ]
+        return f"{type(self).__name__}({', '.join(stated)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Selecting(Rule):
+    """A rule about what ``where`` matches; with ``by``, about each value of that column apart."""
+
+    where: Where | None = None
+    _: KW_ONLY
+    by: str | None = None
+
+    def sets(self, bank: Bank, *, all_ids: bool = False) -> dict[str, Ints]:
+        table = self.table(bank)
+        chosen = select(self.where, table, self.place, all_ids=all_ids)
+        if self.by is None:
+            return {self.id: np.flatnonzero(chosen)}
+        found = groups(table[self.by], chosen, self.place)
+        if not found:
+            raise InputError(f"none of the {self.subject()} has a value in {self.by}")
+        return {f"{self.id}:{value}": members for value, members in found.items()}
+
+    def several(self, bank: Bank) -> dict[str, Ints]:
+        """The sets of two or more."""
+        if self.where is None and self.by is None:
+            raise InputError("the rule needs a condition")
+        sets = self.sets(bank)
+        if self.by is None and len(sets[self.id]) < 2:
+            raise InputError(
+                f"it needs two or more {self.subject()}; the bank has {len(sets[self.id])}"
+            )
+        return {name: members for name, members in sets.items() if len(members) > 1}
+
+    def subject(self) -> str:
+        if self.where is None:
+            return self.of
+        return (
+            f"{self.of} where {self.where}" if isinstance(self.where, str) else f"listed {self.of}"
+        )
+
+    def each(self) -> str:
+        return f", for each {self.by}" if self.by else ""
+
+    def total(
+        self, name: str, members: Ints, lower: float | Fraction, upper: float | Fraction
+    ) -> Total:
+        return Total(name, self, members, np.ones(len(members)), lower, upper)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Length(Rule):
+    """``Length(30)``, or ``Length(min=15, max=36)`` for a test that stop rules can end early."""
+
+    exactly: int | None = None
+    _: KW_ONLY
+    min: int | None = None
+    max: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.exactly is not None and (self.min, self.max) != (None, None):
+            raise InputError("a length is either one number, or min and max")
+        lower, upper = self.range
+        if upper < 1 or any(math.isfinite(n) and n % 1 for n in (lower, upper)):
+            raise InputError("a length must be a whole number, 1 or more")
+
+    @property
+    def range(self) -> tuple[float, float]:
+        stated = (self.min, self.max) if self.exactly is None else (self.exactly, self.exactly)
+        lower, upper = limits(*stated)
+        return max(float(lower), 1), float(upper)
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        return [Total(self.id, self, np.arange(len(bank)), np.ones(len(bank)), *self.range)]
+
+    def describe(self) -> str:
+        return f"the test has {phrase(*self.range)} items"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Count(_Selecting):
+    """How many matches the test holds. A bound such as ``"25%"`` is a share of its length."""
+
+    min: Bound = None
+    max: Bound = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if limits(self.min, self.max, shares=self.of == "items")[1] < 0:
+            raise InputError("a count cannot be negative")
+        if isinstance(self.where, str) and self.by is None:
+            tree = parse(self.where)
+            if tree.data == "name":  # A bare column means each of its values.
+                object.__setattr__(self, "by", str(tree.children[0]).strip("`"))
+                object.__setattr__(self, "where", None)
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        lower, upper = limits(self.min, self.max, shares=True)
+        sets = self.sets(bank)
+        if lower > 0 and not all(map(len, sets.values())):
+            raise InputError(f"it needs {phrase(lower, upper)} {self.subject()}; the bank has none")
+        return [self.total(name, members, lower, upper) for name, members in sets.items()]
+
+    def describe(self) -> str:
+        return f"{phrase(*limits(self.min, self.max, shares=True))} {self.subject()}{self.each()}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PerPassage(Rule):
+    """How many items a passage gives if used. A bound may name a column of the passages."""
+
+    of: Level = "passages"
+    min: float | str | None = None
+    max: float | str | None = None
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        table = self.table(bank)
+        if not (isinstance(self.min, str) or isinstance(self.max, str)):
+            limits(self.min, self.max)
+        lower, upper = (
+            np.full(len(table), table[b].quantities() if isinstance(b, str) else b, float)
+            for b in (self.min, self.max)
+        )
+        if len(crossed := np.flatnonzero(lower > upper)):
+            raise InputError(f"passage {table.ids[crossed[0]]} has its lower bound above its upper")
+        bounds = np.ceil(np.fmax(lower, 1)), np.floor(np.fmin(upper, len(bank)))
+        return [PassageSizes(self.id, self, np.arange(len(table)), *bounds)]
+
+    def describe(self) -> str:
+        if isinstance(self.min, str) or isinstance(self.max, str):
+            return f"each passage used gives its own {self.min or 1} to {self.max or 'all'} items"
+        return f"each passage used gives {phrase(*limits(self.min, self.max))} items"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _OfColumn(Rule):
+    column: str
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _Quantity(_Selecting, _OfColumn):
+    min: float | None = None
+    max: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        limits(self.min, self.max)
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        table = self.table(bank)
+        column, sets = table[self.column], self.sets(bank)
+        lower, upper = map(float, limits(self.min, self.max))
+        needed = np.isin(np.arange(len(table)), np.concatenate(list(sets.values())))
+        if not needed.any() and (lower > 0 or isinstance(self, Mean)):
+            raise InputError(f"the bank has no {self.subject()}")
+        amounts = column.quantities(needed)
+        kind = Average if isinstance(self, Mean) else Total
+        return [kind(name, self, at, amounts[at], lower, upper) for name, at in sets.items()]
+
+    def describe(self) -> str:
+        bounds = phrase(*limits(self.min, self.max))
+        word = type(self).__name__.lower()
+        return f"the {word} of {self.column} over {self.subject()} is {bounds}{self.each()}"
+
+
+class Sum(_Quantity):
+    """Bounds on a column's sum over the test, or over its matches."""
+
+
+class Mean(_Quantity):
+    """Bounds on a column's mean over the test, or over its matches alone."""
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        if self.where is not None and self.origin:
+            warn(
+                f"{self.place}: this is the mean over the matching {self.of} "
+                "(TestDesign divides their sum by the whole test's length)"
+            )
+        return super().bind(bank)
+
+
+class Include(_Selecting):
+    """Every match is in every test."""
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        sets = self.sets(bank, all_ids=True)
+        if self.where is None or not all(map(len, sets.values())):
+            raise InputError("the rule has nothing to include")
+        return [self.total(name, at, len(at), math.inf) for name, at in sets.items()]
+
+    def describe(self) -> str:
+        return f"all {self.subject()}"
+
+
+class Exclude(_Selecting):
+    """No match is in any test."""
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        if self.where is None:
+            raise InputError("the rule needs a condition")
+        return [self.total(name, at, -math.inf, 0) for name, at in self.sets(bank).items()]
+
+    def describe(self) -> str:
+        return f"no {self.subject()}"
+
+
+class Enemies(_Selecting):
+    """At most one of the matches; with ``by``, at most one for each value."""
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        return [self.total(name, at, -math.inf, 1) for name, at in self.several(bank).items()]
+
+    def describe(self) -> str:
+        return f"at most one of the {self.subject()}{self.each()}"
+
+
+class AllOrNone(_Selecting):
+    """The matches come together or not at all."""
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        return [Bundle(name, self, members) for name, members in self.several(bank).items()]
+
+    def describe(self) -> str:
+        return f"all or none of the {self.subject()}{self.each()}"
+
+
+class Order(_OfColumn):
+    """The test is given in ascending order of a numeric column."""
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        table = self.table(bank)
+        keys = table[self.column].quantities(np.ones(len(table), bool))
+        return [Ordering(self.id, self, np.arange(len(table)), keys)]
+
+    def describe(self) -> str:
+        return f"{self.of} come in ascending order of {self.column}"

@@ -1,0 +1,127 @@
+"""The commands."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+import shadowcat as sc
+from shadowcat.cli import options
+from shadowcat.cli.terminal import printable, progress_bars, reporting, show_summary, show_table
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("shadowcat"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Heavily constrained adaptive tests."""
+
+
+@app.command()
+def check(
+    design: options.DesignPath,
+    sets: options.Sets = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what each rule matches, and whether a test can meet them all."""
+    with reporting():
+        from shadowcat.delivery.check import Check
+
+        try:
+            found = sc.check(sc.Design.load(design, options.overrides(sets)))
+        except sc.InfeasibleError as error:
+            found = Check.refused(error, [])
+    if as_json:
+        print(json.dumps(found.to_dict(), indent=2))
+    else:
+        rows = [
+            [r.id, r.meaning, f"{r.matches} {r.of}" + f" in {r.groups} groups" * (r.groups > 1)]
+            for r in found.rules
+        ]
+        if rows:
+            show_table(["Rule", "Meaning", "Matches"], rows, 2)
+        print(printable(found.explanation), file=sys.stdout if found.feasible else sys.stderr)
+    raise typer.Exit(0 if found.feasible else 1)
+
+
+@app.command()
+def simulate(
+    design: options.DesignPath,
+    out: options.OutFolder,
+    sets: options.Sets = None,
+    n: options.Number = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
+    examinees: options.Examinees = None,
+    answers: options.Answers = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Give one design to many examinees."""
+    with reporting(), progress_bars() as progress:
+        result = sc.simulate(
+            sc.Design.load(design, options.overrides(sets)),
+            n,
+            seed=seed,
+            workers=workers,
+            examinees=examinees,
+            answers=answers,
+            out=out,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    show_summary(result.summary())
+
+
+@app.command()
+def compare(
+    design: options.DesignPath,
+    out: options.OutFolder,
+    sets: options.Sets = None,
+    methods: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Methods to compare.", show_default="shadow,wdm,mpi"),
+    ] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=V1,V2", help="Values to compare; repeatable.")
+    ] = None,
+    n: options.Number = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
+    examinees: options.Examinees = None,
+    answers: options.Answers = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Run several variants on the same examinees and responses."""
+    with reporting(), progress_bars() as progress:
+        study = sc.compare(
+            sc.Design.load(design, options.overrides(sets)),
+            n,
+            methods=None if methods is None else [name.strip() for name in methods.split(",")],
+            vary=options.grid(vary),
+            seed=seed,
+            workers=workers,
+            examinees=examinees,
+            answers=answers,
+            out=out,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    show_summary(study.summary())

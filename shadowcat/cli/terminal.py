@@ -1,0 +1,97 @@
+"""What the commands show: errors, warnings, progress and tables."""
+
+from __future__ import annotations
+
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TaskID
+from rich.table import Table
+from rich.text import Text
+
+from shadowcat.errors import DesignWarning, ShadowcatError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shadowcat.simulation.study import Progress as Callback
+
+_FIGURES = {
+    "rmse": ("RMSE", "{:.3f}"),
+    "bias": ("Bias", "{:+.3f}"),
+    "mean_length": ("Length", "{:.1f}"),
+    "violations": ("Violations per test", "{:.2f}"),
+    "valid_tests": ("Valid tests", "{:.1%}"),
+    "top_exposure": ("Top exposure", "{:.3f}"),
+    "ms_per_item": ("ms per item", "{:.3f}"),
+}
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a user's file could drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turns errors into messages and exit statuses, and says when kernels are being compiled."""
+    from shadowcat_solvers import SolverError
+    from shadowcat_solvers.compiled import on_first_compile
+
+    notice = "Compiling for this machine. This happens once, and takes up to a minute."
+    with warnings.catch_warnings(), on_first_compile(lambda: tell(notice)):
+        warnings.simplefilter("default", DesignWarning)
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        try:
+            yield
+        except (ShadowcatError, SolverError) as error:
+            tell(f"Error: {error}")
+            raise typer.Exit(getattr(error, "exit_status", 3)) from None
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callback]:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bars, tasks = Progress(*columns, console=Console(stderr=True)), dict[str, TaskID]()
+
+    def advance(name: str, done: int, total: int) -> None:
+        if name not in tasks:
+            bars.start()
+            tasks[name] = bars.add_task(name, total=total)
+        bars.advance(tasks[name], done)
+
+    try:
+        yield advance
+    finally:
+        if tasks:
+            bars.stop()
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:
+    table = Table(box=None, pad_edge=False)
+    for number, heading in enumerate(headings):
+        table.add_column(
+            heading, justify="left" if number < text_columns else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def show_summary(summary: pd.DataFrame) -> None:
+    shown = {key: form for key, form in _FIGURES.items() if key in summary}
+    rows = [
+        [str(name), *(form.format(figures[key]) for key, (_, form) in shown.items())]
+        for name, figures in summary.iterrows()
+    ]
+    show_table(["Variant", *(heading for heading, _ in shown.values())], rows, 1)

@@ -1,0 +1,1 @@
+"""A design, and one step of a test under it."""

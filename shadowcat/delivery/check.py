@@ -1,0 +1,63 @@
+"""What each rule matches, and whether any test meets them all."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from shadowcat.assembly.conflict import require_feasible
+from shadowcat.blueprint.audit import check_names, misses
+from shadowcat.delivery.design import Design
+from shadowcat.errors import InfeasibleError, InputError, listing
+
+
+@dataclass(frozen=True)
+class RuleMatch:
+    id: str
+    meaning: str
+    of: str
+    matches: int
+    groups: int  # More than 1 where the rule applies to each value of a column.
+
+
+@dataclass(frozen=True)
+class Check:
+    """``conflict`` lists rules that cannot all hold, and ``explanation`` says so in words."""
+
+    feasible: bool
+    conflict: list[str]
+    explanation: str
+    rules: list[RuleMatch]
+
+    @classmethod
+    def refused(cls, error: InfeasibleError, rules: list[RuleMatch]) -> "Check":
+        return cls(False, error.conflict, str(error), rules)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def check(design: Design) -> Check:
+    sizes: dict[str, list[int]] = {rule.id: [] for rule in design.blueprint.rules}
+    for constraint in design.blueprint.constraints:
+        sizes[constraint.rule.id].append(len(constraint.members))
+    rules = [
+        RuleMatch(rule.id, rule.describe(), rule.of, sum(sizes[rule.id]), len(sizes[rule.id]))
+        for rule in design.blueprint.rules
+    ]
+    try:
+        require_feasible(design.blueprint, design.settings.solver.nodes)
+    except InfeasibleError as error:
+        return Check.refused(error, rules)
+    return Check(True, [], "The blueprint is feasible.", rules)
+
+
+def audit(design: Design, test: Iterable[str | int]) -> dict[str, float]:
+    """The rules that a test breaks, and by how much. ``test`` lists item ids in the order given."""
+    ids, index = [str(id_) for id_ in test], design.bank.attributes.index
+    if unknown := [id_ for id_ in ids if id_ not in index]:
+        raise InputError(f"the bank has no item {listing(unknown, 5)}")
+    (missed,) = misses(design.blueprint, [np.array([index[id_] for id_ in ids], np.int64)])
+    found = zip(check_names(design.blueprint), missed.tolist(), strict=True)
+    return {name: miss for name, miss in found if miss}

@@ -1,0 +1,77 @@
+"""What goes wrong, in the three kinds that the command line tells apart by exit status."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+_MOST_LISTED = 20
+
+
+class ShadowcatError(Exception):
+    exit_status = 2
+
+
+class InputError(ShadowcatError, ValueError):
+    """A file, a setting or an argument is wrong."""
+
+
+class InfeasibleError(ShadowcatError, ValueError):
+    """No test meets the blueprint. ``conflict`` holds the ids of rules that cannot all hold."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, conflict: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.conflict = list(conflict)
+
+
+class LimitError(ShadowcatError):
+    """A work limit ended a search before it had an answer, so one may still exist."""
+
+    exit_status = 3
+
+
+class DesignWarning(UserWarning):
+    """Part of a design is valid, but may not be what its author meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DesignWarning, stacklevel=2)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or the choices."""
+    names = {name.casefold(): name for name in known}
+    if close := difflib.get_close_matches(word.casefold(), names, n=1):
+        return f"; did you mean {names[close[0]]!r}?"
+    return f"; the choices are {listing(list(names.values()))}" if names else ""
+
+
+def listing(names: Sequence[str], most: int = 14) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+class Faults:
+    """Collects input errors, so that one run lists all of a file's bad rows."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    def add(self, place: str, cause: str) -> None:
+        self._messages.append(f"{place}: {cause}" if place else cause)
+        if len(self._messages) == _MOST_LISTED:
+            self._messages.append(f"(only the first {_MOST_LISTED} faults are listed)")
+            self.raise_any()
+
+    @contextmanager
+    def at(self, place: str = "") -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(place, str(error))
+
+    def raise_any(self) -> None:
+        if self._messages:
+            raise InputError("\n".join(self._messages)) from None

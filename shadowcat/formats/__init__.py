@@ -1,0 +1,1 @@
+"""From files and DataFrames to banks, rules, designs and examinees."""

@@ -1,0 +1,55 @@
+"""Numbers in a table's cells, which may be written with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from shadowcat_solvers.compiled import Floats
+
+_POINT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
+_DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
+_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
+    """The marks by which a cell such as 1,234 or 1.234 is a decimal in this table."""
+    sure = {
+        mark
+        for cell in set(cells)
+        for mark in ".,"
+        if mark in cell
+        and _DECIMAL[mark].fullmatch(cell)
+        and not _COULD_BE_THOUSANDS.fullmatch(cell)
+    }
+    if delimiter == ",":
+        return "," if sure == {","} else "."
+    if len(sure) == 1:
+        return sure.pop()
+    return "." if delimiter == "\t" or sure else ""
+
+
+def numbers(cells: Sequence[str], marks: str) -> Floats:
+    """NaN for text, and for a number whose mark could be a thousands separator."""
+    values = {cell: _number(cell.replace("\u2212", "-"), marks) for cell in set(cells)}
+    return np.array([values[cell] for cell in cells], float)
+
+
+def _number(cell: str, marks: str) -> float:
+    if _COULD_BE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
+        return np.nan
+    cell = cell.replace(",", ".")
+    return float(cell) if _POINT.fullmatch(cell) else np.nan
+
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def as_text(cell: str) -> str:
+    """With a leading apostrophe if a spreadsheet would take the cell for a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _POINT.fullmatch(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undoes ``as_text``."""
+    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell

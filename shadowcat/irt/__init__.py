@@ -1,0 +1,1 @@
+"""Response models, estimators and selection criteria, in any number of dimensions."""

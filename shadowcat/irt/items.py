@@ -1,0 +1,89 @@
+"""Items in slope-intercept form. Ability enters each only through ``z = slopes @ theta``."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.errors import InputError
+from shadowcat_solvers.compiled import Floats, Ints
+
+DICHOTOMOUS, GRADED, PARTIAL_CREDIT = range(3)
+MOST_DIMENSIONS = 30
+MOST_CATEGORIES = 100
+# A slope or intercept beyond this is a code for a missing value, or a failed calibration.
+_LARGEST_SLOPE, _LARGEST_INTERCEPT = 90, 900
+
+
+@dataclass(frozen=True)
+class Item:
+    """One item's parameters. ``intercepts`` has an entry for each score above 0."""
+
+    model: int
+    slopes: Sequence[float]
+    intercepts: Sequence[float]
+    lower: float = 0.0
+    upper: float = 1.0
+    scoring: Sequence[float] | None = None  # A nominal item's; 0, 1, 2, ... otherwise.
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.slopes) <= MOST_DIMENSIONS:
+            raise InputError(f"an item can have 1 to {MOST_DIMENSIONS} slopes")
+        if not 1 <= len(self.intercepts) < MOST_CATEGORIES:
+            raise InputError(f"an item can have 2 to {MOST_CATEGORIES} score categories")
+        if not any(self.slopes):
+            raise InputError("every slope is 0, so the item measures nothing")
+        if not all(abs(slope) <= _LARGEST_SLOPE for slope in self.slopes):
+            raise InputError(f"a slope must lie between -{_LARGEST_SLOPE} and {_LARGEST_SLOPE}")
+        if not all(abs(intercept) <= _LARGEST_INTERCEPT for intercept in self.intercepts):
+            raise InputError(
+                f"an intercept (slope times difficulty) is beyond {_LARGEST_INTERCEPT}; "
+                "is it a code for a missing value?"
+            )
+        if not 0 <= self.lower < self.upper <= 1:
+            raise InputError(
+                f"the asymptotes are {self.lower:g} (guessing) and {self.upper:g}; they must be "
+                "probabilities, with the first below the second"
+            )
+        if self.model == GRADED and any(a < b for a, b in itertools.pairwise(self.intercepts)):
+            raise InputError(
+                "a graded item's thresholds are out of order: difficulties must rise, and "
+                "intercepts fall"
+            )
+
+
+class Items(NamedTuple):
+    """A bank's parameters as arrays, padded to the most categories."""
+
+    slopes: Floats
+    intercepts: Floats  # By score; the first is 0.
+    scoring: Floats  # Partial credit: the multiple of z. Graded: 1 - exp(next intercept - this).
+    asymptotes: Floats
+    form: Ints  # The model, and the number of categories.
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> "Items":
+        form = np.array([(item.model, len(item.intercepts) + 1) for item in items], np.int64)
+        intercepts, scoring = np.zeros((2, len(items), form[:, 1].max()))
+        for i, item in enumerate(items):
+            size = form[i, 1]
+            intercepts[i, 1:size] = item.intercepts
+            if item.model == GRADED:
+                # The floor gives a category between tied thresholds its limiting likelihood.
+                widths = np.maximum(-np.expm1(np.diff(item.intercepts)), 1e-12)
+                scoring[i, :size] = [1, *widths, 1]
+            else:
+                scoring[i, :size] = item.scoring or range(size)
+        slopes = np.array([item.slopes for item in items], float)
+        asymptotes = np.array([(item.lower, item.upper) for item in items], float)
+        return cls(slopes, intercepts, scoring, asymptotes, form)
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.slopes.shape[1])
+
+    @property
+    def categories(self) -> Ints:
+        return self.form[:, 1]

@@ -1,0 +1,70 @@
+"""The likelihood of a response pattern, and the information in a set of items."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.irt.curves import P, curve_table, curves, project, weight
+from shadowcat.irt.items import Items
+from shadowcat.irt.matrices import add_outer
+from shadowcat_solvers.compiled import Floats, Ints, allocating, kernel, routine
+
+
+class Responses(NamedTuple):
+    """Items by their place in the bank, and their scores."""
+
+    items: Ints
+    scores: Ints
+
+    @classmethod
+    def none(cls) -> "Responses":
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64))
+
+    def plus(self, item: int, score: int) -> "Responses":
+        items, scores = np.empty((2, len(self.items) + 1), np.int64)
+        items[:-1], items[-1], scores[:-1], scores[-1] = self.items, item, self.scores, score
+        return Responses(items, scores)
+
+
+@routine
+def log_likelihood(items: Items, responses: Responses, theta: Floats, table: Floats) -> float:
+    total, product = 0.0, 1.0
+    for r in range(len(responses.items)):
+        i, score = responses.items[r], responses.scores[r]
+        curves(items, i, project(items, i, theta), score, score + 1, table)
+        product *= table[P, score]
+        if product < 1e-100:  # A logarithm for each item would double the cost.
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
+
+
+@routine
+def log_prior(mean: Floats, precision: Floats, theta: Floats) -> float:
+    total = 0.0
+    for j in range(len(theta)):
+        for k in range(len(theta)):
+            total -= (theta[j] - mean[j]) * precision[j, k] * (theta[k] - mean[k]) / 2
+    return total
+
+
+@allocating
+def information_in(items: Items, chosen: Ints, theta: Floats, precision: Floats) -> Floats:
+    """The chosen items' expected information, added to ``precision``."""
+    total, table = precision.copy(), curve_table(items)
+    for i in chosen:
+        add_outer(total, weight(items, i, project(items, i, theta), table), items.slopes[i])
+    return total
+
+
+@kernel
+def information(items: Items, chosen: Ints, theta: Floats, precision: Floats) -> Floats:
+    return information_in(items, chosen, theta, precision)
+
+
+@kernel
+def log_likelihoods(items: Items, responses: Responses, points: Floats) -> Floats:
+    table, result = curve_table(items), np.empty(len(points))
+    for p in range(len(points)):
+        result[p] = log_likelihood(items, responses, points[p], table)
+    return result

@@ -1,0 +1,65 @@
+"""Small symmetric matrices. At these sizes a call into LAPACK costs more than the work."""
+
+import math
+
+import numpy as np
+
+from shadowcat_solvers.compiled import Floats, allocating, routine
+
+
+@routine
+def cholesky(matrix: Floats, root: Floats) -> bool:
+    """Fill the lower triangle of ``root``; False if the matrix is not positive definite."""
+    for row in range(len(matrix)):
+        for column in range(row + 1):
+            rest = matrix[row, column]
+            for k in range(column):
+                rest -= root[row, k] * root[column, k]
+            if row != column:
+                root[row, column] = rest / root[column, column]
+            elif rest > 1e-14 * abs(matrix[row, row]):
+                root[row, row] = math.sqrt(rest)
+            else:
+                return False
+    return True
+
+
+@routine
+def solve(root: Floats, vector: Floats) -> None:
+    """Divide the vector in place by the matrix with this Cholesky root."""
+    for row in range(len(root)):
+        for k in range(row):
+            vector[row] -= root[row, k] * vector[k]
+        vector[row] /= root[row, row]
+    for row in range(len(root) - 1, -1, -1):
+        for k in range(row + 1, len(root)):
+            vector[row] -= root[k, row] * vector[k]
+        vector[row] /= root[row, row]
+
+
+@allocating
+def inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix."""
+    root, result = np.zeros(matrix.shape), np.zeros(matrix.shape)
+    cholesky(matrix, root)
+    for k in range(len(matrix)):
+        result[k, k] = 1.0
+        solve(root, result[k])
+    return result
+
+
+@routine
+def add_outer(matrix: Floats, amount: float, vector: Floats) -> None:
+    for row in range(len(vector)):
+        for column in range(len(vector)):
+            matrix[row, column] += amount * vector[row] * vector[column]
+
+
+@routine
+def quadratic(matrix: Floats, vector: Floats) -> float:
+    total = 0.0
+    for row in range(len(vector)):
+        if vector[row] != 0:
+            for column in range(len(vector)):
+                total += vector[row] * matrix[row, column] * vector[column]
+    return total

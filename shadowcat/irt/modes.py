@@ -1,0 +1,188 @@
+"""The highest point of the likelihood times a penalty: MAP, maximum and weighted likelihood."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.irt.curves import BEND, SLOPE, P, curve_table, curves, project, weight
+from shadowcat.irt.items import Items
+from shadowcat.irt.likelihood import Responses, information_in, log_likelihood, log_prior
+from shadowcat.irt.matrices import add_outer, cholesky, inverse, quadratic, solve
+from shadowcat_solvers.compiled import Floats, allocating, inlined, kernel, routine
+
+# In the scale's SDs: where the fences stand, their slope, and the longest step.
+FENCE, _FENCE_SLOPE, _LONGEST_STEP = 5.0, 10.0, 1.5
+_SCAN_POINTS = 17
+_CONVERGED = 1e-7
+
+
+class Penalty(NamedTuple):
+    """A normal prior, and optionally fences and Warm's weight. ``sd`` sets the scale."""
+
+    mean: Floats
+    precision: Floats
+    sd: Floats
+    fenced: bool
+    weighted: bool
+
+
+@kernel
+def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, Floats, float]:
+    """The mode, the inverse of the information there, and how hard a fence presses, in SDs."""
+    best, highest = penalty.mean.copy(), -np.inf
+    starts = _starts(items, responses, penalty)
+    for s in range(len(starts)):
+        theta = starts[s].copy()
+        height = _ascend(items, responses, penalty, theta)
+        if height > highest:
+            best, highest = theta, height
+    covariance = inverse(information_in(items, responses.items, best, penalty.precision))
+    pressure = 0.0
+    for k in range(len(best) if penalty.fenced else 0):
+        push = _fences(penalty, best, k)[1]
+        pressure = max(pressure, abs(push) * covariance[k, k] / penalty.sd[k])
+    return best, covariance, pressure
+
+
+@allocating
+def _starts(items: Items, responses: Responses, penalty: Penalty) -> Floats:
+    """The mean; or, as guessing allows several modes, each peak on a line from low to high."""
+    size, concave = len(penalty.mean), not penalty.weighted
+    for i in responses.items:
+        concave &= items.asymptotes[i, 1] - items.asymptotes[i, 0] == 1
+    count = 1 if concave or len(responses.items) == 0 else _SCAN_POINTS
+    line, heights = np.empty((count, size)), np.zeros(count)
+    table = curve_table(items)
+    for p in range(count):
+        for k in range(size):
+            line[p, k] = penalty.mean[k] + (p - count // 2) * 0.5 * penalty.sd[k]
+        if count > 1:
+            heights[p] = _height(items, responses, penalty, line[p], table)
+            heights[p] += _jeffreys(items, responses, penalty, line[p])
+    peaks = 0
+    for p in range(count):
+        if (p == 0 or heights[p] > heights[p - 1]) and (
+            p == count - 1 or heights[p] >= heights[p + 1]
+        ):
+            for k in range(size):
+                line[peaks, k] = line[p, k]
+            peaks += 1
+    return line[:peaks]
+
+
+@allocating
+def _ascend(items: Items, responses: Responses, penalty: Penalty, theta: Floats) -> float:
+    """Climb in place by damped Newton steps, and return the height reached."""
+    size, table = len(theta), curve_table(items)
+    step, trial, root = np.empty(size), np.empty(size), np.zeros((size, size))
+    height = _height(items, responses, penalty, theta, table)
+    bias = _warm_term(items, responses, penalty, theta)
+    for _ in range(200):
+        gradient = _newton_system(items, responses, penalty, theta, root, table)
+        for k in range(size):
+            gradient[k] += bias[k]
+            step[k] = gradient[k]
+        solve(root, step)
+        length = promise = 0.0
+        for k in range(size):
+            length = max(length, abs(step[k]) / penalty.sd[k])
+            promise += step[k] * gradient[k]
+        share = min(1.0, _LONGEST_STEP / length)
+        while share * length > _CONVERGED:
+            for k in range(size):
+                trial[k] = theta[k] + share * step[k]
+            reached = _height(items, responses, penalty, trial, table)
+            # With guessing Warm's term is no gradient, so its gain is integrated along the step.
+            gain, there = reached - height, _warm_term(items, responses, penalty, trial)
+            for k in range(size):
+                gain += share * step[k] * (bias[k] + there[k]) / 2
+            if gain >= 0.25 * share * promise:
+                height, bias = reached, there
+                break
+            share /= 2
+        if not share * length > _CONVERGED:
+            break
+        for k in range(size):
+            theta[k] = trial[k]
+    return height + _jeffreys(items, responses, penalty, theta)
+
+
+@routine
+def _height(
+    items: Items, responses: Responses, penalty: Penalty, theta: Floats, table: Floats
+) -> float:
+    height = log_likelihood(items, responses, theta, table)
+    for k in range(len(theta) if penalty.fenced else 0):
+        height += _fences(penalty, theta, k)[0]
+    return height + log_prior(penalty.mean, penalty.precision, theta)
+
+
+@allocating
+def _newton_system(
+    items: Items, responses: Responses, penalty: Penalty, theta: Floats, root: Floats, table: Floats
+) -> Floats:
+    """The height's gradient; ``root`` gets the Cholesky root of its curvature, made concave."""
+    gradient, observed = np.zeros(len(theta)), penalty.precision.copy()
+    for j in range(len(theta)):
+        for k in range(len(theta)):
+            gradient[j] -= penalty.precision[j, k] * (theta[k] - penalty.mean[k])
+        if penalty.fenced:
+            _, push, stiffness = _fences(penalty, theta, j)
+            gradient[j] += push
+            observed[j, j] += stiffness
+    concave = observed.copy()
+    for r in range(len(responses.items)):
+        i, score = responses.items[r], responses.scores[r]
+        curves(items, i, project(items, i, theta), score, score + 1, table)
+        for k in range(len(theta)):
+            gradient[k] += table[SLOPE, score] * items.slopes[i, k]
+        add_outer(observed, -table[BEND, score], items.slopes[i])
+        add_outer(concave, abs(table[BEND, score]), items.slopes[i])
+    if not cholesky(observed, root):
+        cholesky(concave, root)
+    return gradient
+
+
+@inlined
+def _fences(penalty: Penalty, theta: Floats, k: int) -> tuple[float, float, float]:
+    """A steep easy item passed and a steep hard one failed: height, slope and curvature."""
+    height = push = stiffness = 0.0
+    for side in (-1.0, 1.0):
+        slope = side * _FENCE_SLOPE / penalty.sd[k]
+        past = slope * (theta[k] - penalty.mean[k]) - _FENCE_SLOPE * FENCE
+        p = 1 / (1 + math.exp(-past))
+        height -= max(past, 0.0) + math.log1p(math.exp(-abs(past)))
+        push -= slope * p
+        stiffness += slope * slope * p * (1 - p)
+    return height, push, stiffness
+
+
+@allocating
+def _warm_term(items: Items, responses: Responses, penalty: Penalty, theta: Floats) -> Floats:
+    """What weighted likelihood adds to the gradient to remove the first-order bias."""
+    term = np.zeros(len(theta))
+    if penalty.weighted:
+        table = curve_table(items)
+        covariance = inverse(information_in(items, responses.items, theta, penalty.precision))
+        for i in responses.items:
+            weight(items, i, project(items, i, theta), table)
+            skew = 0.0
+            for k in range(items.form[i, 1]):
+                skew += table[P, k] * table[SLOPE, k] * (table[SLOPE, k] ** 2 + table[BEND, k])
+            skew *= quadratic(covariance, items.slopes[i]) / 2
+            for k in range(len(theta)):
+                term[k] += skew * items.slopes[i, k]
+    return term
+
+
+@allocating
+def _jeffreys(items: Items, responses: Responses, penalty: Penalty, theta: Floats) -> float:
+    """Half the information's log determinant, which ranks the weighted likelihood's roots."""
+    total = 0.0
+    if penalty.weighted:
+        root = np.zeros(penalty.precision.shape)
+        cholesky(information_in(items, responses.items, theta, penalty.precision), root)
+        for k in range(len(theta)):
+            total += math.log(root[k, k])
+    return total

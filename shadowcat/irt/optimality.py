@@ -1,0 +1,66 @@
+"""Gains in a function of the information matrix from adding one item.
+
+An item adds ``w a a'``, which has rank one, so each gain needs only one inverse for the bank.
+"""
+
+import math
+
+import numpy as np
+
+from shadowcat.irt.items import Items
+from shadowcat.irt.matrices import add_outer, inverse, quadratic
+from shadowcat_solvers.compiled import Floats, kernel
+
+
+@kernel
+def determinant_gains(items: Items, w: Floats, known: Floats) -> Floats:
+    """The change in the log determinant; a negative w takes the item out."""
+    covariance, gains = inverse(known), np.empty(len(w))
+    for i in range(len(w)):
+        gains[i] = math.log1p(w[i] * quadratic(covariance, items.slopes[i]))
+    return gains
+
+
+@kernel
+def variance_gains(items: Items, w: Floats, known: Floats, targets: Floats) -> Floats:
+    """The drop in the summed variances of the composites that are the rows of ``targets``."""
+    covariance, gains = inverse(known), np.empty(len(w))
+    pull, spread = np.empty(len(known)), np.zeros(known.shape)
+    for target in targets:
+        for j in range(len(known)):
+            pull[j] = 0.0
+            for k in range(len(known)):
+                pull[j] += covariance[j, k] * target[k]
+        add_outer(spread, 1.0, pull)
+    for i in range(len(w)):
+        slopes = items.slopes[i]
+        gains[i] = w[i] * quadratic(spread, slopes) / (1 + w[i] * quadratic(covariance, slopes))
+    return gains
+
+
+@kernel
+def eigenvalue_gains(w: Floats, rotated: Floats, eigenvalues: Floats) -> Floats:
+    """The rise in the least eigenvalue. ``rotated`` holds the slopes in the eigenvectors' basis.
+
+    The rise x solves ``x (1 + sum of u_k / (gap_k - x)) = u_0``, with u = w * rotated ** 2. The
+    left side is convex, so Newton's method closes in from above.
+    """
+    gains, size = np.zeros(len(w)), len(eigenvalues)
+    ceiling = (eigenvalues[1] - eigenvalues[0]) * (1 - 1e-9)
+    if ceiling <= 1e-12 * eigenvalues[size - 1]:
+        return gains
+    for i in range(len(w)):
+        own = w[i] * rotated[i, 0] ** 2
+        rise = min(own, ceiling)
+        for _ in range(100):
+            factor, slope = 1.0, 0.0
+            for k in range(1, size):
+                room = eigenvalues[k] - eigenvalues[0] - rise
+                term = w[i] * rotated[i, k] ** 2 / room
+                factor, slope = factor + term, slope + term / room
+            excess = rise * factor - own
+            if excess <= 1e-10 * own:
+                break
+            rise -= excess / (factor + rise * slope)
+        gains[i] = rise
+    return gains

@@ -1,0 +1,57 @@
+"""A normal distribution of ability."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shadowcat.errors import InputError
+from shadowcat_solvers.compiled import Floats
+
+
+class Prior(NamedTuple):
+    mean: Floats
+    covariance: Floats
+    precision: Floats
+
+    @classmethod
+    def of(
+        cls, dimensions: int, mean: ArrayLike | None = None, covariance: ArrayLike | None = None
+    ) -> "Prior":
+        """Standard normal in whatever is left out."""
+        centre = np.zeros(dimensions) if mean is None else per_dimension("mean", mean, dimensions)
+        try:
+            matrix = (
+                np.eye(dimensions) if covariance is None else np.array(covariance, float, ndmin=2)
+            )
+        except ValueError:
+            raise InputError("the covariance's rows must be numbers, all of one length") from None
+        if matrix.shape != (dimensions, dimensions):
+            raise InputError(
+                f"the covariance must be {dimensions} by {dimensions}, a row and a column for each "
+                "of the bank's dimensions"
+            )
+        if not (np.isfinite(matrix).all() and np.allclose(matrix, matrix.T)):
+            raise InputError("the covariance must be finite and symmetric")
+        matrix = (matrix + matrix.T) / 2
+        if np.linalg.eigvalsh(matrix)[0] <= 1e-9 * np.abs(matrix).max():
+            raise InputError("the covariance must be positive definite")
+        return cls(centre, matrix, np.ascontiguousarray(np.linalg.inv(matrix)))
+
+    @property
+    def sd(self) -> Floats:
+        return np.sqrt(self.covariance.diagonal())
+
+    def widened(self, factor: float) -> "Prior":
+        """With its variances multiplied."""
+        return Prior(self.mean, self.covariance * factor, self.precision / factor)
+
+
+def per_dimension(name: str, values: ArrayLike, dimensions: int) -> Floats:
+    """A number for each dimension; a single number stands for all."""
+    vector = np.array(values, float)
+    if vector.shape not in ((), (dimensions,)) or not np.isfinite(vector).all():
+        raise InputError(
+            f"{name} needs {dimensions} finite number(s), one for each of the bank's dimensions"
+        )
+    return np.full(dimensions, vector)

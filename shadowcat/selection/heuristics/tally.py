@@ -1,0 +1,96 @@
+"""Where each quota stands, and what each column would do to it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.selection.heuristics.quotas import Quotas
+from shadowcat_solvers.compiled import Floats, Ints, inlined, kernel
+
+_SLACK = 1e-7
+
+
+class Tally(NamedTuple):
+    """For each quota. The last three are about the slots after the one being filled."""
+
+    have: Floats
+    lower: Floats
+    expected: Floats
+    least: Floats
+    most: Floats
+
+
+@kernel
+def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
+    have, lower = np.zeros(len(quotas.lower)), quotas.lower.copy()
+    seen, entered = np.zeros(len(quotas.memberships.start), np.bool_), 0
+    for item in given:
+        for column in (item, len(passage) + passage[item] if passage[item] >= 0 else item):
+            if not seen[column]:
+                seen[column] = True
+                entered += column != item
+                for entry in range(
+                    quotas.memberships.start[column], quotas.memberships.start[column + 1]
+                ):
+                    have[quotas.memberships.index[entry]] += quotas.memberships.amount[entry]
+    expected, least, most = np.empty(len(have)), np.empty(len(have)), np.empty(len(have))
+    for row in range(len(have)):
+        slot = entered if quotas.of_passages[row] else len(given)
+        expected[row] = quotas.expected[slot, row]
+        least[row], most[row] = quotas.least[slot, row], quotas.most[slot, row]
+        if quotas.bundle[row] and have[row] == 0:
+            lower[row] = -np.inf
+    return Tally(have, lower, expected, least, most)
+
+
+@inlined
+def _deviation(quotas: Quotas, now: Tally, row: int, amount: float) -> float:
+    """How far the total would end outside its bounds if later slots were average."""
+    projected = now.have[row] + amount + now.expected[row]
+    return float(max(0.0, now.lower[row] - projected, projected - quotas.upper[row]))
+
+
+@inlined
+def _certain_miss(quotas: Quotas, now: Tally, row: int, amount: float) -> float:
+    """How far it would end outside them whatever later slots held."""
+    total = now.have[row] + amount
+    over = total + now.least[row] - quotas.upper[row]
+    miss = max(now.lower[row] - total - now.most[row], over)
+    return float(miss) if quotas.hard[row] and miss > _SLACK else 0.0
+
+
+@kernel
+def appraise(quotas: Quotas, now: Tally, pulls: Floats, sway: float) -> tuple[Floats, Floats]:
+    """For each column, the weighted misses that it makes certain, and its merit to the quotas.
+
+    ``pulls`` is the merit of belonging to each count. A sum or mean has ``sway`` times the drop
+    in its weighted deviation.
+    """
+    size = len(quotas.memberships.start) - 1
+    misses, merit = np.zeros(size), np.zeros(size)
+    for row in range(len(pulls)):
+        weight, outside = quotas.weight[row], _certain_miss(quotas, now, row, 0.0)
+        entries = range(quotas.members.start[row], quotas.members.start[row + 1])
+        if quotas.counts[row]:
+            miss = weight * (_certain_miss(quotas, now, row, 1.0) - outside)
+            if miss or pulls[row]:
+                for entry in entries:
+                    misses[quotas.members.index[entry]] += miss
+                    merit[quotas.members.index[entry]] += pulls[row]
+            continue
+        deviation = _deviation(quotas, now, row, 0.0)
+        for entry in entries:
+            column, amount = quotas.members.index[entry], quotas.members.amount[entry]
+            misses[column] += weight * (_certain_miss(quotas, now, row, amount) - outside)
+            merit[column] += sway * weight * (deviation - _deviation(quotas, now, row, amount))
+    return misses, merit
+
+
+@kernel
+def deviation_pulls(quotas: Quotas, now: Tally) -> Floats:
+    """The drop in each count's weighted deviation from giving a member."""
+    pulls = np.empty(len(now.have))
+    for row in range(len(pulls)):
+        drop = _deviation(quotas, now, row, 0.0) - _deviation(quotas, now, row, 1.0)
+        pulls[row] = quotas.weight[row] * drop
+    return pulls

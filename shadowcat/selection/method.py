@@ -1,0 +1,36 @@
+"""What a selection method is given and what it returns."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.irt.criteria import Criterion
+from shadowcat.irt.standing import Standing
+from shadowcat_solvers import Limits
+from shadowcat_solvers.compiled import Bools, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What a method is built from."""
+
+    blueprint: Blueprint
+    criterion: Criterion
+    lengths: range  # From the shortest valid length that a test may stop at, to the longest.
+    example: Ints  # One valid test of the first of those lengths.
+    solver: str
+    limits: Limits
+
+
+class Choice(NamedTuple):
+    item: int
+    plan: Any = None  # The method's own record, handed back in the next round.
+    engine: str | None = None  # The engine that solved the round, if any did.
+
+
+class Method(Protocol):
+    def select(self, standing: Standing, pool: Bools | None, last: Choice | None) -> Choice | None:
+        """The next item, from ``pool`` if there is one; None if no item can follow."""
+
+    def may_stop(self, standing: Standing, last: Choice) -> bool:
+        """Whether the items given make a whole test."""

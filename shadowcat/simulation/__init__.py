@@ -1,0 +1,1 @@
+"""Many examinees under one design or several, and the figures that come of it."""

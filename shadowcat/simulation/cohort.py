@@ -1,0 +1,64 @@
+"""Who takes the test, and how they answer. Neither depends on the method under study."""
+
+import numpy as np
+
+from shadowcat.bank import Bank
+from shadowcat.delivery.design import Design
+from shadowcat.errors import InputError
+from shadowcat.formats.people import People, Source, read_answers, read_examinees
+from shadowcat.irt.curves import draw_scores
+from shadowcat_solvers.compiled import Ints
+
+DEFAULT_EXAMINEES = 1000
+MOST_EXAMINEES = 10_000_000
+ABILITIES, RESPONSES = range(2)
+
+
+def stream(seed: int, purpose: int, examinee: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, examinee)))
+
+
+def gather(
+    design: Design, n: int | None, seed: int, examinees: Source | None, answers: Source | None
+) -> People:
+    if n is not None and (examinees is not None or answers is not None):
+        raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
+    listed = None if examinees is None else read_examinees(examinees, design.dimensions)
+    if answers is not None:
+        return _with_answers(listed, read_answers(answers, design.bank))
+    if listed is not None:
+        if listed.abilities is None:
+            raise InputError(
+                f"the examinees need the column true_{design.dimensions[0]}, or recorded answers"
+            )
+        return listed
+    count = DEFAULT_EXAMINEES if n is None else whole("n", n, 1, MOST_EXAMINEES)
+    normal = stream(seed, ABILITIES).standard_normal((count, design.bank.dimensions))
+    abilities = design.population.mean + normal @ np.linalg.cholesky(design.population.covariance).T
+    return People([str(number + 1) for number in range(count)], abilities)
+
+
+def whole(name: str, value: int, least: int, most: int) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def _with_answers(listed: People | None, recorded: People) -> People:
+    if listed is None:
+        return recorded
+    rows = {label: row for row, label in enumerate(listed.labels)}
+    for label in recorded.labels:
+        if label not in rows:
+            raise InputError(f"examinee {label!r} has answers but is not among the examinees")
+    order = np.array([rows[label] for label in recorded.labels])
+    return listed.take(order)._replace(answers=recorded.answers)
+
+
+def scores_of(people: People, row: int, number: int, bank: Bank, seed: int) -> Ints:
+    """What this examinee would score on every item, whenever it came."""
+    if people.answers is not None:
+        return people.answers[row].astype(np.int64)
+    assert people.abilities is not None
+    uniforms = stream(seed, RESPONSES, number).random(len(bank))
+    return draw_scores(bank.items, people.abilities[row], uniforms)

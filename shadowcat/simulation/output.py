@@ -1,0 +1,94 @@
+"""Writes results whole or not at all, and never over other results unasked."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shadowcat.delivery.design import Design
+from shadowcat.errors import InputError
+from shadowcat.formats.cells import as_text
+from shadowcat.formats.people import People
+
+SUMMARY = "summary.json"
+TABLES = ("responses", "examinees", "exposure", "violations")
+_OURS = (*(f"{name}.csv" for name in TABLES), SUMMARY)
+
+
+def fingerprint(designs: Iterable[Design], people: People, seed: int) -> str:
+    """The same for two runs that give the same results."""
+    digest = hashlib.sha256(
+        repr(([design.fingerprint for design in designs], seed, list(people.labels))).encode()
+    )
+    for array in (people.abilities, people.prior_means, people.answers):
+        digest.update(b"none" if array is None else array.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def claim(folder: Path, run: str, *, overwrite: bool) -> list[Path]:
+    """The earlier results in the folder, if this run may replace them."""
+    with _writing(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+        earlier: dict[str, Any] = {}
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            earlier = dict(json.loads((folder / SUMMARY).read_bytes()))
+    variants = [path for path in folder.glob("*/") if path.name in earlier.get("variants", ())]
+    found = [
+        path for place in (folder, *variants) for name in _OURS if (path := place / name).exists()
+    ]
+    if found and earlier.get("run") != run and not overwrite:
+        raise _occupied(found[0])
+    return found
+
+
+def publish(folder: Path, files: Mapping[str, Any], *, overwrite: bool) -> None:
+    earlier = claim(folder, files[SUMMARY]["run"], overwrite=overwrite)
+    for name in files:
+        if (folder / name).exists() and folder / name not in earlier and not overwrite:
+            raise _occupied(folder / name)
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
+            staged = {name: Path(staging, str(number)) for number, name in enumerate(files)}
+            for name, content in files.items():
+                if isinstance(content, pd.DataFrame):
+                    write_csv(content, staged[name])
+                else:
+                    staged[name].write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+            for path in earlier:
+                path.unlink()
+                if path.parent != folder and not any(path.parent.iterdir()):
+                    path.parent.rmdir()
+            for name, path in staged.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                path.replace(folder / name)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    texts = {
+        str(name): column.map({cell: as_text(cell) for cell in column.dropna().unique()})
+        for name, column in table.items()
+        if pd.api.types.is_string_dtype(column.dtype)
+    }
+    table.assign(**texts).to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
+
+
+def _occupied(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not from this run. Choose another output folder, or replace the results in "
+        "this one with --overwrite (overwrite=True in Python)."
+    )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write there: {error.strerror}") from None

@@ -1,0 +1,182 @@
+"""Results as DataFrames and figures."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.blueprint.audit import REPEATED, SPLIT, check_names
+from shadowcat.delivery.design import Design
+from shadowcat.formats.people import People
+from shadowcat.simulation.batch import Record
+from shadowcat.simulation.output import SUMMARY, TABLES, fingerprint, publish
+from shadowcat_solvers.compiled import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """One design on many examinees."""
+
+    name: str
+    design: Design
+    people: People
+    seed: int
+    record: Record
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        record, lengths = self.record, self.record.lengths
+        starts = np.repeat(lengths.cumsum() - lengths, lengths)
+        columns = {
+            "examinee": np.repeat(np.array(self.people.labels, object), lengths),
+            "position": np.arange(len(starts)) - starts + 1,
+            "item": np.array(self.design.bank.ids, object)[record.items],
+            "score": record.scores,
+        }
+        return pd.DataFrame(columns | self._estimates(record.interim))
+
+    @cached_property
+    def examinees(self) -> pd.DataFrame:
+        record, abilities = self.record, self.people.abilities
+        columns: dict[str, Any] = {
+            "examinee": self.people.labels,
+            "length": record.lengths,
+            "violations": record.violations,
+            "stop_reason": record.stop_reasons,
+        }
+        if abilities is not None:
+            columns |= self._by_dimension("true", abilities)
+        return pd.DataFrame(columns | self._estimates(record.final))
+
+    @cached_property
+    def exposure(self) -> pd.DataFrame:
+        counts = np.bincount(self.record.items, minlength=len(self.design.bank))
+        rates = counts / len(self.people.labels)
+        return pd.DataFrame({"item": self.design.bank.ids, "count": counts, "rate": rates})
+
+    @cached_property
+    def violations(self) -> pd.DataFrame:
+        """For each rule, how many tests missed it, and by how much in its own units."""
+        blueprint, misses = self.design.blueprint, self.record.misses
+        tests, total = misses[:, :2].sum(0)
+        words = [constraint.rule.describe() for constraint in blueprint.constraints]
+        words += [f"no {REPEATED}", f"no {SPLIT}"]
+        return pd.DataFrame(
+            {
+                "rule": check_names(blueprint),
+                "tests": tests.astype(int),
+                "rate": tests / len(self.people.labels),
+                "mean_miss": total / np.maximum(tests, 1),
+                "largest_miss": misses[:, 2].max(0),
+                "meaning": words,
+            }
+        )
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """RMSE and bias pool the dimensions, and are also given for each."""
+        record, abilities = self.record, self.people.abilities
+        figures: dict[str, Any] = {
+            "examinees": len(record.lengths),
+            "mean_length": record.lengths.mean(),
+        }
+        if abilities is not None:
+            errors = record.final[:, 0] - abilities
+            figures |= {"rmse": np.sqrt((errors**2).mean()), "bias": errors.mean()}
+            figures |= self._by_dimension("rmse", np.sqrt((errors**2).mean(0)))
+            figures |= self._by_dimension("bias", errors.mean(0))
+        figures |= {
+            "rms_se": np.sqrt((record.final[:, 1] ** 2).mean()),
+            "violations": record.violations.mean(),
+            "valid_tests": (record.violations == 0).mean(),
+            "top_exposure": self.exposure["rate"].max(),
+            "ms_per_item": 1000 * sum(record.seconds) / max(len(record.items), 1),
+        }
+        return {name: np.asarray(value).item() for name, value in figures.items()}
+
+    @property
+    def solves(self) -> dict[str, int]:
+        """Rounds answered by each engine."""
+        return dict(sum(self.record.solves, Counter()))
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame([self.figures], index=pd.Index([self.name], name="variant"))
+
+    def files(self) -> dict[str, Any]:
+        summary = {
+            **_heading([self]),
+            **self.figures,
+            "solves": self.solves,
+            "design": self.design.resolved(),
+        }
+        return {f"{name}.csv": getattr(self, name) for name in TABLES} | {SUMMARY: summary}
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        publish(Path(folder), self.files(), overwrite=overwrite)
+
+    def _by_dimension(self, prefix: str, values: Floats) -> dict[str, Any]:
+        return {f"{prefix}_{name}": values[..., k] for k, name in enumerate(self.design.dimensions)}
+
+    def _estimates(self, both: Floats) -> dict[str, Any]:
+        return self._by_dimension("estimate", both[:, 0]) | self._by_dimension("se", both[:, 1])
+
+    def __repr__(self) -> str:
+        return f"<Simulation: {self.name}, {len(self.people.labels)} examinees>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Several variants on the same examinees. ``study["wdm"]`` is one of them."""
+
+    variants: dict[str, Simulation]
+
+    def __getitem__(self, name: str) -> Simulation:
+        return self.variants[name]
+
+    def summary(self) -> pd.DataFrame:
+        return pd.concat([variant.summary() for variant in self.variants.values()])
+
+    @property
+    def responses(self) -> pd.DataFrame:
+        return self._stacked("responses")
+
+    @property
+    def examinees(self) -> pd.DataFrame:
+        return self._stacked("examinees")
+
+    @property
+    def exposure(self) -> pd.DataFrame:
+        return self._stacked("exposure")
+
+    @property
+    def violations(self) -> pd.DataFrame:
+        return self._stacked("violations")
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        files = {
+            f"{name}/{file}": content
+            for name, variant in self.variants.items()
+            for file, content in variant.files().items()
+        }
+        figures = {name: v.figures | {"solves": v.solves} for name, v in self.variants.items()}
+        files[SUMMARY] = _heading(list(self.variants.values())) | {"variants": figures}
+        publish(Path(folder), files, overwrite=overwrite)
+
+    def _stacked(self, table: str) -> pd.DataFrame:
+        parts = {name: getattr(variant, table) for name, variant in self.variants.items()}
+        stacked: pd.DataFrame = pd.concat(parts, names=["variant"])
+        return stacked.reset_index(level="variant").reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        return f"<Study: {', '.join(self.variants)}>"
+
+
+def _heading(variants: list[Simulation]) -> dict[str, Any]:
+    first = variants[0]
+    run = fingerprint([variant.design for variant in variants], first.people, first.seed)
+    return {"version": version("shadowcat"), "run": run, "seed": first.seed}

@@ -1,0 +1,141 @@
+"""``simulate`` and ``compare``."""
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.errors import InputError
+from shadowcat.formats.people import People, Source
+from shadowcat.simulation.cohort import gather, whole
+from shadowcat.simulation.output import claim, fingerprint
+from shadowcat.simulation.results import Simulation, Study
+from shadowcat.simulation.runner import run
+
+# Called with a variant's name, its examinees just finished, and its examinees in all.
+Progress = Callable[[str, int, int], None]
+
+DEFAULT_METHODS = ("shadow", "wdm", "mpi")
+MOST_VARIANTS = 1000
+
+
+def simulate(
+    design: Design,
+    n: int | None = None,
+    *,
+    seed: int = 0,
+    workers: int = 1,
+    examinees: Source | None = None,
+    answers: Source | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Simulation:
+    """Give the test to ``n`` drawn examinees, to listed ones, or to recorded answers.
+
+    With ``out``, the result is saved there, and the folder is checked before any test starts.
+    """
+    seed = whole("the seed", seed, 0, 2**63 - 1)
+    people = gather(design, n, seed, examinees, answers)
+    if out is not None:
+        claim(Path(out), fingerprint([design], people, seed), overwrite=overwrite)
+    name = design.settings.selection.method
+    result = _run({name: design}, people, seed, workers, progress)[name]
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def compare(
+    design: Design,
+    n: int | None = None,
+    *,
+    methods: Sequence[str] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    examinees: Source | None = None,
+    answers: Source | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Study:
+    """Simulate each combination of the values in ``vary``, on the same people and responses."""
+    grid = dict(vary or {})
+    if methods is not None and "selection.method" in grid:
+        raise InputError("give the methods once: either as methods, or as selection.method")
+    if methods is not None or not grid:
+        grid = {"selection.method": DEFAULT_METHODS if methods is None else methods, **grid}
+    variants = _variants(design, grid)
+    seed = whole("the seed", seed, 0, 2**63 - 1)
+    people = gather(design, n, seed, examinees, answers)
+    if out is not None:
+        claim(Path(out), fingerprint(variants.values(), people, seed), overwrite=overwrite)
+    study = Study(_run(variants, people, seed, workers, progress))
+    if out is not None:
+        study.save(out, overwrite=overwrite)
+    return study
+
+
+def _variants(design: Design, grid: Mapping[str, Sequence[Any]]) -> dict[str, Design]:
+    for key, values in grid.items():
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise InputError(f"{key} needs a list of values to compare")
+        if key.startswith("population"):
+            raise InputError(f"{key} cannot vary, since all variants share their examinees")
+    combinations = list(itertools.islice(itertools.product(*grid.values()), MOST_VARIANTS + 1))
+    if len(combinations) > MOST_VARIANTS:
+        raise InputError(f"a study can have at most {MOST_VARIANTS:,} variants")
+    variants: dict[str, Design] = {}
+    for values in combinations:
+        name = "_".join(map(_label, grid, values))
+        if name.casefold() in map(str.casefold, variants):
+            raise InputError(f"two variants would be named {name!r}; is a value repeated?")
+        variants[name] = variant = design.varied(dict(zip(grid, values, strict=True)))
+        if (list(variant.bank.ids), variant.dimensions) != (
+            list(design.bank.ids),
+            design.dimensions,
+        ):
+            raise InputError(
+                f"variant {name} has other items or dimensions, so cannot share responses"
+            )
+    return variants
+
+
+def _label(key: str, value: Any) -> str:
+    """Safe as a folder's name."""
+    text = (
+        value
+        if isinstance(value, str)
+        else f"{key.rpartition('.')[2]}={json.dumps(value, default=str)}"
+    )
+    return re.sub(r"[^\w.=+-]+", "-", text.replace("[", "").replace("]", "")).strip(".")[:80] or "-"
+
+
+def _run(
+    variants: Mapping[str, Design],
+    people: People,
+    seed: int,
+    workers: int,
+    progress: Progress | None,
+) -> dict[str, Simulation]:
+    workers = whole("workers", workers, 1, 1024)
+    # Every variant is checked before the first one runs.
+    steppers = {name: Stepper(design) for name, design in variants.items()}
+    results = {}
+    for name, design in variants.items():
+        advance = partial(_report, progress, name, len(people.labels))
+        advance(0)
+        record = run(steppers.pop(name), people, seed, workers, advance)
+        results[name] = Simulation(name, design, people, seed, record)
+    return results
+
+
+def _report(progress: Progress | None, name: str, total: int, done: int) -> None:
+    if progress is not None:
+        progress(name, done, total)
