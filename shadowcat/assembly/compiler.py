@@ -69,7 +69,7 @@ class _Compiler:
             elif isinstance(constraint, Bundle):
                 self._bundle(constraint, members)
         for name, clique in cliques(enemies):
-            self.builder.add_row(name, clique, 1, upper=1, lazy=True)
+            self.builder.add_row(name, clique, 1, upper=1)
         self._passages()
         add_sequencing(self.builder, self.blueprint)
 
@@ -144,7 +144,7 @@ class _Compiler:
             self.builder.add_row(name, columns, np.append(ones, -most), upper=0)
             # The counts already imply these, but without them the relaxation is far looser.
             for item in items.tolist():
-                self.builder.add_row(name, [item, passage], [1, -1], upper=0, lazy=True)
+                self.builder.add_row(name, [item, passage], [1, -1], upper=0)
 
     def _row(self, constraint: Constraint, columns: Ints, row: Row, unit: float = 1.0) -> None:
         """With slack on each side if the rule can be missed."""

@@ -38,10 +38,10 @@ def add_sequencing(builder: ProgramBuilder, blueprint: Blueprint) -> None:
                 covering[own[t]][passage] = _both(builder, name, up_to[t - 1], from_on[t + 1])
     for columns in stepping.values():
         if len(columns) > 1:
-            builder.add_row(name, columns, 1, upper=1, lazy=True)
+            builder.add_row(name, columns, 1, upper=1)
     for item, passage in enumerate(blueprint.bank.passage.tolist()):
         if others := [column for s, column in covering[rank[item]].items() if s != passage]:
-            builder.add_row(name, [item, *others], 1, upper=1, lazy=True)
+            builder.add_row(name, [item, *others], 1, upper=1)
 
 
 def _any_so_far(builder: ProgramBuilder, name: str, groups: list[Ints]) -> list[int]:
@@ -49,11 +49,11 @@ def _any_so_far(builder: ProgramBuilder, name: str, groups: list[Ints]) -> list[
     columns: list[int] = builder.add_columns(len(groups)).tolist()
     for t, items in enumerate(groups):
         for cause in [*items.tolist(), *columns[:t][-1:]]:
-            builder.add_row(name, [cause, columns[t]], [1, -1], upper=0, lazy=True)
+            builder.add_row(name, [cause, columns[t]], [1, -1], upper=0)
     return columns
 
 
 def _both(builder: ProgramBuilder, name: str, first: int, second: int) -> int:
     (both,) = builder.add_columns(1)
-    builder.add_row(name, [first, second, both], [1, 1, -1], upper=1, lazy=True)
+    builder.add_row(name, [first, second, both], [1, 1, -1], upper=1)
     return int(both)

@@ -1,9 +1,10 @@
 """Judges delivered tests from the rules alone, so it also catches faults of the compiler."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 
 import numpy as np
+from scipy import sparse
 
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import (
@@ -20,15 +21,34 @@ from shadowcat_solvers.compiled import Floats, Ints
 REPEATED, SPLIT = "repeated item", "split passage"
 
 
-def check_names(blueprint: Blueprint) -> list[str]:
-    return [*(constraint.name for constraint in blueprint.constraints), REPEATED, SPLIT]
+class Auditor:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint, constraints, n = blueprint, blueprint.constraints, len(blueprint.bank)
+        self.names = [*(constraint.name for constraint in constraints), REPEATED, SPLIT]
+        # Most constraints are totals, so these are judged all at once.
+        self._totals = {k: c for k, c in enumerate(constraints) if isinstance(c, Total)}
+        self._others = {k: c for k, c in enumerate(constraints) if not isinstance(c, Total)}
+        totals = self._totals.values()
+        self._amounts = sparse.csr_array(
+            (
+                np.concatenate([c.amounts for c in totals]),
+                np.concatenate([c.members + n * (c.rule.of == "passages") for c in totals]),
+                np.cumsum([0, *(len(c.members) for c in totals)]),
+            ),
+            shape=(len(totals), n + len(blueprint.bank.passages)),
+        )
+        self._bounds = cache(lambda length: np.array([c.bounds(length) for c in totals], float))
 
-
-def misses(blueprint: Blueprint, tests: Sequence[Ints]) -> Floats:
-    """How far each test (a row) misses each of ``check_names``, in the rule's units; 0 if met."""
-    batch = _Batch(blueprint, tests)
-    found = [batch.miss(constraint) for constraint in blueprint.constraints]
-    return np.column_stack([*found, batch.lengths - batch.chosen["items"].sum(0), batch.returns()])
+    def misses(self, tests: Sequence[Ints]) -> Floats:
+        """How far each test (a row) misses each of ``names``, in the rule's units; 0 if met."""
+        batch, found = _Batch(self._blueprint, tests), np.empty((len(self.names), len(tests)))
+        lower, upper = np.transpose([self._bounds(length) for length in batch.lengths.tolist()])
+        totals = self._amounts @ np.concatenate([batch.chosen["items"], batch.chosen["passages"]])
+        found[list(self._totals)] = _outside(totals, lower, upper)
+        for place, constraint in self._others.items():
+            found[place] = batch.miss(constraint)
+        found[-2:] = batch.lengths - batch.chosen["items"].sum(0), batch.returns()
+        return found.T
 
 
 class _Batch:
@@ -45,19 +65,11 @@ class _Batch:
         self.chosen = {"items": np.zeros((len(bank), len(tests)), bool), "passages": self.sizes > 0}
         self.chosen["items"][self.items, self.tests] = True
 
-    @cached_property
-    def distinct_lengths(self) -> tuple[Ints, Ints]:
-        return np.unique(self.lengths, return_inverse=True)
-
     def miss(self, constraint: Constraint) -> Floats:
         if isinstance(constraint, Ordering):
             return self._falls(constraint)
         chosen = self.chosen[constraint.rule.of][constraint.members]
         match constraint:
-            case Total():
-                lengths, which = self.distinct_lengths
-                lower, upper = np.array([constraint.bounds(int(n)) for n in lengths])[which].T
-                return _outside(np.einsum("i,it->t", constraint.amounts, chosen), lower, upper)
             case Average():
                 count = np.maximum(chosen.sum(0), 1)
                 total = np.einsum("i,it->t", constraint.amounts, chosen)

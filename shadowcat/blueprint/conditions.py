@@ -74,9 +74,9 @@ class _Reading:
             case "compare":
                 return self._compare(parts[0], str(node.children[1]), parts[1])
             case "member":
-                return self._among(self._column(parts[0]), self._values(parts[1])) * 1.0
+                return self._among(self._column(parts[0]), self._values(parts[1])).astype(float)
             case "call" if node.children[0] == "is.na" and len(parts) == 1:
-                return self._column(parts[0]).missing * 1.0
+                return self._column(parts[0]).missing.astype(float)
             case "call" if node.children[0] not in ("c", "is.na"):
                 raise _unknown_function(node)
         return np.nan_to_num(self._column(node).truths(), nan=_UNKNOWN)

@@ -20,7 +20,7 @@ Where: TypeAlias = "str | pd.Series[bool] | Iterable[str | int]"
 
 
 def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool = False) -> Bools:
-    """``place`` starts any warning. With ``all_ids``, an id that is not in the table is an error."""
+    """``place`` starts any warning. With ``all_ids``, an unknown id is an error."""
     if where is None:
         return np.ones(len(table), bool)
     if not isinstance(where, str):
@@ -66,9 +66,8 @@ def groups(column: Column, among: Bools, place: str) -> dict[str, Ints]:
     if column.numeric and not column.identifies:
         for members in found.values():
             if len(texts := {column.text[i] for i in members}) > 1:
-                warn(
-                    f"{place}: {column.name} holds {listing(sorted(texts))}, which count as one value"
-                )
+                shown = listing(sorted(texts))
+                warn(f"{place}: {column.name} holds {shown}, which count as one value")
     elif "" in column.by_text and not column.identifies:
         warn(f"{place}: a blank {column.name} belongs to no value (TestDesign counts it as one)")
     return {value: at[among[at]] for value, at in found.items() if among[at].any()}

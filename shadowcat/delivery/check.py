@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shadowcat.assembly.conflict import require_feasible
-from shadowcat.blueprint.audit import check_names, misses
+from shadowcat.blueprint.audit import Auditor
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InfeasibleError, InputError, listing
 
@@ -58,6 +58,7 @@ def audit(design: Design, test: Iterable[str | int]) -> dict[str, float]:
     ids, index = [str(id_) for id_ in test], design.bank.attributes.index
     if unknown := [id_ for id_ in ids if id_ not in index]:
         raise InputError(f"the bank has no item {listing(unknown, 5)}")
-    (missed,) = misses(design.blueprint, [np.array([index[id_] for id_ in ids], np.int64)])
-    found = zip(check_names(design.blueprint), missed.tolist(), strict=True)
+    auditor = Auditor(design.blueprint)
+    (missed,) = auditor.misses([np.array([index[id_] for id_ in ids], np.int64)])
+    found = zip(auditor.names, missed.tolist(), strict=True)
     return {name: miss for name, miss in found if miss}

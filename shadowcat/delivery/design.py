@@ -43,7 +43,7 @@ class Design:
         return load_design(Path(path), overrides or {})
 
     def varied(self, changes: Mapping[str, Any]) -> Design:
-        """A copy with other settings, under dotted keys. The population stays unless it is named."""
+        """A copy with changes under dotted keys. The population stays unless it is named."""
         other = copy.copy(self)
         sections = overridden(self.resolved(), changes)
         files = {name: sections.pop(name) for name in self.files}

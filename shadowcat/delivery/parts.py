@@ -30,5 +30,5 @@ def named(key: str, name: str, parts: Mapping[str, Part]) -> Part:
 
 
 def own_settings(part: Callable[..., Any], stated: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that the part takes. The rest are for other parts, which a study may compare it with."""
+    """Those that the part takes. The rest are for others, which a study may compare it with."""
     return {key: stated[key] for key in inspect.signature(part).parameters if key in stated}

@@ -27,8 +27,8 @@ def bank_from_files(
 ) -> Bank:
     return _bank(
         read_table(items, ["ID"], ["A1"], ["A", "B"]),
-        attributes and read_table(attributes, ["ID"]),
-        passages and read_table(passages, ["STID"]),
+        None if attributes is None else read_table(attributes, ["ID"]),
+        None if passages is None else read_table(passages, ["STID"]),
         layout,
         D,
     )

@@ -21,7 +21,7 @@ Source: TypeAlias = str | Path | pd.DataFrame
 
 
 class People(NamedTuple):
-    """A row for each. An answer is -1 where none was recorded, and a prior NaN where it is usual."""
+    """A row for each. An answer is -1 where there is none, and a prior NaN where usual."""
 
     labels: Sequence[str]
     abilities: Floats | None = None
@@ -80,7 +80,7 @@ def read_answers(source: Source, bank: Bank) -> People:
         seen.add(item)
         answers[:, item] = scores_in(column, np.full(len(table), item), bank, faults, blank=True)
     faults.raise_any()
-    for index in np.flatnonzero((answers < 0).all(1)):
+    for index in np.flatnonzero((answers < 0).all(1)).tolist():
         faults.add(table.place(index), f"examinee {labels[index]!r} has no answers")
     faults.raise_any()
     return People(labels, answers=answers)
@@ -90,7 +90,7 @@ def scores_in(column: Column, items: Ints, bank: Bank, faults: Faults, *, blank:
     """Whole scores within each row's item's range, and -1 for any other cell."""
     values, top = column.numbers, bank.items.categories[items] - 1
     valid = (values >= 0) & (values <= top) & (values == np.floor(values))
-    for index in np.flatnonzero(~valid & ~(column.missing & blank)):
+    for index in np.flatnonzero(~valid & ~(column.missing & blank)).tolist():
         cause = f"item {bank.ids[items[index]]} takes whole scores from 0 to {top[index]}"
         faults.add(column.place(index), f"the score is {column.text[index]!r}, but {cause}")
     return np.where(valid, values, -1).astype(np.int64)

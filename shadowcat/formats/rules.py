@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,7 +26,7 @@ from shadowcat.formats.tables import read_table
 
 MOST_RULES = 200_000
 
-_TYPES: dict[str, type[Rule]] = {
+_TYPES: dict[str, Callable[..., Rule]] = {
     **dict.fromkeys(["Number", "Count"], Count),
     "Sum": Sum,
     **dict.fromkeys(["Average", "Mean"], Mean),
@@ -116,7 +116,7 @@ class _Row:
                 raise InputError("CONDITION must be COLUMN, or COLUMN[condition]")
             where = (parts[2] or parts[3] or "").strip() or None
             return kind(parts[1], where, min=self.number("LB"), max=self.number("UB"), **common)
-        return kind(condition, **common)  # type: ignore[call-arg]
+        return kind(condition, **common)
 
     def _count(self, condition: str, common: dict[str, Any]) -> Rule:
         plain = _plain(condition)

@@ -48,7 +48,8 @@ class Table:
             key = column_key(column.name)
             if key and (first := found.setdefault(key, column)) is not column:
                 raise InputError(
-                    f"{self.source}: the columns {first.name!r} and {column.name!r} have the same name"
+                    f"{self.source}: the columns {first.name!r} and {column.name!r} "
+                    "have the same name"
                 )
         return found
 
@@ -107,7 +108,9 @@ def read_table(path: Path, *landmarks: Collection[str]) -> Table:
     for row, record in enumerate(records[start + 1 :], start + 2):
         if any(record) and record != header:
             if any(record[len(header) :]):
-                cause = f"it has more cells than the header; put quotes round a cell that holds {delimiter!r}"
+                cause = (
+                    f"it has more cells than the header; quote any cell that holds {delimiter!r}"
+                )
                 faults.add(f"{path}, row {row}", cause)
             if any(
                 cell.count("\n") and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record

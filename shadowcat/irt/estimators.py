@@ -1,5 +1,6 @@
 """Ability estimates. Each depends on the set of responses alone, and has its own covariance."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -124,7 +125,14 @@ class MleStep(Mle):
         steps = direction * np.sign(items.slopes[given]).sum(0)
         theta = start + np.clip(0.25 * steps, -2, 2) * self._penalty.sd
         covariance = np.linalg.inv(information(items, given, theta, self._penalty.precision))
-        return Estimate(theta, covariance, True)
+        return Estimate(theta, covariance.astype(float), True)
 
 
-ESTIMATORS = {"eap": Eap, "map": Map, "mle": Mle, "wle": Wle, "mle-step": MleStep}
+# Each is built from the items and the design's prior, which sets the scale of ability.
+ESTIMATORS: dict[str, Callable[[Items, Prior], Estimator]] = {
+    "eap": Eap,
+    "map": Map,
+    "mle": Mle,
+    "wle": Wle,
+    "mle-step": MleStep,
+}

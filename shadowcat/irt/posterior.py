@@ -41,7 +41,7 @@ def line_posterior(
         if low == 0 or high == len(heights) - 1:
             before, after, stride = 8 * (low == 0), 8 * (high == len(heights) - 1), 1
             low, high = 0, len(heights) - 1
-        elif bend > 1.0 or spacing > widest:
+        elif bend > 0.9 or spacing > widest:
             before, after, stride, low, high = 0, 0, 2, low - 1, high + 1
         else:
             break

@@ -7,7 +7,6 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from shadowcat.blueprint.audit import misses
 from shadowcat.delivery.stepper import State, Stepper
 from shadowcat.formats.people import People
 from shadowcat.simulation.cohort import scores_of
@@ -55,7 +54,7 @@ def run_batch(stepper: Stepper, people: People, first: int, seed: int) -> Record
     ]
     finals = [stepper.final(state) for state in ends]
     tests = [state.standing.responses.items for state in ends]
-    missed = misses(stepper.design.blueprint, tests)
+    missed = stepper.auditor.misses(tests)
     steps = [estimate for state in ends for estimate in state.standing.path[1:]]
     size = stepper.design.bank.dimensions
     interim, final = (

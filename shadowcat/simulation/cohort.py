@@ -58,7 +58,7 @@ def _with_answers(listed: People | None, recorded: People) -> People:
 def scores_of(people: People, row: int, number: int, bank: Bank, seed: int) -> Ints:
     """What this examinee would score on every item, whenever it came."""
     if people.answers is not None:
-        return people.answers[row].astype(np.int64)
+        return np.array(people.answers[row], np.int64)
     assert people.abilities is not None
     uniforms = stream(seed, RESPONSES, number).random(len(bank))
     return draw_scores(bank.items, people.abilities[row], uniforms)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.blueprint.audit import REPEATED, SPLIT, check_names
+from shadowcat.blueprint.audit import REPEATED, SPLIT, Auditor
 from shadowcat.delivery.design import Design
 from shadowcat.formats.people import People
 from shadowcat.simulation.batch import Record
@@ -68,7 +68,7 @@ class Simulation:
         words += [f"no {REPEATED}", f"no {SPLIT}"]
         return pd.DataFrame(
             {
-                "rule": check_names(blueprint),
+                "rule": Auditor(blueprint).names,
                 "tests": tests.astype(int),
                 "rate": tests / len(self.people.labels),
                 "mean_miss": total / np.maximum(tests, 1),

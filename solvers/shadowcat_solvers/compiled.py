@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -39,17 +38,26 @@ def kernel(function: F) -> F:
 def routine(function: F) -> F:
     """A piece of a kernel that allocates nothing; called from Python, it runs as Python."""
     # With the runtime on, each call would count references to every array in its arguments.
-    return cast(F, register_jitable(_nrt=False, **_OPTIONS)(function))
+    return _piece(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
     """A routine so small that passing its arguments would cost more than its work."""
-    return cast(F, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    return _piece(function, _nrt=False, forceinline=True)
 
 
 def allocating(function: F) -> F:
     """A piece of a kernel that creates arrays."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return _piece(function, _nrt=True)
+
+
+def _piece(function: F, **options: bool) -> F:
+    # Without wrappers for Python a piece compiles much faster. `register_jitable` would do the
+    # same, but compiles it again for each caller whose options differ.
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options, **_OPTIONS)(function)
+    vars(function).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
+    return function
 
 
 @contextmanager

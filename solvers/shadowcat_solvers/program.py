@@ -32,15 +32,14 @@ class Round(NamedTuple):
 class Program:
     """Rows ``row_lower <= matrix @ x <= row_upper`` over columns ``0 <= x <= upper``.
 
-    A column is binary or continuous. ``lazy`` marks rows that seldom bind, and ``priority`` the
-    columns to branch on first; engines may ignore both.
+    A column is binary or continuous. ``priority`` is higher for the columns to branch on first;
+    an engine may ignore it.
     """
 
     matrix: sparse.csr_array
     row_lower: Floats
     row_upper: Floats
     row_names: tuple[str, ...]
-    lazy: Bools
     upper: Floats
     binary: Bools
     priority: Ints
@@ -57,7 +56,7 @@ class ProgramBuilder:
 
     def __init__(self) -> None:
         self._columns: list[tuple[float, bool, int]] = []
-        self._rows: list[tuple[str, float, float, bool]] = []
+        self._rows: list[tuple[str, float, float]] = []
         self._indices: list[Ints] = [np.empty(0, np.int64)]
         self._coefficients: list[Floats] = [np.empty(0)]
 
@@ -76,13 +75,11 @@ class ProgramBuilder:
         coefficients: ArrayLike,
         lower: float = -np.inf,
         upper: float = np.inf,
-        *,
-        lazy: bool = False,
     ) -> int:
         indices = np.asarray(columns, dtype=np.int64)
         self._indices.append(indices)
         self._coefficients.append(np.full(len(indices), coefficients, dtype=float))
-        self._rows.append((name, lower, upper, lazy))
+        self._rows.append((name, lower, upper))
         return len(self._rows) - 1
 
     def build(self) -> Program:
@@ -98,7 +95,6 @@ class ProgramBuilder:
             row_lower=np.array([row[1] for row in self._rows], float),
             row_upper=np.array([row[2] for row in self._rows], float),
             row_names=tuple(row[0] for row in self._rows),
-            lazy=np.array([row[3] for row in self._rows], bool),
             upper=np.array([column[0] for column in self._columns], float),
             binary=np.array([column[1] for column in self._columns], bool),
             priority=np.array([column[2] for column in self._columns], np.int64),

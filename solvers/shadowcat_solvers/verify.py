@@ -65,7 +65,7 @@ def _first_broken(
     for j in range(len(lower)):
         forced += int(lower[j] > 0)
     for k in range(len(columns)):
-        j, value = columns[k], values[k]
+        j, value = int(columns[k]), values[k]
         if j < 0 or j >= len(lower) or (k > 0 and j <= columns[k - 1]):
             return 0
         if not lower[j] - tolerance <= value <= upper[j] + tolerance or (binary[j] and value != 1):

@@ -31,9 +31,9 @@ def random_program(rng, columns, rows, soft=False):
         elif kind == "mean":
             builder.add_row(name, x, rng.normal(0, 1, columns).round(3), lower=0)
         elif kind == "enemy":
-            builder.add_row(name, rng.choice(x, 3, replace=False), 1, upper=1, lazy=True)
+            builder.add_row(name, rng.choice(x, 3, replace=False), 1, upper=1)
         else:
-            builder.add_row(name, rng.choice(x, 2, replace=False), [1, -1], upper=0, lazy=True)
+            builder.add_row(name, rng.choice(x, 2, replace=False), [1, -1], upper=0)
     return builder.build()
 
 

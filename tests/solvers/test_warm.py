@@ -59,7 +59,7 @@ def loaded(seed, columns):
     program = random_program(rng, columns, 7)
     round_ = program.round(rng.random(columns))
     (matrix, shape), lp = scaled(program), workspace(program)
-    load_round(lp, shape, round_, 1.0)
+    load_round(lp, shape, round_)
     return program, round_, matrix, shape, lp
 
 
@@ -71,9 +71,11 @@ def test_the_simplex_finds_the_relaxed_optimum_and_keeps_a_true_inverse(seed):
     bound = relax(matrix, lp, -np.inf)
     rows = LinearConstraint(program.matrix, program.row_lower, program.row_upper)
     highs = milp(-round_.objective, constraints=rows, bounds=Bounds(0, 1))
-    assert bound == (-np.inf if highs.x is None else pytest.approx(-highs.fun))
+    assert bound == (
+        -np.inf if highs.x is None else pytest.approx(-highs.fun / round_.objective.max())
+    )
 
-    k, dense = lp.counts[TIGHT], program.matrix.toarray()[shape.source] * shape.scale[:, None]
+    k, dense = lp.counts[TIGHT], program.matrix.toarray() * shape.scale[:, None]
     for _ in ("updated", "refactorised"):
         basis = dense[np.ix_(lp.tight[:k], lp.basic[:k])]
         np.testing.assert_allclose(lp.inverse[:k, :k] @ basis, np.eye(k), atol=1e-9)
@@ -100,7 +102,7 @@ def test_propagation_follows_a_chain_of_rows():
     round_ = program.round(np.ones(5))
     round_.lower[0] = 1
     (matrix, shape), lp = scaled(program), workspace(program)
-    load_round(lp, shape, round_, 1.0)
+    load_round(lp, shape, round_)
     assert propagate(matrix, lp, shape.binary)
     assert lp.lower[:4].tolist() == lp.upper[:4].tolist() == [1, 0, 0, 1]
     assert lp.free[: lp.counts[FREE]].tolist() == [4]

@@ -7,7 +7,7 @@ from shadowcat.selection.heuristics.tally import Tally
 from shadowcat_solvers.compiled import Bools, Floats, Ints, allocating, kernel, routine
 
 # An item's barrier is the sum of what holds it back. Only the lowest barrier is considered.
-_EARLY, _OFF_SCHEDULE, _RISKY, _BREAKS = 1.0, 2.0, 4.0, 16.0
+_OWED, _UNEVEN, _UNTIMELY, _OFF_SCHEDULE, _RISKY, _BREAKS = -1.0, 2.0, 4.0, 8.0, 16.0, 64.0
 
 
 @kernel
@@ -47,10 +47,10 @@ def _close_enemies(plan: Structure, given: Ints, used: Floats, open_: Floats) ->
     for item in given:
         for column in (item, n + plan.passage[item] if plan.passage[item] >= 0 else item):
             for entry in range(sets.start[column], sets.start[column + 1]):
-                row = sets.index[entry]
+                row = sets.other[entry]
                 for member in range(plan.enemies.start[row], plan.enemies.start[row + 1]):
-                    if plan.enemies.index[member] != column:
-                        open_[plan.enemies.index[member]] = 0.0
+                    if plan.enemies.other[member] != column:
+                        open_[plan.enemies.other[member]] = 0.0
         open_[item] = 0.0
 
 
@@ -66,6 +66,12 @@ def _passage_hurdles(
         if used[s] == 0 and stock[s] >= plan.fewest_items[s]:
             fresh, smallest = fresh + 1, min(smallest, plan.fewest_items[s])
             largest = max(largest, min(plan.most_items[s], stock[s]))
+    # Whether this slot is meant for a passage, and how many later ones are.
+    kind = scheduled = plan.window[plan.length - slots, 2]
+    if kind >= 0:
+        scheduled = 0
+        for position in range(plan.length - slots + 1, plan.length):
+            scheduled += plan.window[position, 2]
     unfinished = current >= 0 and used[current] < plan.fewest_items[current]
     for s in range(len(hurdle)):
         alone = s == len(used)
@@ -75,15 +81,18 @@ def _passage_hurdles(
         room = 0.0 if alone else min(plan.most_items[s] - used[s], stock[s]) - 1
         first = max(int(plan.fewest_passages) - entered - enters, 0)
         last = min(int(plan.most_passages) - entered - enters, fresh - enters)
-        fits = False
+        fits, punctual = False, scheduled < 0
         for more in range(first, last + 1):
-            needed = owed + (more * smallest if more else 0.0)
-            fits |= needed <= slots - 1 <= room + more * largest + stock[-1] - alone
-            if fits or needed >= slots:
+            needed, offered = owed + (more * smallest if more else 0.0), room + more * largest
+            fits |= needed <= slots - 1 <= offered + stock[-1] - alone
+            punctual |= needed <= scheduled <= offered
+            if needed >= slots:
                 break
         hurdle[s] = _RISKY * (not fits) + _BREAKS * (owed > room or (unfinished and s != current))
-        # Lone items are kept for last, when they are the only means of mending quotas.
-        hurdle[s] += _EARLY * (alone and first > 0)
+        hurdle[s] += _UNTIMELY * (not punctual or (kind >= 0 and kind == alone))
+        if current >= 0:  # Passages of even size leave the last ones room to mend quotas.
+            off_pace = (used[current] - plan.usual_items) * (1 if s == current else -1)
+            hurdle[s] += _UNEVEN * (off_pace >= (0 if s == current else 1))
     return hurdle
 
 
@@ -97,75 +106,35 @@ def _guard_supply(
     open_: Floats,
     result: Floats,
 ) -> None:
-    """Keep from starting a bundle that cannot be finished, or leaving a passage that is needed."""
+    """Give at once what a quota cannot do without, and begin no bundle that cannot be finished.
+
+    Also stay in a passage while a quota depends on it.
+    """
     n, members, needed = len(plan.passage), quotas.members, False
     for row in range(len(now.have)):
-        unbegun = quotas.bundle[row] and now.have[row] == 0
-        short = current >= 0 and now.have[row] < now.lower[row] and not quotas.of_passages[row]
-        if not (quotas.hard[row] and quotas.counts[row] and (unbegun or short)):
+        unbegun, owed = quotas.bundle[row] and now.have[row] == 0, now.lower[row] - now.have[row]
+        entries = range(members.start[row], members.start[row + 1])
+        scarce = len(entries) <= 4 * plan.length  # A plentiful quota is not worth the scan.
+        if not (quotas.hard[row] and quotas.counts[row] and (unbegun or (owed > 0 and scarce))):
             continue
         inside = outside = 0.0
-        for entry in range(members.start[row], members.start[row + 1]):
-            column = members.index[entry]
+        for entry in entries:
+            column = members.other[entry]
             if column < n and current >= 0 and plan.passage[column] == current:
                 inside += open_[column]
             else:
                 outside += open_[column]
-        needed |= short and inside > 0 and now.have[row] + outside < now.lower[row]
+        needed |= inside > 0 and outside < owed
+        change = _OWED * (inside + outside <= owed or len(entries) <= now.lower[row])
         if unbegun and min(inside + outside, slots, now.most[row] + 1) < quotas.lower[row]:
-            for entry in range(members.start[row], members.start[row + 1]):
+            change = _RISKY
+        for entry in entries:
+            column = members.other[entry]
+            if column < n:
+                result[column] += change
+            elif change and column != n + current:
                 for i in range(n):
-                    if members.index[entry] in (
-                        i,
-                        n + plan.passage[i] if plan.passage[i] >= 0 else i,
-                    ):
-                        result[i] += _RISKY
+                    result[i] += change * (n + plan.passage[i] == column)
     if needed:
         for i in range(n):
             result[i] += _RISKY * (plan.passage[i] != current)
-
-
-@kernel
-def choose(
-    plan: Structure, given: Ints, barrier: Floats, misses: Floats, merit: Floats, worth: Floats
-) -> int:
-    """The item with the lowest barrier, then the fewest certain misses, then the best score.
-
-    To enter a passage commits the test to several of its items, so it is judged by the mean of
-    that many of its best, and by its own quotas.
-    """
-    n, lowest = len(barrier), np.inf
-    for value in barrier:
-        lowest = min(lowest, value)
-    if lowest == np.inf:
-        return -1
-    passages, current = len(merit) - n, plan.passage[given[-1]] if len(given) else -1
-    depth = 1
-    for s in range(passages):
-        depth = max(depth, int(min(plan.fewest_items[s], plan.length)))
-    # The best items of each passage in descending order; last, the best lone item.
-    tops, leaders = np.full((passages + 1, depth), -np.inf), np.full(passages + 1, -1)
-    for i in range(n):
-        if barrier[i] == lowest:
-            s, score = plan.passage[i], worth[i] + merit[i] - 1e6 * misses[i]
-            if score > tops[s, 0]:
-                leaders[s] = i
-            for place in range(depth):
-                if score > tops[s, place]:
-                    score, tops[s, place] = tops[s, place], score
-
-    usual_merit = -np.inf
-    for s in range(passages):
-        if leaders[s] >= 0 and s != current:
-            usual_merit = max(usual_merit, merit[n + s])
-    best, highest = -1, -np.inf
-    for s in range(passages + 1):
-        score = tops[s, 0]
-        if s < passages and s != current and leaders[s] >= 0:
-            count = 1
-            while count < min(plan.fewest_items[s], depth) and tops[s, count] > -np.inf:
-                score, count = score + tops[s, count], count + 1
-            score = score / count + merit[n + s] - usual_merit - 1e6 * misses[n + s]
-        if score > highest:
-            best, highest = leaders[s], score
-    return best

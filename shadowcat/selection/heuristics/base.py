@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.heuristics.barriers import barriers, choose
+from shadowcat.selection.heuristics.barriers import barriers
+from shadowcat.selection.heuristics.choice import choose
 from shadowcat.selection.heuristics.quotas import Quotas, Structure, view
 from shadowcat.selection.heuristics.tally import Tally, appraise, tally
 from shadowcat.selection.method import Choice, Setting

@@ -20,11 +20,11 @@ class Lists(NamedTuple):
     """A sparse matrix, by row."""
 
     start: Indices
-    index: Indices
+    other: Indices
     amount: Floats
 
     @classmethod
-    def of(cls, matrix: sparse.sparray) -> "Lists":
+    def of(cls, matrix: sparse.csr_array | sparse.csc_array) -> "Lists":
         rows = sparse.csr_array(matrix)
         return cls(rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32), rows.data)
 
@@ -53,12 +53,13 @@ class Structure(NamedTuple):
     length: int
     passage: Ints
     rank: Ints
-    window: Ints  # [position]: the lowest and highest rank scheduled there.
+    window: Ints  # What is scheduled at each position.
     allowed: Floats  # 0 for an excluded column.
     enemies: Lists
     enemy_sets: Lists  # The same by column.
     fewest_items: Floats  # In each passage.
     most_items: Floats
+    usual_items: float
     fewest_passages: float
     most_passages: float
 
@@ -92,7 +93,9 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
             if constraint.counts and rule.of == "passages" and len(members) == len(bank.passages):
                 fewest, most = max(fewest, lower), min(most, upper)
                 continue
-            forced[members] += constraint.counts and lower >= len(members)
+            if constraint.counts and lower >= len(members):
+                forced[members] = 1
+                continue
         for row in linear_rows(constraint, length):
             unit = row.unit
             quotas.add_row(
@@ -101,15 +104,16 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
             facts.append(fact)
 
     # What is forced in brings its passage, and shuts out its enemies.
-    for passage in np.setdiff1d(bank.passage[forced[:n] > 0], [-1]):
-        quotas.add_row("passage of an included item", [n + passage], 1, lower=1)
-        facts.append((1.0, True, False, True))
-        forced[n + passage] = 1
+    forced[n + np.setdiff1d(bank.passage[forced[:n] > 0], [-1])] = 1
+    for column in np.flatnonzero(forced):  # A row each, as each has its own last chance.
+        quotas.add_row("included", [column], 1, lower=1)
+        facts.append((1.0, True, False, bool(column >= n)))
     sets = enemies.build().matrix
     allowed[(sets.T @ (sets @ forced) > 0) & (forced == 0)] = 0
     allowed[:n] *= np.append(allowed[n:], 1)[bank.passage]
 
-    window = _schedule(blueprint.rank, example, length)
+    passages = len(np.setdiff1d(bank.passage[example], [-1]))
+    window = _schedule(blueprint.rank, bank.passage >= 0, example, length)
     structure = Structure(
         length,
         bank.passage,
@@ -119,21 +123,29 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
         Lists.of(sets),
         Lists.of(sets.T),
         *blueprint.passage_sizes,
+        float((bank.passage[example] >= 0).sum() / max(passages, 1)),
         float(fewest),
         float(most),
     )
-    passages = len(np.setdiff1d(bank.passage[example], [-1]))
     return _paced(
         quotas.build(), np.array(facts, float).reshape(-1, 4), structure, passages
     ), structure
 
 
-def _schedule(rank: Ints, example: Ints, length: int) -> Ints:
-    """A rank stays open as long as in the example, since to leave it closes it for good."""
-    high = np.full(length, rank.max())
-    ranks = np.sort(rank[example])[: length - 1]
-    high[: len(ranks)] = ranks
-    return np.column_stack([np.minimum(np.append(0, high[:-1] + 1), high), high])
+def _schedule(rank: Ints, inside: Bools, example: Ints, length: int) -> Ints:
+    """For each position: the lowest and highest rank, and 1 for passages, 0 for lone items.
+
+    To leave a rank closes it for good, so each stays open as long as in the example. Passages come
+    first within a rank, as lone items are the better means of mending quotas at the end. Past the
+    example's end anything of the ranks left will do, which is marked -1.
+    """
+    high, kind = np.full(length, rank.max()), np.full(length, -1)
+    model = example[np.lexsort((~inside[example], rank[example]))][:length]
+    if len(model) == length:
+        high[:-1], kind[:] = rank[model][:-1], inside[model]
+    else:
+        high[: len(model)] = rank[model]
+    return np.column_stack([np.minimum(np.append(0, high[:-1] + 1), high), high, kind])
 
 
 def _paced(rows: Program, facts: Floats, structure: Structure, passages: int) -> Quotas:
@@ -143,10 +155,10 @@ def _paced(rows: Program, facts: Floats, structure: Structure, passages: int) ->
     by_column, open_ = matrix.tocsc(), structure.allowed > 0
     slots = np.zeros((3, structure.length + 2, matrix.shape[0]))
     windows, which = np.unique(structure.window, axis=0, return_inverse=True)
-    draws = [
-        (np.flatnonzero(open_[:n] & (low <= rank) & (rank <= high)), np.flatnonzero(which == w))
-        for w, (low, high) in enumerate(windows)
-    ]
+    draws = []
+    for w, (low, high, kind) in enumerate(windows):
+        suits = (low <= rank) & (rank <= high) & ((kind < 0) | ((structure.passage >= 0) == kind))
+        draws.append((np.flatnonzero(open_[:n] & suits), np.flatnonzero(which == w)))
     draws.append((n + np.flatnonzero(open_[n:]), np.arange(passages)))
     for columns, positions in draws:
         if len(columns) and matrix.shape[0]:
@@ -154,7 +166,9 @@ def _paced(rows: Program, facts: Floats, structure: Structure, passages: int) ->
             figures = part.mean(axis=1), part.min(axis=1).toarray(), part.max(axis=1).toarray()
             slots[:, positions] += np.array([np.ravel(figure) for figure in figures])[:, None]
     later = np.ascontiguousarray(slots[:, ::-1].cumsum(1)[:, ::-1][:, 1:])
-    counts = np.asarray((matrix != 0).sum(axis=1) == (matrix == 1).sum(axis=1))
+    counts = np.array(
+        [(row == 1).all() for row in np.split(matrix.data, matrix.indptr[1:])[:-1]], bool
+    )
     return Quotas(
         Lists.of(matrix),
         Lists.of(matrix.T),

@@ -32,7 +32,7 @@ def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
                 for entry in range(
                     quotas.memberships.start[column], quotas.memberships.start[column + 1]
                 ):
-                    have[quotas.memberships.index[entry]] += quotas.memberships.amount[entry]
+                    have[quotas.memberships.other[entry]] += quotas.memberships.amount[entry]
     expected, least, most = np.empty(len(have)), np.empty(len(have)), np.empty(len(have))
     for row in range(len(have)):
         slot = entered if quotas.of_passages[row] else len(given)
@@ -75,12 +75,12 @@ def appraise(quotas: Quotas, now: Tally, pulls: Floats, sway: float) -> tuple[Fl
             miss = weight * (_certain_miss(quotas, now, row, 1.0) - outside)
             if miss or pulls[row]:
                 for entry in entries:
-                    misses[quotas.members.index[entry]] += miss
-                    merit[quotas.members.index[entry]] += pulls[row]
+                    misses[quotas.members.other[entry]] += miss
+                    merit[quotas.members.other[entry]] += pulls[row]
             continue
         deviation = _deviation(quotas, now, row, 0.0)
         for entry in entries:
-            column, amount = quotas.members.index[entry], quotas.members.amount[entry]
+            column, amount = quotas.members.other[entry], quotas.members.amount[entry]
             misses[column] += weight * (_certain_miss(quotas, now, row, amount) - outside)
             merit[column] += sway * weight * (deviation - _deviation(quotas, now, row, amount))
     return misses, merit

@@ -13,7 +13,7 @@ def fix_by_reduced_cost(lp: Relaxation, binary: Bools, room: float) -> None:
     kept = 0
     for f in range(lp.counts[FREE]):
         j = lp.free[f]
-        if abs(lp.reduced[j]) > room and binary[j]:
+        if abs(lp.reduced[j]) > room + 1e-12 and binary[j]:
             fix(lp, j, 1.0 if lp.reduced[j] > 0 else 0.0)
         else:
             lp.free[kept] = j
@@ -36,8 +36,8 @@ def propagate(a: Matrix, lp: Relaxation, binary: Bools) -> bool:
         j = lp.free[f]
         for entry in range(a.start[j], a.start[j + 1]):
             low, high = a.value[entry] * lp.lower[j], a.value[entry] * lp.upper[j]
-            rise[a.index[entry]] -= min(low, high)
-            fall[a.index[entry]] += max(low, high)
+            rise[a.other[entry]] -= min(low, high)
+            fall[a.other[entry]] += max(low, high)
 
     for _ in range(_MOST_SWEEPS):
         kept, free = 0, lp.counts[FREE]
@@ -45,7 +45,7 @@ def propagate(a: Matrix, lp: Relaxation, binary: Bools) -> bool:
             j = lp.free[f]
             to_zero = to_one = False
             for entry in range(a.start[j], a.start[j + 1]):
-                value, row = a.value[entry], a.index[entry]
+                value, row = a.value[entry], a.other[entry]
                 to_zero |= (value > rise[row]) | (-value > fall[row])
                 to_one |= (value > fall[row]) | (-value > rise[row])
             if not (binary[j] and (to_zero or to_one)):
@@ -54,7 +54,7 @@ def propagate(a: Matrix, lp: Relaxation, binary: Bools) -> bool:
                 continue
             fix(lp, j, 1.0 if to_one else 0.0)
             for entry in range(a.start[j], a.start[j + 1]):
-                value, row = a.value[entry], a.index[entry]
+                value, row = a.value[entry], a.other[entry]
                 rise[row] -= value * lp.lower[j] - min(value, 0.0)
                 fall[row] -= max(value, 0.0) - value * lp.lower[j]
         lp.counts[FREE] = kept

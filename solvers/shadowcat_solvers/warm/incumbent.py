@@ -1,4 +1,4 @@
-"""The best point so far, and the bound that another must beat to matter."""
+"""Candidates for the best point so far."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from shadowcat_solvers.compiled import Bools, Floats, Ints, allocating, routine
 from shadowcat_solvers.warm.relaxation import HELD, Matrix, Relaxation, add_column, clear_ray
 
 _SLACK = 1e-8
-_LEAST_GAIN = 1e-9  # In units of the objective's largest term.
 
 
 @allocating
@@ -42,10 +41,11 @@ def is_feasible(a: Matrix, lp: Relaxation, columns: Ints, values: Floats) -> boo
 
 
 @routine
-def cutoff_of(lp: Relaxation, columns: Ints, values: Floats, gap: float) -> float:
+def worth(lp: Relaxation, columns: Ints, values: Floats) -> tuple[float, float]:
+    """The point's value, and the amount that a gap is relative to."""
     value = reward = 0.0
     for c in range(len(columns)):
         term = lp.cost[columns[c]] * values[c]
         value += term
         reward += max(term, 0.0)
-    return value + max(gap * min(abs(value), reward), _LEAST_GAIN)
+    return value, min(abs(value), reward)

@@ -16,46 +16,70 @@ def add_multiple(target: Floats, i: int, amount: float, source: Floats, j: int, 
 
 @routine
 def factorise(a: Matrix, lp: Relaxation) -> None:
-    """Invert the basis by Gauss-Jordan in place. A singular one gives way to the empty basis."""
-    n, k, w = len(lp.cost), lp.counts[TIGHT], lp.inverse
-    for variable in range(len(lp.place)):
-        lp.place[variable] = -1
-    for t in range(k):
+    """Invert the basis by Gauss-Jordan in place, after dropping what no longer plays a part.
+
+    A row with no free column goes, and with it a fixed column. So does any singular part.
+    """
+    n, w, spare = len(lp.cost), lp.inverse, lp.edges
+    columns, rows = lp.counts[TIGHT], _prune(a, lp)
+    lp.place[:] = -1
+    for t in range(rows):
         lp.place[n + lp.tight[t]] = t
-        for b in range(k):
-            w[t, b] = 0.0
-    for b in range(k):
+        w[t, :columns] = 0.0
+    for b in range(columns):
         for entry in range(a.start[lp.basic[b]], a.start[lp.basic[b] + 1]):
-            t = lp.place[n + a.index[entry]]
+            t = lp.place[n + a.other[entry]]
             if t >= 0:
                 w[t, b] = a.value[entry]
+    for t in range(rows):
+        lp.place[n + lp.tight[t]] = -1
 
-    for p in range(k):
-        best = p
-        for t in range(p + 1, k):
-            if abs(w[t, p]) > abs(w[best, p]):
-                best = t
-        if abs(w[best, p]) < _SINGULAR:
-            for t in range(k):
-                lp.place[n + lp.tight[t]] = -1
-            lp.counts[TIGHT] = 0
-            return
+    p = 0
+    while p < min(rows, columns):
+        best, pivot = p, 0.0
+        for t in range(p, rows):
+            if abs(w[t, p]) > abs(pivot):
+                best, pivot = t, w[t, p]
+        if abs(pivot) < _SINGULAR:
+            columns -= 1
+            lp.basic[p] = lp.basic[columns]
+            for t in range(rows):
+                w[t, p] = w[t, columns]
+            continue
         # The tight rows have no order of their own, so the swap need not be undone.
         lp.tight[p], lp.tight[best] = lp.tight[best], lp.tight[p]
-        pivot = w[best, p]
         w[best, p] = 1.0
-        for b in range(k):
-            lp.edges[CANDIDATES, b] = w[best, b] / pivot
+        for b in range(columns):
+            spare[0, b] = w[best, b] / pivot
+        for b in range(columns):
             w[best, b] = w[p, b]
-        for t in range(k):
-            amount = -1.0 if t == p else w[t, p]
-            w[t, p] = 0.0
-            if t == p:
-                for b in range(k):
-                    w[p, b] = 0.0
-            add_multiple(w, t, -amount, lp.edges, CANDIDATES, k)
-    for p in range(k):
+        w[p, :columns] = 0.0
+        w[p, p] = -1.0
+        for t in range(rows):
+            amount = w[t, p]
+            if amount != 0:
+                w[t, p] = 0.0
+                add_multiple(w, t, -amount, spare, 0, columns)
         lp.place[lp.basic[p]] = lp.place[n + lp.tight[p]] = p
+        p += 1
+    lp.counts[TIGHT] = p
+
+
+@inlined
+def _prune(a: Matrix, lp: Relaxation) -> int:
+    """Move the free basic columns and the rows that hold a free column to the front."""
+    n, columns, rows = len(lp.cost), 0, 0
+    for p in range(lp.counts[TIGHT]):
+        j, row = lp.basic[p], lp.tight[p]
+        if lp.lower[j] < lp.upper[j]:
+            lp.basic[p], lp.basic[columns] = lp.basic[columns], j
+            columns += 1
+        for entry in range(a.start[n + row], a.start[n + row + 1]):
+            if lp.lower[a.other[entry]] < lp.upper[a.other[entry]]:
+                lp.tight[rows] = row
+                rows += 1
+                break
+    return rows
 
 
 @routine
@@ -74,7 +98,7 @@ def exchange(a: Matrix, lp: Relaxation, leaving: int, entering: int, edge: int) 
         moves[b] = 0.0 if entering < n else w[b, lp.place[entering]]
     if entering < n:
         for entry in range(a.start[entering], a.start[entering + 1]):
-            t = lp.place[n + a.index[entry]]
+            t = lp.place[n + a.other[entry]]
             if t >= 0:
                 for b in range(k):
                     moves[b] -= w[b, t] * a.value[entry]

@@ -8,12 +8,15 @@ from shadowcat_solvers.warm.relaxation import FEASIBLE, FREE, HELD, TIGHT, Relax
 
 
 @routine
-def load_round(lp: Relaxation, shape: Shape, round_: Round, unit: float) -> bool:
-    """Take the round's objective, in units of ``unit``, and its bounds; False if they cross."""
-    n, free, crossed = len(lp.cost), 0, False
+def load_round(lp: Relaxation, shape: Shape, round_: Round) -> float:
+    """Returns the objective's largest term, which becomes its unit; or 0 if bounds cross."""
+    n, free, crossed, unit = len(lp.cost), 0, False, 1e-300
     lp.counts[HELD] = 0
     for j in range(n):
-        lp.cost[j] = round_.objective[j] / unit
+        if abs(round_.objective[j]) > unit:
+            unit = abs(round_.objective[j])
+    for j in range(n):
+        lp.cost[j] = round_.objective[j] * (1 / unit)
         lp.lower[j], lp.upper[j] = round_.lower[j], round_.upper[j]
         crossed |= round_.lower[j] > round_.upper[j]
     for j in range(n):
@@ -24,11 +27,11 @@ def load_round(lp: Relaxation, shape: Shape, round_: Round, unit: float) -> bool
             fix(lp, j, lp.lower[j])
     lp.counts[FREE] = free
     for row in range(len(lp.ray)):
-        lower = max(round_.row_lower[shape.source[row]] * shape.scale[row], shape.least[row])
-        upper = min(round_.row_upper[shape.source[row]] * shape.scale[row], shape.most[row])
+        lower = max(round_.row_lower[row] * shape.scale[row], shape.least[row])
+        upper = min(round_.row_upper[row] * shape.scale[row], shape.most[row])
         lp.lower[n + row], lp.upper[n + row] = min(lower, upper), upper
         crossed |= lower > upper + FEASIBLE
-    return not crossed
+    return 0.0 if crossed else unit
 
 
 @allocating

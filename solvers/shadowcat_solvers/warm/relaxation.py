@@ -16,21 +16,20 @@ CANDIDATES = 48  # How many violated variables are weighed for one pivot.
 _MOST_TIGHT = 520  # A dense inverse of more rows loses to a general engine.
 
 # Places in `Relaxation.counts`.
-TIGHT, FREE, HELD, PIVOTS, CORE = range(5)
+TIGHT, FREE, HELD, NODES = range(4)
 
 
 class Matrix(NamedTuple):
     """The scaled coefficients as lists: of column j at j, and of row i at n + i."""
 
     start: Indices
-    index: Indices
+    other: Indices  # The row of a column's entry, or the column of a row's.
     value: Floats
 
 
 class Shape(NamedTuple):
-    """What leads from the program's rows to the matrix's, and how to branch."""
+    """The rest of what never changes between rounds."""
 
-    source: Indices  # The program's number for each row.
     scale: Floats
     least: Floats  # The range that a row's coefficients allow it.
     most: Floats
@@ -61,10 +60,9 @@ class Relaxation(NamedTuple):
 
 
 def scaled(program: Program) -> tuple[Matrix, Shape]:
-    """The rows with the lazy ones last, each scaled exactly by a power of two."""
-    source = np.argsort(program.lazy, kind="stable")
-    rows = program.matrix[source]
-    largest = abs(rows).max(axis=1).toarray().ravel() if rows.nnz else np.zeros(len(source))
+    """Each row is scaled by a power of two, which is exact."""
+    rows = program.matrix
+    largest = abs(rows).max(axis=1).toarray().ravel() if rows.nnz else np.zeros(rows.shape[0])
     scale = 2.0 ** -np.ceil(np.log2(np.where(largest > 0, largest, 1)))
     rows = sparse.csr_array(sparse.diags_array(scale) @ rows)
     rows.sort_indices()
@@ -75,17 +73,14 @@ def scaled(program: Program) -> tuple[Matrix, Shape]:
         np.concatenate([columns.data, rows.data]),
     )
     least, most = rows.minimum(0) @ program.upper, rows.maximum(0) @ program.upper
-    shape = Shape(source.astype(np.uint32), scale, least, most, program.binary, program.priority)
-    return matrix, shape
+    return matrix, Shape(scale, least, most, program.binary, program.priority)
 
 
 def workspace(program: Program) -> Relaxation:
     m, n = len(program.row_lower), len(program.upper)
     room = min(m, n, _MOST_TIGHT)
-    counts = np.zeros(5, np.int64)
-    counts[CORE] = np.count_nonzero(~program.lazy)
     return Relaxation(
-        counts,
+        counts=np.zeros(4, np.int64),
         cost=np.zeros(n),
         lower=np.zeros(n + m),
         upper=np.zeros(n + m),
@@ -109,14 +104,14 @@ def workspace(program: Program) -> Relaxation:
 @inlined
 def add_column(a: Matrix, column: int, amount: float, totals: Floats, offset: int) -> None:
     for entry in range(a.start[column], a.start[column + 1]):
-        totals[np.uint32(offset + a.index[entry])] += amount * a.value[entry]
+        totals[np.uint32(offset + a.other[entry])] += amount * a.value[entry]
 
 
 @inlined
 def dot_column(a: Matrix, column: int, weights: Floats) -> float:
     total = 0.0
     for entry in range(a.start[column], a.start[column + 1]):
-        total += a.value[entry] * weights[a.index[entry]]
+        total += a.value[entry] * weights[a.other[entry]]
     return total
 
 
@@ -148,7 +143,7 @@ def combine(a: Matrix, lp: Relaxation, extra: int) -> None:
     for t in range(k + (extra >= 0)):
         row = lp.tight[t] if t < k else extra
         if lp.ray[row] != 0:
-            by_row += np.int64(a.start[n + row + 1]) - np.int64(a.start[n + row])
+            by_row += len(range(a.start[n + row], a.start[n + row + 1]))
     # Deep in the search few columns are free; at the root few rows take part.
     if 2 * free * a.start[n] < by_row * n:
         for f in range(free):

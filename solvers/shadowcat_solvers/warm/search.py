@@ -1,15 +1,20 @@
-"""Branch and bound: dive from the open node with the best bound, until none can matter."""
+"""Branch and bound, in passes that each assume the optimum lies near the relaxation's bound.
+
+The assumption lets nearly all columns be fixed by reduced cost. A pass that finds nothing has
+disproved it, and the next assumes less.
+"""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Floats, Indices, Ints, kernel
+from shadowcat_solvers.compiled import Floats, Indices, Ints, allocating, kernel
 from shadowcat_solvers.program import Round
 from shadowcat_solvers.warm.bounds import price
 from shadowcat_solvers.warm.branching import choose_branch, record_loss
 from shadowcat_solvers.warm.fixing import fix_by_reduced_cost, propagate
-from shadowcat_solvers.warm.incumbent import current_point, cutoff_of, is_feasible
+from shadowcat_solvers.warm.incumbent import current_point, is_feasible, worth
 from shadowcat_solvers.warm.inverse import factorise
 from shadowcat_solvers.warm.nodes import (
     load_basis,
@@ -19,10 +24,21 @@ from shadowcat_solvers.warm.nodes import (
     save_node,
     take_branch,
 )
-from shadowcat_solvers.warm.relaxation import Matrix, Relaxation, Shape
+from shadowcat_solvers.warm.relaxation import FREE, NODES, Matrix, Relaxation, Shape
 from shadowcat_solvers.warm.simplex import relax
 
+_LEAST_GAIN = 1e-9  # In units of the objective's largest term.
+_EXACT_NODES = 8  # A round this easy is solved exactly, whatever the gap.
+# How far below the bound the first pass looks, and the last before a full search, as shares of it.
+_FIRST_REACH, _LAST_REACH = 7e-4, 0.1
 _MOST_SAVED = 40_000_000  # Four bytes each, over all open nodes.
+
+
+class Incumbent(NamedTuple):
+    columns: Ints
+    values: Floats
+    value: float  # -inf while there is none.
+    allowance: float  # What the gap amounts to.
 
 
 @kernel
@@ -38,63 +54,113 @@ def search(
     values: Floats,
 ) -> tuple[bool, bool, float, Ints, Floats, Indices]:
     """Returns: finished, found a point, the bound, the point, and the root's basis."""
-    unit = 1e-300
-    for gain in round_.objective:
-        unit = max(unit, abs(gain))
-    if not load_round(lp, shape, round_, unit):
+    unit = load_round(lp, shape, round_)
+    if unit == 0:
         return True, False, -np.inf, columns, values, basis
-    cutoff = -np.inf
-    if is_feasible(a, lp, columns, values):
-        cutoff = cutoff_of(lp, columns, values, gap)
+    best = _judged(a, lp, columns, values, gap)
     load_basis(lp, basis)
     factorise(a, lp)
     price(a, lp)
+    lp.counts[NODES] = 1
+    ceiling = bound = relax(a, lp, best.value + _LEAST_GAIN)
+    if np.isnan(bound):
+        return False, best.value > -np.inf, np.inf, columns, values, basis
+    basis = save_basis(lp, 0)
 
-    # An open node: minus its parent's bound, its place in `saved`, and the branch to take there.
-    waiting = [(0.0, 0, 0, 0, 0.0) for _ in range(0)]
-    saved = [basis for _ in range(0)]
-    history = np.zeros((0, 2, 2))
+    if bound > best.value + _LEAST_GAIN:
+        rounded = current_point(lp, shape.binary)
+        candidate = _judged(a, lp, rounded[0], rounded[1], gap)
+        best = candidate if candidate.value > best.value else best
+    if bound > _cutoff(lp, best):
+        root, reduced, history = (
+            save_node(lp),
+            lp.reduced.copy(),
+            np.zeros((len(lp.cost) + 1, 2, 2)),
+        )
+        scale = worth(lp, rounded[0], rounded[1])[1]
+        reach = max(_FIRST_REACH, 2 * gap)
+        while ceiling > _cutoff(lp, best):
+            floor = bound - reach * scale if reach < _LAST_REACH and scale > 0 else -np.inf
+            load_node(lp, round_, root)
+            for j in range(len(reduced)):
+                lp.reduced[j] = reduced[j]
+            fix_by_reduced_cost(lp, shape.binary, bound - max(floor, _cutoff(lp, best)))
+            finished, best = _explore(a, shape, lp, round_, gap, most_nodes, floor, best, history)
+            if not finished:
+                break
+            ceiling, reach = floor, 2 * reach
+    finished = ceiling <= _cutoff(lp, best)
+    bound = max(ceiling, _cutoff(lp, best)) * unit
+    return finished, best.value > -np.inf, bound, best.columns, best.values, basis
+
+
+@allocating
+def _judged(a: Matrix, lp: Relaxation, columns: Ints, values: Floats, gap: float) -> Incumbent:
+    value, scale = worth(lp, columns, values)
+    value = value if is_feasible(a, lp, columns, values) else -np.inf
+    return Incumbent(columns, values, value, gap * scale)
+
+
+@allocating
+def _cutoff(lp: Relaxation, best: Incumbent) -> float:
+    return best.value + max(best.allowance * (lp.counts[NODES] > _EXACT_NODES), _LEAST_GAIN)
+
+
+@allocating
+def _explore(
+    a: Matrix,
+    shape: Shape,
+    lp: Relaxation,
+    round_: Round,
+    gap: float,
+    most_nodes: int,
+    floor: float,
+    best: Incumbent,
+    history: Floats,
+) -> tuple[bool, Incumbent]:
+    """Search the current node for points above the floor, diving from the best open node."""
+    # An open node: minus its parent's bound, its place in `saved`, and the column to set to 0.
+    waiting = [(0.0, 0, 0, 0.0) for _ in range(0)]
+    saved = [np.empty(0, np.uint32) for _ in range(0)]
     parent, column, side, distance = np.inf, -1, 0, 0.0
-    stored = 0
-    for node in range(most_nodes):
-        bound = -np.inf
-        if node == 0 or shape.priority[column] == 0 or propagate(a, lp, shape.binary):
+    stored, factorised = 0, 0
+    while lp.counts[NODES] < most_nodes and stored < _MOST_SAVED:
+        lp.counts[NODES] += 1
+        bound, cutoff = -np.inf, max(floor, _cutoff(lp, best))
+        # Fixing an ordinary column seldom fixes others, so propagation would not pay.
+        if (column >= 0 and shape.priority[column] == 0) or propagate(a, lp, shape.binary):
+            # The basis shrinks with the free columns, but only when it is factorised.
+            if not 0 < factorised < 2 * lp.counts[FREE]:
+                factorise(a, lp)
+                price(a, lp)
+                factorised = lp.counts[FREE]
             bound = relax(a, lp, cutoff)
-        if np.isnan(bound) or stored > _MOST_SAVED:
+        if np.isnan(bound):
             break
-        if node == 0:
-            basis = save_basis(lp, 0)
-        elif max(bound, cutoff) > -np.inf:
+        if column >= 0 and max(bound, cutoff) > -np.inf:
             record_loss(history, column, side, max(parent - max(bound, cutoff), 0.0) / distance)
 
-        column = choose_branch(lp, shape, history) if bound > cutoff and node else -1
-        if bound > cutoff and node == 0:
-            history = np.zeros((len(lp.cost) + 1, 2, 2))
-            column = choose_branch(lp, shape, history)
+        column = choose_branch(lp, shape, history) if bound > cutoff else -1
         if bound > cutoff and column < 0:
-            found = current_point(lp, shape.binary)
-            reached = cutoff_of(lp, found[0], found[1], gap)
-            if reached < bound or not is_feasible(a, lp, found[0], found[1]):
+            columns, values = current_point(lp, shape.binary)
+            found = _judged(a, lp, columns, values, gap)
+            if _cutoff(lp, found) < bound:
                 break  # The numbers have drifted.
-            (columns, values), cutoff = found, reached
+            best, cutoff = found, _cutoff(lp, found)
 
         if bound > cutoff:
-            fix_by_reduced_cost(lp, shape.binary, bound - cutoff + 1e-12)
+            fix_by_reduced_cost(lp, shape.binary, bound - cutoff)
             parent, side, distance = bound, 1, 1 - lp.value[column]
-            heapq.heappush(waiting, (-bound, len(saved), column, 0, lp.value[column]))
+            heapq.heappush(waiting, (-bound, len(saved), column, lp.value[column]))
             saved.append(save_node(lp))
             stored += len(saved[-1])
         elif waiting and -waiting[0][0] > cutoff:
-            parent, place, column, side, distance = heapq.heappop(waiting)
-            parent = -parent
+            parent, place, column, distance = heapq.heappop(waiting)
+            parent, side, factorised = -parent, 0, 0
             load_node(lp, round_, saved[place])
             stored -= len(saved[place])
-            saved[place] = basis
-            factorise(a, lp)
-            price(a, lp)
-            fix_by_reduced_cost(lp, shape.binary, parent - cutoff + 1e-12)
+            saved[place] = saved[place][:0].copy()
         else:
-            return True, cutoff > -np.inf, cutoff * unit, columns, values, basis
+            return True, best
         take_branch(lp, column, side)
-    bound = max(parent, -waiting[0][0]) if waiting else parent
-    return False, cutoff > -np.inf, max(bound, cutoff) * unit, columns, values, basis
+    return False, best

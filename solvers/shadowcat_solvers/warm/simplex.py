@@ -8,11 +8,9 @@ from shadowcat_solvers.warm.inverse import add_multiple, exchange, factorise
 from shadowcat_solvers.warm.ratio_test import choose_entering
 from shadowcat_solvers.warm.relaxation import (
     CANDIDATES,
-    CORE,
     FEASIBLE,
     FREE,
     HELD,
-    PIVOTS,
     TIGHT,
     Matrix,
     Relaxation,
@@ -49,7 +47,7 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
     return np.nan
 
 
-@inlined
+@routine
 def _place_at_bounds(a: Matrix, lp: Relaxation) -> None:
     """Put each non-basic variable at the bound that its reduced cost favours."""
     n, free = len(lp.cost), lp.counts[FREE]
@@ -65,7 +63,7 @@ def _place_at_bounds(a: Matrix, lp: Relaxation) -> None:
         lp.value[j] = lp.upper[j] if lp.reduced[j] > 0 else lp.lower[j]
 
 
-@inlined
+@routine
 def _pivot_until_done(a: Matrix, lp: Relaxation, cutoff: float) -> int:
     n = len(lp.cost)
     for _ in range(_PIVOTS_PER_INVERSE):
@@ -74,7 +72,7 @@ def _pivot_until_done(a: Matrix, lp: Relaxation, cutoff: float) -> int:
         edge = _choose_leaving(a, lp)
         if edge < 0:
             return SOLVED
-        leaving = np.int64(lp.queue[edge])
+        leaving = int(lp.queue[edge]) + 0  # Signed, as rows are found by subtraction.
         sign = 1.0 if lp.value[leaving] < lp.lower[leaving] else -1.0
         target = lp.lower[leaving] if sign > 0 else lp.upper[leaving]
         _pivot_row(a, lp, leaving, edge)
@@ -95,11 +93,10 @@ def _pivot_until_done(a: Matrix, lp: Relaxation, cutoff: float) -> int:
         if leaving < n:
             shift(a, lp, leaving, target)
         exchange(a, lp, leaving, entering, edge)
-        lp.counts[PIVOTS] += 1
     return STUCK
 
 
-@inlined
+@routine
 def _solve_basic(a: Matrix, lp: Relaxation) -> float:
     """Compute the basic columns and the slack rows, and return the objective."""
     n, m, k = len(lp.cost), len(lp.ray), lp.counts[TIGHT]
@@ -130,7 +127,7 @@ def _violation(lp: Relaxation, variable: int) -> float:
     return float(max(lp.lower[variable] - value, value - lp.upper[variable]))
 
 
-@inlined
+@routine
 def _choose_leaving(a: Matrix, lp: Relaxation) -> int:
     """The violated variable with the steepest edge, as its place in ``queue`` and ``edges``."""
     n, k, count = len(lp.cost), lp.counts[TIGHT], 0
@@ -142,9 +139,7 @@ def _choose_leaving(a: Matrix, lp: Relaxation) -> int:
             count += 1
     columns = count
     for row in range(len(lp.ray)):
-        if count and row == lp.counts[CORE]:  # Lazy rows wait until all others hold.
-            break
-        if _violation(lp, np.uint32(n + row)) > FEASIBLE and count < CANDIDATES:
+        if _violation(lp, n + row) > FEASIBLE and count < CANDIDATES:
             # For the length of this function, a place below -1 marks a row's edge.
             lp.queue[count], lp.place[n + row] = n + row, -2 - count
             for t in range(k):
@@ -154,7 +149,7 @@ def _choose_leaving(a: Matrix, lp: Relaxation) -> int:
         places = lp.place[n:]
         for b in range(k):
             for entry in range(a.start[lp.basic[b]], a.start[lp.basic[b] + 1]):
-                mark = places[a.index[entry]]
+                mark = places[a.other[entry]]
                 if mark < -1:
                     add_multiple(lp.edges, -2 - mark, a.value[entry], lp.inverse, b, k)
 
@@ -171,7 +166,7 @@ def _choose_leaving(a: Matrix, lp: Relaxation) -> int:
     return best
 
 
-@inlined
+@routine
 def _pivot_row(a: Matrix, lp: Relaxation, leaving: int, edge: int) -> None:
     """Set ``alpha`` to how the leaving variable moves with each non-basic one."""
     n = len(lp.cost)

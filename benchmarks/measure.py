@@ -1,0 +1,45 @@
+"""What the benchmarks share."""
+
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from shadowcat.simulation.batch import cpu_seconds
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+EXAMPLE = ROOT / "examples" / "generated" / "design.toml"
+
+
+def default_designs() -> list[Path]:
+    if not SHARED.is_dir():
+        print("../shared is absent, so only the generated example is run.\n")
+    return [*sorted(SHARED.glob("banks/*/design.toml")), EXAMPLE]
+
+
+def timed(call):
+    """The call's result, and its CPU seconds."""
+    began = cpu_seconds()
+    return call(), cpu_seconds() - began
+
+
+def peak_megabytes(*arguments) -> float:
+    """Of one shadowcat command, in a process of its own."""
+    watcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", watcher, sys.executable, "-m", "shadowcat", *arguments]
+    return int(subprocess.check_output(command)) / (1e6 if platform.system() == "Darwin" else 1e3)
+
+
+def row(*cells) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*cells) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))

@@ -1,0 +1,51 @@
+"""CPU time per item of a whole shadow-test simulation, beside the textbook baseline's solver.
+
+python benchmarks/speed.py [DESIGN ...] [-n 1000] [--set KEY=VALUE]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import SHARED, default_designs, heading, peak_megabytes, row, timed
+
+import shadowcat as sc
+from shadowcat.cli.options import overrides
+
+BASELINE = SHARED / "tools" / "baseline.py"
+SECONDS = 30  # A slow design gets fewer examinees, to stay near this.
+
+
+def baseline_ms(design: Path, examinees: int) -> float | None:
+    """None where the baseline is absent or cannot read the design."""
+    command = [sys.executable, "-B", BASELINE, design, "-n", str(examinees)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return float(done.stdout.split()[-1]) if done.returncode == 0 else None
+
+
+def measure(path: Path, n: int, sets: list[str]) -> None:
+    design = sc.Design.load(path, overrides(sets))
+    # Loads the kernels. Its steps are not remembered, and its seed is another.
+    each = sum(sc.simulate(design, 3, seed=0).record.seconds) / 3
+    n = max(5, min(n, int(SECONDS / each)))
+    responses, seconds = timed(lambda: sc.simulate(design, n, seed=1).responses)
+    ours, theirs = 1000 * seconds / len(responses), baseline_ms(path, 5 if each < 0.2 else 2)
+    with tempfile.TemporaryDirectory() as out:
+        options = [f"--set={setting}" for setting in sets]
+        memory = peak_megabytes("simulate", path, "-n", str(n), "--out", out, *options)
+    against = ("-", "-") if theirs is None else (f"{theirs:.1f}", f"{theirs / ours:.0f}")
+    row(path.parent.name, n, f"{ours:.3f}", *against, f"{memory:.0f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("designs", nargs="*", type=Path)
+    parser.add_argument("-n", type=int, default=1000)
+    parser.add_argument("--set", action="append", default=[])
+    args = parser.parse_args()
+    designs = args.designs or default_designs()
+    heading("Bank", "Examinees", "ms per item", "Baseline", "Factor", "Peak MB")
+    for design_path in designs:
+        measure(design_path, args.n, args.set)

@@ -1,0 +1,92 @@
+import pandas as pd
+import pytest
+
+import shadowcat as sc
+from tests.support import delivered, small_bank
+
+BANK = small_bank(
+    AREA=["algebra"] * 3 + ["geometry"] * 5,
+    TIME=[1, 2, 3, 4, 5, 6, 7, None],
+    STID=["A", "A", "B", "B", "B", "", "", ""],
+    passages={"STID": ["A", "B"], "LB": [2, 1], "UB": [2, 2]},
+)
+
+
+def design(*rules):
+    return sc.Design(BANK, [sc.Length(3), *rules])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: sc.Count("TIME > 1"), "no bound"),
+        (lambda: sc.Count("TIME > 1", min=3, max=2), "lower bound 3 is above"),
+        (lambda: sc.Count("TIME > 1", min="120%"), "between 0% and 100%"),
+        (lambda: sc.Sum("TIME", max="20%"), "only a count"),
+        (lambda: sc.Length(0), "1 or more"),
+        (lambda: sc.Length(3, soft=True), "cannot be soft"),
+        (lambda: sc.Design(BANK, [sc.Exclude(["I0"])]), "need a Length"),
+        (lambda: design(sc.Count('AREA == "algebar"', max=2)), "C2: .*did you mean 'algebra'"),
+        (lambda: design(sc.Exclude('AREA == "Algebra"')), "did you mean 'algebra'"),
+        (lambda: design(sc.Count("TIME > 50", min=1)), "the bank has none"),
+        (lambda: design(sc.Include('ID %in% c("I1", "I99")')), "no id is 'I99'"),
+        (lambda: design(sc.Enemies("TIME == 1")), "two or more"),
+        (lambda: design(sc.Sum("TIME", max=9)), r"TIME has no value \(items, row 7\)"),
+        (lambda: design(sc.Order("AREA")), "'algebra', not a number"),
+        (lambda: design(sc.Exclude(pd.Series([True] * 8))), "indexed by id"),
+    ],
+)
+def test_a_wrong_rule_is_refused(make, message):
+    with pytest.raises(sc.InputError, match=message):
+        make()
+
+
+def test_more_items_than_an_area_has_is_refused_on_loading():
+    with pytest.raises(sc.InfeasibleError, match=r"rule area.*at least 9.*only 3") as caught:
+        design(sc.Count('AREA == "algebra"', min=9, id="area"))
+    assert caught.value.conflict == ["area"]
+
+
+def test_an_exclusion_that_no_longer_matches_only_warns():
+    with pytest.warns(sc.DesignWarning, match="no AREA is 'retired'"):
+        assert sc.check(design(sc.Exclude('AREA == "retired"'))).feasible
+
+
+def test_a_series_is_matched_by_id_in_any_order():
+    flags = pd.Series({"I6": True, "I0": False, "I5": True})
+    assert sc.audit(design(sc.Enemies(flags)), ["I5", "I6", "I7"]) == {"C2": 1}
+
+
+def test_the_passages_own_sizes_hold_unless_a_rule_replaces_them():
+    test = ["I0", "I5", "I6"]
+    assert sc.audit(design(), test) == {"passage sizes": 1}
+    assert sc.audit(design(sc.PerPassage(min=1, max=3)), test) == {}
+
+
+def test_a_share_widens_to_whole_items():
+    bank = small_bank(KIND=[1] * 20 + [0] * 30)
+    quarter = sc.Design(bank, [sc.Length(30), sc.Count("KIND == 1", min="25%", max="25%")])
+    misses = [sc.audit(quarter, bank.ids[20 - k : 50 - k]) for k in (6, 7, 8, 9)]
+    assert misses == [{"C2": 1}, {}, {}, {"C2": 1}]
+
+
+def test_including_a_passage_item_forces_only_it_and_its_passage():
+    tests = delivered(sc.simulate(design(sc.Include(["I4"])), 60))
+    assert set.intersection(*map(set, tests)) >= {"I4"}
+    for other in set(BANK.ids) - {"I4"}:
+        assert sc.check(design(sc.Include(["I4"]), sc.Exclude([other]))).feasible
+
+
+def test_the_last_order_of_a_level_wins():
+    bank = small_bank(UP=range(5), DOWN=range(5, 0, -1))
+    with pytest.warns(sc.DesignWarning, match="later order C3 replaces"):
+        both = sc.Design(bank, [sc.Length(5), sc.Order("UP"), sc.Order("DOWN")])
+    assert delivered(sc.simulate(both, 1)) == [["I4", "I3", "I2", "I1", "I0"]]
+
+
+def test_items_are_ordered_within_the_order_of_passages():
+    passages = {"STID": ["A", "B"], "TURN": [2, 1]}
+    bank = small_bank(KEY=[2, 1, 4, 3, 0], STID=[*"AABB", ""], passages=passages)
+    both = sc.Design(bank, [sc.Length(5), sc.Order("KEY"), sc.Order("TURN", of="passages")])
+    assert delivered(sc.simulate(both, 1)) == [["I3", "I2", "I1", "I0", "I4"]]
+    assert sc.audit(both, ["I1", "I0", "I2", "I3", "I4"]) == {"C2": 1, "C3": 1}

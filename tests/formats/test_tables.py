@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+from shadowcat import InputError
+from shadowcat.formats.cells import as_text, from_text
+from shadowcat.formats.tables import read_table
+
+CLEAN = "ID,Größe,Note\n007,0.25,a b\nNA,-1.5,é\n"
+
+
+def read(tmp_path, data):
+    path = tmp_path / "table.csv"
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    return read_table(path, ["ID"])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n\n,,,,\n"),
+        CLEAN.replace("-", "\u2212"),
+        CLEAN.replace("ID", "id"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Item bank, spring\nID\n\n" + CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, data):
+    table = read(tmp_path, data)
+    assert list(table.need("id").text) == ["007", "NA"]
+    assert table.need("größe").numbers.tolist() == [0.25, -1.5]
+    assert list(table.need("note").text) == ["a b", "é"]
+
+
+def test_rows_are_numbered_as_a_spreadsheet_does(tmp_path):
+    assert list(read(tmp_path, 'Title\n\nID,X\na,"two\nlines"\n\nb,1\n').rows) == [4, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ID;X;Y\na;1,234;0,5\n", 1.234),
+        ("ID;X;Y\na;1.234;0.5\n", 1.234),
+        ("ID,X\na,1.234\n", 1.234),
+        ("ID;X;Y\na;1.234;0,5\n", np.nan),
+        ('ID,X\na,"1,234"\n', np.nan),
+        ("ID;X\na;1,234\n", np.nan),
+    ],
+)
+def test_a_possible_thousands_separator_is_never_guessed(tmp_path, text, expected):
+    column = read(tmp_path, text).need("X")
+    np.testing.assert_equal(column.numbers[0], expected)
+    if np.isnan(expected):
+        with pytest.raises(InputError, match=r"ambiguous.*row 2"):
+            column.quantities()
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("", "file is empty"),
+        ("name,x\na,1\n", "no header row has the column.* ID"),
+        ("ID,X\n", "no rows"),
+        ("ID,X\na,1,5\n", "row 2: it has more cells"),
+        ('ID,X\na,"1\nb,2\nc,3\n', "row 2: a quote is not closed"),
+        (bytes(range(256)) * 4, "save it as CSV"),
+    ],
+)
+def test_a_broken_table_is_refused(tmp_path, data, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, data)
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "@x", "-a", "+b", "'=x", "'quoted", "-1.5", "plain"])
+def test_text_written_for_a_spreadsheet_is_no_formula_and_reads_back(cell):
+    assert as_text(cell) == "-1.5" or as_text(cell)[0] not in "=+-@"
+    assert from_text(as_text(cell)) == cell

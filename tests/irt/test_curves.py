@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import shadowcat as sc
+from shadowcat.irt.curves import draw_scores, probabilities, weights
+from shadowcat.irt.items import GRADED, PARTIAL_CREDIT, Item, Items
+from shadowcat.irt.likelihood import information
+from tests.support import SHARED, dichotomous, mixed_items, needs_shared
+
+
+def test_the_3pl_curve():
+    items = dichotomous([[1.2, 0.5]], [-0.3], 0.2)
+    right = 0.2 + 0.8 * expit(1.2 * 0.4 - 0.5 - 0.3)
+    np.testing.assert_allclose(probabilities(items, np.array([0.4, -1])), [[1 - right, right]])
+
+
+@pytest.mark.parametrize(
+    ("model", "intercepts", "expected"),
+    [(GRADED, [1.5, 0, -1.5], 0.692851), (PARTIAL_CREDIT, [1.5, 1.5, 0], 1.383415)],
+)
+def test_polytomous_information(model, intercepts, expected):
+    items = Items.of([Item(model, [1.5], intercepts)])
+    assert weights(items, np.zeros(1))[0] * 1.5**2 == pytest.approx(expected, abs=1e-6)
+
+
+@needs_shared
+def test_probabilities_match_mirt():
+    folder = SHARED / "formats" / "mirt"
+    bank = sc.Bank.from_frame(pd.read_csv(folder / "mixed_2d_items.csv"))
+    present = np.arange(4) < bank.items.categories[:, None]
+    for row in pd.read_csv(folder / "mixed_2d_probtrace.csv").to_numpy():
+        np.testing.assert_allclose(probabilities(bank.items, row[:2].copy())[present], row[2:])
+
+
+@pytest.mark.parametrize("dimensions", [1, 3, 10])
+def test_information_is_the_curvature_of_the_expected_log_likelihood(dimensions):
+    rng = np.random.default_rng(dimensions)
+    items, theta = mixed_items(rng, 25, dimensions), rng.normal(size=dimensions)
+    truth, direction = probabilities(items, theta), rng.normal(size=dimensions)
+
+    def expected(step):
+        there = probabilities(items, theta + step * direction)
+        return (truth[truth > 0] * np.log(there[truth > 0])).sum()
+
+    curvature = (2 * expected(0) - expected(1e-3) - expected(-1e-3)) / 1e-6
+    matrix = information(items, np.arange(25), theta, np.zeros((dimensions, dimensions)))
+    assert direction @ matrix @ direction == pytest.approx(curvature, rel=1e-4)
+
+
+@pytest.mark.parametrize("theta", [-1e4, -40, 40, 1e4])
+def test_far_abilities_stay_finite(theta):
+    items = mixed_items(np.random.default_rng(0), 10, 1)
+    np.testing.assert_allclose(probabilities(items, np.array([theta], float)).sum(1), 1)
+    assert (weights(items, np.array([theta], float)) < 1e-9).all()
+
+
+def test_drawn_scores_follow_the_probabilities():
+    items, theta = mixed_items(np.random.default_rng(1), 5, 2), np.array([0.3, -0.5])
+    scores = np.array(
+        [draw_scores(items, theta, np.full(5, u)) for u in np.arange(0.0005, 1, 0.001)]
+    )
+    shares = (scores[..., None] == np.arange(items.intercepts.shape[1])).mean(0)
+    np.testing.assert_allclose(shares, probabilities(items, theta), atol=2e-3)

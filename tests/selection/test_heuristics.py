@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import shadowcat as sc
+from shadowcat.irt.curves import weights
+from tests.blueprints import numbers, random_case
+from tests.support import delivered, small_bank
+
+HEURISTICS = ["wdm", "mpi"]
+
+
+def textbook_score(method, gains, member, have, bounds, given, length):
+    """For every item, from the published formulas."""
+    lower, upper = bounds.T
+    if method == "wdm":
+        projected = have + member + (length - given - 1) * member.mean(0)
+        deviation = np.maximum(lower - projected, 0) + np.maximum(projected - upper, 0)
+        return gains / gains.max() - deviation.sum(1)
+    spare = ((length - lower) - (given - have)) / (length - lower)
+    return gains * np.where(member, (upper - have) / upper, np.where(have < lower, spare, 1)).prod(
+        1
+    )
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_choices_follow_the_published_formula(method):
+    rng = np.random.default_rng(0)
+    member, bounds = rng.random((60, 3)) < [0.2, 0.5, 0.6], np.array([[5, 8], [2, 4], [6, 9]])
+    bank = small_bank(**{f"Q{j}": member[:, j] for j in range(3)})
+    quotas = [
+        sc.Count(f"(Q{j})", min=low, max=high) for j, (low, high) in enumerate(bounds.tolist())
+    ]
+    result = sc.simulate(
+        sc.Design(bank, [sc.Length(14), *quotas], selection={"method": method}), 10
+    )
+    for _, rows in result.responses.groupby("examinee"):
+        test = numbers(rows["item"])
+        for m, theta in enumerate([0.0, *rows["estimate_1"][:3]]):  # Before any bound is reached.
+            gains = weights(bank.items, np.array([theta])) * bank.items.slopes[:, 0] ** 2
+            gains[test[:m]] = 0
+            score = textbook_score(method, gains, member, member[test[:m]].sum(0), bounds, m, 14)
+            score[test[:m]] = -np.inf
+            assert test[m] == score.argmax()
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_heuristics_report_their_violations_and_make_few(method):
+    broken = {method: 0, "unconstrained": 0}
+    for seed in range(80):
+        case = random_case(seed)
+        if case.has_valid_set():
+            study = sc.compare(sc.Design(case.bank, case.rules), 5, methods=list(broken))
+            for name in broken:
+                found = [case.broken(numbers(test)) for test in delivered(study[name])]
+                assert (study[name].examinees["violations"] > 0).tolist() == list(map(bool, found))
+                broken[name] += sum(map(len, found))
+    assert broken[method] < broken["unconstrained"] / 4
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_passages_enemies_inclusions_and_order_are_kept(method):
+    bank = small_bank(
+        STID=[f"P{i // 5}" for i in range(60)] + [""] * 40,
+        PART=[i // 5 % 2 for i in range(100)],
+        FAMILY=[None] * 60 + [i % 12 for i in range(40)],
+    )
+    rules = [
+        sc.Length(18),
+        sc.Count(of="passages", min=3, max=3),
+        sc.PerPassage(min=3, max=4),
+        sc.Count(by="PART", min=8, max=10),
+        sc.Enemies(by="FAMILY"),
+        sc.Include(["I7", "I70"]),
+        sc.AllOrNone(["I80", "I81"]),
+        sc.Order("PART"),
+    ]
+    result = sc.simulate(sc.Design(bank, rules, selection={"method": method}), 100)
+    assert result.violations.query("tests > 0")["rule"].tolist() == []
