@@ -23,8 +23,14 @@ if TYPE_CHECKING:
     from shadowcat.errors import InputError as InputError
     from shadowcat.errors import LimitError as LimitError
     from shadowcat.errors import ShadowcatError as ShadowcatError
+    from shadowcat.measurement import item_information as item_information
+    from shadowcat.measurement import mdiff as mdiff
+    from shadowcat.measurement import mdisc as mdisc
+    from shadowcat.measurement import probabilities as probabilities
+    from shadowcat.measurement import test_information as test_information
     from shadowcat.simulation.results import Simulation as Simulation
     from shadowcat.simulation.results import Study as Study
+    from shadowcat.simulation.scoring import score as score
     from shadowcat.simulation.study import compare as compare
     from shadowcat.simulation.study import simulate as simulate
 
@@ -35,6 +41,8 @@ _MODULES = {
     "delivery.check": "audit check",
     "delivery.design": "Design",
     "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",
+    "measurement": "item_information mdiff mdisc probabilities test_information",
+    "simulation.scoring": "score",
     "simulation.results": "Simulation Study",
     "simulation.study": "compare simulate",
 }

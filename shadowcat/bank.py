@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shadowcat.attributes import Attributes
+from shadowcat.errors import InputError, listing
 from shadowcat.irt.items import Items
 from shadowcat_solvers.compiled import Ints
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     import pandas as pd
 
@@ -53,6 +54,13 @@ class Bank:
         order = np.argsort(self.passage, kind="stable")
         starts = np.searchsorted(self.passage[order], np.arange(len(self.passages)))
         return np.split(order, starts)[1:]
+
+    def places(self, ids: Iterable[str | int]) -> Ints:
+        """Where these items stand in the bank."""
+        names, index = [str(id_) for id_ in ids], self.attributes.index
+        if unknown := [name for name in names if name not in index]:
+            raise InputError(f"the bank has no item {listing(unknown, 5)}")
+        return np.array([index[name] for name in names], np.int64)
 
     def __len__(self) -> int:
         return len(self.attributes)

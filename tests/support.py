@@ -62,3 +62,18 @@ def answered(scores, items=None):
 def delivered(result):
     """Each examinee's item ids, in the order given."""
     return result.responses.groupby("examinee", sort=False)["item"].agg(list).tolist()
+
+
+# Irufano's (2026) worked example in three dimensions.
+SEVEN = dichotomous(
+    [
+        [1.9, 0.2, 0.3],
+        [1.7, 0.2, 0.2],
+        [0.3, 1.9, 0.4],
+        [0.3, 1.8, 0.4],
+        [0.5, 0.4, 2.0],
+        [0.3, 0.8, 1.9],
+        [0.4, 0.3, 1.8],
+    ],
+    [0.4, 0.1, 0.8, 0.5, 0.3, 0.6, 0.7],
+)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -125,3 +126,19 @@ def compare(
             progress=progress,
         )
     show_summary(study.summary())
+
+
+@app.command()
+def score(
+    design: options.DesignPath,
+    responses: Annotated[Path, typer.Argument(help="A table of examinee, item and score.")],
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file for the estimates.")],
+    sets: options.Sets = None,
+    examinees: options.Examinees = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Compute final estimates for recorded responses."""
+    with reporting():
+        loaded = sc.Design.load(design, options.overrides(sets))
+        table = sc.score(loaded, responses, examinees=examinees, out=out, overwrite=overwrite)
+    print(f"Scored {len(table):,} examinee(s).")

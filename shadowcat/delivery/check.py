@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.delivery.design import Design
-from shadowcat.errors import InfeasibleError, InputError, listing
+from shadowcat.errors import InfeasibleError
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,7 @@ def check(design: Design) -> Check:
 
 def audit(design: Design, test: Iterable[str | int]) -> dict[str, float]:
     """The rules that a test breaks, and by how much. ``test`` lists item ids in the order given."""
-    ids, index = [str(id_) for id_ in test], design.bank.attributes.index
-    if unknown := [id_ for id_ in ids if id_ not in index]:
-        raise InputError(f"the bank has no item {listing(unknown, 5)}")
     auditor = Auditor(design.blueprint)
-    (missed,) = auditor.misses([np.array([index[id_] for id_ in ids], np.int64)])
+    (missed,) = auditor.misses([design.bank.places(test)])
     found = zip(auditor.names, missed.tolist(), strict=True)
     return {name: miss for name, miss in found if miss}

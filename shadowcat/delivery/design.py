@@ -8,17 +8,26 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shadowcat.attributes import column_key
 from shadowcat.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.bounds import phrase
 from shadowcat.blueprint.rules import Rule
-from shadowcat.delivery.parts import CRITERIA, METHODS, named, own_settings
+from shadowcat.delivery.classification import AtCut, Classifier
+from shadowcat.delivery.parts import CRITERIA, METHODS, STOP_RULES, named, own_settings
+from shadowcat.delivery.reporting import Reporter
 from shadowcat.delivery.settings import Distribution, Settings, checked, overridden
-from shadowcat.errors import InputError
-from shadowcat.irt.estimators import ESTIMATORS
-from shadowcat.irt.prior import Prior
+from shadowcat.errors import InputError, listing, warn
+from shadowcat.irt.estimators import ESTIMATORS, Estimate, GridEap
+from shadowcat.irt.global_criteria import Averaged
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior, per_dimension
+from shadowcat.irt.standing import Standing
+from shadowcat.selection.remaining import Remaining
 from shadowcat_solvers import solver_names
 
 
@@ -76,38 +85,106 @@ class Design:
                     )
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def remaining(self) -> Remaining:
+        return Remaining(self.blueprint)
+
+    def opening(self, prior: Prior) -> Standing:
+        """Where an examinee with this prior stands before any item."""
+        start = prior.mean if self.start is None else self.start
+        return Standing(Responses.none(), prior, (Estimate(start, prior.covariance),))
+
     def configure(self, sections: Mapping[str, Any]) -> None:
         """Part of construction; to change a design, use ``varied``."""
-        stated, size, items = checked(Settings, sections), self.bank.dimensions, self.bank.items
+        stated, size = checked(Settings, sections), self.bank.dimensions
         with section("prior"):
             self.prior = _normal(stated.prior, Prior.of(size))
             self.dimensions = stated.prior.dimensions or [str(k + 1) for k in range(size)]
-            if (
-                len(self.dimensions) != size
-                or len({d.casefold() for d in self.dimensions} - {""}) != size
-            ):
+            keys = set(map(column_key, self.dimensions)) - {""}
+            if not len(self.dimensions) == len(keys) == size:
                 raise InputError(f"dimensions needs {size} different name(s), one for each")
         with section("population"):
             self.population = _normal(stated.population, self.prior)
-        interim = stated.estimation.interim or ("eap" if size == 1 else "map")
         defaults = {
             "prior.dimensions": self.dimensions,
             "prior.mean": self.prior.mean,
             "prior.covariance": self.prior.covariance,
             "population.mean": self.population.mean,
             "population.covariance": self.population.covariance,
-            "estimation.interim": interim,
         }
-        self.settings = settings = checked(Settings, overridden(stated.stated(), defaults))
+        self.settings = checked(Settings, overridden(stated.stated(), defaults))
+        with section("estimation"):
+            self._set_estimators()
+        with section("classification"):
+            cuts = stated.classification
+            self.classifier = (
+                None if cuts is None else Classifier(self.bank.items, cuts, self.dimensions)
+            )
+        with section("selection"):
+            self._set_criterion()
+        with section("stop"):
+            self._set_stop_rules()
+        with section("reporting"):
+            self.reporter = Reporter(self)
+        with section("solver"):
+            named("name", stated.solver.name, dict.fromkeys(solver_names()))
 
-        self.interim = named("estimation.interim", interim, ESTIMATORS)(items, self.prior)
-        self.final = named("estimation.final", settings.estimation.final, ESTIMATORS)(
-            items, self.prior
+    def _set_estimators(self) -> None:
+        stated, items = self.settings.estimation, self.bank.items
+        posterior = "eap" if items.dimensions == 1 else "map"
+        stated = stated.model_copy(update={"interim": stated.interim or posterior})
+        self.settings = self.settings.model_copy(update={"estimation": stated})
+        built = {name: estimator(items, self.prior) for name, estimator in ESTIMATORS.items()}
+        if stated.grid is not None:
+            built["eap"] = GridEap(items, *stated.grid)
+        self.interim = named("interim", str(stated.interim), built)
+        self.final = named("final", stated.final, built)
+        self.posterior = built["eap" if stated.interim == "eap" else posterior]
+        self.start = (
+            None if stated.start is None else per_dimension("start", stated.start, items.dimensions)
         )
-        criterion = named("selection.criterion", settings.selection.criterion, CRITERIA)
-        self.criterion = criterion(items, **own_settings(criterion, settings.selection.stated()))
-        named("selection.method", settings.selection.method, METHODS)
-        named("solver.name", settings.solver.name, dict.fromkeys(solver_names()))
+
+    def _set_criterion(self) -> None:
+        selection, stated = self.settings.selection, self.settings.selection.stated()
+        named("method", selection.method, METHODS)
+        criterion = named("criterion", selection.criterion, CRITERIA)
+        own = own_settings(criterion, stated)
+        for key in stated.keys() & {"weights", "composite"} - own.keys():
+            users = [name for name, other in CRITERIA.items() if key in own_settings(other, stated)]
+            raise InputError(
+                f"the criterion {selection.criterion} takes no {key}; {listing(users)} do"
+            )
+        self.criterion = criterion(self.bank.items, **own)
+        if selection.at == "cut":
+            if self.classifier is None:
+                raise InputError('at = "cut" needs cuts under [classification]')
+            if isinstance(self.criterion, Averaged):
+                raise InputError(
+                    f"the criterion {selection.criterion} averages over ability, so it cannot be "
+                    "judged at a cut"
+                )
+            self.criterion = AtCut(self.criterion, self.classifier.scales)
+
+    def _set_stop_rules(self) -> None:
+        stop, lengths = self.settings.stop, self.blueprint.lengths
+        if stop.length is not None and stop.length not in lengths:
+            raise InputError(
+                f"length is {stop.length}, but the blueprint's length is "
+                f"{phrase(lengths.start, lengths.stop - 1)}"
+            )
+        stated = stop.stated()
+        self.stop_rules = {
+            key: rule(self.bank.items, stated[key], **own_settings(rule, stated))
+            for key, rule in STOP_RULES.items()
+            if key in stated
+        }
+        if self.stop_rules and len(lengths) == 1:
+            warn(
+                f"{listing(list(self.stop_rules))} under [stop] cannot end a test of fixed length; "
+                "give the length rule a lower bound below its upper one"
+            )
+        if self.classifier is not None:
+            self.stop_rules["classification"] = self.classifier
 
     def __repr__(self) -> str:
         rules, method = len(self.blueprint.rules), self.settings.selection.method

@@ -1,11 +1,14 @@
-"""The methods and criteria that a design can name."""
+"""The methods, criteria and stop rules that a design can name."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from shadowcat.delivery import stop_rules
+from shadowcat.delivery.stop_rules import StopRule
 from shadowcat.errors import InputError, suggestion
-from shadowcat.irt.criteria import Criterion, Determinant
+from shadowcat.irt import criteria, global_criteria
+from shadowcat.irt.criteria import Criterion
 from shadowcat.selection.heuristics.mpi import MaximumPriority
 from shadowcat.selection.heuristics.wdm import WeightedDeviations
 from shadowcat.selection.method import Method
@@ -18,7 +21,31 @@ METHODS: dict[str, Callable[..., Method]] = {
     "mpi": MaximumPriority,
     "unconstrained": Unconstrained,
 }
-CRITERIA: dict[str, Callable[..., Criterion]] = {"d": Determinant}
+CRITERIA: dict[str, Callable[..., Criterion]] = {
+    "d": criteria.d_criterion,
+    "a": criteria.Variance,
+    "c": criteria.CompositeVariance,
+    "e": criteria.e_criterion,
+    "t": criteria.Trace,
+    "w": criteria.CompositeInformation,
+    "kl": global_criteria.KullbackLeibler,
+    "kl-z": global_criteria.KullbackLeiblerZ,
+    "kl-likelihood": global_criteria.LikelihoodKullbackLeibler,
+    "kl-posterior": global_criteria.PosteriorKullbackLeibler,
+    "mlwi": global_criteria.LikelihoodInformation,
+    "mpwi": global_criteria.PosteriorInformation,
+    "mepv": global_criteria.PosteriorVariance,
+    "mutual-information": global_criteria.MutualInformation,
+}
+STOP_RULES: dict[str, Callable[..., StopRule]] = {
+    "max_se": stop_rules.StandardError,
+    "max_total_se": stop_rules.TotalError,
+    "max_variance": stop_rules.Variance,
+    "max_variance_of_variances": stop_rules.VarianceOfVariances,
+    "min_information": stop_rules.Information,
+    "min_change": stop_rules.Change,
+    "pser": stop_rules.PredictedReduction,
+}
 
 Part = TypeVar("Part")
 

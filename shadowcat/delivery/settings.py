@@ -1,7 +1,7 @@
 """The settings of a design, section by section. They are checked here and nowhere after."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -19,14 +19,21 @@ def _plain(value: object) -> object:
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
-def _listed(value: object) -> object:
+def _listed(value: object) -> list[Any]:
     value = _plain(value)
-    return value if isinstance(value, list | tuple) else [value]
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
-Name = Annotated[str, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+def _nested(value: object) -> object:
+    listed = _listed(value)
+    return listed if listed and isinstance(listed[0], list | tuple) else [listed]
+
+
+_LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Name = Annotated[str, _LOWER]
 Number = Annotated[float, BeforeValidator(_number)]
 Positive = Annotated[Number, Field(gt=0)]
+ErrorRate = Annotated[Number, Field(gt=0, lt=0.5)]
 Whole = Annotated[int, BeforeValidator(_number), Field(gt=0, le=10**9)]
 Vector = Annotated[list[Number], BeforeValidator(_listed)]
 Matrix = Annotated[list[Vector], BeforeValidator(_listed)]
@@ -51,12 +58,61 @@ class PriorSettings(Distribution):
 class Selection(Section):
     method: Name = "shadow"
     criterion: Name = "d"
+    at: Annotated[Literal["estimate", "cut"], _LOWER] = "estimate"
+    # The criteria's own.
+    prior: bool | None = None
+    weights: Vector | None = None
+    composite: Vector | None = None
+    objective: Annotated[Literal["summed", "linearised"], _LOWER] | None = None
+    window: Positive | None = None
+    # The methods' own.
     information_weight: Positive | None = None
 
 
 class Estimation(Section):
     interim: Name | None = None
     final: Name = "eap"
+    start: Vector | None = None
+    grid: tuple[Number, Number, Whole] | None = None
+
+
+class Stop(Section):
+    length: Whole | None = None
+    combine: Annotated[Literal["any", "all"], _LOWER] = "any"
+    max_se: Annotated[list[Positive], BeforeValidator(_listed)] | None = None
+    max_total_se: Positive | None = None
+    max_variance: Positive | None = None
+    max_variance_of_variances: Positive | None = None
+    min_information: Positive | None = None
+    min_change: Positive | None = None
+    change_steps: Whole | None = None
+    pser: Positive | None = None
+    pser_continue: Positive | None = None
+    pser_stop: Positive | None = None
+
+
+class Scaled(Section):
+    dimension: str | int | None = None
+    composite: Vector | None = None
+    cuts: Annotated[list[Vector], BeforeValidator(_nested)] | None = None
+
+
+class Classification(Scaled):
+    rule: Annotated[Literal["interval", "sprt"], _LOWER] = "interval"
+    labels: list[str] | None = None
+    alpha: ErrorRate = 0.05
+    beta: ErrorRate = 0.05
+    indifference: Positive = 0.2
+
+
+class Reporting(Scaled):
+    slope: Number = 1
+    intercept: Number = 0
+    decimals: Annotated[int, Field(ge=-6, le=12)] | None = None
+    min: Number | None = None
+    max: Number | None = None
+    levels: list[str] | None = None
+    subscores: str | None = None
 
 
 class SolverSettings(Section):
@@ -70,6 +126,9 @@ class Settings(Section):
     population: Distribution = Distribution()
     selection: Selection = Selection()
     estimation: Estimation = Estimation()
+    stop: Stop = Stop()
+    classification: Classification | None = None
+    reporting: Reporting | None = None
     solver: SolverSettings = SolverSettings()
 
 
@@ -102,7 +161,7 @@ def _nearest(key: str, model: type[Section]) -> str:
     keys = [
         f"{name}.{inner}"
         for name, section in sections.items()
-        for inner in getattr(section, "model_fields", ())
+        for inner in getattr((get_args(section) or [section])[0], "model_fields", ())
     ]
     if elsewhere := [known for known in keys if known.endswith("." + key.rpartition(".")[2])]:
         return suggestion(key, elsewhere)

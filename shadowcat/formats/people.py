@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from shadowcat.attributes import Column, column_key
 from shadowcat.bank import Bank
 from shadowcat.errors import Faults, InputError, listing
 from shadowcat.formats.tables import Table, frame_table, read_table
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, Ints
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -26,27 +28,46 @@ class People(NamedTuple):
     labels: Sequence[str]
     abilities: Floats | None = None
     prior_means: Floats | None = None
+    prior_sds: Floats | None = None
     answers: NDArray[np.int8] | None = None
 
     def take(self, rows: Ints) -> People:
-        return People(
-            [self.labels[row] for row in rows],
-            None if self.abilities is None else self.abilities[rows],
-            None if self.prior_means is None else self.prior_means[rows],
-            None if self.answers is None else self.answers[rows],
+        arrays: list[Any] = [
+            None if array is None else np.asarray(array)[rows] for array in self[1:]
+        ]
+        return People([self.labels[row] for row in rows], *arrays)
+
+    def prior(self, row: int, usual: Prior) -> Prior | None:
+        """This examinee's own, if any. It keeps the usual correlations."""
+        if self.prior_means is None and self.prior_sds is None:
+            return None
+        mean, sd = (
+            default if own is None else np.where(np.isnan(own[row]), default, own[row])
+            for own, default in ((self.prior_means, usual.mean), (self.prior_sds, usual.sd))
         )
+        scale = np.outer(sd / usual.sd, sd / usual.sd)
+        return Prior(mean, usual.covariance * scale, usual.precision / scale)
+
+    def in_order_of(self, labels: Sequence[str]) -> People:
+        rows = {label: row for row, label in enumerate(self.labels)}
+        if absent := [label for label in labels if label not in rows]:
+            raise InputError(f"the table of examinees has no row for {listing(absent, 5)}")
+        return self.take(np.array([rows[label] for label in labels]))
 
 
-def table_of(source: Source, name: str) -> Table:
+def table_of(source: Source, name: str, only: Sequence[str] = ()) -> Table:
     if isinstance(source, str | Path):
-        return read_table(Path(source), ["examinee"])
+        return read_table(Path(source), ["examinee"], only=only)
+    if only and isinstance(source, pd.DataFrame):
+        wanted = set(map(column_key, only))
+        source = source.loc[:, [column_key(str(name)) in wanted for name in source.columns]]
     return frame_table(source, name, "EXAMINEE")
 
 
 def read_examinees(source: Source, dimensions: Sequence[str]) -> People:
     table = table_of(source, "examinees")
     labels, columns = table.identifiers(table.need("examinee"), "examinee").text, table.keyed()
-    known = [f"{kind}_{name}" for kind in ("true", "prior") for name in dimensions]
+    known = [f"{kind}_{name}" for kind in ("true", "prior", "prior_sd") for name in dimensions]
     for key, column in columns.items():
         if re.match(r"(TRUE|PRIOR)\b|(POOL|AVOID)$", key) and key not in map(column_key, known):
             raise InputError(
@@ -60,7 +81,34 @@ def read_examinees(source: Source, dimensions: Sequence[str]) -> People:
         needed = np.ones(len(table), bool) if complete else None
         return np.column_stack([table.need(name).quantities(needed) for name in names])
 
-    return People(labels, block("true", complete=True), block("prior", complete=False))
+    sds = block("prior_sd", complete=False)
+    if sds is not None and len(wrong := np.flatnonzero((sds <= 0).any(1))):
+        raise InputError(f"{table.place(int(wrong[0]))}: a prior's SD must be above 0")
+    return People(labels, block("true", complete=True), block("prior", complete=False), sds)
+
+
+def read_responses(source: Source, bank: Bank) -> dict[str, Responses]:
+    """Each examinee's responses, from a row for each. Any other column is left unread."""
+    table, faults = table_of(source, "responses", ["examinee", "item", "score"]), Faults()
+    labels, named = table.need("examinee").text, table.need("item").text
+    index, numbers = bank.attributes.index, dict[str, int]()
+    items = np.array([index.get(id_, -1) for id_ in named], np.int64)
+    people = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+    for row in np.flatnonzero(items < 0).tolist():
+        faults.add(table.place(row), f"the bank has no item {named[row]!r}")
+    for row in np.flatnonzero(people == numbers.get("", -1)).tolist():
+        faults.add(table.place(row), "the examinee is blank")
+    faults.raise_any()
+    scores = scores_in(table.need("score"), items, bank, faults, blank=False)
+    order = np.lexsort((items, people))
+    for row in order[1:][(np.diff(people[order]) == 0) & (np.diff(items[order]) == 0)].tolist():
+        faults.add(
+            table.place(row), f"examinee {labels[row]!r} has answered {named[row]!r} already"
+        )
+    faults.raise_any()
+    ends = np.bincount(people).cumsum()[:-1]
+    tests = map(Responses, np.split(items[order], ends), np.split(scores[order], ends))
+    return dict(zip(numbers, tests, strict=True))
 
 
 def read_answers(source: Source, bank: Bank) -> People:

@@ -90,8 +90,11 @@ def read_text(path: Path) -> str:
     return unicodedata.normalize("NFC", str(text))
 
 
-def read_table(path: Path, *landmarks: Collection[str]) -> Table:
-    """The header is the first row that has all the column names of one of the landmarks."""
+def read_table(path: Path, *landmarks: Collection[str], only: Collection[str] = ()) -> Table:
+    """The header is a row that has all the column names of one of the landmarks.
+
+    With ``only``, and if the table has all those columns, the others are left out.
+    """
     text = read_text(path)
     try:
         delimiter, start = _find_header(
@@ -100,31 +103,42 @@ def read_table(path: Path, *landmarks: Collection[str]) -> Table:
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
         )
-        records = [[from_text(cell.strip()) for cell in record] for record in reader]
+        records = [list(map(str.strip, record)) for record in reader]
     except csv.Error as error:
         raise InputError(f"{path}: cannot read the table: {error}") from None
-    header, faults = records[start], Faults()
-    rows, body = [], []
+    header = records[start]
+    rows, body = _body(path, records, start, delimiter, multiline=reader.line_num > len(records))
+    keys, wanted = list(map(column_key, header)), set(map(column_key, only))
+    kept = [k for k, key in enumerate(keys) if key in wanted or not only or not wanted <= set(keys)]
+    cells = [[record[k] for record in body] for k in kept]
+    if "'" in text:
+        cells = [list(map(from_text, column)) for column in cells]
+    marks = decimal_marks(itertools.chain.from_iterable(cells), delimiter)
+    return _table(str(path), [from_text(header[k]) for k in kept], cells, rows, marks)
+
+
+def _body(
+    path: Path, records: list[list[str]], start: int, delimiter: str, *, multiline: bool
+) -> tuple[list[int], list[list[str]]]:
+    """The numbers and cells of the rows under the header, but for empty ones and repeats of it."""
+    header, faults, rows, body = records[start], Faults(), [], []
     for row, record in enumerate(records[start + 1 :], start + 2):
-        if any(record) and record != header:
-            if any(record[len(header) :]):
-                cause = (
-                    f"it has more cells than the header; quote any cell that holds {delimiter!r}"
-                )
-                faults.add(f"{path}, row {row}", cause)
-            if any(
-                cell.count("\n") and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record
-            ):
-                faults.add(
-                    f"{path}, row {row}", "a quote is not closed, so a cell runs over other rows"
-                )
-            rows.append(row)
-            body.append(record[: len(header)] + [""] * (len(header) - len(record)))
+        if not any(record) or record == header:
+            continue
+        if any(record[len(header) :]):
+            cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
+            faults.add(f"{path}, row {row}", cause)
+        if multiline and any(
+            "\n" in cell and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record
+        ):
+            faults.add(f"{path}, row {row}", "a quote is not closed, so it runs over other rows")
+        record += [""] * (len(header) - len(record))
+        rows.append(row)
+        body.append(record)
     faults.raise_any()
     if not body:
         raise InputError(f"{path}: the table has no rows under its header")
-    marks = decimal_marks(itertools.chain.from_iterable(body), delimiter)
-    return _table(str(path), header, list(zip(*body, strict=True)), rows, marks)
+    return rows, body
 
 
 def _find_header(text: str, fits: Callable[[set[str]], bool]) -> tuple[str, int] | None:
@@ -163,14 +177,14 @@ def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
             if unnamed
             else frame.reset_index(names=id_name)
         )
-    cells = [
-        [
-            "" if absent else _text(value)
-            for value, absent in zip(column, column.isna(), strict=True)
-        ]
-        for _, column in frame.items()
-    ]
+    cells = [_texts(column) for _, column in frame.items()]
     return _table(source, [str(name) for name in frame.columns], cells, range(len(frame)), ".")
+
+
+def _texts(column: pd.Series[Any]) -> list[str]:
+    codes, values = column.factorize()  # Missing values get the code -1.
+    texts: list[str] = np.array([*map(_text, values.tolist()), ""], object)[codes].tolist()
+    return texts
 
 
 def _text(value: object) -> str:

@@ -9,7 +9,7 @@ from shadowcat.errors import InputError
 from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses, information
 from shadowcat.irt.modes import Penalty, mode
-from shadowcat.irt.posterior import line_posterior, point_posterior, standard_points
+from shadowcat.irt.posterior import adapted_moments, grid_moments, line_posterior, standard_points
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats
 
@@ -55,18 +55,8 @@ class Eap:
         given = self._items, responses, prior.mean, prior.precision
         if len(prior.mean) == 1:
             return Estimate(*line_posterior(*given, np.inf)[2:])
-        standard, log_volumes = standard_points(len(prior.mean))
         centre, covariance, _ = self._map(responses, prior, start)
-        for _ in range(6):
-            root = np.linalg.cholesky(covariance)
-            _, mean, spread = point_posterior(*given, centre + standard @ root.T, log_volumes)
-            unit = np.linalg.inv(root)
-            ratios = np.linalg.eigvalsh(unit @ spread @ unit.T)
-            if np.abs(unit @ (mean - centre)).max() < 0.4 and 0.7 < ratios[0] <= ratios[-1] < 1.4:
-                break
-            # The points did not fit the posterior, so they move to the moments just found.
-            centre, covariance = mean, 0.95 * spread + 0.05 * covariance
-        return Estimate(mean, spread)
+        return Estimate(*adapted_moments(*given, centre, covariance, *standard_points(len(centre))))
 
 
 class GridEap:
@@ -74,6 +64,8 @@ class GridEap:
 
     def __init__(self, items: Items, low: float, high: float, points: int) -> None:
         size = items.dimensions
+        if low >= high or points < 2:
+            raise InputError("a grid is [lowest, highest, points], with two points or more")
         if points**size > _MOST_GRID_POINTS:
             raise InputError(
                 f"a grid of {points} points in {size} dimensions is over the limit of "
@@ -82,11 +74,10 @@ class GridEap:
         places = np.indices([points] * size).reshape(size, -1).T
         self._items = items
         self._points = np.ascontiguousarray(np.linspace(low, high, points)[places])
-        self._volumes = np.zeros(len(places))
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         given = self._items, responses, prior.mean, prior.precision
-        return Estimate(*point_posterior(*given, self._points, self._volumes)[1:])
+        return Estimate(*grid_moments(*given, self._points))
 
 
 class Mle:

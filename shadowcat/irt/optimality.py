@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from shadowcat.irt.curves import curve_table, project, weight
 from shadowcat.irt.items import Items
 from shadowcat.irt.matrices import add_outer, inverse, quadratic
 from shadowcat_solvers.compiled import Floats, kernel
@@ -14,7 +15,7 @@ from shadowcat_solvers.compiled import Floats, kernel
 
 @kernel
 def determinant_gains(items: Items, w: Floats, known: Floats) -> Floats:
-    """The change in the log determinant; a negative w takes the item out."""
+    """The change in the log determinant."""
     covariance, gains = inverse(known), np.empty(len(w))
     for i in range(len(w)):
         gains[i] = math.log1p(w[i] * quadratic(covariance, items.slopes[i]))
@@ -63,4 +64,14 @@ def eigenvalue_gains(w: Floats, rotated: Floats, eigenvalues: Floats) -> Floats:
                 break
             rise -= excess / (factor + rise * slope)
         gains[i] = rise
+    return gains
+
+
+@kernel
+def quadratic_gains(items: Items, theta: Floats, slope: Floats) -> Floats:
+    """The first-order gain in a function that has this derivative in the information matrix."""
+    gains, table = np.empty(len(items.form)), curve_table(items)
+    for i in range(len(gains)):
+        w = weight(items, i, project(items, i, theta), table)
+        gains[i] = w * quadratic(slope, items.slopes[i])
     return gains

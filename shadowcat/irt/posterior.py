@@ -8,7 +8,7 @@ import numpy as np
 from shadowcat.irt.curves import curve_table
 from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses, log_likelihood, log_prior
-from shadowcat.irt.matrices import add_outer
+from shadowcat.irt.matrices import add_outer, cholesky
 from shadowcat_solvers.compiled import Floats, allocating, kernel
 
 _NEGLIGIBLE = 18.0  # In logs below the peak.
@@ -73,15 +73,57 @@ def _survey(heights: Floats) -> tuple[float, int, int, float]:
 
 
 @kernel
-def point_posterior(
+def grid_moments(
+    items: Items, responses: Responses, mean: Floats, precision: Floats, points: Floats
+) -> tuple[Floats, Floats]:
+    return _weighed(items, responses, mean, precision, points, np.zeros(len(points)))
+
+
+@kernel
+def adapted_moments(
+    items: Items,
+    responses: Responses,
+    mean: Floats,
+    precision: Floats,
+    centre: Floats,
+    covariance: Floats,
+    standard: Floats,
+    log_volumes: Floats,
+) -> tuple[Floats, Floats]:
+    """Standard points are moved to a guess at the moments, and again while it proves poor."""
+    size, points, root = len(mean), np.empty(standard.shape), np.zeros(covariance.shape)
+    for _ in range(6):
+        cholesky(covariance, root)
+        for p in range(len(points)):
+            for j in range(size):
+                place = centre[j]
+                for k in range(j + 1):
+                    place += root[j, k] * standard[p, k]
+                points[p, j] = place
+        found, spread = _weighed(items, responses, mean, precision, points, log_volumes)
+        fits = True
+        for j in range(size):
+            fits &= (found[j] - centre[j]) ** 2 < 0.16 * covariance[j, j]
+            fits &= 0.7 < spread[j, j] / covariance[j, j] < 1.4
+        if fits:
+            break
+        centre, covariance = found, covariance.copy()
+        for j in range(size):
+            for k in range(size):  # A little of the old keeps it positive definite.
+                covariance[j, k] = 0.95 * spread[j, k] + 0.05 * covariance[j, k]
+    return found, spread
+
+
+@allocating
+def _weighed(
     items: Items,
     responses: Responses,
     mean: Floats,
     precision: Floats,
     points: Floats,
     log_volumes: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """The weights of given points, each standing for a volume, and the mean and covariance."""
+) -> tuple[Floats, Floats]:
+    """The mean and covariance over points that each stand for a volume."""
     table, mass, peak = curve_table(items), log_volumes.copy(), -np.inf
     for p in range(len(points)):
         mass[p] += log_likelihood(items, responses, points[p], table)
@@ -89,8 +131,7 @@ def point_posterior(
         peak = max(peak, mass[p])
     for p in range(len(points)):
         mass[p] = math.exp(mass[p] - peak)
-    centre, covariance = _moments(points, mass)
-    return mass, centre, covariance
+    return _moments(points, mass)
 
 
 @allocating

@@ -55,3 +55,18 @@ def per_dimension(name: str, values: ArrayLike, dimensions: int) -> Floats:
             f"{name} needs {dimensions} finite number(s), one for each of the bank's dimensions"
         )
     return np.full(dimensions, vector)
+
+
+def dimension_weights(weights: ArrayLike | None, dimensions: int) -> Floats:
+    vector = per_dimension("weights", 1 if weights is None else weights, dimensions)
+    if (vector < 0).any() or not vector.any():
+        raise InputError("weights cannot be negative, or all 0")
+    return vector
+
+
+def composite_of(weights: ArrayLike | None, dimensions: int) -> Floats:
+    """The mean of the dimensions unless stated."""
+    vector = per_dimension("composite", 1 / dimensions if weights is None else weights, dimensions)
+    if not vector.any():
+        raise InputError("a composite's weights cannot all be 0")
+    return vector

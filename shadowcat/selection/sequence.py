@@ -29,17 +29,17 @@ def close_passed(passage: Ints, rank: Ints, given: Ints, upper: Floats) -> None:
 
 @kernel
 def history_bounds(
-    passage: Ints, rank: Ints, given: Ints, planned: Ints, template: Floats
+    passage: Ints, rank: Ints, given: Ints, template: Floats, climbs: bool
 ) -> tuple[Floats, Floats]:
-    """Column bounds that force in the given items and shut out what can no longer follow."""
+    """Column bounds that force in the given items and shut out what can no longer follow.
+
+    An open passage either ``climbs`` to higher ranks, or lets other items of its present rank
+    follow it. No bound can offer both.
+    """
     n, lower, upper = len(passage), np.zeros(len(template)), template.copy()
     close_passed(passage, rank, given, upper)
     if len(given) and passage[given[-1]] >= 0:
-        # Other items of the present rank could follow the open passage only if it ends at this
-        # rank. No row can say that, so the last plan decides which of the two may go on.
-        current, floor, climbs = passage[given[-1]], rank[given[-1]], False
-        for i in planned:
-            climbs |= i < n and passage[i] == current and rank[i] > floor
+        current, floor = passage[given[-1]], rank[given[-1]]
         for i in range(n):
             inside = passage[i] == current
             if (not inside and rank[i] == floor) if climbs else (inside and rank[i] > floor):

@@ -4,13 +4,15 @@ import os
 import time
 from collections import Counter
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
+from shadowcat.delivery.reporting import Columns, estimate_columns
 from shadowcat.delivery.stepper import State, Stepper
 from shadowcat.formats.people import People
 from shadowcat.simulation.cohort import scores_of
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.compiled import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +21,9 @@ class Record:
 
     items: Ints
     scores: Ints
-    interim: Floats  # [response, estimate or SE, dimension]
+    interim: Columns
     lengths: Ints
-    final: Floats
-    flagged: Bools
+    report: Columns
     stop_reasons: list[str]
     violations: Ints
     misses: Floats  # [batch, tests that missed or total miss or largest, check]
@@ -31,13 +32,15 @@ class Record:
 
     @classmethod
     def joined(cls, parts: list["Record"]) -> "Record":
-        def join(name: str) -> object:
-            values = [getattr(part, name) for part in parts]
-            if isinstance(values[0], list):
-                return [entry for value in values for entry in value]
-            return np.concatenate(values)
+        return cls(*(_join([getattr(part, f.name) for part in parts]) for f in fields(cls)))
 
-        return cls(*(join(field.name) for field in fields(cls)))  # type: ignore[arg-type]
+
+def _join(values: list[Any]) -> Any:
+    if isinstance(values[0], dict):
+        return {key: _join([value[key] for value in values]) for key in values[0]}
+    if isinstance(values[0], list):
+        return [entry for value in values for entry in value]
+    return np.concatenate(values)
 
 
 def cpu_seconds() -> float:
@@ -56,28 +59,12 @@ def run_batch(stepper: Stepper, people: People, first: int, seed: int) -> Record
     tests = [state.standing.responses.items for state in ends]
     missed = stepper.auditor.misses(tests)
     steps = [estimate for state in ends for estimate in state.standing.path[1:]]
-    size = stepper.design.bank.dimensions
-    interim, final = (
-        np.stack(
-            [
-                np.reshape([e.theta for e in estimates], (-1, size)),
-                np.sqrt(
-                    np.reshape([e.covariance for e in estimates], (-1, size, size)).diagonal(
-                        0, 1, 2
-                    )
-                ),
-            ],
-            axis=1,
-        )
-        for estimates in (steps, finals)
-    )
     return Record(
         np.concatenate(tests),
         np.concatenate([state.standing.responses.scores for state in ends]),
-        interim,
+        estimate_columns(steps, stepper.design.dimensions),
         np.array([len(test) for test in tests]),
-        final,
-        np.array([estimate.flagged for estimate in finals]),
+        stepper.design.reporter.columns([state.standing for state in ends], finals),
         [str(state.stop_reason) for state in ends],
         (missed > 0).sum(1),
         np.array([[(missed > 0).sum(0), missed.sum(0), missed.max(0)]]),
@@ -89,12 +76,11 @@ def run_batch(stepper: Stepper, people: People, first: int, seed: int) -> Record
 def _sit(
     stepper: Stepper, people: People, row: int, number: int, seed: int, solves: Counter[str]
 ) -> State:
-    design, prior = stepper.design, None
+    design = stepper.design
     scores = scores_of(people, row, number, design.bank, seed)
-    if people.prior_means is not None:
-        own = people.prior_means[row]
-        prior = design.prior._replace(mean=np.where(np.isnan(own), design.prior.mean, own))
-    state = stepper.start(prior, scores >= 0 if scores.min() < 0 else None)
+    state = stepper.start(
+        people.prior(row, design.prior), scores >= 0 if scores.min() < 0 else None
+    )
     while (choice := state.choice) is not None:
         if choice.engine:
             solves[choice.engine] += 1

@@ -25,7 +25,8 @@ def gather(
         raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
     listed = None if examinees is None else read_examinees(examinees, design.dimensions)
     if answers is not None:
-        return _with_answers(listed, read_answers(answers, design.bank))
+        recorded = read_answers(answers, design.bank)
+        return (listed or recorded).in_order_of(recorded.labels)._replace(answers=recorded.answers)
     if listed is not None:
         if listed.abilities is None:
             raise InputError(
@@ -42,17 +43,6 @@ def whole(name: str, value: int, least: int, most: int) -> int:
     if not isinstance(value, int | np.integer) or not least <= value <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
-
-
-def _with_answers(listed: People | None, recorded: People) -> People:
-    if listed is None:
-        return recorded
-    rows = {label: row for row, label in enumerate(listed.labels)}
-    for label in recorded.labels:
-        if label not in rows:
-            raise InputError(f"examinee {label!r} has answers but is not among the examinees")
-    order = np.array([rows[label] for label in recorded.labels])
-    return listed.take(order)._replace(answers=recorded.answers)
 
 
 def scores_of(people: People, row: int, number: int, bank: Bank, seed: int) -> Ints:

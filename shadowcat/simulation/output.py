@@ -25,7 +25,7 @@ def fingerprint(designs: Iterable[Design], people: People, seed: int) -> str:
     digest = hashlib.sha256(
         repr(([design.fingerprint for design in designs], seed, list(people.labels))).encode()
     )
-    for array in (people.abilities, people.prior_means, people.answers):
+    for array in (people.abilities, people.prior_means, people.prior_sds, people.answers):
         digest.update(b"none" if array is None else array.tobytes())
     return digest.hexdigest()[:16]
 
@@ -68,6 +68,20 @@ def publish(folder: Path, files: Mapping[str, Any], *, overwrite: bool) -> None:
             for name, path in staged.items():
                 (folder / name).parent.mkdir(exist_ok=True)
                 path.replace(folder / name)
+
+
+def publish_table(path: Path, table: pd.DataFrame, *, overwrite: bool) -> None:
+    """It replaces, unasked, only an empty file or one that begins with the same columns."""
+    with _writing(path):
+        if path.exists() and not overwrite:
+            with path.open("rb") as file:
+                start = file.readline(1000)
+            if start and not start.startswith(",".join(table.columns[:2]).encode()):
+                raise InputError(f"{path} holds something else; to replace it, add --overwrite")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as staging:
+            write_csv(table, Path(staging, "table"))
+            Path(staging, "table").replace(path)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from shadowcat.blueprint.audit import REPEATED, SPLIT, Auditor
 from shadowcat.delivery.design import Design
+from shadowcat.delivery.reporting import by_dimension
 from shadowcat.formats.people import People
 from shadowcat.simulation.batch import Record
 from shadowcat.simulation.output import SUMMARY, TABLES, fingerprint, publish
@@ -38,7 +39,7 @@ class Simulation:
             "item": np.array(self.design.bank.ids, object)[record.items],
             "score": record.scores,
         }
-        return pd.DataFrame(columns | self._estimates(record.interim))
+        return pd.DataFrame(columns | record.interim)
 
     @cached_property
     def examinees(self) -> pd.DataFrame:
@@ -51,7 +52,7 @@ class Simulation:
         }
         if abilities is not None:
             columns |= self._by_dimension("true", abilities)
-        return pd.DataFrame(columns | self._estimates(record.final))
+        return pd.DataFrame(columns | record.report)
 
     @cached_property
     def exposure(self) -> pd.DataFrame:
@@ -86,12 +87,12 @@ class Simulation:
             "mean_length": record.lengths.mean(),
         }
         if abilities is not None:
-            errors = record.final[:, 0] - abilities
+            errors = self._final("estimate") - abilities
             figures |= {"rmse": np.sqrt((errors**2).mean()), "bias": errors.mean()}
             figures |= self._by_dimension("rmse", np.sqrt((errors**2).mean(0)))
             figures |= self._by_dimension("bias", errors.mean(0))
         figures |= {
-            "rms_se": np.sqrt((record.final[:, 1] ** 2).mean()),
+            "rms_se": np.sqrt((self._final("se") ** 2).mean()),
             "violations": record.violations.mean(),
             "valid_tests": (record.violations == 0).mean(),
             "top_exposure": self.exposure["rate"].max(),
@@ -120,10 +121,12 @@ class Simulation:
         publish(Path(folder), self.files(), overwrite=overwrite)
 
     def _by_dimension(self, prefix: str, values: Floats) -> dict[str, Any]:
-        return {f"{prefix}_{name}": values[..., k] for k, name in enumerate(self.design.dimensions)}
+        return by_dimension(prefix, self.design.dimensions, values)
 
-    def _estimates(self, both: Floats) -> dict[str, Any]:
-        return self._by_dimension("estimate", both[:, 0]) | self._by_dimension("se", both[:, 1])
+    def _final(self, prefix: str) -> Floats:
+        return np.column_stack(
+            [self.record.report[f"{prefix}_{d}"] for d in self.design.dimensions]
+        )
 
     def __repr__(self) -> str:
         return f"<Simulation: {self.name}, {len(self.people.labels)} examinees>"

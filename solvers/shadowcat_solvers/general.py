@@ -49,7 +49,7 @@ class GeneralSolver(ABC):
             known = None
         answer = self._solve_once(round_, limits, known)
         if answer.stop is Stop.OPTIMAL and answer.point is not None:
-            terms = _terms(round_, answer.point)
+            terms = round_.objective[answer.point.columns] * answer.point.values
             reward = terms[terms > 0].sum()
             if abs(terms.sum()) > reward:  # Penalties dominate, and loosened the engine's gap.
                 tighter = limits._replace(gap=limits.gap * reward / abs(terms.sum()))
@@ -74,10 +74,10 @@ class GeneralSolver(ABC):
             points.append(Point(np.flatnonzero(values), values[values != 0]))
         if not points:
             return Solution(outcome.stop, None, outcome.bound / scale, self.name)
-        best = max(points, key=lambda point: float(_terms(round_, point).sum()))
+        best = max(points, key=lambda point: point.worth(round_))
         # A feasible start disproves an engine that calls the round infeasible.
         stop = Stop.LIMIT if outcome.stop is Stop.INFEASIBLE else outcome.stop
-        bound = max(outcome.bound / scale, float(_terms(round_, best).sum()))
+        bound = max(outcome.bound / scale, best.worth(round_))
         return Solution(stop, best, bound, self.name)
 
     def _reduce(self, round_: Round, free: Bools, known: Point | None) -> Problem | None:
@@ -114,7 +114,3 @@ def _polished(problem: Problem, values: Floats) -> Floats:
         constraints=LinearConstraint(problem.matrix, row_lower, row_upper),
     )
     return values if exact.x is None else np.where(problem.binary, values, exact.x)
-
-
-def _terms(round_: Round, point: Point) -> Floats:
-    return round_.objective[point.columns] * point.values

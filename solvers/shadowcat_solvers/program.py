@@ -126,6 +126,9 @@ class Point(NamedTuple):
     columns: Ints
     values: Floats
 
+    def worth(self, round_: Round) -> float:
+        return float(round_.objective[self.columns] @ self.values)
+
 
 class Solution(NamedTuple):
     """An engine's answer, and the start of the next round. No point exceeds ``bound``."""

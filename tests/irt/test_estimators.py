@@ -8,21 +8,9 @@ from shadowcat.irt.curves import draw_scores, probabilities
 from shadowcat.irt.estimators import ESTIMATORS, GridEap
 from shadowcat.irt.likelihood import log_likelihoods
 from shadowcat.irt.prior import Prior
-from tests.support import answered, dichotomous, mixed_items
+from tests.support import SEVEN, answered, dichotomous, mixed_items
 
 BAKER = dichotomous([1.0, 1.2, 0.8], [1.0, 0.0, -0.8])
-SEVEN = dichotomous(
-    [
-        [1.9, 0.2, 0.3],
-        [1.7, 0.2, 0.2],
-        [0.3, 1.9, 0.4],
-        [0.3, 1.8, 0.4],
-        [0.5, 0.4, 2.0],
-        [0.3, 0.8, 1.9],
-        [0.4, 0.3, 1.8],
-    ],
-    [0.4, 0.1, 0.8, 0.5, 0.3, 0.6, 0.7],
-)
 SEVEN_SCORES = answered([1, 0, 0, 1, 1, 0, 1])
 
 

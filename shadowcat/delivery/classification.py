@@ -1,0 +1,88 @@
+"""Decisions at cuts, by a confidence interval or the sequential probability ratio test."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from shadowcat.delivery.progress import Progress
+from shadowcat.delivery.scales import Scale, scales_of
+from shadowcat.delivery.settings import Classification
+from shadowcat.errors import InputError
+from shadowcat.irt.criteria import Criterion
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.items import Items
+from shadowcat.irt.likelihood import Responses, log_likelihoods
+from shadowcat.irt.standing import Standing
+from shadowcat_solvers.compiled import Floats
+
+
+class Classifier:
+    """Also a stop rule, which fires once every cut is decided."""
+
+    def __init__(self, items: Items, stated: Classification, dimensions: Sequence[str]) -> None:
+        self.scales, self.labels = scales_of(stated, dimensions, stated.labels), stated.labels
+        if not any(len(scale.cuts) for scale in self.scales):
+            raise InputError("cuts is empty")
+        self._items, self._stated = items, stated
+        self._width = NormalDist().inv_cdf(1 - stated.alpha / 2)
+        self._above = math.log((1 - stated.beta) / stated.alpha)
+        self._below = math.log(stated.beta / (1 - stated.alpha))
+
+    def __call__(self, progress: Progress) -> bool:
+        responses = progress.standing.responses
+        return (
+            self.decide(responses, progress.standing.estimate)[1]
+            and self.decide(responses, progress.final)[1]
+        )
+
+    def decide(self, responses: Responses, estimate: Estimate) -> tuple[list[int], bool]:
+        """For each scale, how many cuts lie below the examinee; and whether all are decided.
+
+        A cut that is not decided goes by the side on which the estimate lies.
+        """
+        classes, decided = [], True
+        for scale in self.scales:
+            value, error = scale.measure(estimate.theta, estimate.covariance)
+            above = value >= scale.cuts
+            if self._stated.rule == "interval":
+                sure = (np.abs(value - scale.cuts) > self._width * error) & (not estimate.flagged)
+            else:
+                ratios = self._log_ratios(scale, responses, estimate)
+                sure = (ratios > self._above) | (ratios < self._below)
+                above = np.where(sure, ratios > self._above, above)
+            classes.append(int(above.sum()))
+            decided &= bool(sure.all())
+        return classes, decided
+
+    def _log_ratios(self, scale: Scale, responses: Responses, estimate: Estimate) -> Floats:
+        margin = self._stated.indifference
+        points = _moved(estimate, scale, np.concatenate([scale.cuts + margin, scale.cuts - margin]))
+        above, below = log_likelihoods(self._items, responses, points).reshape(2, -1)
+        return np.asarray(above - below)
+
+
+def _moved(estimate: Estimate, scale: Scale, values: Floats) -> Floats:
+    """The likeliest abilities at which the scale has these values."""
+    pull = estimate.covariance @ scale.weights
+    distances = (values - scale.weights @ estimate.theta) / (scale.weights @ pull)
+    return np.asarray(estimate.theta + np.outer(distances, pull))
+
+
+class AtCut:
+    """A criterion, judged at the nearest cut and not at the estimate."""
+
+    def __init__(self, criterion: Criterion, scales: Sequence[Scale]) -> None:
+        self._criterion, self._scales = criterion, [scale for scale in scales if len(scale.cuts)]
+
+    def gains(self, standing: Standing) -> Floats:
+        estimate = standing.estimate
+        theta = estimate.theta.copy()
+        for scale in self._scales:
+            offsets = scale.cuts - scale.weights @ estimate.theta
+            theta += (
+                scale.weights * offsets[np.abs(offsets).argmin()] / (scale.weights @ scale.weights)
+            )
+        path = (*standing.path[:-1], estimate._replace(theta=theta))
+        return self._criterion.gains(standing._replace(path=path))

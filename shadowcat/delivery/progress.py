@@ -1,0 +1,52 @@
+"""What a stop rule sees of a test under way. The costly parts are computed only if asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.standing import Standing
+from shadowcat_solvers.compiled import Bools
+
+if TYPE_CHECKING:
+    from shadowcat.delivery.design import Design
+
+
+class Progress:
+    def __init__(self, design: Design, standing: Standing, pool: Bools | None) -> None:
+        self.design, self.standing, self._pool = design, standing, pool
+
+    @property
+    def length(self) -> int:
+        return len(self.standing.responses.items)
+
+    @cached_property
+    def final(self) -> Estimate:
+        """The estimate that would be reported if the test ended now."""
+        responses, prior, path = self.standing
+        if self.design.final is self.design.interim and self.length:
+            return path[-1]
+        return self.design.final(responses, prior, path[0].theta)
+
+    def posterior(self, back: int = 0) -> Estimate:
+        """The posterior as it stood this many items ago, whatever the estimator."""
+        (items, scores), prior, path = self.standing
+        if self.design.posterior is self.design.interim:
+            return path[-1 - back]
+        earlier = Responses(items[: len(items) - back], scores[: len(items) - back])
+        return self.design.posterior(earlier, prior, path[0].theta)
+
+    @cached_property
+    def remaining(self) -> Bools:
+        """The items that could still be given."""
+        given = self.standing.responses.items
+        found: Bools
+        if self.design.settings.selection.method == "unconstrained":
+            found = np.bincount(given, minlength=len(self.design.bank)) == 0
+        else:
+            found = self.design.remaining(given)
+        return found if self._pool is None else found & self._pool

@@ -1,0 +1,121 @@
+"""From a finished test to what is reported: scale scores, levels, subscores and decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shadowcat.delivery.scales import Scale, scales_of
+from shadowcat.errors import InputError
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.standing import Standing
+from shadowcat_solvers.compiled import Floats
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from shadowcat.delivery.design import Design
+
+Columns = dict[str, "NDArray[Any]"]
+_MOST_SUBSCORES = 200
+
+
+def by_dimension(prefix: str, dimensions: Sequence[str], values: Floats) -> Columns:
+    return {f"{prefix}_{name}": values[..., k] for k, name in enumerate(dimensions)}
+
+
+def stacked(estimates: Sequence[Estimate], size: int) -> tuple[Floats, Floats]:
+    thetas = np.array([estimate.theta for estimate in estimates]).reshape(-1, size)
+    return thetas, np.array([e.covariance for e in estimates]).reshape(-1, size, size)
+
+
+def estimate_columns(estimates: Sequence[Estimate], dimensions: Sequence[str]) -> Columns:
+    thetas, covariances = stacked(estimates, len(dimensions))
+    errors = np.sqrt(covariances.diagonal(0, 1, 2))
+    return by_dimension("estimate", dimensions, thetas) | by_dimension("se", dimensions, errors)
+
+
+class Reporter:
+    def __init__(self, design: Design) -> None:
+        self._design, self._stated = design, design.settings.reporting
+        stated = self._stated
+        self._scales = [] if stated is None else scales_of(stated, design.dimensions, stated.levels)
+        self._groups = {}
+        if (
+            stated is not None
+            and stated.min is not None
+            and stated.max is not None
+            and stated.min > stated.max
+        ):
+            raise InputError("min is above max")
+        if stated is not None and stated.subscores is not None:
+            self._groups = design.bank.attributes[stated.subscores].groups()
+            if len(self._groups) > _MOST_SUBSCORES:
+                raise InputError(
+                    f"{stated.subscores} has over {_MOST_SUBSCORES} values to subscore"
+                )
+
+    def columns(self, ends: Sequence[Standing], finals: Sequence[Estimate]) -> Columns:
+        """A row for each finished test."""
+        design, stated = self._design, self._stated
+        found = estimate_columns(finals, design.dimensions)
+        if design.settings.estimation.final not in ("eap", "map"):
+            found["flagged"] = np.array([estimate.flagged for estimate in finals])
+        if classifier := design.classifier:
+            decisions = [
+                classifier.decide(e.responses, f) for e, f in zip(ends, finals, strict=True)
+            ]
+            classes = np.array([classes for classes, _ in decisions]).T
+            for scale, own in zip(classifier.scales, classes, strict=True):
+                if len(scale.cuts):
+                    found[f"decision{scale.suffix}"] = _named(own, classifier.labels)
+            found["decided"] = np.array([decided for _, decided in decisions])
+        if stated is None:
+            return found
+        moments = stacked(finals, design.bank.dimensions)
+        for scale in self._scales:
+            values, errors = scale.measure(*moments)
+            if stated.composite is not None:
+                found |= {"composite": values, "composite_se": errors}
+            scores = self._scaled(values)
+            found[f"scale_score{scale.suffix}"] = scores
+            found[f"scale_score{scale.suffix}_se"] = abs(stated.slope) * errors
+            if len(scale.cuts):
+                levels = np.searchsorted(scale.cuts, scores, "right")
+                found[f"level{scale.suffix}"] = _named(levels, stated.levels)
+        return found | self._subscores(ends)
+
+    def _subscores(self, ends: Sequence[Standing]) -> Columns:
+        """From each value's own items alone, along the direction that those items measure."""
+        design, found = self._design, {}
+        for value, members in self._groups.items():
+            assert self._stated is not None
+            belongs = np.bincount(members, minlength=len(design.bank)) > 0
+            loadings = np.abs(design.bank.items.slopes[members]).sum(0)
+            counts, estimates = [], []
+            for (items, scores), prior, path in ends:
+                own = Responses(items[belongs[items]], scores[belongs[items]])
+                counts.append(len(own.items))
+                estimates.append(design.final(own, prior, path[0].theta))
+            scale = Scale("", loadings / loadings.sum(), np.empty(0))
+            measured = scale.measure(*stacked(estimates, design.bank.dimensions))
+            values, errors = np.where(counts, measured, np.nan)
+            found[f"subscore_{value}"] = self._scaled(values)
+            found[f"subscore_{value}_se"] = abs(self._stated.slope) * errors
+            found[f"subscore_{value}_items"] = np.array(counts)
+        return found
+
+    def _scaled(self, values: Floats) -> Floats:
+        assert self._stated is not None
+        stated = self._stated
+        scores = stated.slope * values + stated.intercept
+        if stated.decimals is not None:  # Halves go up, as score reports have it.
+            scores = np.floor(scores * 10**stated.decimals + 0.5) / 10**stated.decimals
+        return np.asarray(np.clip(scores, stated.min, stated.max))
+
+
+def _named(classes: NDArray[np.int64], names: Sequence[str] | None) -> NDArray[Any]:
+    return classes if names is None else np.array(names, object)[classes]

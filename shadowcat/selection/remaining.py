@@ -1,0 +1,40 @@
+"""The items that could still be given without passing a hard limit."""
+
+import numpy as np
+from scipy import sparse
+
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import Total
+from shadowcat.selection.sequence import close_passed
+from shadowcat_solvers import TOLERANCE, ProgramBuilder
+from shadowcat_solvers.compiled import Bools, Ints
+
+
+class Remaining:
+    """Looks at upper bounds, passages and order one at a time, and solves nothing."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint, bank, n = blueprint, blueprint.bank, len(blueprint.bank)
+        builder = ProgramBuilder()
+        builder.add_columns(n + len(bank.passages))
+        for c in blueprint.constraints:
+            if isinstance(c, Total) and not c.rule.soft and (c.amounts >= 0).all():
+                columns = c.members + n * (c.rule.of == "passages")
+                builder.add_row(
+                    c.name, columns, c.amounts, upper=c.bounds(blueprint.lengths[-1])[1]
+                )
+        for items, most in zip(bank.passage_items, blueprint.passage_sizes[1], strict=True):
+            builder.add_row("passage", items, 1, upper=most)
+        self._limits = builder.build()
+        self._entries = sparse.coo_array(self._limits.matrix)
+
+    def __call__(self, given: Ints) -> Bools:
+        passage, n = self._blueprint.bank.passage, len(self._blueprint.bank)
+        chosen, open_ = np.zeros(len(self._limits.upper)), self._limits.upper.copy()
+        chosen[given] = chosen[n + passage[given][passage[given] >= 0]] = 1
+        room = self._limits.row_upper - self._limits.matrix @ chosen + TOLERANCE
+        open_[self._entries.col[self._entries.data > room[self._entries.row]]] = 0
+        open_[n:] = np.maximum(open_[n:], chosen[n:])
+        close_passed(passage, self._blueprint.rank, given, open_)
+        open_[given] = 0
+        return np.asarray(open_[:n] * np.append(open_[n:], 1)[passage] > 0)

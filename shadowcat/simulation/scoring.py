@@ -1,0 +1,33 @@
+"""Final estimates for recorded responses, whether or not the tests meet the blueprint."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from shadowcat.delivery.design import Design
+from shadowcat.formats.people import People, Source, read_examinees, read_responses
+from shadowcat.simulation.output import publish_table
+
+
+def score(
+    design: Design,
+    responses: Source,
+    *,
+    examinees: Source | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """``responses`` has the columns examinee, item and score; ``examinees`` may give priors."""
+    tests = read_responses(responses, design.bank)
+    people = People(list(tests))
+    if examinees is not None:
+        people = read_examinees(examinees, design.dimensions).in_order_of(people.labels)
+    usual, ends = design.opening(design.prior), []
+    for row, test in enumerate(tests.values()):
+        prior = people.prior(row, design.prior)
+        ends.append((usual if prior is None else design.opening(prior))._replace(responses=test))
+    finals = [design.final(end.responses, end.prior, end.path[0].theta) for end in ends]
+    table = pd.DataFrame({"examinee": people.labels, **design.reporter.columns(ends, finals)})
+    if out is not None:
+        publish_table(Path(out), table, overwrite=overwrite)
+    return table
