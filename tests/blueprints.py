@@ -25,6 +25,12 @@ class Case:
         blocks = [s for s, _ in itertools.groupby(self.passage[i] for i in test) if s]
         return found | ({"split passage"} if len(blocks) > len(set(blocks)) else set())
 
+    def deliverable(self, test):
+        """Valid, and with lone items last if the passages have an order."""
+        ordered = any(isinstance(rule, sc.Order) and rule.of == "passages" for rule in self.rules)
+        alone = [not self.passage[i] for i in test]
+        return not self.broken(test) and (not ordered or alone == sorted(alone))
+
     def can_be_given(self, chosen):
         orders = [isinstance(rule, sc.Order) for rule in self.rules]
         if not all(holds(chosen) for holds, o in zip(self.holds, orders, strict=True) if not o):

@@ -47,7 +47,7 @@ def known(items: Items, chosen: Ints, standing: Standing, prior: bool) -> Floats
 class _Optimality(ABC):
     """A function of the whole information matrix, so that items' gains do not simply add."""
 
-    usual_objective = "linearised"
+    usual_objective = "summed"  # As measured in docs/benchmarks.md.
 
     def __init__(self, items: Items, *, prior: bool = True, objective: str | None = None) -> None:
         self._items, self._prior = items, prior
@@ -123,6 +123,8 @@ class CompositeVariance(Variance):
 
 class Eigenvalue(_Optimality):
     """E: the rise in the least eigenvalue. While that is repeated all are 0, and D decides."""
+
+    usual_objective = "linearised"
 
     def step(self, w: Floats, matrix: Floats) -> Floats:
         values, vectors = np.linalg.eigh(matrix)

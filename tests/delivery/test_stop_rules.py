@@ -129,7 +129,7 @@ def test_a_shadow_test_stops_only_where_valid_and_goes_on_while_it_can(seed):
         assert not case.broken(test)
         longer = [set(chosen) - set(test) for chosen in valid if set(chosen) > set(test)]
         endings = (ending for rest in longer for ending in itertools.permutations(rest))
-        assert se <= 0.62 or all(case.broken([*test, *ending]) for ending in endings)
+        assert se <= 0.62 or not any(case.deliverable([*test, *ending]) for ending in endings)
 
 
 def test_a_rule_that_cannot_fire_is_pointed_out():
