@@ -43,3 +43,10 @@ def heading(*cells) -> None:
     print()
     row(*cells)
     row(*["---"] * len(cells))
+
+
+def run_parts(*parts) -> None:
+    """Those named on the command line, or else all."""
+    for part in parts:
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

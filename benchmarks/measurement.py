@@ -3,11 +3,10 @@
 python benchmarks/measurement.py [scoring] [criteria] [estimators] [objectives]
 """
 
-import sys
 
 import numpy as np
 from banks import generated
-from measure import SHARED, heading, row, timed
+from measure import SHARED, heading, row, run_parts, timed
 
 import shadowcat as sc
 from shadowcat.delivery.parts import CRITERIA
@@ -92,6 +91,4 @@ def eigenvalues(design, result):
 
 
 if __name__ == "__main__":
-    for part in (scoring, criteria, estimators, objectives):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    run_parts(scoring, criteria, estimators, objectives)

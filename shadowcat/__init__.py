@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from shadowcat.blueprint.rules import Count as Count
     from shadowcat.blueprint.rules import Enemies as Enemies
     from shadowcat.blueprint.rules import Exclude as Exclude
+    from shadowcat.blueprint.rules import Exposure as Exposure
     from shadowcat.blueprint.rules import Include as Include
     from shadowcat.blueprint.rules import Length as Length
     from shadowcat.blueprint.rules import Mean as Mean
@@ -37,7 +38,9 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `shadowcat --help` does not wait for numba and pandas.
 _MODULES = {
     "bank": "Bank",
-    "blueprint.rules": "AllOrNone Count Enemies Exclude Include Length Mean Order PerPassage Sum",
+    "blueprint.rules": (
+        "AllOrNone Count Enemies Exclude Exposure Include Length Mean Order PerPassage Sum"
+    ),
     "delivery.check": "audit check",
     "delivery.design": "Design",
     "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",

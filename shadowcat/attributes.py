@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from shadowcat.errors import InputError, suggestion
+from shadowcat.errors import Faults, InputError, suggestion
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 Key = TypeVar("Key", str, float)
@@ -57,6 +57,14 @@ class Column:
         present = np.flatnonzero(~np.isnan(self.numbers))
         return {n: present[at] for n, at in _positions(self.numbers[present].tolist()).items()}
 
+    @cached_property
+    def spellings(self) -> dict[str, set[str]]:
+        """The values that differ only in case, by their lower case."""
+        found: dict[str, set[str]] = {}
+        for text in self.by_text:
+            found.setdefault(text.casefold(), set()).add(text)
+        return found
+
     def groups(self) -> dict[str, Ints]:
         """The members of each distinct value that is not missing."""
         if self.numeric and not self.identifies:
@@ -66,16 +74,17 @@ class Column:
     def quantities(self, needed: Bools | None = None) -> Floats:
         """The numbers. Other text is refused, and so is a missing value where one is needed."""
         wrong = ~np.isfinite(self.numbers) & (~self.missing if needed is None else needed)
-        if wrong.any():
-            at = int(wrong.argmax())
+        faults = Faults()
+        for at in np.flatnonzero(wrong).tolist():
             cause = "has no value" if self.missing[at] else f"is {not_a_number(self.text[at])}"
-            raise InputError(f"{self.name} {cause} ({self.place(at)})")
+            faults.add("", f"{self.name} {cause} ({self.place(at)})")
+        faults.raise_any()
         return self.numbers
 
     def truths(self) -> Floats:
-        """1, 0 or NaN, from TRUE and FALSE or from numbers."""
+        """1, 0 or NaN, from TRUE and FALSE or from 1 and 0."""
         words = np.array([_TRUTH.get(cell.upper(), np.nan) for cell in self.text])
-        values = np.where(np.isnan(self.numbers), words, self.numbers != 0)
+        values = np.where(np.isin(self.numbers, (0, 1)), self.numbers, words)
         if (wrong := np.isnan(values) & ~self.missing).any():
             at = int(wrong.argmax())
             raise InputError(

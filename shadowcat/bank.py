@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -57,10 +58,33 @@ class Bank:
 
     def places(self, ids: Iterable[str | int]) -> Ints:
         """Where these items stand in the bank."""
-        names, index = [str(id_) for id_ in ids], self.attributes.index
+        names, index = (
+            [str(id_) for id_ in ([ids] if isinstance(ids, str) else ids)],
+            self.attributes.index,
+        )
         if unknown := [name for name in names if name not in index]:
             raise InputError(f"the bank has no item {listing(unknown, 5)}")
         return np.array([index[name] for name in names], np.int64)
+
+    def describe(self) -> str:
+        """What was read, so that a misread column shows."""
+        kinds = Counter(
+            zip(
+                *self.items.form.T.tolist(),
+                *(self.items.asymptotes != [0, 1]).T.tolist(),
+                strict=True,
+            )
+        )
+        models = [
+            f"{count} {['', 'graded', 'partial-credit'][model]} with {size} scores"
+            if model
+            else f"{count} {'4PL' if ceiling else '3PL' if guessing else '1PL or 2PL'}"
+            for (model, size, guessing, ceiling), count in sorted(kinds.items())
+        ]
+        return (
+            f"{len(self)} items ({', '.join(models)}), {self.dimensions} dimension(s) and "
+            f"{len(self.passages)} passage(s)"
+        )
 
     def __len__(self) -> int:
         return len(self.attributes)

@@ -4,6 +4,7 @@ import difflib
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 _MOST_LISTED = 20
 
@@ -17,13 +18,19 @@ class InputError(ShadowcatError, ValueError):
 
 
 class InfeasibleError(ShadowcatError, ValueError):
-    """No test meets the blueprint. ``conflict`` holds the ids of rules that cannot all hold."""
+    """No test meets the blueprint.
+
+    ``conflict`` holds the ids of rules that cannot all hold, and ``mend`` changes that end that.
+    """
 
     exit_status = 1
 
-    def __init__(self, message: str, conflict: Sequence[str] = ()) -> None:
+    def __init__(
+        self, message: str, conflict: Sequence[str] = (), mend: Sequence[Any] = ()
+    ) -> None:
         super().__init__(message)
-        self.conflict = list(conflict)
+        self.conflict, self.mend = list(conflict), list(mend)
+        self.blueprint: Any = None  # Where the design itself could not be built.
 
 
 class LimitError(ShadowcatError):
@@ -51,6 +58,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def listing(names: Sequence[str], most: int = 14) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+@contextmanager
+def prefixed(place: str) -> Iterator[None]:
+    """Puts the place before the message of any input error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{error}") from None
 
 
 class Faults:

@@ -40,7 +40,9 @@ def item_information(
     """Each item's Fisher information at one ability: along ``direction``, or else its own best."""
     sizes = mdisc(bank).to_numpy()
     if direction is not None:
-        vector = composite_of(direction, bank.dimensions)
+        vector = composite_of(
+            per_dimension("direction", direction, bank.dimensions), bank.dimensions
+        )
         sizes = bank.items.slopes @ vector / np.linalg.norm(vector)
     values = curves.weights(bank.items, _ability(bank, theta)) * sizes**2
     return pd.Series(values, _ids(bank), name="information")
@@ -65,5 +67,7 @@ def _ids(bank: Bank) -> "pd.Index[str]":
 
 def _by_score(bank: Bank, values: Floats, first: int) -> pd.DataFrame:
     scores = np.arange(first, first + values.shape[1])
-    shown = np.where(scores < bank.items.categories[:, None], values, np.nan)
+    shown = np.where(
+        (scores < bank.items.categories[:, None]) & np.isfinite(values), values, np.nan
+    )
     return pd.DataFrame(shown, _ids(bank), pd.Index(scores, name="score"))

@@ -3,6 +3,7 @@
 import importlib
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -27,13 +28,13 @@ def judged(judge, model, folder):
 
 @pytest.mark.parametrize("bank", BANKS)
 def test_shadow_tests_are_valid_and_other_violations_are_counted_right(judge, bank, tmp_path):
-    methods = ["shadow", "wdm", "mpi", "unconstrained"]
+    methods = ["shadow", "wdm", "mpi", "wpm", "proportional", "unconstrained"]
     design, model = sc.Design.load(shared_design(bank)), judge.load(shared_design(bank))
     study = sc.compare(design, 2 if bank == "severe" else 40, methods=methods, out=tmp_path)
     broken = {method: judged(judge, model, tmp_path / method) for method in methods}
     assert broken == {m: study[m].examinees["violations"].tolist() for m in methods}
     assert sum(broken["shadow"]) == 0
-    assert max(sum(broken["wdm"]), sum(broken["mpi"])) < sum(broken["unconstrained"]) / 2
+    assert max(sum(broken[m]) for m in methods[1:-1]) < sum(broken["unconstrained"]) / 2
 
 
 @pytest.mark.parametrize(
@@ -60,3 +61,19 @@ def test_a_replay_gives_testdesigns_item_sequences():
     theirs = pd.read_csv(SHARED / "reference" / "fatigue_testdesign_replay.csv")
     assert ours["item"].tolist() == theirs["item"].tolist()
     assert (ours["estimate_1"] - theirs["estimate_1"]).abs().max() < 0.005
+
+
+def test_variable_length_on_a_real_bank(judge, tmp_path):
+    design = sc.Design.load(shared_design("bayes"))
+    rules = [sc.Length(min=15, max=36), *design.blueprint.rules[1:]]
+    result = sc.simulate(sc.Design(design.bank, rules, stop={"max_se": 0.3}), 200, out=tmp_path)
+    model, people = judge.load(shared_design("bayes")), result.examinees
+    model.lower[0], model.upper[0] = 15, 36
+    assert sum(judged(judge, model, tmp_path)) == 0
+    assert people["length"].min() <= 27 < 33 < people["length"].max()
+    imprecise = people["examinee"][people["se_1"] > 0.3]
+    assert len(imprecise) > 10
+    for label in imprecise[:25]:
+        given = design.bank.places(result.responses.set_index("examinee")["item"][label]).tolist()
+        longest, _ = model.solve(np.ones(len(design.bank)), *model.bounds(given))
+        assert len(longest) == len(given)

@@ -20,7 +20,6 @@ class Compiled:
     lengths: range
     upper: Floats  # The columns' upper bounds, with what is excluded at 0.
     prices: Floats  # What a unit of each column costs in missed soft rules.
-    breaches: Floats  # The same for hard rules, in an elastic program.
     length_row: int
     length_columns: Ints  # One for each length, where shares depend on it.
 
@@ -34,29 +33,25 @@ class Compiled:
         return round_
 
 
-def compile_blueprint(blueprint: Blueprint, *, elastic: bool = False) -> Compiled:
-    """In an elastic program only exclusions, enemies, order and the longest length stay hard."""
-    return _Compiler(blueprint, elastic).run()
+def compile_blueprint(blueprint: Blueprint) -> Compiled:
+    return _Compiler(blueprint).run()
 
 
 class _Compiler:
-    def __init__(self, blueprint: Blueprint, elastic: bool) -> None:
-        self.blueprint, self.elastic = blueprint, elastic
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
         self.builder = builder = ProgramBuilder()
-        self.columns = {
-            "items": builder.add_columns(len(blueprint.bank)),
-            "passages": builder.add_columns(len(blueprint.bank.passages), priority=1),
-        }
+        self.items = builder.add_columns(len(blueprint.bank))
+        self.passages = builder.add_columns(len(blueprint.bank.passages), priority=1)
         self.length_columns = np.empty(0, np.int64)
         self.excluded: list[int] = []
         self.prices: dict[int, float] = {}
-        self.breaches: dict[int, float] = {}
 
     def run(self) -> Compiled:
         length_row = self._length()
         enemies = []
         for constraint in self.blueprint.constraints:
-            members = self.columns[constraint.rule.of][constraint.members]
+            members = self.blueprint.columns(constraint)
             only = constraint.allows_only if isinstance(constraint, Total) else None
             if isinstance(constraint.rule, Length):
                 continue
@@ -74,20 +69,16 @@ class _Compiler:
         add_sequencing(self.builder, self.blueprint)
 
         program = self.builder.build()
-        upper, (prices, breaches) = program.upper.copy(), np.zeros((2, len(program.upper)))
+        upper, prices = program.upper.copy(), np.zeros(len(program.upper))
         upper[self.excluded] = 0
         prices[list(self.prices)] = list(self.prices.values())
-        breaches[list(self.breaches)] = list(self.breaches.values())
         lengths = self.blueprint.lengths
-        return Compiled(program, lengths, upper, prices, breaches, length_row, self.length_columns)
+        return Compiled(program, lengths, upper, prices, length_row, self.length_columns)
 
     def _length(self) -> int:
         blueprint, builder, lengths = self.blueprint, self.builder, self.blueprint.lengths
         name = next((rule.id for rule in blueprint.rules if isinstance(rule, Length)), "length")
-        columns = self.columns["items"]
-        if self.elastic:  # A missing item costs more than any that it could break.
-            price = 2 * sum(rule.weight for rule in blueprint.rules)
-            columns = np.append(columns, self._slack(lengths.stop, self.breaches, price))
+        columns = self.items
         if len(lengths) > 1 and any(
             isinstance(c, Total) and c.has_share for c in blueprint.constraints
         ):
@@ -101,7 +92,7 @@ class _Compiler:
         lengths = self.blueprint.lengths
         if not (isinstance(constraint, Total) and constraint.has_share and len(lengths) > 1):
             for row in linear_rows(constraint, lengths.start):
-                self._row(constraint, members, row, row.unit)
+                self._row(constraint, members, row)
             return
         # The bounds move to the left side, each on the column that stands for its length.
         rows = [linear_rows(constraint, length)[0] for length in lengths]
@@ -116,7 +107,7 @@ class _Compiler:
                 )
 
     def _bundle(self, constraint: Bundle, members: Ints) -> None:
-        if constraint.rule.soft or self.elastic:
+        if constraint.rule.soft:
             amounts = np.append(np.ones(len(members)), -len(members))
             self._row(
                 constraint, np.append(members, self.builder.add_columns(1)), Row(amounts, 0, 0)
@@ -126,42 +117,31 @@ class _Compiler:
             self.builder.add_row(constraint.name, [members[0], member], [1, -1], 0, 0)
 
     def _passages(self) -> None:
-        sizes = next((c for c in self.blueprint.constraints if isinstance(c, PassageSizes)), None)
-        name = "passages" if sizes is None else sizes.name
-        for passage, items, fewest, most in zip(
-            self.columns["passages"].tolist(),
-            self.blueprint.bank.passage_items,
-            *self.blueprint.passage_sizes,
-            strict=True,
-        ):
-            columns, ones = np.append(items, passage), np.ones(len(items))
-            if self.elastic and sizes is not None:
-                self._row(sizes, columns, Row(np.append(ones, -fewest), 0, np.inf))
-                fewest = 1
-            if fewest > most:
+        sizes = [c for c in self.blueprint.constraints if isinstance(c, PassageSizes)]
+        name = sizes[0].name if sizes else "passages"
+        fewest, most = self.blueprint.passage_sizes()
+        for s, items in enumerate(self.blueprint.bank.passage_items):
+            columns, ones = np.append(items, self.passages[s]), np.ones(len(items))
+            if fewest[s] > most[s]:
                 self.excluded += columns.tolist()
-            self.builder.add_row(name, columns, np.append(ones, -fewest), lower=0)
-            self.builder.add_row(name, columns, np.append(ones, -most), upper=0)
+            self.builder.add_row(name, columns, np.append(ones, -fewest[s]), lower=0)
+            self.builder.add_row(name, columns, np.append(ones, -most[s]), upper=0)
             # The counts already imply these, but without them the relaxation is far looser.
             for item in items.tolist():
-                self.builder.add_row(name, [item, passage], [1, -1], upper=0)
+                self.builder.add_row(name, [item, self.passages[s]], [1, -1], upper=0)
+            for soft in (c for c in sizes if c.rule.soft):
+                self._row(soft, columns, Row(np.append(ones, -soft.lower[s]), 0, np.inf))
+                self._row(soft, columns, Row(np.append(ones, -soft.upper[s]), -np.inf, 0))
 
-    def _row(self, constraint: Constraint, columns: Ints, row: Row, unit: float = 1.0) -> None:
-        """With slack on each side if the rule can be missed."""
-        amounts, rule = row.amounts, constraint.rule
-        if rule.soft or self.elastic:
-            book, price = (
-                (self.prices, rule.weight) if rule.soft else (self.breaches, rule.weight / unit)
-            )
+    def _row(self, constraint: Constraint, columns: Ints, row: Row) -> None:
+        """With a priced slack on each side if the rule is soft."""
+        amounts = row.amounts
+        if constraint.rule.soft:
             short = row.lower - np.minimum(amounts, 0).sum()
             over = np.maximum(amounts, 0).sum() - row.upper
             for sign, furthest in ((1, short), (-1, over)):
                 if furthest > 0:
-                    columns = np.append(columns, self._slack(furthest, book, price))
-                    amounts = np.append(amounts, sign)
+                    (slack,) = self.builder.add_columns(1, upper=furthest, binary=False)
+                    self.prices[int(slack)] = constraint.rule.weight
+                    columns, amounts = np.append(columns, slack), np.append(amounts, sign)
         self.builder.add_row(constraint.name, columns, amounts, row.lower, row.upper)
-
-    def _slack(self, furthest: float, book: dict[int, float], price: float) -> int:
-        column = int(self.builder.add_columns(1, upper=furthest, binary=False)[0])
-        book[column] = price
-        return column

@@ -1,10 +1,16 @@
 """Why a blueprint is infeasible: rules that cannot all hold, none of which can be left out."""
 
+from fractions import Fraction
+
+import numpy as np
+
 from shadowcat.assembly.feasibility import Prober, timed_out
+from shadowcat.assembly.mend import mend
 from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import Total
 from shadowcat.blueprint.rules import Rule
 from shadowcat.errors import InfeasibleError
-from shadowcat_solvers import Stop
+from shadowcat_solvers import TOLERANCE, Stop
 
 
 def require_feasible(blueprint: Blueprint, nodes: int) -> Prober:
@@ -13,21 +19,47 @@ def require_feasible(blueprint: Blueprint, nodes: int) -> Prober:
     if stop is Stop.LIMIT:
         raise timed_out(nodes)
     if stop is Stop.INFEASIBLE:
-        rules = conflict(blueprint, nodes)
-        lines = [f"  {rule.place}: {rule.describe()}" for rule in rules]
-        heading = "these rules cannot all hold" if len(rules) > 1 else "this rule cannot hold"
-        raise InfeasibleError(
-            "\n".join([f"The blueprint is infeasible: {heading} on this bank.", *lines]),
-            [rule.id for rule in rules],
-        )
+        rules, proven = conflict(blueprint, nodes)
+        raise _explained(blueprint, {rule: rule.describe() for rule in rules}, proven, nodes)
     return prober
 
 
-def conflict(blueprint: Blueprint, nodes: int) -> list[Rule]:
-    """Junker's QuickXplain, which halves the suspects while a conflict remains."""
+def require_supply(blueprint: Blueprint, nodes: int) -> None:
+    """Refuse a hard rule that the whole bank could not meet. That needs no search."""
+    for c in blueprint.constraints:
+        if isinstance(c, Total) and not c.rule.soft and not isinstance(c.lower, Fraction):
+            supply = np.maximum(c.amounts, 0).sum()
+            if supply < c.lower - TOLERANCE:
+                value = c.name.removeprefix(c.rule.id).replace(":", " for the value ", 1)
+                words = f"{c.rule.describe()}, but the bank has only {supply:g}{value}"
+                error = _explained(blueprint, {c.rule: words}, True, nodes)
+                error.blueprint = blueprint
+                raise error
+
+
+def _explained(
+    blueprint: Blueprint, rules: dict[Rule, str], proven: bool, nodes: int
+) -> InfeasibleError:
+    heading = "these rules cannot all hold" if len(rules) > 1 else "this rule cannot hold"
+    lines = [f"The blueprint is infeasible: {heading} on this bank."]
+    lines += [f"  {rule.place}: {words}" for rule, words in rules.items()]
+    if not proven:
+        lines.append("Some searches timed out, so fewer of them may conflict too.")
+    if changes := mend(blueprint, nodes):
+        lines += ["The least change found that mends it:", *(f"  {c.words}" for c in changes)]
+    return InfeasibleError("\n".join(lines), [rule.id for rule in rules], changes)
+
+
+def conflict(blueprint: Blueprint, nodes: int) -> tuple[list[Rule], bool]:
+    """The rules, and whether each is proven to be needed.
+
+    This is Junker's QuickXplain, which halves the suspects while a conflict remains.
+    """
+    stops = set()
 
     def conflicts(rules: list[Rule]) -> bool:
-        return Prober(blueprint.only(rules), nodes).find().stop is Stop.INFEASIBLE
+        stops.add(stop := Prober(blueprint.only(rules), nodes).find().stop)
+        return stop is Stop.INFEASIBLE
 
     def narrow(kept: list[Rule], suspects: list[Rule], *, grew: bool) -> list[Rule]:
         if grew and conflicts(kept):
@@ -38,4 +70,8 @@ def conflict(blueprint: Blueprint, nodes: int) -> list[Rule]:
         from_second = narrow(kept + first, second, grew=True)
         return narrow(kept + from_second, first, grew=bool(from_second)) + from_second
 
-    return narrow([], [rule for rule in blueprint.rules if not rule.soft], grew=False)
+    hard = [rule for rule in blueprint.rules if not rule.soft]
+    found = narrow([], hard, grew=False)
+    if len(found) > 2:  # It favours early rules, and a smaller conflict may lie among later ones.
+        found = min(found, narrow([], hard[::-1], grew=False)[::-1], key=len)
+    return found, Stop.LIMIT not in stops

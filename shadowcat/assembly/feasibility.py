@@ -1,4 +1,4 @@
-"""Whether any test meets a blueprint."""
+"""Questions about valid tests that do not concern any examinee."""
 
 from collections.abc import Iterable
 
@@ -17,25 +17,47 @@ class Prober:
     """Looks for valid tests, with no care for how good they are."""
 
     def __init__(self, blueprint: Blueprint, nodes: int) -> None:
-        self.compiled = compile_blueprint(blueprint)
-        self._solver = open_solver("auto", self.compiled.program)
-        self._items, self._limits = len(blueprint.bank), Limits(_ANY_TEST, nodes)
+        self.blueprint, self.compiled = blueprint, compile_blueprint(blueprint)
+        self.solver, self.nodes = open_solver("auto", self.compiled.program), nodes
         # With no objective every step of the simplex would be a tie.
-        self._gains = np.random.default_rng(0).uniform(1, 2, self._items)
+        self.tie_breaks = np.random.default_rng(0).uniform(1, 2, len(blueprint.bank))
+        self._last: Solution | None = None
 
-    def find(self, length: int | None = None, gains: Floats | None = None) -> Solution:
+    def find(
+        self, length: int | None = None, gains: Floats | None = None, holding: int | None = None
+    ) -> Solution:
+        """A test near the best for these gains, perhaps of one length or holding one item."""
         round_ = self.compiled.round(length)
+        gains = self.tie_breaks if gains is None else gains
         round_.objective[:] = 0
-        round_.objective[: self._items] = self._gains if gains is None else gains
-        answer = self._solver.solve(round_, self._limits)
+        round_.objective[: len(gains)] = gains
+        if holding is not None:
+            round_.lower[holding] = 1
+        # The last basis saves pivots, but the last test would end the search at once.
+        start = self._last and self._last._replace(point=None)
+        self._last = answer = self.solver.solve(round_, Limits(_ANY_TEST, self.nodes), start)
         return answer if answer.point is None else answer._replace(stop=Stop.OPTIMAL)
+
+    def cheapest(self) -> Ints | None:
+        """A test that pays about the least for soft rules."""
+        round_ = self.compiled.round()
+        # These gains sum to about 0.01, which a gap of 1 then allows.
+        round_.objective[: len(self.tie_breaks)] = self.tie_breaks / (
+            100 * self.compiled.lengths[-1]
+        )
+        answer = self.solver.solve(round_, Limits(1.0, self.nodes))
+        return None if answer.point is None else self.items(answer)
 
     def first_valid(self, lengths: Iterable[int], gains: Floats | None = None) -> Ints:
         """The items of a valid test, of the first of these lengths that has one."""
         for length in lengths:
-            if point := self.find(length, gains).point:
-                return point.columns[point.columns < self._items]
-        raise timed_out(self._limits.nodes)
+            if (answer := self.find(length, gains)).point:
+                return self.items(answer)
+        raise timed_out(self.nodes)
+
+    def items(self, answer: Solution) -> Ints:
+        assert answer.point is not None
+        return answer.point.columns[answer.point.columns < len(self.tie_breaks)]
 
 
 def timed_out(nodes: int) -> LimitError:

@@ -32,7 +32,7 @@ class Auditor:
         self._amounts = sparse.csr_array(
             (
                 np.concatenate([c.amounts for c in totals]),
-                np.concatenate([c.members + n * (c.rule.of == "passages") for c in totals]),
+                np.concatenate([blueprint.columns(c) for c in totals]),
                 np.cumsum([0, *(len(c.members) for c in totals)]),
             ),
             shape=(len(totals), n + len(blueprint.bank.passages)),

@@ -7,10 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from shadowcat.bank import Bank
-from shadowcat.blueprint.constraints import Constraint, Level, Ordering, PassageSizes, Total
+from shadowcat.blueprint.constraints import (
+    Constraint,
+    ExposureLimit,
+    Level,
+    Ordering,
+    PassageSizes,
+)
 from shadowcat.blueprint.rules import Length, Order, PerPassage, Rule
-from shadowcat.errors import Faults, InfeasibleError, InputError, warn
-from shadowcat_solvers import TOLERANCE
+from shadowcat.errors import Faults, InputError, warn
 from shadowcat_solvers.compiled import Floats, Ints
 
 
@@ -18,7 +23,8 @@ from shadowcat_solvers.compiled import Floats, Ints
 class Blueprint:
     bank: Bank
     rules: tuple[Rule, ...]
-    constraints: tuple[Constraint, ...]
+    constraints: tuple[Constraint, ...]  # On each test.
+    exposure_limits: tuple[ExposureLimit, ...] = ()
 
     @classmethod
     def bind(cls, bank: Bank, stated: Sequence[Rule]) -> "Blueprint":
@@ -28,6 +34,8 @@ class Blueprint:
             with faults.at(rule.place):
                 constraints += rule.bind(bank)
         faults.raise_any()
+        limits = [c for c in constraints if isinstance(c, ExposureLimit)]
+        constraints = [c for c in constraints if not isinstance(c, ExposureLimit)]
         if not any(isinstance(rule, Length) for rule in rules):
             sources = [rule.origin.rpartition(", row")[0] for rule in stated if rule.origin]
             raise InputError(
@@ -36,9 +44,14 @@ class Blueprint:
                 if sources
                 else "the rules need a Length"
             )
-        for constraint in constraints:
-            _check_supply(constraint)
-        return cls(bank, tuple(rules), tuple(constraints))
+        return cls(bank, tuple(rules), tuple(constraints)).limited(limits)
+
+    def limited(self, limits: Sequence[ExposureLimit]) -> "Blueprint":
+        return replace(self, exposure_limits=tuple(limits))
+
+    def columns(self, constraint: Constraint) -> Ints:
+        """Its members, numbered with the passages after the items."""
+        return constraint.members + len(self.bank) * (constraint.rule.of == "passages")
 
     def only(self, rules: Collection[Rule]) -> "Blueprint":
         kept = set(rules)
@@ -51,13 +64,12 @@ class Blueprint:
         stated = [(1, len(self.bank)), *(r.range for r in self.rules if isinstance(r, Length))]
         return range(int(max(low for low, _ in stated)), int(min(high for _, high in stated)) + 1)
 
-    @cached_property
-    def passage_sizes(self) -> tuple[Floats, Floats]:
-        """The fewest and the most items that each passage can give."""
+    def passage_sizes(self, *, soft: bool = False) -> tuple[Floats, Floats]:
+        """The fewest and the most items that each passage can give, perhaps by soft rules too."""
         most = np.array([len(items) for items in self.bank.passage_items], float)
         fewest = np.ones(len(most))
         for constraint in self.constraints:
-            if isinstance(constraint, PassageSizes):
+            if isinstance(constraint, PassageSizes) and (soft or not constraint.rule.soft):
                 fewest, most = np.fmax(fewest, constraint.lower), np.fmin(most, constraint.upper)
         return fewest, most
 
@@ -100,16 +112,3 @@ def _in_force(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:
         source = bank.passages[lower or "UB"].source
         kept.append(PerPassage(min=lower, max=upper, id="passage sizes", origin=source))
     return kept
-
-
-def _check_supply(constraint: Constraint) -> None:
-    """Refuse a hard rule that the whole bank could not meet."""
-    if isinstance(constraint, Total) and not (constraint.rule.soft or constraint.has_share):
-        supply, rule = np.maximum(constraint.amounts, 0).sum(), constraint.rule
-        if supply < constraint.lower - TOLERANCE:
-            value = constraint.name.removeprefix(rule.id).replace(":", " for the value ", 1)
-            raise InfeasibleError(
-                f"{rule.place} cannot be met: {rule.describe()}, but the bank has only "
-                f"{supply:g}{value}. Lower the bound to {supply:g} or less, or add to the bank.",
-                [rule.id],
-            )

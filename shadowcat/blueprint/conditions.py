@@ -46,17 +46,19 @@ class Absent(NamedTuple):
 class Match(NamedTuple):
     rows: Bools
     absent: list[Absent]
+    named: dict[Column, set[str]]  # The text that it compares with, and finds, outside ids.
 
 
 def match(condition: str, table: Attributes) -> Match:
     reading = _Reading(table)
-    return Match(reading.truth(parse(condition)) == 1, reading.absent)
+    return Match(reading.truth(parse(condition)) == 1, reading.absent, reading.named)
 
 
 @dataclass
 class _Reading:
     table: Attributes
     absent: list[Absent] = field(default_factory=list)
+    named: dict[Column, set[str]] = field(default_factory=dict)
 
     def truth(self, node: Node) -> Floats:
         parts = _parts(node)
@@ -112,6 +114,8 @@ class _Reading:
                 found |= column.truths() == value
             elif isinstance(value, str) and value in column.by_text:
                 found[column.by_text[value]] = True
+                if not column.identifies:
+                    self.named.setdefault(column, set()).add(value)
             elif isinstance(value, str) and (column.identifies or not column.numeric):
                 self.absent.append(Absent(column, value))
             elif (number := _number(value)) in column.by_number:

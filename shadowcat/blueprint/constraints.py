@@ -83,3 +83,10 @@ class Ordering(Constraint):
     """Keys must not fall during the test."""
 
     keys: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ExposureLimit(Constraint):
+    """The largest share of examinees that may see each member. No one test can break it."""
+
+    rate: float

@@ -25,7 +25,14 @@ def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool 
         return np.ones(len(table), bool)
     if not isinstance(where, str):
         return _listed(where, table)
-    rows, absent = match(where, table)
+    rows, absent, named = match(where, table)
+    for column, values in named.items():
+        for value in values:
+            if others := column.spellings[value.casefold()] - values:
+                raise InputError(
+                    f"{column.name} holds both {value!r} and {min(others)!r}; spell them alike, or "
+                    "name both in the condition"
+                )
     for missing in absent:
         cause = f"no {missing.column.name} is {missing.value!r}"
         if (nearest := missing.nearest()) is not None:
@@ -33,9 +40,9 @@ def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool 
         if all_ids and missing.column.identifies:
             raise InputError(cause)
     if absent:
-        values = listing([repr(missing.value) for missing in absent])
+        shown = listing([repr(missing.value) for missing in absent])
         columns = " or ".join(dict.fromkeys(missing.column.name for missing in absent))
-        warn(f"{place}: no {columns} is {values}")
+        warn(f"{place}: no {columns} is {shown}")
     return rows
 
 
@@ -43,7 +50,12 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
     import pandas as pd
 
     rows = np.zeros(len(table), bool)
-    flags = isinstance(where, pd.Series) and pd.api.types.infer_dtype(where) == "boolean"
+    kind = pd.api.types.infer_dtype(where)
+    flags = isinstance(where, pd.Series) and (
+        kind == "boolean" or (len(where) > 2 and where.dropna().isin([0, 1]).all())
+    )
+    if kind == "boolean" and not flags:
+        raise InputError("true and false must come as a Series indexed by id")
     if isinstance(where, pd.Series) and flags:
         ids, values = [str(id_) for id_ in where.index], where.fillna(False).to_numpy(bool)
     else:
@@ -59,10 +71,10 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
 def groups(column: Column, among: Bools, place: str) -> dict[str, Ints]:
     """The chosen members of each of the column's values."""
     found = column.groups()
-    spellings: dict[str, str] = {}
-    for value in found:
-        if (other := spellings.setdefault(value.casefold(), value)) != value:
-            warn(f"{place}: {column.name} holds {other!r} and {value!r}, which count as two values")
+    for spellings in () if column.identifies else column.spellings.values():
+        if len(spellings) > 1:
+            both = " and ".join(map(repr, sorted(spellings)))
+            raise InputError(f"{column.name} holds {both}; spell them alike, or more differently")
     if column.numeric and not column.identifies:
         for members in found.values():
             if len(texts := {column.text[i] for i in members}) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields
 from fractions import Fraction
 
@@ -16,6 +17,7 @@ from shadowcat.blueprint.constraints import (
     Average,
     Bundle,
     Constraint,
+    ExposureLimit,
     Level,
     Ordering,
     PassageSizes,
@@ -40,10 +42,13 @@ class Rule(ABC):
     def __post_init__(self) -> None:
         if self.of not in ("items", "passages"):
             raise InputError(f'of must be "items" or "passages", not {self.of!r}')
+        if isinstance(self, Length | PerPassage) and self.of != type(self).of:
+            raise InputError(f"{type(self).__name__} takes no `of`; to count passages, use Count")
         if not 0 < self.weight < math.inf:
             raise InputError(f"a weight must be above 0, not {self.weight:g}")
-        if self.soft and isinstance(self, Length | PerPassage | Order):
-            raise InputError("the length, the items per passage and the order cannot be soft")
+        object.__setattr__(self, "id", str(self.id))
+        if self.soft and isinstance(self, Length | Order | Exposure):
+            raise InputError("a length, an order or an exposure limit cannot be soft")
 
     @abstractmethod
     def bind(self, bank: Bank) -> list[Constraint]: ...
@@ -77,6 +82,13 @@ class _Selecting(Rule):
     where: Where | None = None
     _: KW_ONLY
     by: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.where is None or isinstance(self.where, Iterable)):
+            raise InputError("where must be a condition, a boolean Series or a list of ids")
+        if isinstance(self.where, Iterator):  # It would be empty at the rule's second use.
+            object.__setattr__(self, "where", tuple(self.where))
 
     def sets(self, bank: Bank, *, all_ids: bool = False) -> dict[str, Ints]:
         table = self.table(bank)
@@ -154,8 +166,11 @@ class Count(_Selecting):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if limits(self.min, self.max, shares=self.of == "items")[1] < 0:
+        upper = limits(self.min, self.max, shares=self.of == "items")[1]
+        if upper < 0:
             raise InputError("a count cannot be negative")
+        if 0 < upper < 1 and not isinstance(upper, Fraction):
+            raise InputError(f"at most {upper:g} means none; for a share, write {100 * upper:g}%")
         if isinstance(self.where, str) and self.by is None:
             tree = parse(self.where)
             if tree.data == "name":  # A bare column means each of its values.
@@ -302,3 +317,23 @@ class Order(_OfColumn):
 
     def describe(self) -> str:
         return f"{self.of} come in ascending order of {self.column}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Exposure(_Selecting):
+    """No match is given to more than this share of examinees."""
+
+    max_rate: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.max_rate <= 1:
+            raise InputError(f"an exposure rate is above 0 and at most 1, not {self.max_rate:g}")
+
+    def bind(self, bank: Bank) -> list[Constraint]:
+        return [
+            ExposureLimit(name, self, at, self.max_rate) for name, at in self.sets(bank).items()
+        ]
+
+    def describe(self) -> str:
+        return f"at most {100 * self.max_rate:g}% of examinees see each of the {self.subject()}"

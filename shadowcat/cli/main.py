@@ -40,6 +40,9 @@ def main(
 def check(
     design: options.DesignPath,
     sets: options.Sets = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Stop once it is known to be feasible.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what each rule matches, and whether a test can meet them all."""
@@ -47,14 +50,18 @@ def check(
         from shadowcat.delivery.check import Check
 
         try:
-            found = sc.check(sc.Design.load(design, options.overrides(sets)))
+            found = sc.check(sc.Design.load(design, options.overrides(sets)), quick=quick)
         except sc.InfeasibleError as error:
-            found = Check.refused(error, [])
+            found = Check.refused(error, error.blueprint)
     if as_json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
         rows = [
-            [r.id, r.meaning, f"{r.matches} {r.of}" + f" in {r.groups} groups" * (r.groups > 1)]
+            [
+                r.id,
+                r.meaning,
+                f"{r.matches} {r.of}" + f" in {len(r.groups)} groups" * bool(r.groups),
+            ]
             for r in found.rules
         ]
         if rows:

@@ -14,18 +14,21 @@ from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses, log_likelihoods
+from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Floats, Ints
 
 
 class Classifier:
     """Also a stop rule, which fires once every cut is decided."""
 
-    def __init__(self, items: Items, stated: Classification, dimensions: Sequence[str]) -> None:
+    def __init__(
+        self, items: Items, stated: Classification, prior: Prior, dimensions: Sequence[str]
+    ) -> None:
         self.scales, self.labels = scales_of(stated, dimensions, stated.labels), stated.labels
         if not any(len(scale.cuts) for scale in self.scales):
             raise InputError("cuts is empty")
-        self._items, self._stated = items, stated
+        self._items, self._stated, self._prior = items, stated, prior
         self._width = NormalDist().inv_cdf(1 - stated.alpha / 2)
         self._above = math.log((1 - stated.beta) / stated.alpha)
         self._below = math.log(stated.beta / (1 - stated.alpha))
@@ -57,7 +60,7 @@ class Classifier:
         return classes, decided
 
     def _log_ratios(self, scale: Scale, responses: Responses, estimate: Estimate) -> Floats:
-        margin = self._stated.indifference
+        margin = self._stated.indifference or 0.2 * scale.measure(*self._prior[:2])[1]
         points = _moved(estimate, scale, np.concatenate([scale.cuts + margin, scale.cuts - margin]))
         above, below = log_likelihoods(self._items, responses, points).reshape(2, -1)
         return np.asarray(above - below)
@@ -77,6 +80,13 @@ class AtCut:
         self._criterion, self._scales = criterion, [scale for scale in scales if len(scale.cuts)]
 
     def gains(self, standing: Standing) -> Floats:
+        return self._criterion.gains(self._at_cut(standing))
+
+    def plan_gains(self, standing: Standing, planned: Ints) -> Floats | None:
+        inner = getattr(self._criterion, "plan_gains", None)
+        return None if inner is None else inner(self._at_cut(standing), planned)
+
+    def _at_cut(self, standing: Standing) -> Standing:
         estimate = standing.estimate
         theta = estimate.theta.copy()
         for scale in self._scales:
@@ -85,4 +95,4 @@ class AtCut:
                 scale.weights * offsets[np.abs(offsets).argmin()] / (scale.weights @ scale.weights)
             )
         path = (*standing.path[:-1], estimate._replace(theta=theta))
-        return self._criterion.gains(standing._replace(path=path))
+        return standing._replace(path=path)

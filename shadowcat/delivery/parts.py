@@ -7,10 +7,19 @@ from typing import Any, TypeVar
 from shadowcat.delivery import stop_rules
 from shadowcat.delivery.stop_rules import StopRule
 from shadowcat.errors import InputError, suggestion
+from shadowcat.exposure.methods import (
+    ExposureMethod,
+    Ineligibility,
+    Progressive,
+    Randomesque,
+    SympsonHetter,
+)
 from shadowcat.irt import criteria, global_criteria
 from shadowcat.irt.criteria import Criterion
 from shadowcat.selection.heuristics.mpi import MaximumPriority
+from shadowcat.selection.heuristics.proportional import Proportional
 from shadowcat.selection.heuristics.wdm import WeightedDeviations
+from shadowcat.selection.heuristics.wpm import WeightedPenalty
 from shadowcat.selection.method import Method
 from shadowcat.selection.shadow import Shadow
 from shadowcat.selection.unconstrained import Unconstrained
@@ -19,13 +28,21 @@ METHODS: dict[str, Callable[..., Method]] = {
     "shadow": Shadow,
     "wdm": WeightedDeviations,
     "mpi": MaximumPriority,
+    "wpm": WeightedPenalty,
+    "proportional": Proportional,
     "unconstrained": Unconstrained,
 }
+EXPOSURE_METHODS: dict[str, Callable[..., ExposureMethod]] = {
+    "ineligibility": Ineligibility,
+    "sympson-hetter": SympsonHetter,
+    "randomesque": Randomesque,
+    "progressive": Progressive,
+}
 CRITERIA: dict[str, Callable[..., Criterion]] = {
-    "d": criteria.d_criterion,
+    "d": criteria.or_information(criteria.Determinant),
     "a": criteria.Variance,
     "c": criteria.CompositeVariance,
-    "e": criteria.e_criterion,
+    "e": criteria.or_information(criteria.Eigenvalue),
     "t": criteria.Trace,
     "w": criteria.CompositeInformation,
     "kl": global_criteria.KullbackLeibler,

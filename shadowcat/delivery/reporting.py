@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Columns = dict[str, "NDArray[Any]"]
 _MOST_SUBSCORES = 200
+_ENDINGS = ("_se", "_items", "_flagged")
 
 
 def by_dimension(prefix: str, dimensions: Sequence[str], values: Floats) -> Columns:
@@ -44,19 +45,19 @@ class Reporter:
         stated = self._stated
         self._scales = [] if stated is None else scales_of(stated, design.dimensions, stated.levels)
         self._groups = {}
-        if (
-            stated is not None
-            and stated.min is not None
-            and stated.max is not None
-            and stated.min > stated.max
-        ):
+        if stated is None:
+            return
+        if stated.slope == 0:
+            raise InputError("slope cannot be 0")
+        if stated.min is not None and stated.max is not None and stated.min > stated.max:
             raise InputError("min is above max")
-        if stated is not None and stated.subscores is not None:
+        if stated.subscores is not None:
             self._groups = design.bank.attributes[stated.subscores].groups()
-            if len(self._groups) > _MOST_SUBSCORES:
-                raise InputError(
-                    f"{stated.subscores} has over {_MOST_SUBSCORES} values to subscore"
-                )
+        if len(self._groups) > _MOST_SUBSCORES:
+            raise InputError(f"{stated.subscores} has over {_MOST_SUBSCORES} values to subscore")
+        for value in self._groups:
+            if (stem := value.rpartition("_")[0]) in self._groups and value.endswith(_ENDINGS):
+                raise InputError(f"the subscores {stem!r} and {value!r} would share a column")
 
     def columns(self, ends: Sequence[Standing], finals: Sequence[Estimate]) -> Columns:
         """A row for each finished test."""
@@ -94,18 +95,23 @@ class Reporter:
         for value, members in self._groups.items():
             assert self._stated is not None
             belongs = np.bincount(members, minlength=len(design.bank)) > 0
-            loadings = np.abs(design.bank.items.slopes[members]).sum(0)
+            # A reversed item measures the same direction as the rest.
+            slopes = design.bank.items.slopes[members]
+            leading = slopes[np.arange(len(slopes)), np.abs(slopes).argmax(1)]
+            loadings = np.sign(leading) @ slopes
             counts, estimates = [], []
             for (items, scores), prior, path in ends:
                 own = Responses(items[belongs[items]], scores[belongs[items]])
                 counts.append(len(own.items))
                 estimates.append(design.final(own, prior, path[0].theta))
-            scale = Scale("", loadings / loadings.sum(), np.empty(0))
+            scale = Scale("", loadings / np.abs(loadings).sum(), np.empty(0))
             measured = scale.measure(*stacked(estimates, design.bank.dimensions))
             values, errors = np.where(counts, measured, np.nan)
             found[f"subscore_{value}"] = self._scaled(values)
             found[f"subscore_{value}_se"] = abs(self._stated.slope) * errors
             found[f"subscore_{value}_items"] = np.array(counts)
+            if design.settings.estimation.final not in ("eap", "map"):
+                found[f"subscore_{value}_flagged"] = np.array([e.flagged for e in estimates])
         return found
 
     def _scaled(self, values: Floats) -> Floats:
@@ -113,7 +119,7 @@ class Reporter:
         stated = self._stated
         scores = stated.slope * values + stated.intercept
         if stated.decimals is not None:  # Halves go up, as score reports have it.
-            scores = np.floor(scores * 10**stated.decimals + 0.5) / 10**stated.decimals
+            scores = np.floor(scores * 10**stated.decimals + 0.5 + 1e-9) / 10**stated.decimals
         return np.asarray(np.clip(scores, stated.min, stated.max))
 
 

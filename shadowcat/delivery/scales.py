@@ -43,7 +43,7 @@ def scales_of(
     for own in cuts:
         if (np.diff(own) <= 0).any():
             raise InputError("cuts must rise; for a list for each dimension, write [[0], [0.5]]")
-        if names is not None and len(names) != len(own) + 1:
+        if names is not None and (own or len(cuts) == 1) and len(names) != len(own) + 1:
             raise InputError(f"{len(own)} cut(s) need {len(own) + 1} names, not {len(names)}")
     each = cuts * (len(found) // len(cuts))
     return [Scale(*named, np.array(own)) for named, own in zip(found.items(), each, strict=True)]

@@ -31,9 +31,9 @@ def _nested(value: object) -> object:
 
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Name = Annotated[str, _LOWER]
-Number = Annotated[float, BeforeValidator(_number)]
+Number = Annotated[float, BeforeValidator(_number), Field(ge=-1e12, le=1e12)]
 Positive = Annotated[Number, Field(gt=0)]
-ErrorRate = Annotated[Number, Field(gt=0, lt=0.5)]
+ErrorRate = Annotated[Number, Field(ge=1e-12, lt=0.5)]
 Whole = Annotated[int, BeforeValidator(_number), Field(gt=0, le=10**9)]
 Vector = Annotated[list[Number], BeforeValidator(_listed)]
 Matrix = Annotated[list[Vector], BeforeValidator(_listed)]
@@ -64,9 +64,25 @@ class Selection(Section):
     weights: Vector | None = None
     composite: Vector | None = None
     objective: Annotated[Literal["summed", "linearised"], _LOWER] | None = None
-    window: Positive | None = None
+    window: Annotated[Positive, Field(le=100)] | None = None
     # The methods' own.
+    refresh: Annotated[list[Whole] | Whole | str, _LOWER] = "always"
+    refresh_change: Positive | None = None
+    stages: bool = False
     information_weight: Positive | None = None
+    form: Annotated[Literal["one-phase", "two-phase", "multidimensional"], _LOWER] | None = None
+    attribute: str | None = None
+    shares: dict[str, Annotated[Number, Field(ge=0)]] | None = None
+
+
+class ExposureSettings(Section):
+    max_rate: Annotated[Number, Field(gt=0, le=1)] | None = None
+    method: Name = "ineligibility"
+    segments: Annotated[Vector, Field(max_length=50)] | None = None
+    size: Whole | None = None
+    acceleration: Annotated[Number, Field(ge=0, le=20)] | None = None
+    calibration: Whole = 2000
+    parameters: str | None = None
 
 
 class Estimation(Section):
@@ -102,7 +118,7 @@ class Classification(Scaled):
     labels: list[str] | None = None
     alpha: ErrorRate = 0.05
     beta: ErrorRate = 0.05
-    indifference: Positive = 0.2
+    indifference: Positive | None = None
 
 
 class Reporting(Scaled):
@@ -126,6 +142,7 @@ class Settings(Section):
     population: Distribution = Distribution()
     selection: Selection = Selection()
     estimation: Estimation = Estimation()
+    exposure: ExposureSettings = ExposureSettings()
     stop: Stop = Stop()
     classification: Classification | None = None
     reporting: Reporting | None = None
@@ -144,6 +161,8 @@ def checked(model: type[S], data: Mapping[str, Any]) -> S:
             key = ".".join(part for part in fault["loc"] if isinstance(part, str))
             if fault["type"] == "extra_forbidden":
                 messages.append(f"there is no key {key}{_nearest(key, model)}")
+            elif fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
+                messages.append(f"{key} has too few values")
             elif fault["type"] == "missing":
                 messages.append(f"{key} is required")
             elif fault["type"] == "model_type":

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 
-from shadowcat.assembly.conflict import require_feasible
+import numpy as np
+
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.delivery.design import Design
-from shadowcat.delivery.parts import METHODS, own_settings
+from shadowcat.delivery.parts import EXPOSURE_METHODS, METHODS, own_settings
+from shadowcat.delivery.preflight import preflight
 from shadowcat.delivery.progress import Progress
-from shadowcat.errors import InfeasibleError
+from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.methods import ExposureMethod, Ground
+from shadowcat.exposure.offer import Offer
+from shadowcat.exposure.segments import USUAL_CUTS, Segments
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.method import Choice, Setting
-from shadowcat_solvers import Limits, Stop
-from shadowcat_solvers.compiled import Bools
+from shadowcat.selection.method import Choice
+from shadowcat_solvers.compiled import Floats
 
 _MOST_SHARED_STATES = 10_000
 
@@ -23,7 +27,7 @@ class State:
     """An examinee's test so far. A step makes a new state, and leaves the old one as it was."""
 
     standing: Standing
-    pool: Bools | None
+    offer: Offer
     choice: Choice | None  # The item awaiting its answer, or None once the test is over.
     stop_reason: str | None = None
     final: Estimate | None = None  # If a stop rule has computed it already.
@@ -35,33 +39,35 @@ class Stepper:
 
     def __init__(self, design: Design) -> None:
         self.design, self.auditor = design, Auditor(design.blueprint)
-        setting, selection = self._setting(), design.settings.selection
+        setting, selection = preflight(design)[0], design.settings.selection
         method = METHODS[selection.method]
         self._method = method(setting, **own_settings(method, selection.stated()))
         self._lengths = setting.lengths
         self._usual_start: State | None = None
         self._room = _MOST_SHARED_STATES
 
-    def _setting(self) -> Setting:
-        design, solver = self.design, self.design.settings.solver
-        prober = require_feasible(design.blueprint, solver.nodes)
-        gains = design.criterion.gains(self.design.opening(design.prior))
-        lengths, cap = design.blueprint.lengths, design.settings.stop.length
-        if cap is not None:
-            if prober.find(cap).stop is Stop.INFEASIBLE:
-                raise InfeasibleError(f"stop.length is {cap}, but no valid test has that length")
-            lengths = range(lengths.start, cap + 1)
-        example = longest = prober.first_valid(reversed(lengths), gains)
-        if design.stop_rules and len(lengths) > 1:
-            example = prober.first_valid(lengths, gains)
-        lengths, limits = range(len(example), len(longest) + 1), Limits(solver.gap, solver.nodes)
-        return Setting(design.blueprint, design.criterion, lengths, example, solver.name, limits)
+    def exposure_method(self, chances: Floats | None = None) -> ExposureMethod | None:
+        """None if the design has no exposure control."""
+        design, stated = self.design, self.design.settings.exposure
+        if stated.method == "ineligibility" and not design.blueprint.exposure_limits:
+            return None
+        cuts = np.array(USUAL_CUTS if stated.segments is None else stated.segments, float)
+        ground = Ground(
+            limits_of(design.blueprint),
+            design.bank.passage,
+            Segments(design.prior, cuts),
+            self._lengths[-1],
+        )
+        method = EXPOSURE_METHODS[stated.method]
+        return method(ground, **own_settings(method, stated.stated() | {"chances": chances}))
 
-    def start(self, prior: Prior | None = None, pool: Bools | None = None) -> State:
-        if prior is not None or pool is not None:
-            return self._advance(self.design.opening(prior or self.design.prior), pool, None)
+    def start(self, prior: Prior | None = None, offer: Offer | None = None) -> State:
+        if prior is not None or offer is not None:
+            return self._advance(
+                self.design.opening(prior or self.design.prior), offer or Offer(), None
+            )
         if self._usual_start is None:
-            self._usual_start = self._advance(self.design.opening(self.design.prior), None, None)
+            self._usual_start = self._advance(self.design.opening(self.design.prior), Offer(), None)
             self._usual_start.after = {}
         return self._usual_start
 
@@ -77,7 +83,7 @@ class Stepper:
         return following
 
     def final(self, state: State) -> Estimate:
-        return state.final or Progress(self.design, state.standing, state.pool).final
+        return state.final or Progress(self.design, state.standing, state.offer.pool).final
 
     def _answer(self, state: State, score: int) -> State:
         assert state.choice is not None
@@ -85,19 +91,19 @@ class Stepper:
         responses = responses.plus(state.choice.item, score)
         estimate = self.design.interim(responses, prior, path[0].theta)
         return self._advance(
-            Standing(responses, prior, (*path, estimate)), state.pool, state.choice
+            Standing(responses, prior, (*path, estimate)), state.offer, state.choice
         )
 
-    def _advance(self, standing: Standing, pool: Bools | None, last: Choice | None) -> State:
+    def _advance(self, standing: Standing, offer: Offer, last: Choice | None) -> State:
         length = len(standing.responses.items)
         if last is not None and len(self._lengths) > 1 and self._method.may_stop(standing, last):
-            progress = Progress(self.design, standing, pool)
+            progress = Progress(self.design, standing, offer.pool)
             if reason := self._fired(progress):
-                return State(standing, pool, None, reason, progress.final)
+                return State(standing, offer, None, reason, progress.final)
         if length >= self._lengths[-1]:
-            return State(standing, pool, None, "length")
-        choice = self._method.select(standing, pool, last)
-        return State(standing, pool, choice, None if choice else "exhausted")
+            return State(standing, offer, None, "length")
+        choice = self._method.select(standing, offer, last)
+        return State(standing, offer, choice, None if choice else "exhausted")
 
     def _fired(self, progress: Progress) -> str | None:
         rules = self.design.stop_rules

@@ -73,6 +73,8 @@ class Information:
         self._limit, self._criterion = limit, Trace(items)
 
     def __call__(self, progress: Progress) -> bool:
+        if progress.standing.estimate.flagged:  # At a fence no item has any.
+            return False
         gains = self._criterion.gains(progress.standing)
         return bool(gains[progress.remaining].max(initial=0) <= self._limit)
 
@@ -95,7 +97,7 @@ class PredictedReduction:
     """PSER: go past the target while an item would help much; give up short of it if none would."""
 
     def __init__(
-        self, items: Items, target: float, *, pser_continue: float = 0.03, pser_stop: float = 0.01
+        self, items: Items, target: float, *, pser_continue: float = 0, pser_stop: float = 0
     ) -> None:
         self._target, self._continue, self._stop = target, pser_continue, pser_stop
         self._criterion = PosteriorVariance(items)
@@ -104,4 +106,7 @@ class PredictedReduction:
         variance = progress.posterior().covariance.trace()
         drop = self._criterion.gains(progress.standing)[progress.remaining].max(initial=0)
         reduction = np.sqrt(variance) - np.sqrt(max(variance - drop, 0))
-        return bool(reduction < (self._continue if variance < self._target**2 else self._stop))
+        unit = progress.design.prior.sd.mean()
+        if variance < self._target**2:
+            return bool(reduction < (self._continue or 0.03 * unit))
+        return bool(reduction < (self._stop or 0.01 * unit))

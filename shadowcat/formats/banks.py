@@ -100,7 +100,8 @@ def _layout(table: Table, columns: dict[str, Column], name: str | None) -> Layou
         raise InputError(
             f"{table.source}: cannot tell what the columns "
             f"{listing([column.name for column in columns.values()])} mean. Use either ID, MODEL, "
-            "PAR1.. (TestDesign) or id, a1.. with d or d1.. (mirt)"
+            "PAR1.. (TestDesign) or id, a1.. with d or d1.. (mirt); or if the columns after "
+            'MODEL are packed as TestDesign\'s, set bank.layout = "testdesign"'
         )
     return fitting[0]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.settings import Name, Positive, Section, Settings, checked, overridden
-from shadowcat.errors import InputError
+from shadowcat.errors import InputError, prefixed
 from shadowcat.formats.banks import bank_from_files
 from shadowcat.formats.rules import read_rules
 from shadowcat.formats.tables import read_text
@@ -40,22 +40,13 @@ def load_design(path: Path, overrides: Mapping[str, Any]) -> Design:
 
 def design_from(data: Mapping[str, Any], path: Path) -> Design:
     """``path`` is the design file, to which the paths in ``data`` are relative."""
-    try:
+    with prefixed(f"{path}: "):
         stated = checked(DesignFile, data)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     files, folder = stated.bank, path.parent
     optional = (folder / name if name else None for name in (files.attributes, files.passages))
     bank = bank_from_files(
         folder / files.items, next(optional), next(optional), files.layout, files.D
     )
-    design = Design(bank, read_rules(folder / stated.blueprint.rules))
-    design.path, design.files = (
-        path,
-        {"bank": files.stated(), "blueprint": stated.blueprint.stated()},
-    )
-    try:
-        design.configure(stated.stated("bank", "blueprint"))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return design
+    rules, names = read_rules(folder / stated.blueprint.rules), ("bank", "blueprint")
+    paths = {name: getattr(stated, name).stated() for name in names}
+    return Design.from_file_parts(bank, rules, stated.stated(*names), path, paths)

@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import Protocol
 
+import numpy as np
+
 from shadowcat.attributes import MISSING, Column, not_a_number
-from shadowcat.errors import InputError, suggestion
+from shadowcat.errors import InputError, listing, suggestion
 from shadowcat.irt.items import DICHOTOMOUS, GRADED, PARTIAL_CREDIT, Item
 
 
@@ -28,13 +30,20 @@ class TestDesign:
     _MODELS = ("1PL", "2PL", "3PL", "PC", "GPC", "GR", "4PL")
 
     def fits(self, columns: Mapping[str, Column]) -> bool:
-        return "MODEL" in columns and bool(_numbered(columns, r"PAR\.?"))
+        return "MODEL" in columns and bool(_numbered(columns, "PAR"))
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         if "MODEL" not in columns:
             raise InputError("TestDesign's layout needs a column MODEL")
         keys = list(columns)
-        return ["MODEL", *(_numbered(columns, r"PAR\.?") or keys[keys.index("MODEL") + 1 :])]
+        keys = _series(columns, "PAR", 1) or keys[keys.index("MODEL") + 1 :]
+        for key, column in columns.items():
+            if key not in keys and re.fullmatch(r"(PRA|APR|PARM|PARAM|PARAMETER)\.?\d+", key):
+                raise InputError(
+                    f"is the column {column.name} a parameter? Name it PAR1, PAR2, ..."
+                )
+        _refuse_padding(columns["MODEL"], [columns[key] for key in keys])
+        return ["MODEL", *keys]
 
     def item(self, row: Mapping[str, tuple[str, float]], scaling: float) -> Item:
         code = row["MODEL"][0].upper()
@@ -60,11 +69,6 @@ class TestDesign:
             return Item(DICHOTOMOUS, [slope], [-slope * b], lower, upper)
         if model == "GR":
             return Item(GRADED, [slope], [-slope * b for b in steps])
-        if steps[-1] == 0 and len(steps) > 1 and row[list(row)[-1]][0] in ("0", "-0"):
-            raise InputError(
-                "the last step is 0, which would add a score category if it is padding; leave it "
-                "blank, or write 0.0 if it is a step"
-            )
         return Item(PARTIAL_CREDIT, [slope], [-slope * b for b in itertools.accumulate(steps)])
 
 
@@ -72,22 +76,21 @@ class Mirt:
     """Slopes a1.., then d, g, u; or d1.. for graded items; or ak0.., d0.. for partial credit."""
 
     def fits(self, columns: Mapping[str, Column]) -> bool:
-        return "A1" in columns and ("D" in columns or "D1" in columns)
+        return bool(_numbered(columns, "A") and ("D" in columns or _numbered(columns, "D")))
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         if not self.fits(columns):
             raise InputError("mirt's layout needs the columns a1.. and either d or d1..")
-        if others := [c.name for key, c in columns.items() if re.fullmatch(r"[BC]\d?", key)]:
+        foreign = r"[BC]\d?" if "G" in columns else r"[BC]\d?|.*(GUESS|ASYMPTOTE).*"
+        if others := [c.name for key, c in columns.items() if re.fullmatch(foreign, key)]:
             raise InputError(
                 f"the column {others[0]} is not part of mirt's slope-intercept layout (a1.., d, g, "
                 "u); rename it to g if it is the guessing parameter, or to something else if it "
                 "is an attribute"
             )
-        slopes = _numbered(columns, "A")
-        if slopes != [f"A{k + 1}" for k in range(len(slopes))]:
-            raise InputError("the slopes must be numbered a1, a2, ... without a gap")
         single = [key for key in ("D", "G", "U") if key in columns]
-        return [*slopes, *single, *_numbered(columns, "D"), *_numbered(columns, "AK")]
+        steps = _series(columns, "D", 0 if "D0" in columns else 1)
+        return [*_series(columns, "A", 1), *single, *steps, *_series(columns, "AK", 0)]
 
     def item(self, row: Mapping[str, tuple[str, float]], scaling: float) -> Item:
         if scaling != 1:
@@ -95,7 +98,7 @@ class Mirt:
         values = {key: _number(key, *cell) for key, cell in row.items() if cell[0] not in MISSING}
         slopes = [values.get(key, 0.0) for key in _numbered(row, "A")]
         steps = _packed(row, [key for key in _numbered(row, "D") if key != "D0"])
-        scoring = _packed(row, _numbered(row, "AK"))
+        scoring = _packed(row, list(_numbered(row, "AK")))
         lower, upper = values.get("G", 0.0), values.get("U", 1.0)
         if ("D" in values) == bool(steps):
             raise InputError("an item needs either d, if it is dichotomous, or d1.., and not both")
@@ -114,9 +117,35 @@ class Mirt:
 LAYOUTS: dict[str, Layout] = {"testdesign": TestDesign(), "mirt": Mirt()}
 
 
-def _numbered(columns: Mapping[str, object], prefix: str) -> list[str]:
-    found = [(int(m[1]), key) for key in columns if (m := re.fullmatch(prefix + r"(\d+)", key))]
-    return [key for _, key in sorted(found)]
+def _numbered(columns: Mapping[str, object], prefix: str) -> dict[str, int]:
+    found = ((key, re.fullmatch(prefix + r"\.?(\d+)", key)) for key in columns)
+    return dict(sorted(((key, int(m[1])) for key, m in found if m), key=lambda pair: pair[1]))
+
+
+def _series(columns: Mapping[str, Column], prefix: str, first: int) -> list[str]:
+    numbered = _numbered(columns, prefix)
+    if list(numbered.values()) != list(range(first, first + len(numbered))):
+        raise InputError(
+            f"the columns {listing(list(numbered))} must be numbered from {first} without a gap"
+        )
+    return list(numbered)
+
+
+def _refuse_padding(models: Column, parameters: list[Column]) -> None:
+    """A polytomous item that ends in 0, where nothing shows that the 0 is a step."""
+    values = np.array([column.numbers for column in parameters]).T
+    if values.shape[1] < 2:
+        return
+    blanks_pad = np.isnan(values[:, -1]).any() and not np.isnan(values[:, -1]).all()
+    for index, (model, row) in enumerate(zip(models.text, values, strict=True)):
+        own = row[~np.isnan(row)]
+        if model.upper() in ("PC", "GPC", "GR", "4", "5", "6") and len(own) > 1 and own[-1] == 0:
+            longer = np.nan_to_num(values[:, len(own) - 1]).any()
+            if own[-2] == 0 or (longer and not blanks_pad):
+                raise InputError(
+                    f"the last step in row {models.rows[index]} is 0. If that is padding, leave it "
+                    "blank, or it would add a score category; if it is a step, write 1e-9"
+                )
 
 
 def _number(key: str, text: str, number: float) -> float:

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from shadowcat.attributes import Column, column_key
 from shadowcat.bank import Bank
-from shadowcat.errors import Faults, InputError, listing
+from shadowcat.errors import Faults, InputError, listing, warn
 from shadowcat.formats.tables import Table, frame_table, read_table
+from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, Ints
@@ -30,12 +31,13 @@ class People(NamedTuple):
     prior_means: Floats | None = None
     prior_sds: Floats | None = None
     answers: NDArray[np.int8] | None = None
+    items: Items | None = None  # What their simulated scores come from, under every variant.
 
     def take(self, rows: Ints) -> People:
         arrays: list[Any] = [
-            None if array is None else np.asarray(array)[rows] for array in self[1:]
+            None if array is None else np.asarray(array)[rows] for array in self[1:-1]
         ]
-        return People([self.labels[row] for row in rows], *arrays)
+        return People([self.labels[row] for row in rows], *arrays)._replace(items=self.items)
 
     def prior(self, row: int, usual: Prior) -> Prior | None:
         """This examinee's own, if any. It keeps the usual correlations."""
@@ -48,11 +50,17 @@ class People(NamedTuple):
         scale = np.outer(sd / usual.sd, sd / usual.sd)
         return Prior(mean, usual.covariance * scale, usual.precision / scale)
 
-    def in_order_of(self, labels: Sequence[str]) -> People:
+    def in_order_of(self, labels: Sequence[str], source: Source | None) -> People:
         rows = {label: row for row, label in enumerate(self.labels)}
         if absent := [label for label in labels if label not in rows]:
-            raise InputError(f"the table of examinees has no row for {listing(absent, 5)}")
+            raise InputError(
+                f"{name_of(source)}: there is no row for the examinee {listing(absent, 5)}"
+            )
         return self.take(np.array([rows[label] for label in labels]))
+
+
+def name_of(examinees: Source | None) -> str:
+    return str(examinees) if isinstance(examinees, str | Path) else "examinees"
 
 
 def table_of(source: Source, name: str, only: Sequence[str] = ()) -> Table:
@@ -64,12 +72,16 @@ def table_of(source: Source, name: str, only: Sequence[str] = ()) -> Table:
     return frame_table(source, name, "EXAMINEE")
 
 
-def read_examinees(source: Source, dimensions: Sequence[str]) -> People:
+def read_examinees(
+    source: Source, dimensions: Sequence[str], *, priors_only: bool = False
+) -> People:
     table = table_of(source, "examinees")
     labels, columns = table.identifiers(table.need("examinee"), "examinee").text, table.keyed()
     known = [f"{kind}_{name}" for kind in ("true", "prior", "prior_sd") for name in dimensions]
     for key, column in columns.items():
-        if re.match(r"(TRUE|PRIOR)\b|(POOL|AVOID)$", key) and key not in map(column_key, known):
+        if re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)|(POOL|AVOID)$", key) and key not in map(
+            column_key, known
+        ):
             raise InputError(
                 f"{table.source}: the column {column.name} is none of {listing(known)}"
             )
@@ -79,17 +91,26 @@ def read_examinees(source: Source, dimensions: Sequence[str]) -> People:
         if not any(column_key(name) in columns for name in names):
             return None
         needed = np.ones(len(table), bool) if complete else None
-        return np.column_stack([table.need(name).quantities(needed) for name in names])
+        values = np.full((len(table), len(names)), np.nan)
+        for k, name in enumerate(names):
+            if complete or column_key(name) in columns:
+                values[:, k] = table.need(name).quantities(needed)
+        least = 1e-6 if kind == "prior_sd" else -1e6
+        for row in np.flatnonzero(((values < least) | (values > 1e6)).any(1)).tolist():
+            raise InputError(f"{table.place(row)}: {kind} must lie between {least:g} and 1e+06")
+        return values
 
-    sds = block("prior_sd", complete=False)
-    if sds is not None and len(wrong := np.flatnonzero((sds <= 0).any(1))):
-        raise InputError(f"{table.place(int(wrong[0]))}: a prior's SD must be above 0")
-    return People(labels, block("true", complete=True), block("prior", complete=False), sds)
+    means, sds = block("prior", complete=False), block("prior_sd", complete=False)
+    if priors_only and means is None and sds is None:
+        raise InputError(f"{table.source}: there is no column {listing(known[len(dimensions) :])}")
+    return People(labels, None if priors_only else block("true", complete=True), means, sds)
 
 
 def read_responses(source: Source, bank: Bank) -> dict[str, Responses]:
     """Each examinee's responses, from a row for each. Any other column is left unread."""
     table, faults = table_of(source, "responses", ["examinee", "item", "score"]), Faults()
+    if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
+        raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
     labels, named = table.need("examinee").text, table.need("item").text
     index, numbers = bank.attributes.index, dict[str, int]()
     items = np.array([index.get(id_, -1) for id_ in named], np.int64)
@@ -98,8 +119,10 @@ def read_responses(source: Source, bank: Bank) -> dict[str, Responses]:
         faults.add(table.place(row), f"the bank has no item {named[row]!r}")
     for row in np.flatnonzero(people == numbers.get("", -1)).tolist():
         faults.add(table.place(row), "the examinee is blank")
-    faults.raise_any()
     scores = scores_in(table.need("score"), items, bank, faults, blank=False)
+    faults.raise_any()
+    if len({label.casefold() for label in numbers}) < len(numbers):
+        warn(f"{table.source}: some examinees' labels differ only in case, and count as two people")
     order = np.lexsort((items, people))
     for row in order[1:][(np.diff(people[order]) == 0) & (np.diff(items[order]) == 0)].tolist():
         faults.add(
@@ -118,7 +141,7 @@ def read_answers(source: Source, bank: Bank) -> People:
     answers, faults, seen = np.full((len(table), len(bank)), -1, np.int8), Faults(), set()
     folded = {id_.casefold(): item for item, id_ in enumerate(bank.ids)}
     for column in table.columns:
-        if column is examinee or not column.name:
+        if column is examinee or (column is table.columns[0] and not column.name):  # R's row names.
             continue
         item = bank.attributes.index.get(column.name, folded.get(column.name.casefold()))
         if item is None or item in seen:
@@ -138,7 +161,7 @@ def scores_in(column: Column, items: Ints, bank: Bank, faults: Faults, *, blank:
     """Whole scores within each row's item's range, and -1 for any other cell."""
     values, top = column.numbers, bank.items.categories[items] - 1
     valid = (values >= 0) & (values <= top) & (values == np.floor(values))
-    for index in np.flatnonzero(~valid & ~(column.missing & blank)).tolist():
+    for index in np.flatnonzero(~valid & ~(column.missing & blank) & (items >= 0)).tolist():
         cause = f"item {bank.ids[items[index]]} takes whole scores from 0 to {top[index]}"
         faults.add(column.place(index), f"the score is {column.text[index]!r}, but {cause}")
     return np.where(valid, values, -1).astype(np.int64)

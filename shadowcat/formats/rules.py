@@ -13,6 +13,7 @@ from shadowcat.blueprint.rules import (
     Count,
     Enemies,
     Exclude,
+    Exposure,
     Include,
     Length,
     Mean,
@@ -35,6 +36,7 @@ _TYPES: dict[str, Callable[..., Rule]] = {
     **dict.fromkeys(["Enemy", "Mutually Exclusive", "XOR"], Enemies),
     **dict.fromkeys(["AllOrNone", "IIF"], AllOrNone),
     "Order": Order,
+    "Exposure": Exposure,
 }
 _PASSAGE = ["Stimulus", "Passage", "Set", "Testlet"]
 _LEVELS: dict[str, Level] = {"Item": "items", **dict.fromkeys(_PASSAGE, "passages")}
@@ -55,6 +57,8 @@ def read_rules(path: Path) -> list[Rule]:
         table.need(name)
     columns = {key.replace("ON.OFF", "ONOFF"): column for key, column in table.keyed().items()}
     for key, column in columns.items():
+        if "ONOFF" not in columns and "OFF" in map(str.upper, column.by_text) and key not in _KNOWN:
+            raise InputError(f"{path}: the column {column.name} holds OFF; name it ONOFF")
         absent = [known for known in _KNOWN[-3:] if known not in columns]
         if key not in _KNOWN and "did you mean" in (hint := suggestion(key, absent)):
             warn(f"{path}: the column {column.name} is not used{hint}")
@@ -108,6 +112,8 @@ class _Row:
         common["weight"] = 1.0 if (weight := self.number("WEIGHT")) is None else weight
         if kind is Count:
             return self._count(condition, common)
+        if kind is Exposure:
+            return Exposure(condition or None, max_rate=self._rate(), **common)
         if not condition:
             raise InputError(f"a rule of TYPE {self.text('TYPE')} needs a CONDITION")
         if kind is Sum or kind is Mean:
@@ -133,6 +139,13 @@ class _Row:
             for key in ("LB", "UB")
         )
         return Count(condition, min=low, max=high, **common)
+
+    def _rate(self) -> float:
+        if self.number("LB") or not self.text("UB"):
+            raise InputError("an Exposure rule has its rate under UB, and no LB")
+        if re.fullmatch(r"\d+([.,]\d+)? ?%", text := self.text("UB")):
+            return float(text[:-1].replace(",", ".")) / 100
+        return self.number("UB") or 0.0
 
     def _rounded(self, key: str) -> Any:
         value = self.number(key)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 500_000_000
 _MOST_TITLE_ROWS = 100
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
 
 # A condition may list many thousands of ids, which the csv module's own limit would refuse.
@@ -78,13 +79,17 @@ class Table:
 
 
 def read_text(path: Path) -> str:
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} is not a possible file name")
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path}: the file is over the limit of {MOST_BYTES // 10**6} MB")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    # In a short file, valid UTF-8 can look less likely than its misreading.
+    text = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
     if text is None:
         raise InputError(f"{path}: this is not UTF-8, UTF-16 or Windows text; save it as CSV")
     return unicodedata.normalize("NFC", str(text))

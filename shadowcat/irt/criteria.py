@@ -1,7 +1,7 @@
 """Criteria built on Fisher information at the estimate. Gains are never negative."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -156,19 +156,12 @@ class CompositeInformation(Trace):
         self._sizes = (items.slopes @ composite_of(composite, items.dimensions)) ** 2
 
 
-def d_criterion(items: Items, *, prior: bool = True, objective: str | None = None) -> Criterion:
-    """In one dimension D ranks tests as Fisher information does, and that adds up exactly."""
-    return (
-        Trace(items)
-        if items.dimensions == 1
-        else Determinant(items, prior=prior, objective=objective)
-    )
+def or_information(criterion: type[_Optimality]) -> Callable[..., Criterion]:
+    """In one dimension D and E rank tests as Fisher information does, and that adds up exactly."""
 
+    def build(items: Items, *, prior: bool = True, objective: str | None = None) -> Criterion:
+        if items.dimensions == 1:
+            return Trace(items)
+        return criterion(items, prior=prior, objective=objective)
 
-def e_criterion(items: Items, *, prior: bool = True, objective: str | None = None) -> Criterion:
-    """In one dimension the rise in the only eigenvalue is the item's information."""
-    return (
-        Trace(items)
-        if items.dimensions == 1
-        else Eigenvalue(items, prior=prior, objective=objective)
-    )
+    return build

@@ -5,11 +5,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from shadowcat.errors import InputError
-from shadowcat.irt.items import Items
+from shadowcat.errors import InputError, warn
+from shadowcat.irt.items import PARTIAL_CREDIT, Items
 from shadowcat.irt.likelihood import Responses, information
 from shadowcat.irt.modes import Penalty, mode
-from shadowcat.irt.posterior import adapted_moments, grid_moments, line_posterior, standard_points
+from shadowcat.irt.posterior import (
+    adapted_moments,
+    dense_points,
+    grid_moments,
+    line_posterior,
+    standard_points,
+)
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats
 
@@ -55,8 +61,15 @@ class Eap:
         given = self._items, responses, prior.mean, prior.precision
         if len(prior.mean) == 1:
             return Estimate(*line_posterior(*given, np.inf)[2:])
-        centre, covariance, _ = self._map(responses, prior, start)
-        return Estimate(*adapted_moments(*given, centre, covariance, *standard_points(len(centre))))
+        moments = self._map(responses, prior, start)[:2]
+        mean, covariance, fitted = adapted_moments(*given, *moments, *standard_points(len(start)))
+        for _ in range(0 if fitted else 4):
+            # It is far from normal, so many more points move to the moments just found.
+            points = dense_points(len(start))
+            mean, covariance, fitted = adapted_moments(*given, mean, covariance, *points)
+            if fitted:
+                break
+        return Estimate(mean, covariance)
 
 
 class GridEap:
@@ -72,12 +85,15 @@ class GridEap:
                 f"{_MOST_GRID_POINTS:,} in all; without a grid, EAP places its own points"
             )
         places = np.indices([points] * size).reshape(size, -1).T
-        self._items = items
+        self._items, self._spacing = items, (high - low) / (points - 1)
         self._points = np.ascontiguousarray(np.linspace(low, high, points)[places])
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         given = self._items, responses, prior.mean, prior.precision
-        return Estimate(*grid_moments(*given, self._points))
+        found = Estimate(*grid_moments(*given, self._points))
+        if found.se.min() < self._spacing / 2:
+            warn("estimation.grid is too coarse for some posteriors, whose errors come out wrong")
+        return found
 
 
 class Mle:
@@ -91,9 +107,9 @@ class Mle:
         self._penalty = Penalty(scale.mean, vague, scale.sd, True, self.weighted)
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
-        theta, covariance, pressure = mode(self._items, responses, self._penalty)
+        theta, covariance, held = mode(self._items, responses, self._penalty)
         unmeasured = np.vdot(covariance, self._penalty.precision) > 1e-4
-        return Estimate(theta, covariance, bool(pressure > 0.01 or unmeasured))
+        return Estimate(theta, covariance, bool(held or unmeasured))
 
 
 class Wle(Mle):
@@ -105,11 +121,18 @@ class Wle(Mle):
 class MleStep(Mle):
     """While all answers are alike, a quarter SD for each from the start, up to two; then MLE."""
 
+    def __init__(self, items: Items, scale: Prior) -> None:
+        super().__init__(items, scale)
+        scores = np.arange(items.scoring.shape[1])
+        order = np.where(items.form[:, :1] == PARTIAL_CREDIT, items.scoring, scores)
+        order = np.where(scores < items.form[:, 1:], order, np.nan)
+        self._lowest, self._highest = np.nanargmin(order, 1), np.nanargmax(order, 1)
+
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         items, given = self._items, responses.items
-        if (responses.scores == items.categories[given] - 1).all():
+        if (responses.scores == self._highest[given]).all():
             direction = 1
-        elif not responses.scores.any():
+        elif (responses.scores == self._lowest[given]).all():
             direction = -1
         else:
             return super().__call__(responses, prior, start)

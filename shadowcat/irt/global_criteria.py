@@ -19,12 +19,15 @@ from shadowcat_solvers.compiled import Floats
 class KullbackLeibler:
     """The divergence, integrated over a ball of radius ``window / sqrt(items given + 1)``."""
 
+    _on_ability = True  # So the window is in the prior's SDs.
+
     def __init__(self, items: Items, *, window: float = 3.0) -> None:
         self._items, self._window = items, window
         self._lengths, self._dimensions = np.linalg.norm(items.slopes, axis=1), items.dimensions
 
     def gains(self, standing: Standing) -> Floats:
-        radius = self._window / math.sqrt(len(standing.responses.items) + 1)
+        unit = standing.prior.sd.mean() if self._on_ability else 1.0
+        radius = self._window * unit / math.sqrt(len(standing.responses.items) + 1)
         z, spread = self._items.slopes @ standing.estimate.theta, radius * self._lengths
         nodes, mass = _ball(self._dimensions, min(6 + int(2 * spread.max()), 100))
         volume = radius**self._dimensions
@@ -33,6 +36,8 @@ class KullbackLeibler:
 
 class KullbackLeiblerZ(KullbackLeibler):
     """With the window on z and not on ability, which ignores discrimination."""
+
+    _on_ability = False
 
     def __init__(self, items: Items, *, window: float = 3.0) -> None:
         super().__init__(items, window=window)

@@ -28,8 +28,8 @@ class Penalty(NamedTuple):
 
 
 @kernel
-def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, Floats, float]:
-    """The mode, the inverse of the information there, and how hard a fence presses, in SDs."""
+def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, Floats, bool]:
+    """The mode, the inverse of the information there, and whether it is only the fences' doing."""
     best, highest = penalty.mean.copy(), -np.inf
     starts = _starts(items, responses, penalty)
     for s in range(len(starts)):
@@ -37,12 +37,26 @@ def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, 
         height = _ascend(items, responses, penalty, theta)
         if height > highest:
             best, highest = theta, height
+    table, size = curve_table(items), len(best) if penalty.fenced else 0
+    for trial in range(2 * size if size > 1 else 0):
+        # Without a prior, a higher peak can lie at the far end of a single dimension.
+        theta, k = best.copy(), trial // 2
+        theta[k] = penalty.mean[k] + (FENCE - 1) * penalty.sd[k] * (trial % 2 * 2 - 1)
+        if not penalty.weighted and _height(items, responses, penalty, theta, table) > highest - 4:
+            height = _ascend(items, responses, penalty, theta)
+            if height > highest + 1e-6:
+                best, highest = theta, height
+
     covariance = inverse(information_in(items, responses.items, best, penalty.precision))
-    pressure = 0.0
-    for k in range(len(best) if penalty.fenced else 0):
-        push = _fences(penalty, best, k)[1]
-        pressure = max(pressure, abs(push) * covariance[k, k] / penalty.sd[k])
-    return best, covariance, pressure
+    held = False
+    for k in range(size):
+        held |= abs(_fences(penalty, best, k)[1]) * covariance[k, k] > 0.01 * penalty.sd[k]
+    for trial in range(0 if penalty.weighted else 2 * size):
+        # With guessing, the likelihood can rise again far beyond a fence.
+        theta = best.copy()
+        theta[trial // 2] += 100 * penalty.sd[trial // 2] * (trial % 2 * 2 - 1)
+        held |= log_likelihood(items, responses, theta, table) > highest + 1e-6
+    return best, covariance, held
 
 
 @allocating

@@ -89,29 +89,24 @@ def adapted_moments(
     covariance: Floats,
     standard: Floats,
     log_volumes: Floats,
-) -> tuple[Floats, Floats]:
-    """Standard points are moved to a guess at the moments, and again while it proves poor."""
+) -> tuple[Floats, Floats, bool]:
+    """From standard points moved to a guess at the moments; and whether the guess was close."""
     size, points, root = len(mean), np.empty(standard.shape), np.zeros(covariance.shape)
-    for _ in range(6):
-        cholesky(covariance, root)
-        for p in range(len(points)):
-            for j in range(size):
-                place = centre[j]
-                for k in range(j + 1):
-                    place += root[j, k] * standard[p, k]
-                points[p, j] = place
-        found, spread = _weighed(items, responses, mean, precision, points, log_volumes)
-        fits = True
+    cholesky(covariance, root)
+    for p in range(len(points)):
         for j in range(size):
-            fits &= (found[j] - centre[j]) ** 2 < 0.16 * covariance[j, j]
-            fits &= 0.7 < spread[j, j] / covariance[j, j] < 1.4
-        if fits:
-            break
-        centre, covariance = found, covariance.copy()
-        for j in range(size):
-            for k in range(size):  # A little of the old keeps it positive definite.
-                covariance[j, k] = 0.95 * spread[j, k] + 0.05 * covariance[j, k]
-    return found, spread
+            place = centre[j]
+            for k in range(j + 1):
+                place += root[j, k] * standard[p, k]
+            points[p, j] = place
+    found, spread = _weighed(items, responses, mean, precision, points, log_volumes)
+    close = True
+    for j in range(size):
+        close &= (found[j] - centre[j]) ** 2 < 0.16 * covariance[j, j]
+        close &= 0.75 < spread[j, j] / covariance[j, j] < 1.3
+    for j in range(0 if close else size):  # Keeps it positive definite if one point has all mass.
+        spread[j, j] += 1e-4 * covariance[j, j]
+    return found, spread, close
 
 
 @allocating
@@ -166,10 +161,20 @@ def standard_points(dimensions: int) -> tuple[Floats, Floats]:
         keep = (nodes[places] ** 2).sum(1) < {2: 100, 3: 50, 4: 30}[dimensions]
         points = nodes[places[keep]]
         return points, log_weights[keep] + (points**2).sum(1) / 2
-    from scipy import stats  # Slow to load, and needed only here.
+    return _quasi_random(dimensions, 11 if dimensions < 7 else 13, 12)
 
-    freedom = 12
-    sequence = stats.qmc.Sobol(dimensions, rng=0).random_base2(11 if dimensions < 7 else 13)
-    half = stats.t.ppf(sequence, freedom)
+
+@cache
+def dense_points(dimensions: int) -> tuple[Floats, Floats]:
+    """The same, for something that is far from normal."""
+    return _quasi_random(dimensions, min(11 + dimensions, 15), 5)
+
+
+def _quasi_random(dimensions: int, power: int, freedom: int) -> tuple[Floats, Floats]:
+    """Sobol points and their mirror images, spread as Student's t on each axis."""
+    from scipy.special import stdtrit  # Slow to load, and needed only here.
+    from scipy.stats import qmc
+
+    half = stdtrit(freedom, qmc.Sobol(dimensions, rng=0).random_base2(power) + 2.0**-31)
     points = np.concatenate([half, -half])
-    return points, -stats.t.logpdf(points, freedom).sum(1)
+    return points, (freedom + 1) / 2 * np.log1p(points**2 / freedom).sum(1)

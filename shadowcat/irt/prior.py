@@ -49,7 +49,10 @@ class Prior(NamedTuple):
 
 def per_dimension(name: str, values: ArrayLike, dimensions: int) -> Floats:
     """A number for each dimension; a single number stands for all."""
-    vector = np.array(values, float)
+    try:
+        vector = np.array(values, float)
+    except (TypeError, ValueError):
+        vector = np.array(np.nan)
     if vector.shape not in ((), (dimensions,)) or not np.isfinite(vector).all():
         raise InputError(
             f"{name} needs {dimensions} finite number(s), one for each of the bank's dimensions"

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.standing import Standing
 from shadowcat_solvers import Limits
-from shadowcat_solvers.compiled import Bools, Ints
+from shadowcat_solvers.compiled import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,17 +21,18 @@ class Setting:
     example: Ints  # One valid test of the first of those lengths.
     solver: str
     limits: Limits
+    target_se: Floats | None  # The stop rule's, if there is one.
 
 
 class Choice(NamedTuple):
     item: int
-    plan: Any = None  # The method's own record, handed back in the next round.
+    memo: Any = None  # The method's own record, handed back in the next round.
     engine: str | None = None  # The engine that solved the round, if any did.
 
 
 class Method(Protocol):
-    def select(self, standing: Standing, pool: Bools | None, last: Choice | None) -> Choice | None:
-        """The next item, from ``pool`` if there is one; None if no item can follow."""
+    def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
+        """The next item, or None if no item can follow."""
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         """Whether the items given make a whole test."""

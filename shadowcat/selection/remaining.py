@@ -19,11 +19,11 @@ class Remaining:
         builder.add_columns(n + len(bank.passages))
         for c in blueprint.constraints:
             if isinstance(c, Total) and not c.rule.soft and (c.amounts >= 0).all():
-                columns = c.members + n * (c.rule.of == "passages")
+                columns = blueprint.columns(c)
                 builder.add_row(
                     c.name, columns, c.amounts, upper=c.bounds(blueprint.lengths[-1])[1]
                 )
-        for items, most in zip(bank.passage_items, blueprint.passage_sizes[1], strict=True):
+        for items, most in zip(bank.passage_items, blueprint.passage_sizes()[1], strict=True):
             builder.add_row("passage", items, 1, upper=most)
         self._limits = builder.build()
         self._entries = sparse.coo_array(self._limits.matrix)

@@ -52,18 +52,20 @@ def history_bounds(
 
 
 @kernel
-def deliverable(passage: Ints, rank: Ints, given: Ints, planned: Ints, lower: Floats) -> Ints:
-    """The plan's items that can come next. ``lower`` is 1 for those given."""
-    current = passage[given[-1]] if len(given) else -1
+def deliverable(passage: Ints, rank: Ints, given: Ints, planned: Ints) -> Ints:
+    """The plan's items that can come next."""
+    current, seen = passage[given[-1]] if len(given) else -1, np.zeros(len(passage), np.bool_)
+    for i in given:
+        seen[i] = True
     found, count, best = np.empty(len(planned), np.int64), 0, (2, 0, 0)
     for i in planned:
-        if i >= len(passage) or lower[i]:
+        if seen[i]:
             continue
         # A passage that reaches higher ranks must wait for everything else at its lowest.
         climbs = 0
         if passage[i] >= 0:
             for j in planned:
-                climbs |= j < len(passage) and passage[j] == passage[i] and rank[j] > rank[i]
+                climbs |= passage[j] == passage[i] and rank[j] > rank[i]
         key = (0 if current >= 0 and passage[i] == current else 1, rank[i], climbs)
         if key < best:
             best, count = key, 0

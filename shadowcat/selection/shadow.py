@@ -1,127 +1,105 @@
 """The shadow test: assemble the best whole valid test around the items given, and give its best."""
 
-from functools import cached_property
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.assembly.compiler import compile_blueprint
-from shadowcat.assembly.feasibility import timed_out
-from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import PlanAware
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice, Setting
-from shadowcat.selection.sequence import deliverable, history_bounds
-from shadowcat_solvers import Round, Solution, Stop, open_solver
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat.selection.planner import Plan, Planner
+from shadowcat.selection.refresh import Refresh
+from shadowcat.selection.sequence import deliverable
+from shadowcat_solvers import SolverError, Stop
+from shadowcat_solvers.compiled import Floats, Ints
 
 
-class Plan(NamedTuple):
-    """``elastic`` says that no valid test was left, so this one breaks the rules least."""
-
-    solution: Solution
-    length: int
-    elastic: bool
-
-    @property
-    def columns(self) -> Ints:
-        assert self.solution.point is not None
-        return self.solution.point.columns
-
-
-class _Gains(NamedTuple):
-    next: Floats  # Picks the item from the plan.
-    summed: Floats  # Picks the plan.
-
-
-class _Model:
-    def __init__(self, blueprint: Blueprint, solver: str, *, elastic: bool) -> None:
-        self.compiled = compile_blueprint(blueprint, elastic=elastic)
-        self.solver = open_solver(solver, self.compiled.program)
-        self._rounds: dict[int, Round] = {}
-
-    def round(self, length: int) -> Round:
-        if length not in self._rounds:
-            self._rounds[length] = self.compiled.round(length)
-        return self._rounds[length]
+class Memo(NamedTuple):
+    plan: Plan
+    solved_at: int  # The number of items given when the plan was made.
 
 
 class Shadow:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-        self._sequence = passage, rank = setting.blueprint.bank.passage, setting.blueprint.rank
-        tops = [rank[items].max(initial=0) for items in setting.blueprint.bank.passage_items]
-        self._can_climb = rank < np.array([*tops, 0])[passage]
-        self._strict = _Model(setting.blueprint, setting.solver, elastic=False)
-        aware = setting.criterion if isinstance(setting.criterion, PlanAware) else None
-        self._plan_gains = None if aware is None else aware.plan_gains
-
-    @cached_property
-    def _elastic(self) -> _Model:
-        return _Model(self._setting.blueprint, self._setting.solver, elastic=True)
+    def __init__(
+        self,
+        setting: Setting,
+        *,
+        refresh: str | int | Sequence[int] = "always",
+        refresh_change: float | None = None,
+        stages: bool = False,
+    ) -> None:
+        self._setting, self._planner = setting, Planner(setting)
+        self._sequence = setting.blueprint.bank.passage, setting.blueprint.rank
+        self._refresh = Refresh(refresh, refresh_change, stages)
+        self._always = refresh == "always" and refresh_change is None
+        self._aware = setting.criterion if isinstance(setting.criterion, PlanAware) else None
+        lengths = setting.lengths
+        # A stage that has been handed out cannot be cut short.
+        self._lengths = [
+            n for n in lengths if not stages or self._refresh.scheduled(n) or n == lengths[-1]
+        ]
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         # The plan is the shortest valid test around the items given.
-        return bool(len(standing.responses.items) == last.plan.length)
+        return bool(len(standing.responses.items) == last.memo.plan.length)
 
-    def select(self, standing: Standing, pool: Bools | None, last: Choice | None) -> Choice | None:
-        given, lengths = standing.responses.items, self._setting.lengths
-        plan: Plan | None = None if last is None else last.plan
-        gains = self._gains(standing, plan)
-        if plan is not None and len(given) < plan.length:
-            return self._choose(given, gains, pool, plan, plan.length, plan.elastic)
-        if plan is not None and plan.elastic:
+    def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
+        given, memo = standing.responses.items, None if last is None else last.memo
+        if memo is not None and not self._always and len(given) < memo.plan.length:
+            candidates = deliverable(*self._sequence, given, memo.plan.items)
+            passage = self._sequence[0]
+            inside = len(candidates) > 0 and passage[candidates[0]] == passage[given[-1]] >= 0
+            if not self._refresh.due(standing, memo.solved_at, bool(inside)):
+                seen = standing.back_to(memo.solved_at) if self._refresh.stages else standing
+                return self._pick(candidates, self._gains(seen, offer), standing, offer, memo, None)
+
+        gains, before = self._gains(standing, offer), None if memo is None else memo.plan
+        summed = None
+        if self._aware is not None:
+            planned = self._setting.example if before is None else before.items
+            summed = self._aware.plan_gains(standing, planned)
+        summed = gains if summed is None else offer.steering.shade(summed, standing)
+        if (plan := self._plan(given, summed, offer, before)) is None:
             return None
-        for length in range(max(lengths.start, len(given) + 1), lengths.stop):
-            if choice := self._choose(given, gains, pool, plan, length, False):
-                return choice
-        if plan is not None:
+        candidates = deliverable(*self._sequence, given, plan.items)
+        engine = plan.solution.engine + " (out of nodes)" * (plan.solution.stop is Stop.LIMIT)
+        return self._pick(candidates, gains, standing, offer, Memo(plan, len(given)), engine)
+
+    def _gains(self, standing: Standing, offer: Offer) -> Floats:
+        return offer.steering.shade(self._setting.criterion.gains(standing), standing)
+
+    def _plan(self, given: Ints, gains: Floats, offer: Offer, last: Plan | None) -> Plan | None:
+        solve = self._planner.solve
+        if last is not None and len(given) < last.length:
+            return solve(given, gains, offer, last, last.length, last.elastic)
+        if last is not None and last.elastic:
             return None
-        for length in reversed(range(self._setting.blueprint.lengths.start, lengths.start)):
-            if choice := self._choose(given, gains, pool, plan, length, False):
-                return choice
-        return self._choose(given, gains, pool, None, lengths.start, True)
+        lengths = [length for length in self._lengths if length > len(given)]
+        if last is None:  # An examinee's pool may allow only tests shorter than the usual ones.
+            lengths += reversed(range(self._setting.blueprint.lengths.start, self._lengths[0]))
+        for length in lengths:
+            if plan := solve(given, gains, offer, last, length, False):
+                return plan
+        if last is None and offer.pool is None:
+            raise SolverError(
+                f"{self._setting.solver} found no valid test, though one exists; try another solver"
+            )
+        return solve(given, gains, offer, None, self._lengths[0], True) if last is None else None
 
-    def _gains(self, standing: Standing, plan: Plan | None) -> _Gains:
-        criterion, setting = self._setting.criterion, self._setting
-        gains = criterion.gains(standing)
-        if self._plan_gains is None:
-            return _Gains(gains, gains)
-        planned = setting.example if plan is None else plan.columns[plan.columns < len(gains)]
-        summed = self._plan_gains(standing, planned)
-        return _Gains(gains, gains if summed is None else summed)
-
-    def _choose(
-        self,
-        given: Ints,
-        gains: _Gains,
-        pool: Bools | None,
-        plan: Plan | None,
-        length: int,
-        elastic: bool,
+    @staticmethod
+    def _pick(
+        candidates: Ints,
+        gains: Floats,
+        standing: Standing,
+        offer: Offer,
+        memo: Memo,
+        engine: str | None,
     ) -> Choice | None:
-        model = self._elastic if elastic else self._strict
-        costs, _, template, row_lower, row_upper = model.round(length)
-        objective = costs.copy()
-        objective[: len(gains.summed)] = gains.summed
-        if elastic:
-            objective -= model.compiled.breaches * 10 * length * gains.summed.max()
-        if pool is not None:
-            template = template.copy()
-            template[: len(pool)] *= pool
-        limits, best = self._setting.limits, None
-        for climbs in (False, True) if len(given) and self._can_climb[given[-1]] else (False,):
-            lower, upper = history_bounds(*self._sequence, given, template, climbs)
-            round_ = Round(objective, lower, upper, row_lower, row_upper)
-            answer = model.solver.solve(round_, limits, None if plan is None else plan.solution)
-            if answer.point and (best is None or answer.point.worth(round_) > best.worth(round_)):
-                solution, best = answer, answer.point
-            elif answer.stop is Stop.LIMIT and plan is None:
-                raise timed_out(limits.nodes)
-        if best is None:
-            return None
-        candidates = deliverable(*self._sequence, given, best.columns, lower)
         if not len(candidates):
             return None
-        item = int(candidates[gains.next[candidates].argmax()])
-        return Choice(item, Plan(solution, length, elastic), solution.engine)
+        if offer.steering.breadth == 1:
+            return Choice(int(candidates[gains[candidates].argmax()]), memo, engine)
+        best = candidates[np.argsort(-gains[candidates], kind="stable")[: offer.steering.breadth]]
+        return Choice(int(best[offer.steering.pick(len(best), standing)]), memo, engine)

@@ -1,22 +1,31 @@
-"""The control: the best item every time, whatever the rules say besides the length."""
+"""The control: the best item every time, whatever the rules say besides length and exposure."""
 
 import numpy as np
 
+from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice, Setting
-from shadowcat_solvers.compiled import Bools
 
 
 class Unconstrained:
     def __init__(self, setting: Setting) -> None:
         self._criterion, self._shortest = setting.criterion, setting.blueprint.lengths.start
+        self._passage = setting.blueprint.bank.passage
 
-    def select(self, standing: Standing, pool: Bools | None, last: Choice | None) -> Choice | None:
-        gains = self._criterion.gains(standing)
-        gains = gains.copy() if pool is None else np.where(pool, gains, -np.inf)
+    def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
+        steering = offer.steering
+        gains = steering.shade(self._criterion.gains(standing), standing)
+        gains = gains.copy() if offer.pool is None else np.where(offer.pool, gains, -np.inf)
         gains[standing.responses.items] = -np.inf
-        item = int(gains.argmax())
-        return Choice(item) if gains[item] > -np.inf else None
+        if gains.max() == -np.inf:
+            return None
+        if offer.barred is not None:
+            barred = offer.barred_items(self._passage, standing.responses.items)
+            gains[barred > barred[gains > -np.inf].min()] = -np.inf
+        if steering.breadth == 1:
+            return Choice(int(gains.argmax()))
+        best = np.argsort(-gains, kind="stable")[: min(steering.breadth, np.isfinite(gains).sum())]
+        return Choice(int(best[steering.pick(len(best), standing)]))
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         return len(standing.responses.items) >= self._shortest

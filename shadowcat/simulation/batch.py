@@ -4,14 +4,19 @@ import os
 import time
 from collections import Counter
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shadowcat.delivery.reporting import Columns, estimate_columns
 from shadowcat.delivery.stepper import State, Stepper
+from shadowcat.exposure.control import Control, Ledger
+from shadowcat.exposure.limits import columns_of
+from shadowcat.exposure.methods import Visits
+from shadowcat.exposure.offer import Offer
 from shadowcat.formats.people import People
-from shadowcat.simulation.cohort import scores_of
+from shadowcat.irt.estimators import Estimate
+from shadowcat.simulation.cohort import EXPOSURE, scores_of, stream
 from shadowcat_solvers.compiled import Floats, Ints
 
 
@@ -49,17 +54,24 @@ def cpu_seconds() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-def run_batch(stepper: Stepper, people: People, first: int, seed: int) -> Record:
-    """``first`` is the number of the batch's first examinee in the whole study."""
+class Batch(NamedTuple):
+    people: People
+    first: int  # The number of its first examinee in the whole study.
+    seed: int
+    control: Control | None = None
+    ledger: Ledger | None = None
+    allotted: Floats | None = None
+
+
+def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
     began, solves = cpu_seconds(), Counter[str]()
-    ends = [
-        _sit(stepper, people, row, first + row, seed, solves) for row in range(len(people.labels))
-    ]
+    ends = [_sit(stepper, batch, row, solves) for row in range(len(batch.people.labels))]
     finals = [stepper.final(state) for state in ends]
+    visits = None if batch.control is None else _visits(stepper, batch.control, ends, finals)
     tests = [state.standing.responses.items for state in ends]
     missed = stepper.auditor.misses(tests)
     steps = [estimate for state in ends for estimate in state.standing.path[1:]]
-    return Record(
+    record = Record(
         np.concatenate(tests),
         np.concatenate([state.standing.responses.scores for state in ends]),
         estimate_columns(steps, stepper.design.dimensions),
@@ -71,16 +83,30 @@ def run_batch(stepper: Stepper, people: People, first: int, seed: int) -> Record
         [solves],
         [cpu_seconds() - began],
     )
+    return record, visits
 
 
-def _sit(
-    stepper: Stepper, people: People, row: int, number: int, seed: int, solves: Counter[str]
-) -> State:
-    design = stepper.design
-    scores = scores_of(people, row, number, design.bank, seed)
-    state = stepper.start(
-        people.prior(row, design.prior), scores >= 0 if scores.min() < 0 else None
-    )
+def _visits(
+    stepper: Stepper, control: Control, ends: list[State], finals: list[Estimate]
+) -> Visits:
+    ground = control.method.ground
+    given, eligible = np.zeros((2, len(ends), len(ground.limits)), bool)
+    for row, state in enumerate(ends):
+        given[row, columns_of(stepper.design.blueprint, state.standing.responses.items)] = True
+        eligible[row] = state.offer.barred is None or state.offer.barred == 0
+    return Visits(given, eligible, np.array([ground.segments.shares(final) for final in finals]))
+
+
+def _sit(stepper: Stepper, batch: Batch, row: int, solves: Counter[str]) -> State:
+    design, people, number, offer = stepper.design, batch.people, batch.first + row, None
+    scores = scores_of(people, row, number, batch.seed)
+    if batch.control is not None:
+        assert batch.ledger is not None and batch.allotted is not None
+        rng = stream(batch.seed, EXPOSURE, number)
+        offer = batch.control.offer(batch.ledger, batch.allotted[row], rng)
+    if scores.min() < 0:
+        offer = (offer or Offer())._replace(pool=scores >= 0)
+    state = stepper.start(people.prior(row, design.prior), offer)
     while (choice := state.choice) is not None:
         if choice.engine:
             solves[choice.engine] += 1

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from shadowcat.bank import Bank
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Source, read_answers, read_examinees
+from shadowcat.formats.people import People, Source, name_of, read_answers, read_examinees
 from shadowcat.irt.curves import draw_scores
 from shadowcat_solvers.compiled import Ints
 
 DEFAULT_EXAMINEES = 1000
 MOST_EXAMINEES = 10_000_000
-ABILITIES, RESPONSES = range(2)
+ABILITIES, RESPONSES, EXPOSURE, ALLOTMENT = range(4)
 
 
 def stream(seed: int, purpose: int, examinee: int = 0) -> np.random.Generator:
@@ -26,17 +25,22 @@ def gather(
     listed = None if examinees is None else read_examinees(examinees, design.dimensions)
     if answers is not None:
         recorded = read_answers(answers, design.bank)
-        return (listed or recorded).in_order_of(recorded.labels)._replace(answers=recorded.answers)
+        return (
+            (listed or recorded)
+            .in_order_of(recorded.labels, examinees)
+            ._replace(answers=recorded.answers)
+        )
     if listed is not None:
         if listed.abilities is None:
             raise InputError(
-                f"the examinees need the column true_{design.dimensions[0]}, or recorded answers"
+                f"{name_of(examinees)}: there is no column true_{design.dimensions[0]}, and no "
+                "recorded answers to use in its place"
             )
-        return listed
+        return listed._replace(items=design.bank.items)
     count = DEFAULT_EXAMINEES if n is None else whole("n", n, 1, MOST_EXAMINEES)
     normal = stream(seed, ABILITIES).standard_normal((count, design.bank.dimensions))
     abilities = design.population.mean + normal @ np.linalg.cholesky(design.population.covariance).T
-    return People([str(number + 1) for number in range(count)], abilities)
+    return People([str(number + 1) for number in range(count)], abilities, items=design.bank.items)
 
 
 def whole(name: str, value: int, least: int, most: int) -> int:
@@ -45,10 +49,10 @@ def whole(name: str, value: int, least: int, most: int) -> int:
     return int(value)
 
 
-def scores_of(people: People, row: int, number: int, bank: Bank, seed: int) -> Ints:
+def scores_of(people: People, row: int, number: int, seed: int) -> Ints:
     """What this examinee would score on every item, whenever it came."""
     if people.answers is not None:
         return np.array(people.answers[row], np.int64)
-    assert people.abilities is not None
-    uniforms = stream(seed, RESPONSES, number).random(len(bank))
-    return draw_scores(bank.items, people.abilities[row], uniforms)
+    assert people.abilities is not None and people.items is not None
+    uniforms = stream(seed, RESPONSES, number).random(len(people.items.form))
+    return draw_scores(people.items, people.abilities[row], uniforms)

@@ -16,7 +16,7 @@ from shadowcat.formats.cells import as_text
 from shadowcat.formats.people import People
 
 SUMMARY = "summary.json"
-TABLES = ("responses", "examinees", "exposure", "violations")
+TABLES = ("responses", "examinees", "exposure", "violations", "passage_exposure", "sympson_hetter")
 _OURS = (*(f"{name}.csv" for name in TABLES), SUMMARY)
 
 
@@ -30,28 +30,37 @@ def fingerprint(designs: Iterable[Design], people: People, seed: int) -> str:
     return digest.hexdigest()[:16]
 
 
-def claim(folder: Path, run: str, *, overwrite: bool) -> list[Path]:
+def claim(
+    folder: Path, run: str, subfolders: Iterable[str], inputs: Iterable[Path], *, overwrite: bool
+) -> list[Path]:
     """The earlier results in the folder, if this run may replace them."""
+    earlier_run, names = None, set(subfolders)
     with _writing(folder):
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-        earlier: dict[str, Any] = {}
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            earlier = dict(json.loads((folder / SUMMARY).read_bytes()))
-    variants = [path for path in folder.glob("*/") if path.name in earlier.get("variants", ())]
-    found = [
-        path for place in (folder, *variants) for name in _OURS if (path := place / name).exists()
-    ]
-    if found and earlier.get("run") != run and not overwrite:
-        raise _occupied(found[0])
+        for place in (folder, *(folder / name for name in names)):
+            nearest = next(path for path in (place, *place.absolute().parents) if path.exists())
+            if not nearest.is_dir():
+                raise InputError(f"{nearest} is a file, where the results need a folder")
+            tempfile.TemporaryFile(dir=nearest).close()
+        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+            summary = json.loads((folder / SUMMARY).read_bytes())
+            earlier_run = summary["run"]
+            names |= set(summary["variants"])
+    places = [folder, *(path for path in folder.glob("*/") if path.name in names)]
+    found = [path for place in places for name in _OURS if (path := place / name).exists()]
+    for path in found:
+        if path.is_dir() or any(map(path.samefile, inputs)):
+            raise InputError(f"the results would replace {path}; choose another output folder")
+    if found and earlier_run != run and not overwrite:
+        raise InputError(
+            f"{found[0]} is not from this run. Choose another output folder, or replace the "
+            "results in this one with --overwrite (overwrite=True in Python)."
+        )
     return found
 
 
 def publish(folder: Path, files: Mapping[str, Any], *, overwrite: bool) -> None:
-    earlier = claim(folder, files[SUMMARY]["run"], overwrite=overwrite)
-    for name in files:
-        if (folder / name).exists() and folder / name not in earlier and not overwrite:
-            raise _occupied(folder / name)
+    subfolders = [name.partition("/")[0] for name in files if "/" in name]
+    earlier = claim(folder, files[SUMMARY]["run"], subfolders, [], overwrite=overwrite)
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
@@ -70,13 +79,22 @@ def publish(folder: Path, files: Mapping[str, Any], *, overwrite: bool) -> None:
                 path.replace(folder / name)
 
 
-def publish_table(path: Path, table: pd.DataFrame, *, overwrite: bool) -> None:
+def publish_table(
+    path: Path, table: pd.DataFrame, inputs: Iterable[Path], *, overwrite: bool
+) -> None:
     """It replaces, unasked, only an empty file or one that begins with the same columns."""
     with _writing(path):
-        if path.exists() and not overwrite:
+        if path.exists() and not path.is_file():  # A pipe or a device; a folder fails.
+            write_csv(table, path)
+            return
+        path = path.resolve()
+        if path.exists():
             with path.open("rb") as file:
                 start = file.readline(1000)
-            if start and not start.startswith(",".join(table.columns[:2]).encode()):
+            if any(map(path.samefile, inputs)):
+                raise InputError(f"{path} is an input of this command; choose another output")
+            ours = start.startswith(",".join(table.columns[:2]).encode())
+            if start and not (ours or overwrite):
                 raise InputError(f"{path} holds something else; to replace it, add --overwrite")
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as staging:
@@ -91,13 +109,6 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         if pd.api.types.is_string_dtype(column.dtype)
     }
     table.assign(**texts).to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
-
-
-def _occupied(path: Path) -> InputError:
-    return InputError(
-        f"{path} is not from this run. Choose another output folder, or replace the results in "
-        "this one with --overwrite (overwrite=True in Python)."
-    )
 
 
 @contextmanager

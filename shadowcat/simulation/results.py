@@ -1,6 +1,7 @@
 """Results as DataFrames and figures."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -13,10 +14,14 @@ import pandas as pd
 from shadowcat.blueprint.audit import REPEATED, SPLIT, Auditor
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.reporting import by_dimension
+from shadowcat.errors import warn
+from shadowcat.exposure.limits import limits_of
+from shadowcat.formats.chances import COLUMNS, labels
 from shadowcat.formats.people import People
+from shadowcat.selection.refresh import Refresh
 from shadowcat.simulation.batch import Record
 from shadowcat.simulation.output import SUMMARY, TABLES, fingerprint, publish
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +33,7 @@ class Simulation:
     people: People
     seed: int
     record: Record
+    chances: Floats | None  # Sympson-Hetter parameters, for each item and then each passage.
 
     @cached_property
     def responses(self) -> pd.DataFrame:
@@ -39,7 +45,11 @@ class Simulation:
             "item": np.array(self.design.bank.ids, object)[record.items],
             "score": record.scores,
         }
-        return pd.DataFrame(columns | record.interim)
+        table, selection = pd.DataFrame(columns | record.interim), self.design.settings.selection
+        if selection.stages and selection.method == "shadow":
+            begins = map(Refresh(selection.refresh, None, True).scheduled, range(1, lengths.max()))
+            table["stage"] = np.cumsum([1, *begins])[table["position"] - 1]
+        return table
 
     @cached_property
     def examinees(self) -> pd.DataFrame:
@@ -56,9 +66,42 @@ class Simulation:
 
     @cached_property
     def exposure(self) -> pd.DataFrame:
-        counts = np.bincount(self.record.items, minlength=len(self.design.bank))
-        rates = counts / len(self.people.labels)
-        return pd.DataFrame({"item": self.design.bank.ids, "count": counts, "rate": rates})
+        return self._exposure_of("item", self.design.bank.ids, slice(len(self.design.bank)))
+
+    @cached_property
+    def passage_exposure(self) -> pd.DataFrame:
+        bank = self.design.bank
+        return self._exposure_of("passage", bank.passages.ids, slice(len(bank), None))
+
+    @cached_property
+    def _uses(self) -> Ints:
+        """How many examinees saw each item, then each passage."""
+        bank, record = self.design.bank, self.record
+        passages, count = bank.passage[record.items], len(bank.passages) + 1
+        people = np.repeat(np.arange(len(record.lengths)), record.lengths)[passages >= 0]
+        seen = np.unique(people * count + passages[passages >= 0]) % count
+        return np.append(
+            np.bincount(record.items, minlength=len(bank)), np.bincount(seen, minlength=count - 1)
+        )
+
+    def _exposure_of(self, kind: str, ids: Sequence[str], part: slice) -> pd.DataFrame:
+        counts, limits = self._uses[part], limits_of(self.design.blueprint)[part]
+        table = pd.DataFrame({kind: ids, "count": counts, "rate": counts / len(self.people.labels)})
+        return (
+            table.assign(limit=np.where(np.isinf(limits), np.nan, limits))
+            if self.design.blueprint.exposure_limits
+            else table
+        )
+
+    def warn_of_overexposure(self) -> None:
+        n, limits = len(self.people.labels), limits_of(self.design.blueprint)
+        over = self._uses - limits * n
+        if over.max() > max(2, 0.01 * n):
+            kind, id_ = labels(self.design.bank)[worst := int(over.argmax())]
+            warn(
+                f"{self.name}: {kind} {id_} has the exposure rate {self._uses[worst] / n:.3f}, "
+                f"over its limit of {limits[worst]:g}, since hard rules outrank exposure limits"
+            )
 
     @cached_property
     def violations(self) -> pd.DataFrame:
@@ -91,11 +134,15 @@ class Simulation:
             figures |= {"rmse": np.sqrt((errors**2).mean()), "bias": errors.mean()}
             figures |= self._by_dimension("rmse", np.sqrt((errors**2).mean(0)))
             figures |= self._by_dimension("bias", errors.mean(0))
+        counts = self.exposure["count"].to_numpy()
         figures |= {
             "rms_se": np.sqrt((self._final("se") ** 2).mean()),
             "violations": record.violations.mean(),
             "valid_tests": (record.violations == 0).mean(),
             "top_exposure": self.exposure["rate"].max(),
+            # The share of a test that another examinee also gets.
+            "overlap": (counts * (counts - 1)).sum()
+            / max(len(record.items) * (len(record.lengths) - 1), 1),
             "ms_per_item": 1000 * sum(record.seconds) / max(len(record.items), 1),
         }
         return {name: np.asarray(value).item() for name, value in figures.items()}
@@ -115,7 +162,13 @@ class Simulation:
             "solves": self.solves,
             "design": self.design.resolved(),
         }
-        return {f"{name}.csv": getattr(self, name) for name in TABLES} | {SUMMARY: summary}
+        tables = {name: getattr(self, name) for name in TABLES[:4]}
+        if len(self.design.bank.passages):
+            tables["passage_exposure"] = self.passage_exposure
+        if self.chances is not None:
+            rows = pd.DataFrame(labels(self.design.bank), columns=COLUMNS[:2])
+            tables["sympson_hetter"] = rows.assign(chance=self.chances)
+        return {f"{name}.csv": table for name, table in tables.items()} | {SUMMARY: summary}
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         publish(Path(folder), self.files(), overwrite=overwrite)

@@ -21,7 +21,9 @@ def score(
     tests = read_responses(responses, design.bank)
     people = People(list(tests))
     if examinees is not None:
-        people = read_examinees(examinees, design.dimensions).in_order_of(people.labels)
+        people = read_examinees(examinees, design.dimensions, priors_only=True).in_order_of(
+            people.labels, examinees
+        )
     usual, ends = design.opening(design.prior), []
     for row, test in enumerate(tests.values()):
         prior = people.prior(row, design.prior)
@@ -29,5 +31,8 @@ def score(
     finals = [design.final(end.responses, end.prior, end.path[0].theta) for end in ends]
     table = pd.DataFrame({"examinee": people.labels, **design.reporter.columns(ends, finals)})
     if out is not None:
-        publish_table(Path(out), table, overwrite=overwrite)
+        inputs = [
+            Path(source) for source in (responses, examinees) if isinstance(source, str | Path)
+        ]
+        publish_table(Path(out), table, inputs, overwrite=overwrite)
     return table

@@ -4,18 +4,19 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Source
+from shadowcat.formats.people import Source
 from shadowcat.simulation.cohort import gather, whole
 from shadowcat.simulation.output import claim, fingerprint
 from shadowcat.simulation.results import Simulation, Study
-from shadowcat.simulation.runner import run
+from shadowcat.simulation.runner import Advance, calibrate, run
 
 # Called with a variant's name, its examinees just finished, and its examinees in all.
 Progress = Callable[[str, int, int], None]
@@ -40,12 +41,9 @@ def simulate(
 
     With ``out``, the result is saved there, and the folder is checked before any test starts.
     """
-    seed = whole("the seed", seed, 0, 2**63 - 1)
-    people = gather(design, n, seed, examinees, answers)
-    if out is not None:
-        claim(Path(out), fingerprint([design], people, seed), overwrite=overwrite)
-    name = design.settings.selection.method
-    result = _run({name: design}, people, seed, workers, progress)[name]
+    options = _Options(n, seed, workers, examinees, answers, out, overwrite, progress)
+    name = _checked(design).settings.selection.method
+    result = _run(design, {name: design}, options, [])[name]
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
@@ -71,12 +69,9 @@ def compare(
         raise InputError("give the methods once: either as methods, or as selection.method")
     if methods is not None or not grid:
         grid = {"selection.method": DEFAULT_METHODS if methods is None else methods, **grid}
-    variants = _variants(design, grid)
-    seed = whole("the seed", seed, 0, 2**63 - 1)
-    people = gather(design, n, seed, examinees, answers)
-    if out is not None:
-        claim(Path(out), fingerprint(variants.values(), people, seed), overwrite=overwrite)
-    study = Study(_run(variants, people, seed, workers, progress))
+    variants = _variants(_checked(design), grid)
+    options = _Options(n, seed, workers, examinees, answers, out, overwrite, progress)
+    study = Study(_run(design, variants, options, list(variants)))
     if out is not None:
         study.save(out, overwrite=overwrite)
     return study
@@ -97,45 +92,73 @@ def _variants(design: Design, grid: Mapping[str, Sequence[Any]]) -> dict[str, De
         if name.casefold() in map(str.casefold, variants):
             raise InputError(f"two variants would be named {name!r}; is a value repeated?")
         variants[name] = variant = design.varied(dict(zip(grid, values, strict=True)))
-        if (list(variant.bank.ids), variant.dimensions) != (
-            list(design.bank.ids),
-            design.dimensions,
-        ):
+        if _shape(variant) != _shape(design):
             raise InputError(
                 f"variant {name} has other items or dimensions, so cannot share responses"
             )
     return variants
 
 
+def _shape(design: Design) -> object:
+    return list(design.bank.ids), design.bank.items.categories.tolist(), design.dimensions
+
+
 def _label(key: str, value: Any) -> str:
     """Safe as a folder's name."""
-    text = (
-        value
-        if isinstance(value, str)
-        else f"{key.rpartition('.')[2]}={json.dumps(value, default=str)}"
+    text = json.dumps(
+        value, default=lambda other: np.asarray(other).tolist(), separators=("_", "=")
     )
+    text = value if isinstance(value, str) else f"{key.rpartition('.')[2]}={text}"
     return re.sub(r"[^\w.=+-]+", "-", text.replace("[", "").replace("]", "")).strip(".")[:80] or "-"
 
 
+class _Options(NamedTuple):
+    n: int | None
+    seed: int
+    workers: int
+    examinees: Source | None
+    answers: Source | None
+    out: str | Path | None
+    overwrite: bool
+    progress: Progress | None
+
+
+def _checked(design: Design) -> Design:
+    if not isinstance(design, Design):
+        raise InputError("the first argument must be a Design; see Design.load")
+    return design
+
+
 def _run(
-    variants: Mapping[str, Design],
-    people: People,
-    seed: int,
-    workers: int,
-    progress: Progress | None,
+    base: Design, variants: Mapping[str, Design], options: _Options, folders: list[str]
 ) -> dict[str, Simulation]:
-    workers = whole("workers", workers, 1, 1024)
+    n, seed, workers, examinees, answers, out, overwrite, progress = options
+    seed, workers = whole("the seed", seed, 0, 2**63 - 1), whole("workers", workers, 1, 1024)
+    people = gather(base, n, seed, examinees, answers)
+    if out is not None:
+        inputs = [Path(source) for source in (examinees, answers) if isinstance(source, str | Path)]
+        run_id = fingerprint(variants.values(), people, seed)
+        claim(Path(out), run_id, folders, inputs, overwrite=overwrite)
     # Every variant is checked before the first one runs.
     steppers = {name: Stepper(design) for name, design in variants.items()}
     results = {}
     for name, design in variants.items():
-        advance = partial(_report, progress, name, len(people.labels))
-        advance(0)
-        record = run(steppers.pop(name), people, seed, workers, advance)
-        results[name] = Simulation(name, design, people, seed, record)
+        stepper, chances, exposure = steppers.pop(name), design.chances, design.settings.exposure
+        if exposure.method == "sympson-hetter" and chances is None:
+            advance = _advance(progress, f"{name} (calibrating)", exposure.calibration)
+            chances = calibrate(stepper, workers, advance)
+        record = run(
+            stepper, people, seed, workers, chances, _advance(progress, name, len(people.labels))
+        )
+        results[name] = Simulation(name, design, people, seed, record, chances)
+        results[name].warn_of_overexposure()
     return results
 
 
-def _report(progress: Progress | None, name: str, total: int, done: int) -> None:
-    if progress is not None:
-        progress(name, done, total)
+def _advance(progress: Progress | None, name: str, total: int) -> Advance:
+    def advance(done: int) -> None:
+        if progress is not None:
+            progress(name, done, total)
+
+    advance(0)
+    return advance

@@ -34,6 +34,12 @@ def design(*rules):
         (lambda: design(sc.Sum("TIME", max=9)), r"TIME has no value \(items, row 7\)"),
         (lambda: design(sc.Order("AREA")), "'algebra', not a number"),
         (lambda: design(sc.Exclude(pd.Series([True] * 8))), "indexed by id"),
+        (lambda: design(sc.Exclude([True] * 8)), "indexed by id"),
+        (lambda: design(sc.Enemies("TIME")), "'2', not TRUE or FALSE"),
+        (lambda: sc.Count("TIME > 1", max=0.5), "write 50%"),
+        (lambda: sc.Exclude(3), "where must be"),
+        (lambda: sc.Length(2, of="passages"), "use Count"),
+        (lambda: sc.Exposure(max_rate=25), "at most 1"),
     ],
 )
 def test_a_wrong_rule_is_refused(make, message):
@@ -50,6 +56,19 @@ def test_more_items_than_an_area_has_is_refused_on_loading():
 def test_an_exclusion_that_no_longer_matches_only_warns():
     with pytest.warns(sc.DesignWarning, match="no AREA is 'retired'"):
         assert sc.check(design(sc.Exclude('AREA == "retired"'))).feasible
+
+
+@pytest.mark.parametrize("rule", [sc.Exclude('S == "old"'), sc.Count(by="S", max=1)])
+def test_values_that_differ_only_in_case_are_refused(rule):
+    with pytest.raises(sc.InputError, match=r"(?i)'old' and 'old'; spell them alike"):
+        sc.Design(small_bank(S=["old", "Old", "new"]), [sc.Length(1), rule])
+
+
+def test_ones_and_zeros_are_flags_and_an_iterator_can_be_used_twice():
+    bank = small_bank(id=[0, 1, 2, 3])
+    rules = [sc.Length(4), sc.Exclude(pd.Series([0, 0, 0, 1])), sc.Exclude(iter([1, 2]))]
+    for _ in range(2):
+        assert sc.audit(sc.Design(bank, rules), [0, 1, 2, 3]) == {"C2": 1, "C3": 2}
 
 
 def test_a_series_is_matched_by_id_in_any_order():

@@ -8,7 +8,7 @@ from tests.support import EXAMPLE
     ("key", "value", "message"),
     [
         ("selection.methd", "wdm", "did you mean 'selection.method'"),
-        ("solver.method", "wdm", "did you mean 'selection.method'"),
+        ("solver.criterion", "a", "did you mean 'selection.criterion'"),
         ("selction.method", "wdm", "did you mean 'selection'"),
         ("selection.method", "shadwo", "did you mean 'shadow'"),
         ("selection", "wdm", "is a section"),

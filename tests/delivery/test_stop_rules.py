@@ -110,6 +110,31 @@ def test_every_rule_runs_with_every_estimator_in_several_dimensions(size, interi
     assert people["stop_reason"].tolist() == ["length"] * 2
 
 
+def test_minimum_information_waits_for_an_estimate_inside_the_fences():
+    settings = {"stop": {"min_information": 0.2}, "estimation": {"interim": "mle"}}
+    result = sc.simulate(sc.Design(BANK, [sc.Length(min=1, max=9)], **settings), 20)
+    assert result.examinees["length"].min() > 2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        lambda sd: {"selection": {"criterion": "kl"}},
+        lambda sd: {"stop": {"pser": 0.35 * sd}},
+        lambda sd: {"classification": {"cuts": [5 * sd], "rule": "sprt"}},
+        lambda sd: {"selection": {"refresh": "change"}},
+    ],
+)
+def test_defaults_follow_the_scale_of_ability(settings):
+    tests, (slopes, intercepts) = [], (BANK.items.slopes[:, 0], BANK.items.intercepts[:, 1])
+    for sd in (1, 8):
+        bank = small_bank(a1=slopes / sd, d=intercepts - 5 * slopes)
+        prior = {"mean": 5 * sd, "covariance": sd**2}
+        scaled = sc.Design(bank, [sc.Length(min=5, max=25)], prior=prior, **settings(sd))
+        tests.append(delivered(sc.simulate(scaled, 10)))
+    assert tests[0] == tests[1]
+
+
 def test_minimum_information_ignores_items_that_cannot_be_given():
     bank = small_bank(a1=[3, 3, 3, 0.5, 0.5, 0.5], d=[0] * 6)
     rules = [sc.Length(min=1, max=4), sc.Enemies(["I0", "I1"]), sc.Exclude(["I2"])]

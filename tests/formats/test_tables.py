@@ -40,6 +40,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, data):
     assert list(table.need("note").text) == ["a b", "é"]
 
 
+@pytest.mark.parametrize("cell", ["\u22655", "\u22120.5", "\u00b5"])
+def test_utf8_in_a_short_file_is_not_taken_for_windows_text(tmp_path, cell):
+    assert read(tmp_path, f"ID,X\na,{cell}\nb,<5\nc,{cell}\n").need("X").text[0] == cell
+
+
 def test_rows_are_numbered_as_a_spreadsheet_does(tmp_path):
     assert list(read(tmp_path, 'Title\n\nID,X\na,"two\nlines"\n\nb,1\n').rows) == [4, 6]
 

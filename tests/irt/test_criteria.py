@@ -133,6 +133,7 @@ def test_averaged_criteria_under_a_normal_posterior():
 @pytest.mark.parametrize("size", [1, 2])
 def test_the_kl_index_is_an_integral_over_a_ball(size):
     items, standing = state(size, 3)
+    standing = standing._replace(prior=Prior.of(size))
     axis = (np.arange(120) + 0.5) / 40 - 1.5
     offsets = [o for o in itertools.product(*[axis] * size) if np.linalg.norm(o) < 1.5]
     here = probabilities(items, standing.estimate.theta)

@@ -178,6 +178,26 @@ def test_eap_matches_importance_sampling_in_correlated_dimensions(size, length):
     )
 
 
+def test_eap_stays_accurate_when_guessing_and_a_wide_prior_skew_the_posterior():
+    rng, own = np.random.default_rng(3), np.arange(30) % 5
+    a, b = rng.uniform(1.5, 3, 30), rng.normal(0, 1.2, 30)
+    items = dichotomous(a[:, None] * np.eye(5)[own], -a * b, 0.2)
+    line = dichotomous(a, -a * b, 0.2)
+    for _ in range(15):
+        scores = draw_scores(items, rng.normal(0, 2, 5), rng.random(30))
+        found = estimate("eap", items, answered(scores), Prior.of(5, 0, 4 * np.eye(5)))
+        # The dimensions are independent, so each can be integrated by itself.
+        parts = [answered(scores[own == k], np.flatnonzero(own == k)) for k in range(5)]
+        exact = [on_grid(line, part, -14, 14, 2001, Prior.of(1, 0, 4)) for part in parts]
+        np.testing.assert_allclose(found.theta, [e.theta[0] for e in exact], atol=0.02)
+        np.testing.assert_allclose(found.se, [e.se[0] for e in exact], atol=0.02)
+
+
+def test_a_likelihood_that_is_highest_far_beyond_the_fences_is_flagged():
+    a, b = np.array([0.9, 2.5, 1.5, 2.4, 1.9]), np.array([-2.6, -1.1, 0.3, 0.7, 0.9])
+    assert estimate("mle", dichotomous(a, -a * b, 0.25), answered([0, 1, 1, 0, 1])).flagged
+
+
 def test_map_takes_the_highest_of_several_modes():
     rng, grid, several = np.random.default_rng(2), np.linspace(-6, 6, 2401)[:, None], 0
     for _ in range(300):

@@ -6,7 +6,7 @@ from shadowcat.irt.curves import weights
 from tests.blueprints import numbers, random_case
 from tests.support import delivered, small_bank
 
-HEURISTICS = ["wdm", "mpi"]
+HEURISTICS = ["wdm", "mpi", "wpm", "proportional"]
 
 
 def textbook_score(method, gains, member, have, bounds, given, length):
@@ -16,23 +16,37 @@ def textbook_score(method, gains, member, have, bounds, given, length):
         projected = have + member + (length - given - 1) * member.mean(0)
         deviation = np.maximum(lower - projected, 0) + np.maximum(projected - upper, 0)
         return gains / gains.max() - deviation.sum(1)
+    if method == "wpm":
+        share, half = (
+            (have + member.mean(0) * (length - given)) / length,
+            (upper - lower) / 2 / length,
+        )
+        x = share - (lower + upper) / 2 / length
+        bent = np.where(x < 0, -half, half)
+        penalty = member @ np.where(abs(x) > half, x**2 / (2 * bent) + bent / 2, x)
+        short, full = member[:, x <= -half].any(1), member[:, x >= half].any(1)
+        colour = np.select([short & ~full, short, ~full], [3, 2, 1], 0)
+        return 10 * colour + (gains / gains.max()) ** 2 - penalty / np.ptp(penalty[gains > 0])
+    if method == "two-phase":
+        return gains * np.where(member, np.maximum((lower - have) / lower, 1e-6), 1).prod(1)
+    if method == "multidimensional":
+        factor = np.where(have < lower, (lower - have) / lower + 1, 1 - (have / upper) ** 2)
+        return gains * np.where(member, factor, 1).prod(1)
     spare = ((length - lower) - (given - have)) / (length - lower)
-    return gains * np.where(member, (upper - have) / upper, np.where(have < lower, spare, 1)).prod(
-        1
-    )
+    others = np.where(have < lower, spare, 1)
+    return gains * np.where(member, (upper - have) / upper, others).prod(1)
 
 
-@pytest.mark.parametrize("method", HEURISTICS)
+@pytest.mark.parametrize("method", ["wdm", "wpm", "one-phase", "two-phase", "multidimensional"])
 def test_choices_follow_the_published_formula(method):
+    selection = {"method": method} if method[0] == "w" else {"method": "mpi", "form": method}
     rng = np.random.default_rng(0)
     member, bounds = rng.random((60, 3)) < [0.2, 0.5, 0.6], np.array([[5, 8], [2, 4], [6, 9]])
     bank = small_bank(**{f"Q{j}": member[:, j] for j in range(3)})
     quotas = [
         sc.Count(f"(Q{j})", min=low, max=high) for j, (low, high) in enumerate(bounds.tolist())
     ]
-    result = sc.simulate(
-        sc.Design(bank, [sc.Length(14), *quotas], selection={"method": method}), 10
-    )
+    result = sc.simulate(sc.Design(bank, [sc.Length(14), *quotas], selection=selection), 10)
     for _, rows in result.responses.groupby("examinee"):
         test = numbers(rows["item"])
         for m, theta in enumerate([0.0, *rows["estimate_1"][:3]]):  # Before any bound is reached.
@@ -76,3 +90,31 @@ def test_passages_enemies_inclusions_and_order_are_kept(method):
     ]
     result = sc.simulate(sc.Design(bank, rules, selection={"method": method}), 100)
     assert result.violations.query("tests > 0")["rule"].tolist() == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "counts"),
+    [({}, [6, 2, 2]), ({"attribute": "AREA", "shares": {"x": 0.2, "y": 0.5, "z": 0.3}}, [2, 5, 3])],
+)
+def test_proportional_balancing_reaches_its_shares(settings, counts):
+    bank = small_bank(AREA=[*"xyz"] * 15)
+    middles = zip("xyz", (6, 2, 2), strict=True)
+    quotas = [sc.Count(f'AREA == "{v}"', min=m - 1, max=m + 1, soft=True) for v, m in middles]
+    design = sc.Design(
+        bank, [sc.Length(10), *quotas], selection={"method": "proportional", **settings}
+    )
+    for test in delivered(sc.simulate(design, 10)):
+        assert np.bincount(np.array(numbers(test)) % 3).tolist() == counts
+
+
+def test_the_multidimensional_index_turns_to_the_dimension_that_is_still_imprecise():
+    bank = small_bank(a1=[2, 0] * 30, a2=[0, 1.5] * 30)
+
+    def second_dimension(form):
+        selection = {"method": "mpi", "form": form, "criterion": "t"}
+        design = sc.Design(
+            bank, [sc.Length(min=16, max=17)], selection=selection, stop={"max_se": 0.5}
+        )
+        return (np.array(numbers(sc.simulate(design, 20).responses["item"])) % 2).mean()
+
+    assert second_dimension("multidimensional") > second_dimension("one-phase") + 0.1

@@ -59,6 +59,13 @@ def test_a_replay_with_gaps_never_repeats_an_item_and_ends_cleanly(method):
     assert result.examinees["violations"].tolist() == [0, 1]
 
 
+def test_a_huge_price_on_a_rule_that_is_met_anyway_changes_nothing():
+    bank = small_bank(X=range(40))
+    rules = [[], [sc.Count("X < 20", max=19, soft=True, weight=1e9)]]
+    plain, priced = (sc.simulate(sc.Design(bank, [sc.Length(8), *more]), 20) for more in rules)
+    assert delivered(plain) == delivered(priced)
+
+
 def test_gaps_that_leave_no_valid_test_give_the_least_violation():
     bank = small_bank(AREA=list("xxxyyyy"))
     design = sc.Design(bank, [sc.Length(4), sc.Count('AREA == "x"', min=3)])

@@ -31,8 +31,20 @@ def test_scoring_a_simulations_file_gives_its_estimates(tmp_path):
     found = sc.score(design, tmp_path / "responses.csv", out=tmp_path / "scores.csv")
     pd.testing.assert_frame_equal(found, result.examinees[found.columns])
     assert pd.read_csv(tmp_path / "scores.csv").columns.tolist() == found.columns.tolist()
-    with pytest.raises(sc.InputError, match="holds something else"):
+    with pytest.raises(sc.InputError, match="is an input"):
         sc.score(design, tmp_path / "responses.csv", out=tmp_path / "responses.csv")
+
+
+def test_scores_go_through_a_link_and_never_over_another_file(tmp_path):
+    responses = pd.DataFrame({"examinee": ["a"], "item": "I0", "score": 1})
+    (tmp_path / "link.csv").symlink_to(target := tmp_path / "target.csv")
+    target.write_text("notes")
+    with pytest.raises(sc.InputError, match="holds something else"):
+        sc.score(DESIGN, responses, out=target)
+    sc.score(DESIGN, responses, out=tmp_path / "link.csv", overwrite=True)
+    assert target.read_text().startswith("examinee,estimate_1,se_1\na,0.530")
+    with pytest.raises(sc.InputError, match="no column prior_1"):
+        sc.score(DESIGN, responses, examinees=pd.DataFrame({"examinee": ["a"], "mean": 1}))
 
 
 def test_each_examinee_is_scored_with_their_own_prior():

@@ -80,6 +80,24 @@ def test_other_results_are_replaced_only_on_request_and_never_mixed(design, tmp_
     assert json.loads((tmp_path / "summary.json").read_text())["variants"]["wdm"]["examinees"] == 3
 
 
+def test_an_input_or_a_file_in_the_way_stops_the_run_before_it_starts(design, tmp_path):
+    (tmp_path / "wdm").write_text("mine")
+    with pytest.raises(sc.InputError, match="is a file"):
+        sc.compare(design, 1, out=tmp_path, progress=pytest.fail)
+    people = tmp_path / "examinees.csv"
+    people.write_text("examinee,true_reading,true_language,true_research\na,0,0,0\n")
+    with pytest.raises(sc.InputError, match="would replace"):
+        sc.simulate(design, examinees=people, out=tmp_path, overwrite=True)
+
+
+def test_variants_with_other_parameters_still_share_their_responses(design, tmp_path):
+    items = pd.read_csv(EXAMPLE.with_name("items.csv"))
+    items.assign(d=items["d"] + 1).to_csv(tmp_path / "easy.csv", index=False)
+    study = sc.compare(design, 10, vary={"bank.items": ["items.csv", str(tmp_path / "easy.csv")]})
+    scores = study.responses.groupby(["examinee", "item"])["score"]
+    assert (scores.size().max(), scores.nunique().max()) == (2, 1)
+
+
 def test_an_id_that_looks_like_a_formula_is_saved_as_text(tmp_path):
     sc.simulate(sc.Design(small_bank(id=["=1+1"]), [sc.Length(1)]), 1, out=tmp_path)
     assert pd.read_csv(tmp_path / "responses.csv")["item"].tolist() == ["'=1+1"]

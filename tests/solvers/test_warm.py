@@ -58,7 +58,7 @@ def loaded(seed, columns):
     rng = np.random.default_rng(seed)
     program = random_program(rng, columns, 7)
     round_ = program.round(rng.random(columns))
-    (matrix, shape), lp = scaled(program), workspace(program)
+    (matrix, shape), lp = scaled(program), workspace(program, 50)
     load_round(lp, shape, round_)
     return program, round_, matrix, shape, lp
 
@@ -101,7 +101,7 @@ def test_propagation_follows_a_chain_of_rows():
     program = builder.build()
     round_ = program.round(np.ones(5))
     round_.lower[0] = 1
-    (matrix, shape), lp = scaled(program), workspace(program)
+    (matrix, shape), lp = scaled(program), workspace(program, 50)
     load_round(lp, shape, round_)
     assert propagate(matrix, lp, shape.binary)
     assert lp.lower[:4].tolist() == lp.upper[:4].tolist() == [1, 0, 0, 1]

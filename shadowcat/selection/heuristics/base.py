@@ -4,45 +4,56 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.barriers import barriers
 from shadowcat.selection.heuristics.choice import choose
 from shadowcat.selection.heuristics.quotas import Quotas, Structure, view
-from shadowcat.selection.heuristics.tally import Tally, appraise, tally
+from shadowcat.selection.heuristics.tally import Tally, tally
 from shadowcat.selection.method import Choice, Setting
 from shadowcat.selection.sequence import close_passed
 from shadowcat_solvers.compiled import Bools, Floats
 
+_BARRED = 1e-3  # Beside a certain miss of a hard rule, which outranks an exposure limit.
+
 
 class Heuristic(ABC):
-    sway = 1.0  # The merit of one unit less deviation in a sum or mean.
-
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._whole_bank = np.ones(len(setting.blueprint.bank), bool)
         self._views: dict[int, tuple[Quotas, Structure]] = {}
 
     @abstractmethod
-    def pulls(self, quotas: Quotas, now: Tally) -> Floats:
-        """The merit of belonging to each count, against not belonging."""
+    def merits(self, quotas: Quotas, now: Tally, eligible: Bools) -> tuple[Floats, Floats]:
+        """For each column, the misses that it makes certain, and its merit to the quotas."""
 
     @abstractmethod
-    def worth(self, gains: Floats) -> Floats:
+    def worth(self, gains: Floats, standing: Standing) -> Floats:
         """What gains, as shares of the largest, add to merit."""
 
-    def select(self, standing: Standing, pool: Bools | None, last: Choice | None) -> Choice | None:
-        given = standing.responses.items
+    def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
+        given, steering = standing.responses.items, offer.steering
         quotas, plan = self._view(max(self._setting.lengths.start, len(given) + 1))
         now, open_ = tally(quotas, plan.passage, given), plan.allowed.copy()
         close_passed(plan.passage, plan.rank, given, open_)
-        barrier = barriers(
-            plan, quotas, now, given, self._whole_bank if pool is None else pool, open_
-        )
-        misses, merit = appraise(quotas, now, self.pulls(quotas, now), self.sway)
-        gains = self._setting.criterion.gains(standing)
-        largest = gains[barrier == barrier.min()].max()
-        item = choose(plan, given, barrier, misses, merit, self.worth(gains / (largest or 1.0)))
-        return Choice(item) if item >= 0 else None
+        pool = self._whole_bank if offer.pool is None else offer.pool
+        barrier = barriers(plan, quotas, now, given, pool, open_)
+        if (lowest := barrier.min()) == np.inf:
+            return None
+        eligible = barrier == lowest
+        misses, merit = self.merits(quotas, now, eligible)
+        gains = steering.shade(self._setting.criterion.gains(standing), standing)
+        worth = self.worth(gains / (gains[eligible].max() or 1.0), standing)
+        if offer.barred is not None:
+            misses[: len(gains)] += _BARRED * offer.barred_items(plan.passage, given)
+        best = [choose(plan, given, eligible, misses, merit, worth)]
+        while len(best) < steering.breadth:  # Only items that do no more harm than the best.
+            eligible &= misses[: len(gains)] <= misses[best[0]]
+            eligible[best[-1]] = False
+            if not eligible.any():
+                break
+            best.append(choose(plan, given, eligible, misses, merit, worth))
+        return Choice(best[steering.pick(len(best), standing)])
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         """Once the lower bounds are met, since more items can mend no others."""

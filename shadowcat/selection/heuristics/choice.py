@@ -3,25 +3,21 @@
 import numpy as np
 
 from shadowcat.selection.heuristics.quotas import Structure
-from shadowcat_solvers.compiled import Floats, Ints, kernel
+from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel
 
-_MISS = 1e6  # Outweighs any merit.
+_MISS = 1e7  # Outweighs any merit.
 
 
 @kernel
 def choose(
-    plan: Structure, given: Ints, barrier: Floats, misses: Floats, merit: Floats, worth: Floats
+    plan: Structure, given: Ints, eligible: Bools, misses: Floats, merit: Floats, worth: Floats
 ) -> int:
-    """The item with the lowest barrier, then the fewest certain misses, then the best score.
+    """The eligible item with the fewest certain misses, then the best score.
 
     To enter a passage commits the test to several of its items, so it is judged by the mean of
     that many of its best, and by its own quotas.
     """
-    n, lowest = len(barrier), np.inf
-    for value in barrier:
-        lowest = min(lowest, value)
-    if lowest == np.inf:
-        return -1
+    n = len(eligible)
     passages, current = len(merit) - n, plan.passage[given[-1]] if len(given) else -1
     depth = 1
     for s in range(passages):
@@ -29,7 +25,7 @@ def choose(
     # The best items of each passage in descending order; last, the best lone item.
     tops, leaders = np.full((passages + 1, depth), -np.inf), np.full(passages + 1, -1)
     for i in range(n):
-        if barrier[i] == lowest:
+        if eligible[i]:
             s, score = plan.passage[i], worth[i] + merit[i] - _MISS * misses[i]
             if score > tops[s, 0]:
                 leaders[s] = i

@@ -41,6 +41,8 @@ class Quotas(NamedTuple):
     hard: Bools
     bundle: Bools  # Whether the lower bound waits for the first member.
     of_passages: Bools
+    slots: Floats  # The test's length, or its number of passages.
+    usual: Floats  # [k, row]: what the k-th slot adds on average.
     # [k, row]: what the slots after the k-th add on average, at least and at most.
     expected: Floats
     least: Floats
@@ -68,14 +70,13 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
     """For a test of this length. ``example`` is a valid test, which sets the schedule of ranks."""
     bank = blueprint.bank
     n, columns = len(bank), len(bank) + len(bank.passages)
-    offset = {"items": 0, "passages": n}
     quotas, enemies = ProgramBuilder(), ProgramBuilder()
     quotas.add_columns(columns)
     enemies.add_columns(columns)
     allowed, forced, facts = np.ones(columns), np.zeros(columns), []
     fewest, most = 0.0, float(len(bank.passages))
     for constraint in blueprint.constraints:
-        rule, members = constraint.rule, constraint.members + offset[constraint.rule.of]
+        rule, members = constraint.rule, blueprint.columns(constraint)
         fact = rule.weight, not rule.soft, isinstance(constraint, Bundle), rule.of == "passages"
         if isinstance(constraint, Bundle):
             quotas.add_row(constraint.name, members, 1, lower=len(members))
@@ -122,7 +123,7 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
         allowed,
         Lists.of(sets),
         Lists.of(sets.T),
-        *blueprint.passage_sizes,
+        *blueprint.passage_sizes(soft=True),
         float((bank.passage[example] >= 0).sum() / max(passages, 1)),
         float(fewest),
         float(most),
@@ -179,5 +180,7 @@ def _paced(rows: Program, facts: Floats, structure: Structure, passages: int) ->
         hard > 0,
         bundle > 0,
         of_passages > 0,
+        np.where(of_passages, passages, structure.length).astype(float),
+        slots[0],
         *later,
     )

@@ -15,6 +15,7 @@ class Tally(NamedTuple):
 
     have: Floats
     lower: Floats
+    upcoming: Floats  # What the slot being filled adds on average.
     expected: Floats
     least: Floats
     most: Floats
@@ -33,14 +34,14 @@ def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
                     quotas.memberships.start[column], quotas.memberships.start[column + 1]
                 ):
                     have[quotas.memberships.other[entry]] += quotas.memberships.amount[entry]
-    expected, least, most = np.empty(len(have)), np.empty(len(have)), np.empty(len(have))
+    upcoming, expected, least, most = np.empty((4, len(have)))
     for row in range(len(have)):
         slot = entered if quotas.of_passages[row] else len(given)
-        expected[row] = quotas.expected[slot, row]
+        upcoming[row], expected[row] = quotas.usual[slot, row], quotas.expected[slot, row]
         least[row], most[row] = quotas.least[slot, row], quotas.most[slot, row]
         if quotas.bundle[row] and have[row] == 0:
             lower[row] = -np.inf
-    return Tally(have, lower, expected, least, most)
+    return Tally(have, lower, upcoming, expected, least, most)
 
 
 @inlined

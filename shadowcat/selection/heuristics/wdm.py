@@ -1,10 +1,11 @@
 """The Weighted Deviations Model (Stocking and Swanson, 1993)."""
 
+from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
 from shadowcat.selection.heuristics.quotas import Quotas
-from shadowcat.selection.heuristics.tally import Tally, deviation_pulls
+from shadowcat.selection.heuristics.tally import Tally, appraise, deviation_pulls
 from shadowcat.selection.method import Setting
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Bools, Floats
 
 
 class WeightedDeviations(Heuristic):
@@ -14,8 +15,8 @@ class WeightedDeviations(Heuristic):
         super().__init__(setting)
         self._information_weight = information_weight
 
-    def pulls(self, quotas: Quotas, now: Tally) -> Floats:
-        return deviation_pulls(quotas, now)
+    def merits(self, quotas: Quotas, now: Tally, eligible: Bools) -> tuple[Floats, Floats]:
+        return appraise(quotas, now, deviation_pulls(quotas, now), 1.0)
 
-    def worth(self, gains: Floats) -> Floats:
+    def worth(self, gains: Floats, standing: Standing) -> Floats:
         return self._information_weight * gains

@@ -9,12 +9,15 @@ from shadowcat_solvers.warm.relaxation import FEASIBLE, FREE, HELD, TIGHT, Relax
 
 @routine
 def load_round(lp: Relaxation, shape: Shape, round_: Round) -> float:
-    """Returns the objective's largest term, which becomes its unit; or 0 if bounds cross."""
-    n, free, crossed, unit = len(lp.cost), 0, False, 1e-300
+    """Returns the objective's unit, or 0 if bounds cross.
+
+    The unit is the largest gain, since beside a huge penalty all gains would look like noise.
+    """
+    n, free, crossed, gain, penalty = len(lp.cost), 0, False, 0.0, 1e-300
     lp.counts[HELD] = 0
     for j in range(n):
-        if abs(round_.objective[j]) > unit:
-            unit = abs(round_.objective[j])
+        gain, penalty = max(gain, round_.objective[j]), max(penalty, -round_.objective[j])
+    unit = max(gain, 1e-5 * penalty)
     for j in range(n):
         lp.cost[j] = round_.objective[j] * (1 / unit)
         lp.lower[j], lp.upper[j] = round_.lower[j], round_.upper[j]

@@ -13,7 +13,6 @@ from shadowcat_solvers.program import Program
 
 FEASIBLE = 1e-9  # How far a variable may pass a bound.
 CANDIDATES = 48  # How many violated variables are weighed for one pivot.
-_MOST_TIGHT = 520  # A dense inverse of more rows loses to a general engine.
 
 # Places in `Relaxation.counts`.
 TIGHT, FREE, HELD, NODES = range(4)
@@ -76,9 +75,9 @@ def scaled(program: Program) -> tuple[Matrix, Shape]:
     return matrix, Shape(scale, least, most, program.binary, program.priority)
 
 
-def workspace(program: Program) -> Relaxation:
+def workspace(program: Program, room: int) -> Relaxation:
     m, n = len(program.row_lower), len(program.upper)
-    room = min(m, n, _MOST_TIGHT)
+    room = min(m, n, room)
     return Relaxation(
         counts=np.zeros(4, np.int64),
         cost=np.zeros(n),

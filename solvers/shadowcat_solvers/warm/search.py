@@ -27,7 +27,7 @@ from shadowcat_solvers.warm.nodes import (
 from shadowcat_solvers.warm.relaxation import FREE, NODES, Matrix, Relaxation, Shape
 from shadowcat_solvers.warm.simplex import relax
 
-_LEAST_GAIN = 1e-9  # In units of the objective's largest term.
+_LEAST_GAIN = 1e-9  # In the objective's unit.
 _EXACT_NODES = 8  # A round this easy is solved exactly, whatever the gap.
 # How far below the bound the first pass looks, and the last before a full search, as shares of it.
 _FIRST_REACH, _LAST_REACH = 7e-4, 0.1

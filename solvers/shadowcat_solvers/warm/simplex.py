@@ -20,10 +20,10 @@ from shadowcat_solvers.warm.relaxation import (
     shift,
 )
 
-SOLVED, CUT_OFF, INFEASIBLE, STUCK = range(4)
+SOLVED, CUT_OFF, INFEASIBLE, STUCK, FULL = range(5)
 
 _PIVOTS_PER_INVERSE = 100
-_MOST_INVERSES = 30
+_MOST_INVERSES = 30  # And one more for every 100 variables.
 
 
 @routine
@@ -33,11 +33,13 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
     Reduced costs must be current, and are left so. If the bound is above the cut-off, ``value``
     holds the optimum.
     """
-    for _ in range(_MOST_INVERSES):
+    for _ in range(_MOST_INVERSES + len(lp.value) // 100):
         _place_at_bounds(a, lp)
         outcome = _pivot_until_done(a, lp, cutoff)
         if outcome == INFEASIBLE:
             return -np.inf
+        if outcome == FULL:
+            break
         if outcome != STUCK:
             bound = price(a, lp)
             if outcome == SOLVED or bound <= cutoff:
@@ -80,7 +82,7 @@ def _pivot_until_done(a: Matrix, lp: Relaxation, cutoff: float) -> int:
         if entering < 0:
             return INFEASIBLE if proves_infeasible(a, lp, sign) else STUCK
         if entering < n <= leaving and lp.counts[TIGHT] == len(lp.tight):
-            return STUCK
+            return FULL
 
         step = lp.reduced[entering] / lp.alpha[entering]
         for f in range(lp.counts[FREE]):

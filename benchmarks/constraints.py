@@ -1,0 +1,124 @@
+"""Exposure control, the heuristics' settings, refresh policies, and the time that check takes.
+
+python benchmarks/constraints.py [exposure] [heuristics] [refresh] [explanations]
+"""
+
+import numpy as np
+from measure import default_designs, heading, row, run_parts, timed
+
+import shadowcat as sc
+
+
+def designs(*names: str) -> dict[str, sc.Design]:
+    paths = [path for path in default_designs() if not names or path.parent.name in names]
+    return {path.parent.name: sc.Design.load(path) for path in paths}
+
+
+def top_by_ability(result) -> list[float]:
+    """Among people within 0.5 of -2, -1, 0, 1 and 2, by true ability."""
+    people = result.examinees
+    groups = np.repeat(
+        people.filter(like="true_").mean(axis=1).round().to_numpy(), people["length"]
+    )
+    own = (result.responses[groups == centre] for centre in range(-2, 3))
+    return [rows["item"].value_counts().max() / rows["examinee"].nunique() for rows in own]
+
+
+def exposure() -> None:
+    heading(
+        "Bank", "Control", "Top rate", "By ability", "Overlap", "RMS SE", "Valid", "ms per item"
+    )
+    for name, design in designs("bayes", "reading").items():
+        controls = ["ineligibility", "sympson-hetter", "randomesque", "progressive"]
+        for control in ["none", *controls[: None if name == "bayes" else 1]]:
+            changes = (
+                {} if control == "none" else {"exposure": {"max_rate": 0.25, "method": control}}
+            )
+            result = sc.simulate(design.varied(changes), 2000, seed=11)
+            by_ability = " ".join(f"{rate:.2f}" for rate in top_by_ability(result))
+            top, overlap, error, valid, ms = map(
+                result.figures.get,
+                ["top_exposure", "overlap", "rms_se", "valid_tests", "ms_per_item"],
+            )
+            row(
+                name,
+                control,
+                f"{top:.3f}",
+                by_ability,
+                f"{overlap:.3f}",
+                f"{error:.3f}",
+                f"{valid:.0%}",
+                f"{ms:.3f}",
+            )
+
+
+def heuristics() -> None:
+    chosen = designs()
+    heading("Violations per test / RMS SE", *chosen)
+    for selection in [
+        {"method": "shadow"},
+        *({"method": "wdm", "information_weight": weight} for weight in (0.25, 1, 4)),
+        *(
+            {"method": "mpi", "form": form}
+            for form in ("one-phase", "two-phase", "multidimensional")
+        ),
+        *({"method": "wpm", "information_weight": weight} for weight in (0.25, 1, 4)),
+        {"method": "proportional"},
+        {"method": "unconstrained"},
+    ]:
+        cells = []
+        for name, design in chosen.items():
+            n = 20 if (name, selection["method"]) == ("severe", "shadow") else 300
+            figures = sc.simulate(design.varied({"selection": selection}), n).figures
+            cells.append(f"{figures['violations']:.2f} / {figures['rms_se']:.3f}")
+        row(" ".join(map(str, selection.values())), *cells)
+
+
+def refresh() -> None:
+    chosen = designs("science", "reading")
+    heading("Solves per test / RMS SE / ms per item", *chosen)
+    for selection in [
+        *({"refresh": when} for when in ("always", "change", "passages", 5, "never")),
+        {"refresh": 10, "stages": True},
+    ]:
+        results = [sc.simulate(d.varied({"selection": selection}), 500) for d in chosen.values()]
+        cells = [
+            f"{sum(r.solves.values()) / 500:.1f} / {r.figures['rms_se']:.3f} / {r.figures['ms_per_item']:.3f}"
+            for r in results
+        ]
+        row(f"{selection['refresh']}{', in stages' * ('stages' in selection)}", *cells)
+
+
+def tightened(design: sc.Design, rng: np.random.Generator) -> sc.Design:
+    """With quotas on random crossings of two others added, until no test is left."""
+    rules = list(design.blueprint.rules)
+    quotas = [r for r in rules if isinstance(r, sc.Count) and r.where and r.of == "items"]
+    while sc.check(design, quick=True).feasible:
+        first, second = rng.choice(len(quotas), 2, replace=False)
+        one, other = quotas[first], quotas[second]
+        crossed = sc.Count(f"({one.where}) & ({other.where})", min=min(one.max, other.max))
+        try:
+            design = sc.Design(design.bank, [*design.blueprint.rules, crossed])
+        except (sc.InputError, sc.InfeasibleError):  # Too plain a fault to need a search.
+            continue
+    return design
+
+
+def explanations() -> None:
+    heading("Bank", "Full check, s", "Lowest exposure", "Explanations", "Their rules", "Slowest, s")
+    for name, design in designs().items():
+        found, seconds = timed(lambda d=design: sc.check(d))
+        broken = (
+            [tightened(design, np.random.default_rng(seed)) for seed in range(5)]
+            if name in ("science", "severe")
+            else []
+        )
+        runs = [timed(lambda d=d: sc.check(d)) for d in broken]
+        sizes = " ".join(str(len(result.conflict)) for result, _ in runs) or "-"
+        slowest = f"{max(s for _, s in runs):.1f}" if runs else "-"
+        lowest = f"{found.lowest_exposure:g} to {found.reached_exposure:g}"
+        row(name, f"{seconds:.1f}", lowest, len(runs), sizes, slowest)
+
+
+if __name__ == "__main__":
+    run_parts(exposure, heuristics, refresh, explanations)

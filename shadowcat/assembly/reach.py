@@ -1,0 +1,36 @@
+"""Which items and lengths a feasible blueprint can use."""
+
+import numpy as np
+
+from shadowcat.assembly.feasibility import Prober
+from shadowcat_solvers import Stop
+
+_MOST_LENGTHS = 300
+
+
+def unusable_items(prober: Prober) -> tuple[list[int], list[int]]:
+    """The items that no valid test holds, and those for which the search timed out."""
+    bank, never, undecided = prober.blueprint.bank, list[int](), list[int]()
+    open_ = prober.compiled.upper > 0
+    allowed = (
+        open_[: len(bank)] & np.append(open_[len(bank) :][: len(bank.passages)], True)[bank.passage]
+    )
+    unseen = allowed.copy()
+    for item in np.flatnonzero(allowed).tolist():
+        if unseen[item]:
+            # Each test found clears as many other items as it can.
+            answer = prober.find(gains=unseen + prober.tie_breaks / 100, holding=item)
+            if answer.point:
+                unseen[prober.items(answer)] = False
+            else:
+                unseen[item] = False
+                (never if answer.stop is Stop.INFEASIBLE else undecided).append(item)
+    return sorted([*np.flatnonzero(~allowed).tolist(), *never]), undecided
+
+
+def feasible_lengths(prober: Prober) -> tuple[list[int], list[int]]:
+    """Of those that the length rule allows: the ones with a valid test, and the ones undecided."""
+    lengths = prober.blueprint.lengths
+    stops = {length: prober.find(length).stop for length in lengths[:_MOST_LENGTHS]}
+    undecided = [length for length in lengths if stops.get(length, Stop.LIMIT) is Stop.LIMIT]
+    return [length for length, stop in stops.items() if stop is Stop.OPTIMAL], undecided

@@ -1,0 +1,143 @@
+"""How low exposure can go: the least factor on the limits that some mix of valid tests meets.
+
+The linear relaxation proves a floor. Mixing real tests gives a factor that can be reached, and the
+mix's dual values ask for the next test, which may in turn raise the floor.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from shadowcat.assembly.feasibility import Prober
+from shadowcat.assembly.mend import Change
+from shadowcat.errors import InfeasibleError, listing
+from shadowcat.exposure.limits import columns_of, limits_of
+from shadowcat_solvers import Limits, SolverError
+from shadowcat_solvers.compiled import Floats, Ints
+
+_MOST_TESTS = 60
+_MOST_COLUMNS_PRICED = 500  # On a larger bank an exact search for each next test takes too long.
+_CLOSE = 1e-6
+
+
+class Floor(NamedTuple):
+    proven: float  # No mix does better.
+    reached: float  # A mix that was found.
+    blame: Floats  # Each column's share in the proof.
+
+
+def require_reachable(prober: Prober, length: int | None) -> None:
+    """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
+    blueprint = prober.blueprint
+    limits = limits_of(blueprint)
+    if np.isinf(limits).all():
+        return
+    floor = exposure_floor(prober, limits, length, enough=1.0)
+    if floor.proven <= 1 + _CLOSE:
+        return
+    blamed = [
+        limit
+        for limit in blueprint.exposure_limits
+        if (floor.blame * (limits == limit.rate))[blueprint.columns(limit)].max(initial=0) > 1e-9
+    ]
+    lines = ["The blueprint is infeasible: no mix of valid tests can meet its exposure limits."]
+    changes = []
+    for limit in blamed:
+        lowest = min(rounded_up(limit.rate * floor.proven), 1.0)
+        words = f"{limit.rule.place}: {limit.rule.describe()}; the lowest that could work is "
+        changes.append(Change(limit.name, None, lowest, f"{words}{lowest:g}"))
+        lines.append(f"  {changes[-1].words}")
+    ids = [*blueprint.bank.ids, *blueprint.bank.passages.ids]
+    scarce = listing([ids[column] for column in np.flatnonzero(floor.blame > 1e-9)], 10)
+    lines.append(f"The rules depend too much on: {scarce}. What an Include rule forces is exempt.")
+    raise InfeasibleError("\n".join(lines), [limit.name for limit in blamed], changes)
+
+
+def rounded_up(rate: float) -> float:
+    return math.ceil(round(rate * 1e4, 3)) / 1e4
+
+
+def exposure_floor(prober: Prober, limits: Floats, length: int | None, enough: float = 0) -> Floor:
+    """The search ends early on finding a mix within the factor ``enough``."""
+    limited = np.flatnonzero(np.isfinite(limits))
+    use, tests = np.zeros(len(limits)), list[Ints]()
+    # Short tests expose least, and keep the search from simply taking more items.
+    shortest = length or len(prober.first_valid(prober.blueprint.lengths))
+
+    def add(test: Ints) -> None:
+        tests.append(columns_of(prober.blueprint, test))
+        use[tests[-1]] += 1
+
+    def avoiding(costs: Floats) -> Floats:
+        n = len(prober.tie_breaks)
+        gains = -costs / (costs.max() or 1)
+        gains[:n] += 1 + prober.tie_breaks / 1e3
+        return gains
+
+    for _ in range(_MOST_TESTS // 3):
+        add(prober.first_valid([shortest], avoiding((use + 0.5) ** 2 / limits)))
+        if (reached := float((use / limits).max()) / len(tests)) <= enough:
+            return Floor(0.0, reached, use * 0)
+
+    proven, blame = _relaxed(prober, limits, limited, length)
+    while True:
+        reached, costs = _best_mix(tests, limits, limited)
+        if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == _MOST_TESTS:
+            return Floor(proven, reached, blame)
+        if len(limits) > _MOST_COLUMNS_PRICED:
+            add(prober.first_valid([shortest], avoiding(costs / costs.max() + use / use.max())))
+            continue
+        round_ = prober.compiled.round(length)
+        round_.objective[:] = 0
+        round_.objective[: len(costs)] = -costs
+        answer = prober.solver.solve(round_, Limits(0, min(prober.nodes, 1000)))
+        if -answer.bound > proven * (1 + _CLOSE):  # Every test costs this much, so every mix does.
+            proven, blame = -answer.bound, costs
+        if answer.point is None:
+            return Floor(proven, reached, blame)
+        add(prober.items(answer))
+
+
+def _relaxed(
+    prober: Prober, limits: Floats, limited: Ints, length: int | None
+) -> tuple[float, Floats]:
+    matrix, round_ = prober.compiled.program.matrix, prober.compiled.round(length)
+    above, below = np.isfinite(round_.row_upper), np.isfinite(round_.row_lower)
+    rows = sparse.vstack([matrix[np.flatnonzero(above)], -matrix[np.flatnonzero(below)]])
+    sides = np.concatenate([round_.row_upper[above], -round_.row_lower[below]])
+    uses = sparse.eye_array(matrix.shape[1], format="csr")[limited]
+    return _least_factor(uses, limits, limited, rows, sides, round_.upper)
+
+
+def _best_mix(tests: list[Ints], limits: Floats, limited: Ints) -> tuple[float, Floats]:
+    starts = np.cumsum([0, *map(len, tests)])
+    entries = np.ones(starts[-1]), np.concatenate(tests), starts
+    uses = sparse.csc_array(entries, shape=(len(limits), len(tests))).tocsr()[limited]
+    whole = sparse.csr_array(-np.ones((1, len(tests))))
+    return _least_factor(uses, limits, limited, whole, -np.ones(1), np.full(len(tests), 2.0))
+
+
+def _least_factor(
+    uses: sparse.csr_array,
+    limits: Floats,
+    limited: Ints,
+    rows: sparse.csr_array,
+    sides: Floats,
+    upper: Floats,
+) -> tuple[float, Floats]:
+    """Minimise f where ``uses @ x <= f * limits`` and ``rows @ x <= sides``. Also the duals."""
+    factor = sparse.csr_array(np.append(-limits[limited], np.zeros(len(sides)))[:, None])
+    result = linprog(
+        np.append(np.zeros(len(upper)), 1),
+        sparse.hstack([sparse.vstack([uses, rows]), factor]),
+        np.append(np.zeros(len(limited)), sides),
+        bounds=[(0.0, high) for high in [*upper.tolist(), math.inf]],
+    )
+    if not result.success or result.fun is None:
+        raise SolverError(f"the search for the lowest exposure failed: {result.message}")
+    duals = np.zeros(len(limits))
+    duals[limited] = -result.ineqlin.marginals[: len(limited)]
+    return float(result.fun), duals

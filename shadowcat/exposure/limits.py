@@ -1,0 +1,44 @@
+"""The limit on each item and passage. Arrays here run over the items, then the passages."""
+
+import numpy as np
+
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import Bundle, Total
+from shadowcat.blueprint.rules import Include
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+
+def limits_of(blueprint: Blueprint) -> Floats:
+    """The lowest stated for each column, and infinity where there is none."""
+    bank = blueprint.bank
+    limits = np.full(len(bank) + len(bank.passages), np.inf)
+    for limit in blueprint.exposure_limits:
+        columns = blueprint.columns(limit)
+        limits[columns] = np.minimum(limits[columns], limit.rate)
+    limits[exempt(blueprint) | (limits >= 1)] = np.inf
+    return limits
+
+
+def exempt(blueprint: Blueprint) -> Bools:
+    """What Include rules force, with its passages, all their items, and what is tied to those."""
+    bank, n = blueprint.bank, len(blueprint.bank)
+    forced = np.zeros(n + len(bank.passages) + 1, bool)  # The last stands for no passage.
+    own_passage = np.where(bank.passage < 0, -1, n + bank.passage)
+    hard = [c for c in blueprint.constraints if not c.rule.soft]
+    for c in hard:
+        if isinstance(c, Total) and isinstance(c.rule, Include):
+            forced[blueprint.columns(c)] = True
+    bundles, count = [blueprint.columns(c) for c in hard if isinstance(c, Bundle)], 0
+    while count < (count := forced.sum()):
+        forced[own_passage[forced[:n]]] = True
+        for columns in bundles:
+            forced[columns] |= forced[columns].any()
+    forced[-1] = False
+    forced[:n] |= forced[own_passage]
+    return forced[:-1]
+
+
+def columns_of(blueprint: Blueprint, test: Ints) -> Ints:
+    """A test's items and passages."""
+    passages = blueprint.bank.passage[test]
+    return np.append(test, len(blueprint.bank) + np.unique(passages[passages >= 0]))

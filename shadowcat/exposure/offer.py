@@ -1,0 +1,37 @@
+"""What one examinee may be given, and how exposure control steers the choice."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.irt.standing import Standing
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+
+class Steering:
+    """By itself it changes nothing; exposure methods extend it."""
+
+    breadth = 1  # How many of the best items `pick` chooses among.
+
+    def shade(self, gains: Floats, standing: Standing) -> Floats:
+        """The gains that selection should see."""
+        return gains
+
+    def pick(self, count: int, standing: Standing) -> int:
+        """Which of the ``count`` best items to give; 0 is the best."""
+        return 0
+
+
+class Offer(NamedTuple):
+    """``pool`` is hard. ``barred`` gives way to hard rules, and weighs each item, then passage."""
+
+    pool: Bools | None = None
+    barred: Floats | None = None
+    steering: Steering = Steering()
+
+    def barred_items(self, passage: Ints, given: Ints) -> Floats:
+        """Each item's weight, with that of its passage unless the test has entered it already."""
+        assert self.barred is not None
+        passages = np.append(self.barred[len(passage) :], 0)
+        passages[passage[given]] = 0
+        return np.asarray(self.barred[: len(passage)] + passages[passage])

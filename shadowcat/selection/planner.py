@@ -1,0 +1,86 @@
+"""One round of the shadow test: its objective, its bounds, and the solve."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.assembly.compiler import compile_blueprint
+from shadowcat.assembly.feasibility import timed_out
+from shadowcat.assembly.relaxing import least_violation
+from shadowcat.exposure.offer import Offer
+from shadowcat.selection.method import Setting
+from shadowcat.selection.sequence import history_bounds
+from shadowcat_solvers import Round, Solution, Solver, Stop, open_solver
+from shadowcat_solvers.compiled import Floats, Ints
+
+
+class Plan(NamedTuple):
+    """``elastic`` says that no valid test was left, so this one breaks the rules least."""
+
+    solution: Solution
+    items: Ints
+    length: int
+    elastic: bool
+
+
+class Planner:
+    def __init__(self, setting: Setting) -> None:
+        self._setting, blueprint = setting, setting.blueprint
+        self._sequence = passage, rank = blueprint.bank.passage, blueprint.rank
+        tops = [rank[items].max(initial=0) for items in blueprint.bank.passage_items]
+        self._can_climb = rank < np.array([*tops, 0])[passage]
+        self._compiled = compile_blueprint(blueprint)
+        self._solver = open_solver(setting.solver, self._compiled.program)
+        self._models: dict[tuple[int, bool], tuple[Solver, Round]] = {}
+
+    def solve(
+        self,
+        given: Ints,
+        gains: Floats,
+        offer: Offer,
+        last: Plan | None,
+        length: int,
+        elastic: bool,
+    ) -> Plan | None:
+        """The best test of this length around the items given, if there is one."""
+        solver, (costs, _, template, row_lower, row_upper) = self._model(length, elastic)
+        objective, n = costs.copy(), len(gains)
+        if elastic or offer.barred is not None:
+            # More than all the gains of a test could make up for.
+            dear = 4 * length * (gains.max() or 1.0)
+            objective *= 10 * dear if elastic else 1
+        objective[:n] = gains
+        if offer.barred is not None:
+            objective[: len(offer.barred)] -= dear * offer.barred
+            objective[given] = gains[given]
+        if offer.pool is not None:
+            template = template.copy()
+            template[:n] *= offer.pool
+
+        limits, best = self._setting.limits, None
+        for climbs in (False, True) if len(given) and self._can_climb[given[-1]] else (False,):
+            lower, upper = history_bounds(*self._sequence, given, template, climbs)
+            round_ = Round(objective, lower, upper, row_lower, row_upper)
+            answer = solver.solve(round_, limits, None if last is None else last.solution)
+            if answer.point is None:
+                if answer.stop is Stop.LIMIT and last is None:
+                    raise timed_out(limits.nodes)
+            elif best is None or answer.point.worth(round_) > best.worth(round_):
+                solution, best = answer, answer.point
+        return (
+            None
+            if best is None
+            else Plan(solution, best.columns[best.columns < n], length, elastic)
+        )
+
+    def _model(self, length: int, elastic: bool) -> tuple[Solver, Round]:
+        if (length, elastic) not in self._models:
+            solver, round_ = self._solver, self._compiled.round(length)
+            if elastic:
+                compiled = compile_blueprint(least_violation(self._setting.blueprint, length))
+                solver, round_ = (
+                    open_solver(self._setting.solver, compiled.program),
+                    compiled.round(),
+                )
+            self._models[length, elastic] = solver, round_
+        return self._models[length, elastic]

@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import pytest
+
+import shadowcat as sc
+from tests.blueprints import random_case
+from tests.support import needs_shared, shared_design, small_bank
+
+
+def mended(rules, changes):
+    result = {rule.id: rule for rule in rules}
+    for change in changes:
+        bounds = {"min": change.lower, "max": change.upper}
+        bounds = {side: bound for side, bound in bounds.items() if bound is not None}
+        rule = result.pop(change.rule)
+        if bounds:
+            result[change.rule] = replace(rule, **bounds)
+    return list(result.values())
+
+
+def test_a_mend_always_mends():
+    seen = 0
+    for seed in range(150):
+        case = random_case(seed, variable=seed % 3 == 0, density=0.55)
+        design = sc.Design(case.bank, case.rules)
+        if not (found := sc.check(design, quick=True)).feasible:
+            seen += 1
+            rules = mended(design.blueprint.rules, found.mend)
+            assert sc.check(sc.Design(case.bank, rules), quick=True).feasible
+    assert seen > 30
+
+
+def test_the_mend_is_the_least_and_is_told_in_words():
+    bank = small_bank(AREA=[*"xy"] * 8, TIME=[10] * 16)
+    rules = [sc.Length(6), sc.Count('AREA == "x"', min=4), sc.Sum("TIME", 'AREA == "x"', max=35)]
+    found = sc.check(sc.Design(bank, rules))
+    assert found.conflict == ["C2", "C3"]
+    assert found.explanation.endswith("mends it:\n  rule C3: raise its upper bound to 40")
+
+
+def test_lengths_with_a_valid_test():
+    bank = small_bank(STID=[f"P{i // 4}" for i in range(20)])
+    found = sc.check(sc.Design(bank, [sc.Length(min=2, max=10), sc.PerPassage(min=3, max=4)]))
+    assert found.lengths == [3, 4, 6, 7, 8, 9, 10]
+    assert "3 to 4, 6 to 10" in found.explanation
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("bank", "extra"),
+    [
+        ("science", sc.Count("STANDARD == 1 & LEVEL == 3", min=11)),
+        ("science", sc.Count('TYPE != "EQTN"', min=20)),
+        ("reading", sc.Count("SUBCONTENT <= 2", min=8)),
+        ("fatigue", sc.Include(["FATIMP2", "FATIMP6"])),
+        ("mars", sc.Mean("SECONDS", min=17)),
+        ("naep", sc.Count('FORMAT == "extended" & SUBSCALE == "data"', min=3)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:max_se")
+def test_conflicts_in_real_blueprints(bank, extra):
+    design = sc.Design.load(shared_design(bank))
+    broken = sc.Design(design.bank, [*design.blueprint.rules, replace(extra, id="extra")])
+    found, rules = sc.check(broken), {rule.id: rule for rule in broken.blueprint.rules}
+
+    def feasible(ids):
+        chosen = [rules[id_] for id_ in ids]
+        return sc.check(
+            sc.Design(design.bank, [sc.Length(min=1, id="any"), *chosen], stop={"max_se": 1}),
+            quick=True,
+        ).feasible
+
+    assert "extra" in found.conflict
+    assert not feasible(found.conflict)
+    assert all(feasible(set(found.conflict) - {id_}) for id_ in found.conflict)
+    assert sc.check(sc.Design(design.bank, mended(rules.values(), found.mend)), quick=True).feasible

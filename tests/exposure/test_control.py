@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import shadowcat as sc
+from tests.support import EXAMPLE, delivered, needs_shared, shared_design, small_bank
+
+METHODS = ["shadow", "wdm", "mpi", "wpm", "proportional", "unconstrained"]
+CONTROLS = ["ineligibility", "sympson-hetter", "randomesque", "progressive"]
+BANK = small_bank(STID=[f"P{i // 5}" for i in range(50)] + [""] * 70, AREA=[*"xyz"] * 40)
+RULES = [
+    sc.Length(12),
+    sc.Count(by="AREA", min=3, max=5),
+    sc.Count(of="passages", min=1, max=1),
+    sc.PerPassage(min=3, max=4),
+]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("control", CONTROLS)
+def test_limits_on_items_and_passages_hold_under_every_method(method, control):
+    limits = [sc.Exposure(of="passages", max_rate=0.2), sc.Exposure('AREA == "x"', max_rate=0.18)]
+    exposure = {"max_rate": 0.3, "method": control, "calibration": 100}
+    design = sc.Design(BANK, RULES + limits, selection={"method": method}, exposure=exposure)
+    result, over = sc.simulate(design, 210), 0 if method == "shadow" else 0.01
+    assert result.exposure["limit"].tolist() == [0.18, 0.3, 0.3] * 40
+    assert (result.exposure["rate"] <= result.exposure["limit"] + over).all()
+    assert result.passage_exposure["rate"].max() <= 0.2 + over
+    assert method == "unconstrained" or result.figures["valid_tests"] == 1
+
+
+def test_hard_rules_outrank_limits_and_what_is_included_is_exempt():
+    rules = [*RULES, sc.Include(["I0", "I60"]), sc.AllOrNone(["I60", "I61"])]
+    result = sc.simulate(sc.Design(BANK, rules, exposure={"max_rate": 0.2}), 100)
+    rates = result.exposure.set_index("item")["rate"]
+    assert rates[["I0", "I60", "I61"]].tolist() == [1, 1, 1]
+    assert rates.drop(["I0", "I1", "I2", "I3", "I4", "I60", "I61"]).max() <= 0.2
+    assert result.figures["valid_tests"] == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_first_examinee_under_a_limit_gets_a_valid_test():
+    assert (
+        sc.simulate(sc.Design(BANK, RULES, exposure={"max_rate": 0.25}), 1).figures["valid_tests"]
+        == 1
+    )
+
+
+def test_a_limit_that_long_tests_break_is_reported():
+    design = sc.Design(
+        small_bank(20),
+        [sc.Length(min=2, max=15)],
+        stop={"max_se": 0.01},
+        exposure={"max_rate": 0.3},
+    )
+    with pytest.warns(sc.DesignWarning, match="over its limit of 0.3"):
+        sc.simulate(design, 40)
+
+
+def test_the_limit_also_holds_among_people_of_like_ability():
+    def top_rate(**exposure):
+        design = sc.Design(
+            small_bank(200), [sc.Length(15)], exposure={"max_rate": 0.25, **exposure}
+        )
+        result = sc.simulate(design, 2000)
+        able = result.examinees.query("0.5 < true_1 < 1.5")["examinee"]
+        return result.responses[result.responses["examinee"].isin(able)][
+            "item"
+        ].value_counts().max() / len(able)
+
+    assert top_rate() < 0.36 < 0.5 < top_rate(segments=[])
+
+
+@pytest.mark.parametrize("method", ["shadow", "wdm", "mpi", "unconstrained"])
+def test_randomesque_draws_evenly_from_the_best_few(method):
+    bank = small_bank(a1=np.linspace(0.5, 2.3, 10), d=[0] * 10)
+    exposure = {"method": "randomesque", "size": 2}
+    design = sc.Design(bank, [sc.Length(4)], selection={"method": method}, exposure=exposure)
+    firsts = pd.Series([test[0] for test in delivered(sc.simulate(design, 200))]).value_counts()
+    assert set(firsts.index) == {"I8", "I9"}
+    assert firsts.min() > 75
+
+
+def test_progressive_starts_at_random_and_ends_with_the_best_item():
+    bank = small_bank(30)
+    result = sc.simulate(sc.Design(bank, [sc.Length(5)], exposure={"method": "progressive"}), 200)
+    assert len({test[0] for test in delivered(result)}) > 25
+    for test, theta in zip(delivered(result), result.responses["estimate_1"][3::5], strict=True):
+        assert test[-1] == sc.item_information(bank, theta).drop(test[:-1]).idxmax()
+
+
+def test_sympson_hetter_parameters_are_saved_and_give_the_same_tests(tmp_path):
+    design = sc.Design(BANK, RULES, exposure={"max_rate": 0.25, "method": "sympson-hetter"})
+    first = sc.simulate(design, 60, out=tmp_path)
+    saved = design.varied({"exposure.parameters": str(tmp_path / "sympson_hetter.csv")})
+    assert delivered(sc.simulate(saved, 60)) == delivered(first)
+    # With no limit there is no backstop, so the parameters alone are judged.
+    alone = sc.simulate(saved.varied({"exposure.max_rate": None}), 1500, seed=5)
+    assert 0.24 < alone.figures["top_exposure"] < 0.31
+    (tmp_path / "sympson_hetter.csv").write_text("of,id,chance\nitem,I0,2\n")
+    with pytest.raises(sc.InputError, match=r"(?s)row 2: the chance is 2.*no row for item I1"):
+        saved.varied({})
+
+
+def test_workers_do_not_change_controlled_tests():
+    design = sc.Design.load(EXAMPLE, {"exposure.max_rate": 0.5})
+    one, two = (sc.simulate(design, 45, workers=workers).responses for workers in (1, 2))
+    assert one.equals(two)
+
+
+@needs_shared
+def test_the_default_method_on_a_real_bank():
+    figures = sc.simulate(
+        sc.Design.load(shared_design("bayes"), {"exposure.max_rate": 0.25}), 2000
+    ).figures
+    assert figures["top_exposure"] <= 0.25
+    assert figures["overlap"] <= 0.17
+    assert figures["rms_se"] <= 0.34
+    assert figures["valid_tests"] == 1

@@ -1,0 +1,71 @@
+import pandas as pd
+import pytest
+
+import shadowcat as sc
+from tests.blueprints import numbers, random_case
+from tests.support import EXAMPLE, delivered, small_bank
+
+POLICIES = [
+    {"refresh": "never"},
+    {"refresh": 2},
+    {"refresh": [1, 3]},
+    {"refresh": "change"},
+    {"refresh": "passages"},
+    {"refresh": 2, "refresh_change": 0.3},
+    {"refresh": 2, "stages": True},
+]
+
+
+def design(length=None, stop=None, **selection):
+    return sc.Design(
+        small_bank(80), [length or sc.Length(12)], selection=selection, stop=stop or {}
+    )
+
+
+@pytest.mark.parametrize("policy", POLICIES, ids=str)
+def test_every_policy_gives_only_valid_tests(policy):
+    for seed in range(40):
+        case = random_case(seed, variable=True)
+        if case.has_valid_set():
+            varied = sc.Design(case.bank, case.rules, selection=policy, stop={"max_se": 0.65})
+            assert not any(case.broken(numbers(test)) for test in delivered(sc.simulate(varied, 6)))
+
+
+@pytest.mark.parametrize(
+    ("refresh", "solves"), [("always", 12), ("never", 1), (5, 3), ([4, 12], 3)]
+)
+def test_solves_follow_the_schedule(refresh, solves):
+    assert sc.simulate(design(refresh=refresh), 10).solves == {"warm": 10 * solves}
+
+
+def test_a_change_is_measured_from_the_last_solve():
+    result = sc.simulate(design(refresh="change", refresh_change=0.4), 1)
+    solves, anchor = 1, 0.0
+    for theta in result.responses["estimate_1"][:-1]:
+        if abs(theta - anchor) > 0.4:
+            solves, anchor = solves + 1, theta
+    assert 1 < solves < 12
+    assert result.solves == {"warm": solves}
+
+
+def test_nothing_is_solved_inside_a_passage():
+    example = sc.Design.load(EXAMPLE, {"selection.refresh": "passages"})
+    result = sc.simulate(example, 1)
+    inside = (example.bank.passage[example.bank.places(result.responses["item"])] >= 0).sum()
+    assert result.solves == {"warm": 30 - inside + 3}
+
+
+def test_a_stage_does_not_depend_on_its_own_answers():
+    staged = design(refresh=[1, 5, 9], stages=True)
+    answers = pd.DataFrame(1, index=range(2), columns=staged.bank.ids)
+    (first, _) = delivered(sc.simulate(staged, answers=answers))
+    answers.loc[1, first[4:8]] = 0
+    result = sc.simulate(staged, answers=answers)
+    first, second = delivered(result)
+    assert (first[:8] == second[:8], first[8:] == second[8:]) == (True, False)
+    assert result.responses["stage"].tolist() == ([1] * 4 + [2] * 4 + [3] * 4) * 2
+
+
+def test_a_test_stops_only_between_stages():
+    staged = design(sc.Length(min=3, max=22), {"max_se": 0.36}, refresh=5, stages=True)
+    assert {10, 15} <= set(sc.simulate(staged, 80).examinees["length"]) <= {5, 10, 15, 20, 22}
