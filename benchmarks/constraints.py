@@ -83,7 +83,8 @@ def refresh() -> None:
     ]:
         results = [sc.simulate(d.varied({"selection": selection}), 500) for d in chosen.values()]
         cells = [
-            f"{sum(r.solves.values()) / 500:.1f} / {r.figures['rms_se']:.3f} / {r.figures['ms_per_item']:.3f}"
+            f"{sum(r.solves.values()) / 500:.1f} / {r.figures['rms_se']:.3f} / "
+            f"{r.figures['ms_per_item']:.3f}"
             for r in results
         ]
         row(f"{selection['refresh']}{', in stages' * ('stages' in selection)}", *cells)

@@ -3,7 +3,6 @@
 python benchmarks/measurement.py [scoring] [criteria] [estimators] [objectives]
 """
 
-
 import numpy as np
 from banks import generated
 from measure import SHARED, heading, row, run_parts, timed

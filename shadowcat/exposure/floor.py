@@ -19,7 +19,7 @@ from shadowcat_solvers import Limits, SolverError
 from shadowcat_solvers.compiled import Floats, Ints
 
 _MOST_TESTS = 60
-_MOST_COLUMNS_PRICED = 500  # On a larger bank an exact search for each next test takes too long.
+_MOST_COLUMNS_PRICED = 200  # On a larger bank an exact search for each next test takes too long.
 _CLOSE = 1e-6
 
 
@@ -130,7 +130,7 @@ def _least_factor(
 ) -> tuple[float, Floats]:
     """Minimise f where ``uses @ x <= f * limits`` and ``rows @ x <= sides``. Also the duals."""
     factor = sparse.csr_array(np.append(-limits[limited], np.zeros(len(sides)))[:, None])
-    result = linprog(
+    result = linprog(  # type: ignore[call-overload]  # Its stubs know no sparse matrices.
         np.append(np.zeros(len(upper)), 1),
         sparse.hstack([sparse.vstack([uses, rows]), factor]),
         np.append(np.zeros(len(limited)), sides),
