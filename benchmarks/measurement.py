@@ -39,7 +39,7 @@ def criteria() -> None:
     chosen = designs("bayes", "naep", "generated 1-D")
     heading("Criterion: ms per item (times the default's)", *chosen)
     usual = {}
-    for criterion in CRITERIA:
+    for criterion in sorted(CRITERIA, key=lambda name: name != "d"):
         cells = []
         for name, design in chosen.items():
             variant = design.varied({"selection.criterion": criterion})

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from shadowcat.errors import InputError as InputError
     from shadowcat.errors import LimitError as LimitError
     from shadowcat.errors import ShadowcatError as ShadowcatError
+    from shadowcat.live.engine import Engine as Engine
+    from shadowcat.live.result import Result as Result
+    from shadowcat.live.session import Session as Session
+    from shadowcat.live.store import MemoryStore as MemoryStore
+    from shadowcat.live.store import Store as Store
     from shadowcat.measurement import item_information as item_information
     from shadowcat.measurement import mdiff as mdiff
     from shadowcat.measurement import mdisc as mdisc
@@ -44,6 +49,10 @@ _MODULES = {
     "delivery.check": "audit check",
     "delivery.design": "Design",
     "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",
+    "live.engine": "Engine",
+    "live.result": "Result",
+    "live.session": "Session",
+    "live.store": "MemoryStore Store",
     "measurement": "item_information mdiff mdisc probabilities test_information",
     "simulation.scoring": "score",
     "simulation.results": "Simulation Study",

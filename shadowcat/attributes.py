@@ -113,6 +113,11 @@ class Attributes:
 
     ids: Sequence[str]
     columns: dict[str, Column]
+    on_trial: Bools | None = None  # Field-test items, which only enemy rules see.
+
+    @cached_property
+    def scored(self) -> Bools:
+        return np.ones(len(self), bool) if self.on_trial is None else ~self.on_trial
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -12,20 +12,25 @@ import numpy as np
 from shadowcat.attributes import Attributes
 from shadowcat.errors import InputError, listing
 from shadowcat.irt.items import Items
-from shadowcat_solvers.compiled import Ints
+from shadowcat_solvers.compiled import Bools, Ints
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     import pandas as pd
 
+    from shadowcat.formats.layouts import Layout
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bank:
+    """Items with their parameters, attributes and passages."""
+
     items: Items
     attributes: Attributes
     passages: Attributes
     passage: Ints  # Each item's place in `passages`, or -1 if it stands alone.
+    calibrated: Bools  # False where an item has no parameters, and `items` holds a stand-in.
 
     @classmethod
     def from_frame(
@@ -34,7 +39,7 @@ class Bank:
         *,
         attributes: pd.DataFrame | None = None,
         passages: pd.DataFrame | None = None,
-        layout: str | None = None,
+        layout: str | Layout | None = None,
         D: float | None = None,
     ) -> Bank:
         """From tables laid out as the files are. Ids are a column, or else the index."""
@@ -44,11 +49,17 @@ class Bank:
 
     @property
     def ids(self) -> Sequence[str]:
+        """The items' ids, in the bank's order."""
         return self.attributes.ids
 
     @property
     def dimensions(self) -> int:
+        """How many abilities the items measure."""
         return self.items.dimensions
+
+    @property
+    def passage_count(self) -> int:
+        return len(self.passages)
 
     @cached_property
     def passage_items(self) -> list[Ints]:

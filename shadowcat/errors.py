@@ -10,6 +10,8 @@ _MOST_LISTED = 20
 
 
 class ShadowcatError(Exception):
+    """The base of every error that shadowcat raises on purpose."""
+
     exit_status = 2
 
 

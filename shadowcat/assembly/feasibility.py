@@ -8,7 +8,7 @@ from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.errors import LimitError
 from shadowcat_solvers import Limits, Solution, Stop, open_solver
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _ANY_TEST = 1e9  # As a gap, this ends the search at its first test.
 
@@ -24,15 +24,21 @@ class Prober:
         self._last: Solution | None = None
 
     def find(
-        self, length: int | None = None, gains: Floats | None = None, holding: int | None = None
+        self,
+        length: int | None = None,
+        gains: Floats | None = None,
+        holding: Ints | int | None = None,
+        pool: Bools | None = None,
     ) -> Solution:
-        """A test near the best for these gains, perhaps of one length or holding one item."""
+        """A test near the best for these gains, under whichever restrictions are given."""
         round_ = self.compiled.round(length)
         gains = self.tie_breaks if gains is None else gains
         round_.objective[:] = 0
         round_.objective[: len(gains)] = gains
         if holding is not None:
             round_.lower[holding] = 1
+        if pool is not None:
+            round_.upper[: len(pool)] *= np.maximum(pool, round_.lower[: len(pool)])
         # The last basis saves pivots, but the last test would end the search at once.
         start = self._last and self._last._replace(point=None)
         self._last = answer = self.solver.solve(round_, Limits(_ANY_TEST, self.nodes), start)

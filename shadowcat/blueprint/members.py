@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # A condition, a boolean Series indexed by id, or ids.
-Where: TypeAlias = "str | pd.Series[bool] | Iterable[str | int]"
+Where: TypeAlias = Union[str, "pd.Series[bool]", Iterable[str | int]]
 
 
 def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool = False) -> Bools:
@@ -80,6 +80,6 @@ def groups(column: Column, among: Bools, place: str) -> dict[str, Ints]:
             if len(texts := {column.text[i] for i in members}) > 1:
                 shown = listing(sorted(texts))
                 warn(f"{place}: {column.name} holds {shown}, which count as one value")
-    elif "" in column.by_text and not column.identifies:
+    elif "" in column.by_text and among[column.by_text[""]].any() and not column.identifies:
         warn(f"{place}: a blank {column.name} belongs to no value (TestDesign counts it as one)")
     return {value: at[among[at]] for value, at in found.items() if among[at].any()}

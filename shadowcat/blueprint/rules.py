@@ -93,12 +93,20 @@ class _Selecting(Rule):
     def sets(self, bank: Bank, *, all_ids: bool = False) -> dict[str, Ints]:
         table = self.table(bank)
         chosen = select(self.where, table, self.place, all_ids=all_ids)
+        if not self.reaches_field_test():
+            chosen &= table.scored
         if self.by is None:
             return {self.id: np.flatnonzero(chosen)}
         found = groups(table[self.by], chosen, self.place)
         if not found:
             raise InputError(f"none of the {self.subject()} has a value in {self.by}")
         return {f"{self.id}:{value}": members for value, members in found.items()}
+
+    def reaches_field_test(self) -> bool:
+        """Only enemy sets do, however written, and the rule that sets those items apart."""
+        if isinstance(self, Count):
+            return self.max == 1 and not self.min
+        return isinstance(self, Enemies | Exclude)
 
     def several(self, bank: Bank) -> dict[str, Ints]:
         """The sets of two or more."""
@@ -312,8 +320,8 @@ class Order(_OfColumn):
 
     def bind(self, bank: Bank) -> list[Constraint]:
         table = self.table(bank)
-        keys = table[self.column].quantities(np.ones(len(table), bool))
-        return [Ordering(self.id, self, np.arange(len(table)), keys)]
+        keys = table[self.column].quantities(table.scored)
+        return [Ordering(self.id, self, np.arange(len(table)), np.nan_to_num(keys))]
 
     def describe(self) -> str:
         return f"{self.of} come in ascending order of {self.column}"

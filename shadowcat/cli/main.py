@@ -43,6 +43,9 @@ def check(
     quick: Annotated[
         bool, typer.Option("--quick", help="Stop once it is known to be feasible.")
     ] = False,
+    pool: Annotated[
+        str | None, typer.Option(metavar="CONDITION", help="Use only these items.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what each rule matches, and whether a test can meet them all."""
@@ -50,7 +53,9 @@ def check(
         from shadowcat.delivery.check import Check
 
         try:
-            found = sc.check(sc.Design.load(design, options.overrides(sets)), quick=quick)
+            found = sc.check(
+                sc.Design.load(design, options.overrides(sets)), quick=quick, pool=pool
+            )
         except sc.InfeasibleError as error:
             found = Check.refused(error, error.blueprint)
     if as_json:
@@ -142,10 +147,15 @@ def score(
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file for the estimates.")],
     sets: options.Sets = None,
     examinees: options.Examinees = None,
+    blank: Annotated[
+        str | None, typer.Option(help="What a blank score is: wrong or skipped.")
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compute final estimates for recorded responses."""
     with reporting():
         loaded = sc.Design.load(design, options.overrides(sets))
-        table = sc.score(loaded, responses, examinees=examinees, out=out, overwrite=overwrite)
+        table = sc.score(
+            loaded, responses, examinees=examinees, blank=blank, out=out, overwrite=overwrite
+        )
     print(f"Scored {len(table):,} examinee(s).")

@@ -1,5 +1,6 @@
 """A blueprint's debugger, and the audit of one test."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -11,8 +12,10 @@ from shadowcat.assembly.reach import feasible_lengths, unusable_items
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Constraint
+from shadowcat.blueprint.members import Where
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.preflight import preflight
+from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.errors import InfeasibleError, listing
 from shadowcat.exposure.floor import exposure_floor, rounded_up
 from shadowcat.exposure.limits import exempt
@@ -53,8 +56,12 @@ class Check:
         return self.explanation
 
 
-def check(design: Design, *, quick: bool = False) -> Check:
-    """With ``quick``, a feasible blueprint is not explored further."""
+def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> Check:
+    """With ``quick``, a feasible blueprint is not explored further. ``pool`` is an examinee's."""
+    if pool is not None:
+        design, outside = copy.copy(design), {"pool": ~items_where("pool", pool, design.bank)}
+        # Limits are for the whole population, and give way to a pool.
+        design.blueprint = restricted(design.blueprint, outside, np.empty(0, np.int64)).limited([])
     blueprint, rules = design.blueprint, _matches(design.blueprint)
     try:
         setting, prober = preflight(design)
@@ -68,7 +75,10 @@ def check(design: Design, *, quick: bool = False) -> Check:
     lines.append(f"Lengths with a valid test: {_runs(lengths)}.")
     if open_lengths:
         lines.append(f"Lengths left undecided: {_runs(open_lengths)}.")
-    never, open_items = ([design.bank.ids[i] for i in items] for items in unusable_items(prober))
+    never, open_items = (
+        [design.bank.ids[i] for i in items if design.bank.attributes.scored[i]]
+        for items in unusable_items(prober)
+    )
     lines.append(
         f"Items that can never be given: {len(never)}{f' ({listing(never)})' * bool(never)}."
     )

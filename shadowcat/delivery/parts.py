@@ -1,78 +1,64 @@
-"""The methods, criteria and stop rules that a design can name."""
+"""The parts that a design can name, or be given as objects."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-from shadowcat.delivery import stop_rules
+from shadowcat.delivery.settings import Section, Settings, no_such_key
 from shadowcat.delivery.stop_rules import StopRule
 from shadowcat.errors import InputError, suggestion
-from shadowcat.exposure.methods import (
-    ExposureMethod,
-    Ineligibility,
-    Progressive,
-    Randomesque,
-    SympsonHetter,
-)
-from shadowcat.irt import criteria, global_criteria
+from shadowcat.exposure.methods import ExposureMethod
 from shadowcat.irt.criteria import Criterion
-from shadowcat.selection.heuristics.mpi import MaximumPriority
-from shadowcat.selection.heuristics.proportional import Proportional
-from shadowcat.selection.heuristics.wdm import WeightedDeviations
-from shadowcat.selection.heuristics.wpm import WeightedPenalty
 from shadowcat.selection.method import Method
-from shadowcat.selection.shadow import Shadow
-from shadowcat.selection.unconstrained import Unconstrained
+from shadowcat_solvers.registry import PluginError, Registry
 
-METHODS: dict[str, Callable[..., Method]] = {
-    "shadow": Shadow,
-    "wdm": WeightedDeviations,
-    "mpi": MaximumPriority,
-    "wpm": WeightedPenalty,
-    "proportional": Proportional,
-    "unconstrained": Unconstrained,
-}
-EXPOSURE_METHODS: dict[str, Callable[..., ExposureMethod]] = {
-    "ineligibility": Ineligibility,
-    "sympson-hetter": SympsonHetter,
-    "randomesque": Randomesque,
-    "progressive": Progressive,
-}
-CRITERIA: dict[str, Callable[..., Criterion]] = {
-    "d": criteria.or_information(criteria.Determinant),
-    "a": criteria.Variance,
-    "c": criteria.CompositeVariance,
-    "e": criteria.or_information(criteria.Eigenvalue),
-    "t": criteria.Trace,
-    "w": criteria.CompositeInformation,
-    "kl": global_criteria.KullbackLeibler,
-    "kl-z": global_criteria.KullbackLeiblerZ,
-    "kl-likelihood": global_criteria.LikelihoodKullbackLeibler,
-    "kl-posterior": global_criteria.PosteriorKullbackLeibler,
-    "mlwi": global_criteria.LikelihoodInformation,
-    "mpwi": global_criteria.PosteriorInformation,
-    "mepv": global_criteria.PosteriorVariance,
-    "mutual-information": global_criteria.MutualInformation,
-}
-STOP_RULES: dict[str, Callable[..., StopRule]] = {
-    "max_se": stop_rules.StandardError,
-    "max_total_se": stop_rules.TotalError,
-    "max_variance": stop_rules.Variance,
-    "max_variance_of_variances": stop_rules.VarianceOfVariances,
-    "min_information": stop_rules.Information,
-    "min_change": stop_rules.Change,
-    "pser": stop_rules.PredictedReduction,
-}
-
-Part = TypeVar("Part")
+METHODS: Registry[Callable[..., Method]] = Registry("shadowcat.methods")
+CRITERIA: Registry[Callable[..., Criterion]] = Registry("shadowcat.criteria")
+STOP_RULES: Registry[Callable[..., StopRule]] = Registry("shadowcat.stop_rules")
+EXPOSURE_METHODS: Registry[Callable[..., ExposureMethod]] = Registry("shadowcat.exposure")
 
 
-def named(key: str, name: str, parts: Mapping[str, Part]) -> Part:
-    if name not in parts:
-        raise InputError(f"{key} cannot be {name!r}{suggestion(name, parts)}")
-    return parts[name]
+def named(key: str, part: Any, parts: Mapping[str, Any]) -> Any:
+    """What builds the part of this name. A class or function stands for itself."""
+    if not isinstance(part, type) and any(
+        hasattr(part, verb) for verb in ("gains", "select", "draw")
+    ):
+        return lambda _: part  # It is built already.
+    if callable(part):
+        return part
+    if not isinstance(part, str) or part not in parts:
+        raise InputError(f"{key} cannot be {part!r}{suggestion(str(part), parts)}")
+    try:
+        return parts[part]
+    except PluginError as error:
+        raise InputError(f"{key}: {error}") from error
+
+
+def name_of(part: Any) -> str:
+    return part if isinstance(part, str) else getattr(part, "__name__", type(part).__name__)
 
 
 def own_settings(part: Callable[..., Any], stated: Mapping[str, Any]) -> dict[str, Any]:
     """Those that the part takes. The rest are for others, which a study may compare it with."""
-    return {key: stated[key] for key in inspect.signature(part).parameters if key in stated}
+    return {key: stated[key] for key in _keywords(part) if key in stated}
+
+
+def require_known(
+    section: Section,
+    name: str,
+    chosen: Iterable[Any],
+    *groups: Registry[Any],
+    besides: Iterable[str] = (),
+) -> None:
+    """Refuse a key that is not built in, unless a chosen or an installed part takes it."""
+    unknown = set(section.model_extra or ()).difference(besides, *map(_keywords, chosen))
+    for group in groups:
+        for part in group if unknown else ():
+            unknown -= set(_keywords(named(group.group, part, group)))
+    for key in sorted(unknown):
+        raise InputError(no_such_key(f"{name}.{key}", Settings))
+
+
+def _keywords(part: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(part).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]

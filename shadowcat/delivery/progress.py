@@ -13,11 +13,11 @@ from shadowcat.irt.standing import Standing
 from shadowcat_solvers.compiled import Bools
 
 if TYPE_CHECKING:
-    from shadowcat.delivery.design import Design
+    from shadowcat.delivery.configuration import Configuration
 
 
 class Progress:
-    def __init__(self, design: Design, standing: Standing, pool: Bools | None) -> None:
+    def __init__(self, design: Configuration, standing: Standing, pool: Bools | None) -> None:
         self.design, self.standing, self._pool = design, standing, pool
 
     @property

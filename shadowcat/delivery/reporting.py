@@ -17,7 +17,7 @@ from shadowcat_solvers.compiled import Floats
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from shadowcat.delivery.design import Design
+    from shadowcat.delivery.configuration import Configuration
 
 Columns = dict[str, "NDArray[Any]"]
 _MOST_SUBSCORES = 200
@@ -40,7 +40,7 @@ def estimate_columns(estimates: Sequence[Estimate], dimensions: Sequence[str]) -
 
 
 class Reporter:
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Configuration) -> None:
         self._design, self._stated = design, design.settings.reporting
         stated = self._stated
         self._scales = [] if stated is None else scales_of(stated, design.dimensions, stated.levels)

@@ -1,6 +1,6 @@
 """The settings of a design, section by section. They are checked here and nowhere after."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import numpy as np
@@ -31,6 +31,7 @@ def _nested(value: object) -> object:
 
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Name = Annotated[str, _LOWER]
+Part = Annotated[Any, _LOWER]  # A name, or the part itself.
 Number = Annotated[float, BeforeValidator(_number), Field(ge=-1e12, le=1e12)]
 Positive = Annotated[Number, Field(gt=0)]
 ErrorRate = Annotated[Number, Field(ge=1e-12, lt=0.5)]
@@ -43,7 +44,29 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def stated(self, *but: str) -> dict[str, Any]:
-        return self.model_dump(exclude_none=True, exclude=set(but))
+        """As plain values. Parts that were given as objects stay as they are."""
+        return {
+            key: value.stated() if isinstance(value, Section) else value
+            for key, value in self
+            if value is not None and key not in but
+        }
+
+    def chosen(self) -> dict[str, Any]:
+        """Under dotted keys, the values that are not defaults."""
+        found, fields = dict[str, Any](), type(self).model_fields
+        for key, value in self:
+            default = fields[key].default if key in fields else None
+            if isinstance(value, Section):
+                found |= {f"{key}.{inner}": own for inner, own in value.chosen().items()}
+            elif type(value) is not type(default) or value != default:
+                found[key] = value
+        return found
+
+
+class OpenSection(Section):
+    """It also holds the settings of users' own parts."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 class Distribution(Section):
@@ -55,9 +78,9 @@ class PriorSettings(Distribution):
     dimensions: list[str] | None = None
 
 
-class Selection(Section):
-    method: Name = "shadow"
-    criterion: Name = "d"
+class Selection(OpenSection):
+    method: Part = "shadow"
+    criterion: Part = "d"
     at: Annotated[Literal["estimate", "cut"], _LOWER] = "estimate"
     # The criteria's own.
     prior: bool | None = None
@@ -75,9 +98,9 @@ class Selection(Section):
     shares: dict[str, Annotated[Number, Field(ge=0)]] | None = None
 
 
-class ExposureSettings(Section):
+class ExposureSettings(OpenSection):
     max_rate: Annotated[Number, Field(gt=0, le=1)] | None = None
-    method: Name = "ineligibility"
+    method: Part = "ineligibility"
     segments: Annotated[Vector, Field(max_length=50)] | None = None
     size: Whole | None = None
     acceleration: Annotated[Number, Field(ge=0, le=20)] | None = None
@@ -92,7 +115,7 @@ class Estimation(Section):
     grid: tuple[Number, Number, Whole] | None = None
 
 
-class Stop(Section):
+class Stop(OpenSection):
     length: Whole | None = None
     combine: Annotated[Literal["any", "all"], _LOWER] = "any"
     max_se: Annotated[list[Positive], BeforeValidator(_listed)] | None = None
@@ -105,6 +128,13 @@ class Stop(Section):
     pser: Positive | None = None
     pser_continue: Positive | None = None
     pser_stop: Positive | None = None
+    rules: Annotated[list[Callable[..., Any]], BeforeValidator(_listed)] | None = None
+
+
+class FieldTestSettings(Section):
+    where: Any
+    count: Whole = 1
+    positions: tuple[Whole, Whole] | None = None
 
 
 class Scaled(Section):
@@ -122,8 +152,8 @@ class Classification(Scaled):
 
 
 class Reporting(Scaled):
-    slope: Number = 1
-    intercept: Number = 0
+    slope: Number = 1.0
+    intercept: Number = 0.0
     decimals: Annotated[int, Field(ge=-6, le=12)] | None = None
     min: Number | None = None
     max: Number | None = None
@@ -132,9 +162,10 @@ class Reporting(Scaled):
 
 
 class SolverSettings(Section):
-    name: Name = "auto"
+    name: Part = "auto"
     gap: Annotated[Number, Field(ge=0, le=1)] = 1e-4
     nodes: Whole = 200_000
+    seconds: Positive | None = None
 
 
 class Settings(Section):
@@ -145,6 +176,7 @@ class Settings(Section):
     exposure: ExposureSettings = ExposureSettings()
     stop: Stop = Stop()
     classification: Classification | None = None
+    field_test: FieldTestSettings | None = None
     reporting: Reporting | None = None
     solver: SolverSettings = SolverSettings()
 
@@ -160,7 +192,7 @@ def checked(model: type[S], data: Mapping[str, Any]) -> S:
         for fault in error.errors():
             key = ".".join(part for part in fault["loc"] if isinstance(part, str))
             if fault["type"] == "extra_forbidden":
-                messages.append(f"there is no key {key}{_nearest(key, model)}")
+                messages.append(no_such_key(key, model))
             elif fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
                 messages.append(f"{key} has too few values")
             elif fault["type"] == "missing":
@@ -173,6 +205,10 @@ def checked(model: type[S], data: Mapping[str, Any]) -> S:
                 )
                 messages.append(f"{key} is {fault['input']!r}, but {cause}")
         raise InputError("; ".join(dict.fromkeys(messages))) from None
+
+
+def no_such_key(key: str, model: type[Section]) -> str:
+    return f"there is no key {key}{_nearest(key, model)}"
 
 
 def _nearest(key: str, model: type[Section]) -> str:

@@ -1,75 +1,73 @@
 """One step of a test: from a response to the next item. Every interface goes through here."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.delivery.design import Design
-from shadowcat.delivery.parts import EXPOSURE_METHODS, METHODS, own_settings
+from shadowcat.delivery.field_test import Enmity, Trials
+from shadowcat.delivery.parts import METHODS, named, own_settings
 from shadowcat.delivery.preflight import preflight
 from shadowcat.delivery.progress import Progress
-from shadowcat.exposure.limits import limits_of
-from shadowcat.exposure.methods import ExposureMethod, Ground
+from shadowcat.delivery.state import State, Unscored
 from shadowcat.exposure.offer import Offer
-from shadowcat.exposure.segments import USUAL_CUTS, Segments
 from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.method import Choice
-from shadowcat_solvers.compiled import Floats
+from shadowcat.selection.method import Choice, Method
+from shadowcat_solvers.compiled import Bools
 
 _MOST_SHARED_STATES = 10_000
-
-
-@dataclass(slots=True, eq=False)
-class State:
-    """An examinee's test so far. A step makes a new state, and leaves the old one as it was."""
-
-    standing: Standing
-    offer: Offer
-    choice: Choice | None  # The item awaiting its answer, or None once the test is over.
-    stop_reason: str | None = None
-    final: Estimate | None = None  # If a stop rule has computed it already.
-    after: "dict[int, State] | None" = None  # By score, once a second examinee has been here.
 
 
 class Stepper:
     """The next item depends on the design and the state alone. Input is taken as valid."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, *, live: bool = False) -> None:
         self.design, self.auditor = design, Auditor(design.blueprint)
-        setting, selection = preflight(design)[0], design.settings.selection
-        method = METHODS[selection.method]
-        self._method = method(setting, **own_settings(method, selection.stated()))
-        self._lengths = setting.lengths
+        setting, self.prober = preflight(design)
+        if live and (seconds := design.settings.solver.seconds) is not None:
+            setting = replace(setting, limits=setting.limits._replace(seconds=seconds))
+        selection = design.settings.selection
+        method = named("method", selection.method, METHODS)
+        self.method: Method = method(setting, **own_settings(method, selection.stated()))
+        self.lengths = setting.lengths
         self._usual_start: State | None = None
-        self._room = _MOST_SHARED_STATES
+        # One examinee's round that ran out of time must not become everyone's.
+        self._room = _MOST_SHARED_STATES if setting.limits.seconds == np.inf else 0
 
-    def exposure_method(self, chances: Floats | None = None) -> ExposureMethod | None:
-        """None if the design has no exposure control."""
-        design, stated = self.design, self.design.settings.exposure
-        if stated.method == "ineligibility" and not design.blueprint.exposure_limits:
-            return None
-        cuts = np.array(USUAL_CUTS if stated.segments is None else stated.segments, float)
-        ground = Ground(
-            limits_of(design.blueprint),
-            design.bank.passage,
-            Segments(design.prior, cuts),
-            self._lengths[-1],
-        )
-        method = EXPOSURE_METHODS[stated.method]
-        return method(ground, **own_settings(method, stated.stated() | {"chances": chances}))
+    @cached_property
+    def _enmity(self) -> Enmity:
+        return Enmity(self.design.blueprint)
 
-    def start(self, prior: Prior | None = None, offer: Offer | None = None) -> State:
-        if prior is not None or offer is not None:
-            return self._advance(
-                self.design.opening(prior or self.design.prior), offer or Offer(), None
-            )
-        if self._usual_start is None:
-            self._usual_start = self._advance(self.design.opening(self.design.prior), Offer(), None)
-            self._usual_start.after = {}
-        return self._usual_start
+    def start(
+        self,
+        prior: Prior | None = None,
+        offer: Offer | None = None,
+        trials: Trials | None = None,
+        known: Responses | None = None,
+    ) -> State:
+        """``known`` are answers from before the start, which count as part of the test."""
+        design = self.design
+        if prior is None and offer is None and trials is None and known is None:
+            if self._usual_start is None:
+                state = self._advance(design.opening(design.prior), Offer(), None, (), None)
+                state.after = {} if self._room else None
+                self._usual_start = state
+            return self._usual_start
+        standing, offer = design.opening(prior or design.prior), offer or Offer()
+        if known is not None:
+            for item, score in zip(*known, strict=True):
+                standing = self._after(standing, item, score)
+            offer = offer._replace(known=len(known.items))
+        if trials is not None and design.field_test is not None:
+            # Keeping their enemies out is what lets every field-test item have its turn.
+            reserved = design.field_test.preferred(trials)[: len(trials.positions)]
+            offer = offer.avoiding(self._enmity.of(reserved), design.bank.passage_count, 1.0)
+        return self._advance(standing, offer, None, (), trials)
 
     def answer(self, state: State, score: int) -> State:
         """Examinees who answer alike share their states, so the common paths are solved once."""
@@ -82,31 +80,116 @@ class Stepper:
             following.after, self._room = {}, self._room - 1
         return following
 
+    def skip(self, state: State) -> State:
+        """It was seen: it never returns, its enemies are avoided, and order goes on from it."""
+        item, given = state.item, state.standing.responses.items
+        assert item is not None
+        if state.trial is not None:
+            return self._after_trial(state, None)
+        bank, rank = self.design.bank, self.design.blueprint.rank
+        gone, own = rank < rank[item], bank.passage[item]
+        gone[item] = True
+        if len(given) > state.offer.known and own != (left := bank.passage[given[-1]]) >= 0:
+            gone |= bank.passage == left
+        offer = state.offer.without(gone).avoiding(self._enmity.of([item]), bank.passage_count, 1.0)
+        unscored = (*state.unscored, Unscored(item, len(given), None))
+        return self._replan(replace(state, unscored=unscored), offer)
+
+    def withdraw(self, state: State, items: Bools) -> State:
+        """Take items out of the rest of the test. One awaiting its answer counts as skipped."""
+        if state.item is None or (
+            state.offer.pool is not None and not state.offer.pool[items].any()
+        ):
+            return state
+        state = replace(state, offer=state.offer.without(items), after=None)
+        if items[state.item]:
+            state = self.skip(state)
+        # The plan is made again at the next step; only a choice already made must go now.
+        waiting = state.choice is not None and items[state.choice.item]
+        return self._replan(state, state.offer) if waiting else state
+
     def final(self, state: State) -> Estimate:
         return state.final or Progress(self.design, state.standing, state.offer.pool).final
 
     def _answer(self, state: State, score: int) -> State:
+        if state.trial is not None:
+            return self._after_trial(state, score)
         assert state.choice is not None
-        responses, prior, path = state.standing
-        responses = responses.plus(state.choice.item, score)
-        estimate = self.design.interim(responses, prior, path[0].theta)
-        return self._advance(
-            Standing(responses, prior, (*path, estimate)), state.offer, state.choice
+        standing = self._after(state.standing, state.choice.item, score)
+        return self._advance(standing, state.offer, state.choice, state.unscored, state.trials)
+
+    def _after(self, standing: Standing, item: int, score: int) -> Standing:
+        responses, prior, path = standing
+        responses = responses.plus(item, score)
+        return Standing(
+            responses, prior, (*path, self.design.interim(responses, prior, path[0].theta))
         )
 
-    def _advance(self, standing: Standing, offer: Offer, last: Choice | None) -> State:
-        length = len(standing.responses.items)
-        if last is not None and len(self._lengths) > 1 and self._method.may_stop(standing, last):
+    def _replan(self, state: State, offer: Offer) -> State:
+        return self._advance(state.standing, offer, state.choice, state.unscored, state.trials)
+
+    def _advance(
+        self,
+        standing: Standing,
+        offer: Offer,
+        last: Choice | None,
+        unscored: tuple[Unscored, ...],
+        trials: Trials | None,
+    ) -> State:
+        state = State(standing, offer, None, None, unscored, trials)
+        if last is not None and len(self.lengths) > 1 and self.method.may_stop(standing, last):
             progress = Progress(self.design, standing, offer.pool)
-            if reason := self._fired(progress):
-                return State(standing, offer, None, reason, progress.final)
-        if length >= self._lengths[-1]:
-            return State(standing, offer, None, "length")
-        choice = self._method.select(standing, offer, last)
-        return State(standing, offer, choice, None if choice else "exhausted")
+            state.stop_reason = self._fired(progress)
+            state.final = progress.final if state.stop_reason else None
+        if state.stop_reason is None and len(standing.responses.items) >= self.lengths[-1]:
+            state.stop_reason = "length"
+        if state.stop_reason is None:
+            state.choice = self.method.select(standing, offer, last)
+            if unscored and state.choice is not None:
+                self._leave_skipped_passage(state)
+            state.stop_reason = None if state.choice else "exhausted"
+        if trials is not None:
+            state.trial = self._trial(state)
+        return state
+
+    def _leave_skipped_passage(self, state: State) -> None:
+        """A method knows only scored items, so it could return to a passage seen through a skip."""
+        passage, (item, after, _) = self.design.bank.passage, state.unscored[-1]
+        given = state.standing.responses.items
+        assert state.choice is not None
+        if after == len(given) and 0 <= passage[item] != passage[state.choice.item]:
+            state.offer = state.offer.without(passage == passage[item])
+            state.choice = self.method.select(state.standing, state.offer, state.choice)
 
     def _fired(self, progress: Progress) -> str | None:
         rules = self.design.stop_rules
         if self.design.settings.stop.combine == "all":
             return "+".join(rules) if all(rule(progress) for rule in rules.values()) else None
         return next((name for name, rule in rules.items() if rule(progress)), None)
+
+    def _trial(self, state: State) -> int | None:
+        """A field-test item, if one is due and can come here."""
+        assert state.trials is not None and self.design.field_test is not None
+        count = len(state.standing.responses.items) + len(state.unscored)
+        if not state.trials.positions or state.trials.positions[0] > count + 1:
+            return None
+        seen, passage = state.presented(), self.design.bank.passage
+        coming = [] if state.choice is None else [state.choice.item, *state.choice.planned]
+        open_ = ~self._enmity.of([*seen, *coming])
+        open_[seen] = False
+        if state.offer.pool is not None:
+            open_ &= state.offer.pool
+        before, after = (int(passage[i[0]]) if i else -1 for i in (seen[-1:], coming))
+        return self.design.field_test.pick(state.trials, open_, before, after)
+
+    def _after_trial(self, state: State, score: int | None) -> State:
+        assert state.trial is not None and state.trials is not None
+        extra = Unscored(state.trial, len(state.standing.responses.items), score)
+        state = replace(
+            state,
+            offer=state.offer.without(self._enmity.of([state.trial])),
+            unscored=(*state.unscored, extra),
+            trials=state.trials._replace(positions=state.trials.positions[1:]),
+        )
+        state.trial = self._trial(state)
+        return state

@@ -41,14 +41,21 @@ class Control:
         A column is open to only as many of them as it has uses left. Where hard rules force a
         barred one, the one that is least over its limit costs least.
         """
-        room = (
-            np.floor(self._limits * (ledger.examinees + size) + 1e-9) - ledger.counts[self._limited]
+        allowed = np.floor(self._limits * (ledger.examinees + size) + 1e-9)
+        room, firsts = (
+            allowed - ledger.counts[self._limited],
+            rng.integers(size, size=len(ledger.counts)),
         )
-        turns = (
-            np.arange(size)[:, None] + rng.integers(size, size=len(ledger.counts))[self._leaders]
-        ) % size
+        turns = (np.arange(size)[:, None] + firsts[self._leaders]) % size
         barred = np.zeros((size, len(ledger.counts)))
         barred[:, self._limited] = np.where(turns < room, 0, 1 + (turns - room) / BATCH)
+        return barred
+
+    def live_allotment(self, uses: Ints, examinees: int, rng: np.random.Generator) -> Floats:
+        """The same for one examinee. A part of a use is given by lot, so that pools differ."""
+        room = self._limits * examinees - uses[self._limited] - rng.random(len(uses))[self._leaders]
+        barred = np.zeros(len(uses))
+        barred[self._limited] = np.where(room >= 0, 0, 1 - room / BATCH)
         return barred
 
     def offer(self, ledger: Ledger, allotted: Floats, rng: np.random.Generator) -> Offer:

@@ -77,7 +77,7 @@ class Ineligibility(ExposureMethod):
         people = shares.sum(0)[:, None]
         seen, aims = memory[:, -1:] + people, people * np.minimum(self.ground.limits, 2)
         # Large at first, so that a rare segment learns from its few people; then ever steadier.
-        steps = 1.8 / (people + 3) / np.sqrt(1 + seen / 10)
+        steps = 1.8 / (20 * seen / seen[-1] + 3) / np.sqrt(1 + seen / 10)
         aims[-1] *= _HEADROOM
         steps[-1] *= 3
         prices = memory[:, :-1] + steps * (shares.T @ visits.given - aims)

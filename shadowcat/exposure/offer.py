@@ -7,6 +7,8 @@ import numpy as np
 from shadowcat.irt.standing import Standing
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
+AVOID = 50.0  # The weight of an item seen in an earlier test; an exposure limit's is about 1.
+
 
 class Steering:
     """By itself it changes nothing; exposure methods extend it."""
@@ -28,6 +30,7 @@ class Offer(NamedTuple):
     pool: Bools | None = None
     barred: Floats | None = None
     steering: Steering = Steering()
+    known: int = 0  # The first responses, from before the start, which close no passage or rank.
 
     def barred_items(self, passage: Ints, given: Ints) -> Floats:
         """Each item's weight, with that of its passage unless the test has entered it already."""
@@ -35,3 +38,12 @@ class Offer(NamedTuple):
         passages = np.append(self.barred[len(passage) :], 0)
         passages[passage[given]] = 0
         return np.asarray(self.barred[: len(passage)] + passages[passage])
+
+    def without(self, items: Bools) -> "Offer":
+        return self._replace(pool=~items if self.pool is None else self.pool & ~items)
+
+    def avoiding(self, items: Bools, passages: int, weight: float) -> "Offer":
+        if not items.any():
+            return self
+        added = np.append(weight * items, np.zeros(passages))
+        return self._replace(barred=added if self.barred is None else self.barred + added)

@@ -10,10 +10,11 @@ import numpy as np
 
 from shadowcat.attributes import MISSING, Attributes, Column
 from shadowcat.bank import Bank
-from shadowcat.errors import Faults, InputError, listing, suggestion
+from shadowcat.delivery.parts import named
+from shadowcat.errors import Faults, InputError, listing
 from shadowcat.formats.layouts import LAYOUTS, Layout
 from shadowcat.formats.tables import Table, frame_table, read_table
-from shadowcat.irt.items import Items
+from shadowcat.irt.items import DICHOTOMOUS, Item, Items
 from shadowcat_solvers.compiled import Ints
 
 if TYPE_CHECKING:
@@ -23,7 +24,11 @@ MOST_ITEMS = 500_000
 
 
 def bank_from_files(
-    items: Path, attributes: Path | None, passages: Path | None, layout: str | None, D: float | None
+    items: Path,
+    attributes: Path | None,
+    passages: Path | None,
+    layout: str | Layout | None,
+    D: float | None,
 ) -> Bank:
     return _bank(
         read_table(items, ["ID"], ["A1"], ["A", "B"]),
@@ -38,7 +43,7 @@ def bank_from_frames(
     items: pd.DataFrame,
     attributes: pd.DataFrame | None,
     passages: pd.DataFrame | None,
-    layout: str | None,
+    layout: str | Layout | None,
     D: float | None,
 ) -> Bank:
     return _bank(
@@ -54,7 +59,7 @@ def _bank(
     table: Table,
     attributes: Table | None,
     passages: Table | None,
-    layout: str | None,
+    layout: str | Layout | None,
     D: float | None,
 ) -> Bank:
     if len(table) > MOST_ITEMS:
@@ -75,8 +80,18 @@ def _bank(
     cells = [zip(columns[key].text, columns[key].numbers.tolist(), strict=True) for key in keys]
     for index, row in enumerate(zip(*cells, strict=True)):
         with faults.at(f"{table.place(index)} (item {ids.text[index]})"):
-            items.append(reader.item(dict(zip(keys, row, strict=True)), D or 1.0))
+            blank = all(
+                text in MISSING for key, (text, _) in zip(keys, row, strict=True) if key != "MODEL"
+            )
+            items.append(
+                None if blank else reader.item(dict(zip(keys, row, strict=True)), D or 1.0)
+            )
     faults.raise_any()
+    calibrated = np.array([item is not None for item in items])
+    if not calibrated.any():
+        raise InputError(f"{table.source}: no item has parameters")
+    size = next(len(item.slopes) for item in items if item is not None)
+    parameters = Items.of([item or Item(DICHOTOMOUS, [1.0] * size, [0.0]) for item in items])
 
     if attributes is not None:
         for key, column in _joined(attributes, ids).items():
@@ -87,15 +102,18 @@ def _bank(
         text = ["" if cell in MISSING else cell for cell in columns["STID"].text]
         columns["STID"] = replace(columns["STID"], text=text, identifies=True)
     described = Attributes(ids.text, columns)
-    return Bank(Items.of(items), described, *_passages(described, passages))
+    return Bank(parameters, described, *_passages(described, passages), calibrated)
 
 
-def _layout(table: Table, columns: dict[str, Column], name: str | None) -> Layout:
-    if name is not None:
-        if name.lower() not in LAYOUTS:
-            raise InputError(f"there is no layout {name!r}{suggestion(name, LAYOUTS)}")
-        return LAYOUTS[name.lower()]
-    fitting = [layout for layout in LAYOUTS.values() if layout.fits(columns)]
+def _layout(table: Table, columns: dict[str, Column], stated: str | Layout | None) -> Layout:
+    if stated is not None and not isinstance(stated, str):
+        return stated() if isinstance(stated, type) else stated  # type: ignore[no-any-return,unused-ignore]
+    installed = {
+        name: named("layout", name, LAYOUTS)() for name in ([stated.lower()] if stated else LAYOUTS)
+    }
+    fitting: list[Layout] = [
+        layout for layout in installed.values() if stated or layout.fits(columns)
+    ]
     if len(fitting) != 1:
         raise InputError(
             f"{table.source}: cannot tell what the columns "
@@ -131,15 +149,15 @@ def _passages(items: Attributes, table: Table | None) -> tuple[Attributes, Ints]
         if table is not None:
             raise InputError(f"{table.source}: no item names a passage, as there is no column STID")
         return Attributes([], {}), np.full(len(items), -1)
-    named = items["STID"]
+    stated = items["STID"]
     if table is None:
-        ids = named.take([int(members[0]) for members in named.groups().values()])
+        ids = stated.take([int(members[0]) for members in stated.groups().values()])
         passages = Attributes(ids.text, {"STID": ids})
     else:
         ids = table.identifiers(table.need("STID"), "passage id")
         passages, faults = Attributes(ids.text, table.keyed() | {"STID": ids}), Faults()
-        for id_, members in named.groups().items():
+        for id_, members in stated.groups().items():
             if id_ not in passages.index:
-                faults.add(named.place(members[0]), f"passage {id_!r} is not in {table.source}")
+                faults.add(stated.place(members[0]), f"passage {id_!r} is not in {table.source}")
         faults.raise_any()
-    return passages, np.array([passages.index.get(id_, -1) for id_ in named.text], np.int64)
+    return passages, np.array([passages.index.get(id_, -1) for id_ in stated.text], np.int64)

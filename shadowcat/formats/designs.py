@@ -49,4 +49,4 @@ def design_from(data: Mapping[str, Any], path: Path) -> Design:
     )
     rules, names = read_rules(folder / stated.blueprint.rules), ("bank", "blueprint")
     paths = {name: getattr(stated, name).stated() for name in names}
-    return Design.from_file_parts(bank, rules, stated.stated(*names), path, paths)
+    return Design.from_parts(bank, rules, stated.stated(*names), path, paths)

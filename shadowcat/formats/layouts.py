@@ -11,6 +11,7 @@ import numpy as np
 from shadowcat.attributes import MISSING, Column, not_a_number
 from shadowcat.errors import InputError, listing, suggestion
 from shadowcat.irt.items import DICHOTOMOUS, GRADED, PARTIAL_CREDIT, Item
+from shadowcat_solvers.registry import Registry
 
 
 class Layout(Protocol):
@@ -114,7 +115,7 @@ class Mirt:
         return Item(PARTIAL_CREDIT, slopes, intercepts, scoring=scoring or None)
 
 
-LAYOUTS: dict[str, Layout] = {"testdesign": TestDesign(), "mirt": Mirt()}
+LAYOUTS: Registry[type[Layout]] = Registry("shadowcat.layouts")
 
 
 def _numbered(columns: Mapping[str, object], prefix: str) -> dict[str, int]:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from shadowcat.attributes import Column, column_key
 from shadowcat.bank import Bank
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.restrictions import items_where
 from shadowcat.errors import Faults, InputError, listing, warn
 from shadowcat.formats.tables import Table, frame_table, read_table
 from shadowcat.irt.items import Items
@@ -31,6 +33,8 @@ class People(NamedTuple):
     prior_means: Floats | None = None
     prior_sds: Floats | None = None
     answers: NDArray[np.int8] | None = None
+    pools: NDArray[np.object_] | None = None  # Each a mask over the bank, or None.
+    avoids: NDArray[np.object_] | None = None
     items: Items | None = None  # What their simulated scores come from, under every variant.
 
     def take(self, rows: Ints) -> People:
@@ -72,19 +76,26 @@ def table_of(source: Source, name: str, only: Sequence[str] = ()) -> Table:
     return frame_table(source, name, "EXAMINEE")
 
 
-def read_examinees(
-    source: Source, dimensions: Sequence[str], *, priors_only: bool = False
-) -> People:
-    table = table_of(source, "examinees")
+def read_examinees(source: Source, design: Design, *, priors_only: bool = False) -> People:
+    table, dimensions = table_of(source, "examinees"), design.dimensions
     labels, columns = table.identifiers(table.need("examinee"), "examinee").text, table.keyed()
     known = [f"{kind}_{name}" for kind in ("true", "prior", "prior_sd") for name in dimensions]
     for key, column in columns.items():
-        if re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)|(POOL|AVOID)$", key) and key not in map(
-            column_key, known
-        ):
+        if re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)", key) and key not in map(column_key, known):
             raise InputError(
                 f"{table.source}: the column {column.name} is none of {listing(known)}"
             )
+
+    def item_sets(name: str) -> NDArray[np.object_] | None:
+        if priors_only or name.upper() not in columns:
+            return None
+        column, sets = table.need(name), np.full(len(table), None, object)
+        for text, rows in column.by_text.items():
+            if not column.missing[rows[0]]:
+                items = items_where(f"{table.place(int(rows[0]))}: {name}", text, design.bank)
+                for row in rows:
+                    sets[row] = items
+        return sets
 
     def block(kind: str, *, complete: bool) -> Floats | None:
         names = [f"{kind}_{name}" for name in dimensions]
@@ -103,11 +114,12 @@ def read_examinees(
     means, sds = block("prior", complete=False), block("prior_sd", complete=False)
     if priors_only and means is None and sds is None:
         raise InputError(f"{table.source}: there is no column {listing(known[len(dimensions) :])}")
-    return People(labels, None if priors_only else block("true", complete=True), means, sds)
+    abilities = None if priors_only else block("true", complete=True)
+    return People(labels, abilities, means, sds, None, item_sets("pool"), item_sets("avoid"))
 
 
-def read_responses(source: Source, bank: Bank) -> dict[str, Responses]:
-    """Each examinee's responses, from a row for each. Any other column is left unread."""
+def read_responses(source: Source, bank: Bank, blank: str | None) -> dict[str, Responses]:
+    """Each examinee's responses, from a row for each. Field-test items are left out."""
     table, faults = table_of(source, "responses", ["examinee", "item", "score"]), Faults()
     if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
         raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
@@ -119,7 +131,8 @@ def read_responses(source: Source, bank: Bank) -> dict[str, Responses]:
         faults.add(table.place(row), f"the bank has no item {named[row]!r}")
     for row in np.flatnonzero(people == numbers.get("", -1)).tolist():
         faults.add(table.place(row), "the examinee is blank")
-    scores = scores_in(table.need("score"), items, bank, faults, blank=False)
+    column, scored = table.need("score"), bank.attributes.scored[items]
+    scores = scores_in(column, np.where(scored, items, -1), bank, faults, blank=blank is not None)
     faults.raise_any()
     if len({label.casefold() for label in numbers}) < len(numbers):
         warn(f"{table.source}: some examinees' labels differ only in case, and count as two people")
@@ -129,7 +142,8 @@ def read_responses(source: Source, bank: Bank) -> dict[str, Responses]:
             table.place(row), f"examinee {labels[row]!r} has answered {named[row]!r} already"
         )
     faults.raise_any()
-    ends = np.bincount(people).cumsum()[:-1]
+    order = order[(scored & ((scores >= 0) | (blank == "wrong")))[order]]
+    ends, scores = np.bincount(people[order], minlength=len(numbers)).cumsum()[:-1], scores.clip(0)
     tests = map(Responses, np.split(items[order], ends), np.split(scores[order], ends))
     return dict(zip(numbers, tests, strict=True))
 

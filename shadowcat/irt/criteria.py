@@ -156,7 +156,7 @@ class CompositeInformation(Trace):
         self._sizes = (items.slopes @ composite_of(composite, items.dimensions)) ** 2
 
 
-def or_information(criterion: type[_Optimality]) -> Callable[..., Criterion]:
+def _or_information(criterion: type[_Optimality]) -> Callable[..., Criterion]:
     """In one dimension D and E rank tests as Fisher information does, and that adds up exactly."""
 
     def build(items: Items, *, prior: bool = True, objective: str | None = None) -> Criterion:
@@ -165,3 +165,6 @@ def or_information(criterion: type[_Optimality]) -> Callable[..., Criterion]:
         return criterion(items, prior=prior, objective=objective)
 
     return build
+
+
+d_criterion, e_criterion = _or_information(Determinant), _or_information(Eigenvalue)

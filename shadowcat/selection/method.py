@@ -1,5 +1,6 @@
 """What a selection method is given and what it returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -7,7 +8,7 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.standing import Standing
-from shadowcat_solvers import Limits
+from shadowcat_solvers import Engine, Limits
 from shadowcat_solvers.compiled import Floats, Ints
 
 
@@ -19,7 +20,7 @@ class Setting:
     criterion: Criterion
     lengths: range  # From the shortest valid length that a test may stop at, to the longest.
     example: Ints  # One valid test of the first of those lengths.
-    solver: str
+    solver: Engine
     limits: Limits
     target_se: Floats | None  # The stop rule's, if there is one.
 
@@ -28,6 +29,7 @@ class Choice(NamedTuple):
     item: int
     memo: Any = None  # The method's own record, handed back in the next round.
     engine: str | None = None  # The engine that solved the round, if any did.
+    planned: Sequence[int] | Ints = ()  # Items that the method counts on giving.
 
 
 class Method(Protocol):

@@ -57,11 +57,15 @@ class Planner:
             template = template.copy()
             template[:n] *= offer.pool
 
-        limits, best = self._setting.limits, None
-        for climbs in (False, True) if len(given) and self._can_climb[given[-1]] else (False,):
-            lower, upper = history_bounds(*self._sequence, given, template, climbs)
+        limits, best, start = self._setting.limits, None, None if last is None else last.solution
+        climber = len(given) > offer.known and self._can_climb[given[-1]]
+        for climbs in (False, True) if climber else (False,):
+            lower, upper = history_bounds(*self._sequence, given, offer.known, template, climbs)
             round_ = Round(objective, lower, upper, row_lower, row_upper)
-            answer = solver.solve(round_, limits, None if last is None else last.solution)
+            answer = solver.solve(round_, limits, start)
+            if answer.point is None and answer.stop is Stop.LIMIT and limits.seconds < np.inf:
+                # With no valid plan to fall back on, a late answer is the only answer.
+                answer = solver.solve(round_, limits._replace(seconds=np.inf), start)
             if answer.point is None:
                 if answer.stop is Stop.LIMIT and last is None:
                     raise timed_out(limits.nodes)

@@ -29,7 +29,7 @@ def close_passed(passage: Ints, rank: Ints, given: Ints, upper: Floats) -> None:
 
 @kernel
 def history_bounds(
-    passage: Ints, rank: Ints, given: Ints, template: Floats, climbs: bool
+    passage: Ints, rank: Ints, given: Ints, known: int, template: Floats, climbs: bool
 ) -> tuple[Floats, Floats]:
     """Column bounds that force in the given items and shut out what can no longer follow.
 
@@ -37,8 +37,8 @@ def history_bounds(
     follow it. No bound can offer both.
     """
     n, lower, upper = len(passage), np.zeros(len(template)), template.copy()
-    close_passed(passage, rank, given, upper)
-    if len(given) and passage[given[-1]] >= 0:
+    close_passed(passage, rank, given[known:], upper)
+    if len(given) > known and passage[given[-1]] >= 0:
         current, floor = passage[given[-1]], rank[given[-1]]
         for i in range(n):
             inside = passage[i] == current
@@ -52,9 +52,12 @@ def history_bounds(
 
 
 @kernel
-def deliverable(passage: Ints, rank: Ints, given: Ints, planned: Ints) -> Ints:
+def deliverable(passage: Ints, rank: Ints, given: Ints, known: int, planned: Ints) -> Ints:
     """The plan's items that can come next."""
-    current, seen = passage[given[-1]] if len(given) else -1, np.zeros(len(passage), np.bool_)
+    current, seen = (
+        passage[given[-1]] if len(given) > known else -1,
+        np.zeros(len(passage), np.bool_),
+    )
     for i in given:
         seen[i] = True
     found, count, best = np.empty(len(planned), np.int64), 0, (2, 0, 0)

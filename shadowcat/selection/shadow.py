@@ -1,7 +1,7 @@
 """The shadow test: assemble the best whole valid test around the items given, and give its best."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from shadowcat.selection.method import Choice, Setting
 from shadowcat.selection.planner import Plan, Planner
 from shadowcat.selection.refresh import Refresh
 from shadowcat.selection.sequence import deliverable
-from shadowcat_solvers import SolverError, Stop
+from shadowcat_solvers import Point, Solution, SolverError, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 
 
@@ -47,10 +47,10 @@ class Shadow:
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         given, memo = standing.responses.items, None if last is None else last.memo
-        if memo is not None and not self._always and len(given) < memo.plan.length:
-            candidates = deliverable(*self._sequence, given, memo.plan.items)
+        if memo is not None and not self._always and _still_open(memo.plan, given, offer):
+            candidates = deliverable(*self._sequence, given, offer.known, memo.plan.items)
             passage = self._sequence[0]
-            inside = len(candidates) > 0 and passage[candidates[0]] == passage[given[-1]] >= 0
+            inside = len(given) > 0 and passage[candidates[0]] == passage[given[-1]] >= 0
             if not self._refresh.due(standing, memo.solved_at, bool(inside)):
                 seen = standing.back_to(memo.solved_at) if self._refresh.stages else standing
                 return self._pick(candidates, self._gains(seen, offer), standing, offer, memo, None)
@@ -63,30 +63,51 @@ class Shadow:
         summed = gains if summed is None else offer.steering.shade(summed, standing)
         if (plan := self._plan(given, summed, offer, before)) is None:
             return None
-        candidates = deliverable(*self._sequence, given, plan.items)
-        engine = plan.solution.engine + " (out of nodes)" * (plan.solution.stop is Stop.LIMIT)
+        candidates = deliverable(*self._sequence, given, offer.known, plan.items)
+        engine = plan.solution.engine + " (at its limit)" * (plan.solution.stop is Stop.LIMIT)
         return self._pick(candidates, gains, standing, offer, Memo(plan, len(given)), engine)
 
     def _gains(self, standing: Standing, offer: Offer) -> Floats:
         return offer.steering.shade(self._setting.criterion.gains(standing), standing)
 
     def _plan(self, given: Ints, gains: Floats, offer: Offer, last: Plan | None) -> Plan | None:
-        solve = self._planner.solve
-        if last is not None and len(given) < last.length:
-            return solve(given, gains, offer, last, last.length, last.elastic)
+        solve, count = self._planner.solve, len(given)
+        going = last is not None and count < last.length
+        if last and going and (plan := solve(given, gains, offer, last, last.length, last.elastic)):
+            return plan
         if last is not None and last.elastic:
             return None
-        lengths = [length for length in self._lengths if length > len(given)]
-        if last is None:  # An examinee's pool may allow only tests shorter than the usual ones.
-            lengths += reversed(range(self._setting.blueprint.lengths.start, self._lengths[0]))
+        lengths = [length for length in self._lengths if length > count]
+        extending = last is not None and count == last.length
+        if not extending:  # A smaller pool may leave only shorter tests, or just the items given.
+            shortest = max(self._setting.blueprint.lengths.start, count)
+            lengths += [n for n in range(self._lengths[-1], shortest - 1, -1) if n not in lengths]
         for length in lengths:
             if plan := solve(given, gains, offer, last, length, False):
                 return plan
-        if last is None and offer.pool is None:
-            raise SolverError(
-                f"{self._setting.solver} found no valid test, though one exists; try another solver"
-            )
-        return solve(given, gains, offer, None, self._lengths[0], True) if last is None else None
+        if offer.pool is None and not count:
+            raise SolverError("the solver found no valid test, though one exists; try another")
+        length = next(length for length in self._lengths if length > count)
+        return None if extending else solve(given, gains, offer, None, length, True)
+
+    def dump(self, memo: Memo) -> list[Any]:
+        (_, point, _, _, basis), _, length, elastic = memo.plan
+        assert point is not None
+        arrays = [None if array is None else array.tolist() for array in (*point, basis)]
+        return [*arrays, length, elastic, memo.solved_at]
+
+    def load(self, saved: list[Any]) -> Memo:
+        columns, values, basis, length, elastic, solved_at = saved
+        point = Point(np.array(columns, np.int64), np.array(values, float))
+        flat = point.columns.shape == point.values.shape == (len(columns),)
+        if not (flat and min(columns) >= 0 and 0 < length <= self._lengths[-1]):
+            raise ValueError("its shadow test is malformed")
+        basis = None if basis is None else np.array(basis, np.uint32).reshape(-1)
+        items = point.columns[point.columns < len(self._sequence[0])]
+        plan = Plan(
+            Solution(Stop.LIMIT, point, np.inf, "saved", basis), items, int(length), bool(elastic)
+        )
+        return Memo(plan, int(solved_at))
 
     @staticmethod
     def _pick(
@@ -100,6 +121,17 @@ class Shadow:
         if not len(candidates):
             return None
         if offer.steering.breadth == 1:
-            return Choice(int(candidates[gains[candidates].argmax()]), memo, engine)
+            return Choice(
+                int(candidates[gains[candidates].argmax()]), memo, engine, memo.plan.items
+            )
         best = candidates[np.argsort(-gains[candidates], kind="stable")[: offer.steering.breadth]]
-        return Choice(int(best[offer.steering.pick(len(best), standing)]), memo, engine)
+        return Choice(
+            int(best[offer.steering.pick(len(best), standing)]), memo, engine, memo.plan.items
+        )
+
+
+def _still_open(plan: Plan, given: Ints, offer: Offer) -> bool:
+    """Whether the plan has items left, and none of them has gone from the pool."""
+    if offer.pool is not None and not offer.pool[np.setdiff1d(plan.items, given)].all():
+        return False
+    return len(given) < len(plan.items)

@@ -11,11 +11,13 @@ class Unconstrained:
     def __init__(self, setting: Setting) -> None:
         self._criterion, self._shortest = setting.criterion, setting.blueprint.lengths.start
         self._passage = setting.blueprint.bank.passage
+        self._scored = setting.blueprint.bank.attributes.scored
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         steering = offer.steering
         gains = steering.shade(self._criterion.gains(standing), standing)
-        gains = gains.copy() if offer.pool is None else np.where(offer.pool, gains, -np.inf)
+        open_ = self._scored if offer.pool is None else self._scored & offer.pool
+        gains = np.where(open_, gains, -np.inf)
         gains[standing.responses.items] = -np.inf
         if gains.max() == -np.inf:
             return None

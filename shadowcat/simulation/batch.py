@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shadowcat.delivery.reporting import Columns, estimate_columns
-from shadowcat.delivery.stepper import State, Stepper
+from shadowcat.delivery.state import State
+from shadowcat.delivery.stepper import Stepper
 from shadowcat.exposure.control import Control, Ledger
 from shadowcat.exposure.limits import columns_of
 from shadowcat.exposure.methods import Visits
-from shadowcat.exposure.offer import Offer
+from shadowcat.exposure.offer import AVOID, Offer
 from shadowcat.formats.people import People
 from shadowcat.irt.estimators import Estimate
-from shadowcat.simulation.cohort import EXPOSURE, scores_of, stream
+from shadowcat.simulation.cohort import EXPOSURE, FIELD_TEST, scores_of, stream
 from shadowcat_solvers.compiled import Floats, Ints
 
 
@@ -27,6 +28,7 @@ class Record:
     items: Ints
     scores: Ints
     interim: Columns
+    trials: Ints  # A row for each field-test item given: examinee, position, item and score.
     lengths: Ints
     report: Columns
     stop_reasons: list[str]
@@ -67,14 +69,20 @@ def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
     began, solves = cpu_seconds(), Counter[str]()
     ends = [_sit(stepper, batch, row, solves) for row in range(len(batch.people.labels))]
     finals = [stepper.final(state) for state in ends]
-    visits = None if batch.control is None else _visits(stepper, batch.control, ends, finals)
+    visits = None if batch.control is None else visits_of(stepper, batch.control, ends, finals)
     tests = [state.standing.responses.items for state in ends]
     missed = stepper.auditor.misses(tests)
     steps = [estimate for state in ends for estimate in state.standing.path[1:]]
+    trials = [
+        (batch.first + row, after + k + 1, item, score)
+        for row, state in enumerate(ends)
+        for k, (item, after, score) in enumerate(state.unscored)
+    ]
     record = Record(
         np.concatenate(tests),
         np.concatenate([state.standing.responses.scores for state in ends]),
         estimate_columns(steps, stepper.design.dimensions),
+        np.array(trials, np.int64).reshape(-1, 4),
         np.array([len(test) for test in tests]),
         stepper.design.reporter.columns([state.standing for state in ends], finals),
         [str(state.stop_reason) for state in ends],
@@ -86,13 +94,14 @@ def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
     return record, visits
 
 
-def _visits(
+def visits_of(
     stepper: Stepper, control: Control, ends: list[State], finals: list[Estimate]
 ) -> Visits:
     ground = control.method.ground
     given, eligible = np.zeros((2, len(ends), len(ground.limits)), bool)
     for row, state in enumerate(ends):
-        given[row, columns_of(stepper.design.blueprint, state.standing.responses.items)] = True
+        seen = np.array(state.presented()) if state.unscored else state.standing.responses.items
+        given[row, columns_of(stepper.design.blueprint, seen)] = True
         eligible[row] = state.offer.barred is None or state.offer.barred == 0
     return Visits(given, eligible, np.array([ground.segments.shares(final) for final in finals]))
 
@@ -106,9 +115,16 @@ def _sit(stepper: Stepper, batch: Batch, row: int, solves: Counter[str]) -> Stat
         offer = batch.control.offer(batch.ledger, batch.allotted[row], rng)
     if scores.min() < 0:
         offer = (offer or Offer())._replace(pool=scores >= 0)
-    state = stepper.start(people.prior(row, design.prior), offer)
-    while (choice := state.choice) is not None:
-        if choice.engine:
-            solves[choice.engine] += 1
-        state = stepper.answer(state, scores.item(choice.item))
+    bank, trials = design.bank, None
+    if people.pools is not None and people.pools[row] is not None:
+        offer = (offer or Offer()).without(~people.pools[row])
+    if people.avoids is not None and people.avoids[row] is not None:
+        offer = (offer or Offer()).avoiding(people.avoids[row], bank.passage_count, AVOID)
+    if design.field_test is not None:
+        trials = design.field_test.deal(number, stream(batch.seed, FIELD_TEST, number))
+    state = stepper.start(people.prior(row, design.prior), offer, trials)
+    while (item := state.item) is not None:
+        if state.trial is None and state.choice is not None and state.choice.engine:
+            solves[state.choice.engine] += 1
+        state = stepper.answer(state, scores.item(item))
     return state

@@ -10,7 +10,7 @@ from shadowcat_solvers.compiled import Ints
 
 DEFAULT_EXAMINEES = 1000
 MOST_EXAMINEES = 10_000_000
-ABILITIES, RESPONSES, EXPOSURE, ALLOTMENT = range(4)
+ABILITIES, RESPONSES, EXPOSURE, ALLOTMENT, FIELD_TEST = range(5)
 
 
 def stream(seed: int, purpose: int, examinee: int = 0) -> np.random.Generator:
@@ -22,7 +22,7 @@ def gather(
 ) -> People:
     if n is not None and (examinees is not None or answers is not None):
         raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
-    listed = None if examinees is None else read_examinees(examinees, design.dimensions)
+    listed = None if examinees is None else read_examinees(examinees, design)
     if answers is not None:
         recorded = read_answers(answers, design.bank)
         return (

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from shadowcat.delivery.design import Design
+from shadowcat.delivery.parts import name_of
 from shadowcat.errors import InputError
 from shadowcat.formats.cells import as_text
 from shadowcat.formats.people import People
@@ -27,6 +28,9 @@ def fingerprint(designs: Iterable[Design], people: People, seed: int) -> str:
     )
     for array in (people.abilities, people.prior_means, people.prior_sds, people.answers):
         digest.update(b"none" if array is None else array.tobytes())
+    for sets in (people.pools, people.avoids):
+        for items in () if sets is None else sets:
+            digest.update(b"none" if items is None else items.tobytes())
     return digest.hexdigest()[:16]
 
 
@@ -69,7 +73,9 @@ def publish(folder: Path, files: Mapping[str, Any], *, overwrite: bool) -> None:
                 if isinstance(content, pd.DataFrame):
                     write_csv(content, staged[name])
                 else:
-                    staged[name].write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+                    staged[name].write_text(
+                        json.dumps(content, indent=2, default=name_of) + "\n", "utf-8"
+                    )
             for path in earlier:
                 path.unlink()
                 if path.parent != folder and not any(path.parent.iterdir()):

@@ -49,7 +49,22 @@ class Simulation:
         if selection.stages and selection.method == "shadow":
             begins = map(Refresh(selection.refresh, None, True).scheduled, range(1, lengths.max()))
             table["stage"] = np.cumsum([1, *begins])[table["position"] - 1]
-        return table
+        return table if self.design.field_test is None else self._with_trials(table)
+
+    def _with_trials(self, scored: pd.DataFrame) -> pd.DataFrame:
+        """With the field-test items in their places. They leave the estimates as they were."""
+        bank, (people, positions, items, scores) = self.design.bank, self.record.trials.T
+        lengths = self.record.lengths + np.bincount(people, minlength=len(self.record.lengths))
+        starts = lengths.cumsum() - lengths
+        rows, everyone = starts[people] + positions - 1, np.arange(lengths.sum())
+        table = scored.set_axis(np.setdiff1d(everyone, rows)).reindex(everyone)
+        table["examinee"] = np.repeat(np.array(self.people.labels, object), lengths)
+        table["position"] = everyone - np.repeat(starts, lengths) + 1
+        table.update(table.groupby("examinee")[list(self.record.interim)].ffill())
+        table.loc[rows, "item"] = np.array(bank.ids, object)[items]
+        known = bank.calibrated[items] | (self.people.answers is not None)
+        table.loc[rows, "score"] = np.where(known, scores, np.nan)
+        return table.astype({"score": "Int64"}).assign(scored=~np.isin(everyone, rows))
 
     @cached_property
     def examinees(self) -> pd.DataFrame:
@@ -81,7 +96,8 @@ class Simulation:
         people = np.repeat(np.arange(len(record.lengths)), record.lengths)[passages >= 0]
         seen = np.unique(people * count + passages[passages >= 0]) % count
         return np.append(
-            np.bincount(record.items, minlength=len(bank)), np.bincount(seen, minlength=count - 1)
+            np.bincount(np.append(record.items, record.trials[:, 2]), minlength=len(bank)),
+            np.bincount(seen, minlength=count - 1),
         )
 
     def _exposure_of(self, kind: str, ids: Sequence[str], part: slice) -> pd.DataFrame:
@@ -96,6 +112,7 @@ class Simulation:
     def warn_of_overexposure(self) -> None:
         n, limits = len(self.people.labels), limits_of(self.design.blueprint)
         over = self._uses - limits * n
+        over[self.record.trials[:, 2]] = 0
         if over.max() > max(2, 0.01 * n):
             kind, id_ = labels(self.design.bank)[worst := int(over.argmax())]
             warn(

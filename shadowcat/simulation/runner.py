@@ -31,7 +31,7 @@ def run(
     chances: Floats | None,
     advance: Advance,
 ) -> Record:
-    method, parts = stepper.exposure_method(chances), []
+    method, parts = stepper.design.exposure_method(stepper.lengths[-1], chances), []
     with _executor(stepper, workers) as execute:
         if method is None:
             records = _independent(stepper, people, seed, execute)
@@ -47,7 +47,7 @@ def run(
 
 def calibrate(stepper: Stepper, workers: int, advance: Advance) -> Floats:
     """Sympson-Hetter parameters for the design's population."""
-    design, method = stepper.design, stepper.exposure_method()
+    design, method = stepper.design, stepper.design.exposure_method(stepper.lengths[-1], None)
     assert isinstance(method, SympsonHetter)
     normal = gather(design, design.settings.exposure.calibration, _CALIBRATION_SEED, None, None)
     control = Control(method, backstop=False)
@@ -96,12 +96,13 @@ def _controlled(
 @contextmanager
 def _executor(stepper: Stepper, workers: int) -> Iterator[Execute]:
     if workers == 1:
-        _warm_up(stepper)
+        warm_up(stepper)
         yield lambda batches: (run_batch(stepper, batch) for batch in batches)
         return
+    import cloudpickle  # Unlike pickle, it can send parts that a script or notebook defines.
     from joblib import Parallel, delayed
 
-    key, design = uuid.uuid4(), pickle.dumps(stepper.design)
+    key, design = uuid.uuid4(), cloudpickle.dumps(stepper.design)
     with Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1) as parallel:
         yield lambda batches: parallel(delayed(_in_worker)(key, design, batch) for batch in batches)
 
@@ -111,11 +112,11 @@ def _in_worker(key: uuid.UUID, design: bytes, batch: Batch) -> tuple[Record, Vis
     if key not in _steppers:
         _steppers.clear()
         _steppers[key] = Stepper(pickle.loads(design))
-        _warm_up(_steppers[key])
+        warm_up(_steppers[key])
     return run_batch(_steppers[key], batch)
 
 
-def _warm_up(stepper: Stepper) -> None:
+def warm_up(stepper: Stepper) -> None:
     """Load each kernel before the clock starts, so that no method is charged for start-up."""
     scores_of(gather(stepper.design, 1, 0, None, None), 0, 0, 0)
     state = stepper.start()

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from shadowcat.delivery.design import Design
+from shadowcat.errors import InputError
 from shadowcat.formats.people import People, Source, read_examinees, read_responses
 from shadowcat.simulation.output import publish_table
 
@@ -14,14 +15,20 @@ def score(
     responses: Source,
     *,
     examinees: Source | None = None,
+    blank: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """``responses`` has the columns examinee, item and score; ``examinees`` may give priors."""
-    tests = read_responses(responses, design.bank)
+    """``responses`` has the columns examinee, item and score; ``examinees`` may give priors.
+
+    A blank score is refused, unless ``blank`` says that it is "wrong" or "skipped".
+    """
+    if blank not in (None, "wrong", "skipped"):
+        raise InputError(f"blank cannot be {blank!r}; it is wrong or skipped")
+    tests = read_responses(responses, design.bank, blank)
     people = People(list(tests))
     if examinees is not None:
-        people = read_examinees(examinees, design.dimensions, priors_only=True).in_order_of(
+        people = read_examinees(examinees, design, priors_only=True).in_order_of(
             people.labels, examinees
         )
     usual, ends = design.opening(design.prior), []

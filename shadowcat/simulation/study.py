@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shadowcat.delivery.design import Design
+from shadowcat.delivery.parts import name_of
+from shadowcat.delivery.restrictions import require_test
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InputError
 from shadowcat.formats.people import Source
@@ -42,7 +44,7 @@ def simulate(
     With ``out``, the result is saved there, and the folder is checked before any test starts.
     """
     options = _Options(n, seed, workers, examinees, answers, out, overwrite, progress)
-    name = _checked(design).settings.selection.method
+    name = name_of(_checked(design).settings.selection.method)
     result = _run(design, {name: design}, options, [])[name]
     if out is not None:
         result.save(out, overwrite=overwrite)
@@ -105,6 +107,8 @@ def _shape(design: Design) -> object:
 
 def _label(key: str, value: Any) -> str:
     """Safe as a folder's name."""
+    if callable(value) or any(hasattr(value, verb) for verb in ("gains", "select", "draw")):
+        value = name_of(value)
     text = json.dumps(
         value, default=lambda other: np.asarray(other).tolist(), separators=("_", "=")
     )
@@ -142,6 +146,14 @@ def _run(
     # Every variant is checked before the first one runs.
     steppers = {name: Stepper(design) for name, design in variants.items()}
     results = {}
+    pools = [] if people.pools is None else list(enumerate(people.pools))
+    for row, pool in {
+        id(pool): (row, pool) for row, pool in pools[::-1] if pool is not None
+    }.values():
+        for stepper in steppers.values():
+            require_test(
+                stepper.prober, {f"pool of {people.labels[row]}": ~pool}, np.empty(0, np.int64)
+            )
     for name, design in variants.items():
         stepper, chances, exposure = steppers.pop(name), design.chances, design.settings.exposure
         if exposure.method == "sympson-hetter" and chances is None:

@@ -1,6 +1,6 @@
 """0-1 programs and the engines that solve them. Nothing here knows about testing."""
 
-from shadowcat_solvers.engines import open_solver, solver_names
+from shadowcat_solvers.engines import SOLVERS, Engine, open_solver
 from shadowcat_solvers.program import (
     TOLERANCE,
     Limits,
@@ -15,7 +15,9 @@ from shadowcat_solvers.program import (
 )
 
 __all__ = [
+    "SOLVERS",
     "TOLERANCE",
+    "Engine",
     "Limits",
     "Point",
     "Program",
@@ -26,5 +28,4 @@ __all__ = [
     "SolverError",
     "Stop",
     "open_solver",
-    "solver_names",
 ]

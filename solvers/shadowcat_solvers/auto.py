@@ -1,5 +1,7 @@
 """The default engine: the warm path first, and a general engine for what that leaves open."""
 
+import math
+import time
 from functools import cached_property
 
 from shadowcat_solvers.engines import open_solver
@@ -20,7 +22,14 @@ class Auto:
         return open_solver("scip", self._program)
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
-        first = self._warm.solve(round_, Limits(limits.gap, min(limits.nodes, _WARM_NODES)), start)
+        nodes = min(limits.nodes, _WARM_NODES)
+        if limits.seconds == math.inf:
+            first = self._warm.solve(round_, Limits(limits.gap, nodes), start)
+        else:
+            first, left = self._against_the_clock(round_, limits._replace(nodes=nodes), start)
+            if left <= 0:
+                return first
+            limits = limits._replace(seconds=left)
         if first.stop is not Stop.LIMIT:
             return first
         try:
@@ -28,3 +37,23 @@ class Auto:
         except SolverError:
             second = open_solver("cbc", self._program).solve(round_, limits, first)
         return second._replace(bound=min(first.bound, second.bound), basis=first.basis)
+
+    def _against_the_clock(
+        self, round_: Round, limits: Limits, start: Solution | None
+    ) -> tuple[Solution, float]:
+        """The answer, and the seconds left for another engine.
+
+        Compiled code cannot read the clock, so it starts again with as many more nodes as seem to
+        fit. A round that finishes in time then gets the same answer as with no limit.
+        """
+        deadline, nodes = time.perf_counter() + limits.seconds, 4
+        while True:
+            began = time.perf_counter()
+            answer = self._warm.solve(round_, Limits(limits.gap, min(nodes, limits.nodes)), start)
+            now = time.perf_counter()
+            if answer.stop is not Stop.LIMIT or nodes >= limits.nodes:
+                return answer, deadline - now
+            growth = min(8, (deadline - now) / max(now - began, 1e-6))
+            if growth < 1.5:
+                return answer, 0.0
+            nodes = int(nodes * growth)

@@ -1,5 +1,7 @@
 """CBC, through PuLP."""
 
+import time
+
 import numpy as np
 import pulp
 
@@ -41,21 +43,27 @@ class Cbc(GeneralSolver):
             msg=False,
             gapRel=limits.gap,
             maxNodes=limits.nodes,
+            timeLimit=limits.seconds if limits.seconds < np.inf else None,
         )
         if any(letter.isspace() for letter in command.tmpDir):
             raise SolverError(
                 f"CBC cannot work in the temporary folder {command.tmpDir!r}, which has a space "
                 "in its path; set TMPDIR to another"
             )
+        began = time.perf_counter()
         try:
             model.solve(command)
         except pulp.PulpSolverError as error:
             raise SolverError(f"cbc failed: {error}") from error
 
+        # Interrupted in its preprocessing, CBC can claim that there is no solution.
+        in_time = time.perf_counter() - began < limits.seconds
         # After a limit `status` still says optimal; only `sol_status` tells them apart.
         if model.sol_status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
             return Outcome(
-                Stop.INFEASIBLE if model.status == pulp.LpStatusInfeasible else Stop.LIMIT
+                Stop.INFEASIBLE
+                if in_time and model.status == pulp.LpStatusInfeasible
+                else Stop.LIMIT
             )
         values = np.array([column.value() for column in columns], dtype=float)
         if model.sol_status == pulp.LpSolutionIntegerFeasible:

@@ -1,22 +1,16 @@
-"""Engines by name. Each is imported when first used, as their libraries are slow to load."""
+"""Engines by name."""
 
-from pkgutil import resolve_name
+from collections.abc import Callable
 
 from shadowcat_solvers.program import Program, Solver
+from shadowcat_solvers.registry import Registry
 from shadowcat_solvers.verify import Verified
 
-_ENGINES = {
-    "auto": "shadowcat_solvers.auto:Auto",
-    "cbc": "shadowcat_solvers.cbc:Cbc",
-    "scip": "shadowcat_solvers.or_tools:Scip",
-    "cp-sat": "shadowcat_solvers.or_tools:CpSat",
-}
+Engine = str | Callable[[Program], Solver]
+
+SOLVERS: Registry[Callable[[Program], Solver]] = Registry("shadowcat.solvers")
 
 
-def solver_names() -> list[str]:
-    return list(_ENGINES)
-
-
-def open_solver(name: str, program: Program) -> Solver:
-    """The named engine, ready for rounds of the program, with its answers checked."""
-    return Verified(program, resolve_name(_ENGINES[name])(program))
+def open_solver(engine: Engine, program: Program) -> Solver:
+    """The engine, ready for rounds of the program, with its answers checked."""
+    return Verified(program, (SOLVERS[engine] if isinstance(engine, str) else engine)(program))

@@ -31,6 +31,8 @@ class _OrTools(GeneralSolver):
 
         solver = helper.ModelSolverHelper(self.backend)
         solver.set_solver_specific_parameters(self.parameters(problem, limits))
+        if limits.seconds < np.inf:
+            solver.set_time_limit_in_seconds(limits.seconds)
         solver.solve(model)
         match solver.status().name:
             case "OPTIMAL":

@@ -102,7 +102,7 @@ class ProgramBuilder:
 
 
 class Limits(NamedTuple):
-    """When a search may end. Work is counted and not timed, so that a run repeats exactly.
+    """When a search may end. Without ``seconds``, work is only counted, so a run repeats exactly.
 
     ``gap`` is relative to the smaller of the answer's absolute value and the sum of its positive
     terms, so a large penalty that cannot be avoided does not loosen it.
@@ -110,6 +110,7 @@ class Limits(NamedTuple):
 
     gap: float = 1e-4
     nodes: int = 200_000
+    seconds: float = np.inf
 
 
 class Stop(Enum):

@@ -40,6 +40,8 @@ class Verified:
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
         answer = self._solver.solve(round_, limits, start)
+        if answer.point is not None and len(answer.point.columns) != len(answer.point.values):
+            raise SolverError(f"{answer.engine} gave a malformed answer")
         if answer.point is not None and (fault := self._verifier.fault(round_, answer.point)):
             raise SolverError(f"{answer.engine} gave an answer that breaks {fault}")
         return answer

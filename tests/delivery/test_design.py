@@ -12,7 +12,7 @@ from tests.support import EXAMPLE
         ("selction.method", "wdm", "did you mean 'selection'"),
         ("selection.method", "shadwo", "did you mean 'shadow'"),
         ("selection", "wdm", "is a section"),
-        ("solver.name", "gurobi", "choices are auto, cbc, scip, cp-sat"),
+        ("solver.name", "gurobi", "choices are auto, cbc, cp-sat, scip"),
         ("solver.gap", -1, "solver.gap is -1"),
         ("prior.mean", [0, 0], "mean needs 3"),
         ("prior.covariance", [[1, 2, 0], [2, 1, 0], [0, 0, 1]], "positive definite"),

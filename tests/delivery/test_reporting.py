@@ -107,7 +107,7 @@ def test_the_start_steers_the_first_item_and_leaves_the_prior_alone():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"selection.weights": [1, 1, 2]}, "criterion d takes no weights; a, t, mepv do"),
+        ({"selection.weights": [1, 1, 2]}, "criterion d takes no weights; a, mepv, t do"),
         ({"selection.criterion": "a", "selection.weights": [1, 2]}, "weights needs 3"),
         ({"selection.at": "cut"}, "needs cuts"),
         (

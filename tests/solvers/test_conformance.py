@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from shadowcat_solvers import Limits, ProgramBuilder, Stop, open_solver, solver_names
+from shadowcat_solvers import SOLVERS, Limits, ProgramBuilder, Stop, open_solver
 from tests.solvers.programs import allowance, brute_force, random_program, random_round, value
 
-pytestmark = pytest.mark.parametrize("name", solver_names())
+pytestmark = pytest.mark.parametrize("name", list(SOLVERS))
 
 
 @pytest.mark.parametrize("soft", [False, True])

@@ -50,9 +50,12 @@ def save_basis(lp: Relaxation, extra: int) -> Indices:
 
 @routine
 def load_basis(lp: Relaxation, saved: Indices) -> None:
-    k = lp.counts[TIGHT] = int(saved[0])
+    """One that does not fit this program gives way to the empty basis."""
+    k = lp.counts[TIGHT] = int(saved[0]) if len(saved) > 2 * saved[0] else 0
     for p in range(k):
         lp.basic[p], lp.tight[p] = saved[1 + p], saved[1 + k + p]
+        if lp.basic[p] >= len(lp.cost) or lp.tight[p] >= len(lp.ray):
+            lp.counts[TIGHT] = 0
 
 
 @allocating

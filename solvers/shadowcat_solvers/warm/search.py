@@ -96,6 +96,9 @@ def search(
 
 @allocating
 def _judged(a: Matrix, lp: Relaxation, columns: Ints, values: Floats, gap: float) -> Incumbent:
+    for column in columns:
+        if not 0 <= column < len(lp.cost):  # A start from another program.
+            return Incumbent(columns, values, -np.inf, 0.0)
     value, scale = worth(lp, columns, values)
     value = value if is_feasible(a, lp, columns, values) else -np.inf
     return Incumbent(columns, values, value, gap * scale)

@@ -32,6 +32,8 @@ class Warm:
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
         point = _ORIGIN if start is None or start.point is None else start.point
         first = _EMPTY_BASIS if start is None or start.basis is None else start.basis
+        if not len(first) or first[0] > self._most_room:
+            first = _EMPTY_BASIS
         while True:
             lp = self._scratch.relaxation
             if first[0] <= len(lp.tight):

@@ -1,0 +1,227 @@
+"""From checked settings to the working parts of a design."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from shadowcat.attributes import column_key
+from shadowcat.bank import Bank
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.bounds import phrase
+from shadowcat.blueprint.constraints import ExposureLimit
+from shadowcat.blueprint.rules import Exposure
+from shadowcat.delivery.classification import AtCut, Classifier
+from shadowcat.delivery.field_test import FieldTest
+from shadowcat.delivery.parts import (
+    CRITERIA,
+    EXPOSURE_METHODS,
+    METHODS,
+    STOP_RULES,
+    name_of,
+    named,
+    own_settings,
+    require_known,
+)
+from shadowcat.delivery.reporting import Reporter
+from shadowcat.delivery.settings import Distribution, Settings, checked, overridden
+from shadowcat.errors import InputError, listing, prefixed, warn
+from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.methods import ExposureMethod, Ground
+from shadowcat.exposure.segments import USUAL_CUTS, Segments
+from shadowcat.irt.criteria import Criterion
+from shadowcat.irt.estimators import ESTIMATORS, Estimate, Estimator, GridEap
+from shadowcat.irt.global_criteria import Averaged
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior, per_dimension
+from shadowcat.irt.standing import Standing
+from shadowcat.selection.heuristics.proportional import balance_of
+from shadowcat.selection.refresh import Refresh
+from shadowcat.selection.remaining import Remaining
+from shadowcat_solvers import SOLVERS
+from shadowcat_solvers.compiled import Floats
+
+_FURTHEST_BANK = 15
+
+
+class Configuration:
+    def __init__(self, blueprint: Blueprint, stated: Settings, folder: Path) -> None:
+        self.blueprint, self.bank, size = blueprint, blueprint.bank, blueprint.bank.dimensions
+        with prefixed("[prior] "):
+            self.prior = _normal(stated.prior, Prior.of(size))
+            self.dimensions = stated.prior.dimensions or [str(k + 1) for k in range(size)]
+            keys = set(map(column_key, self.dimensions)) - {""}
+            if not len(self.dimensions) == len(keys) == size:
+                raise InputError(f"dimensions needs {size} different name(s), one for each")
+            _require_overlap(self.bank, self.prior)
+        with prefixed("[population] "):
+            self.population = _normal(stated.population, self.prior)
+        defaults = {
+            "prior.dimensions": self.dimensions,
+            "prior.mean": self.prior.mean,
+            "prior.covariance": self.prior.covariance,
+            "population.mean": self.population.mean,
+            "population.covariance": self.population.covariance,
+        }
+        self.settings = checked(Settings, overridden(stated.stated(), defaults))
+        with prefixed("[estimation] "):
+            self._set_estimators()
+        with prefixed("[classification] "):
+            cuts = stated.classification
+            self.classifier = (
+                None
+                if cuts is None
+                else Classifier(self.bank.items, cuts, self.prior, self.dimensions)
+            )
+        with prefixed("[selection] "):
+            self._set_criterion()
+        with prefixed("[exposure] "):
+            self._set_exposure(folder)
+        with prefixed("[stop] "):
+            self._set_stop_rules()
+        with prefixed("[reporting] "):
+            self.reporter = Reporter(self)
+        with prefixed("[solver] "):
+            named("name", stated.solver.name, SOLVERS)
+        with prefixed("[field_test] "):
+            trials = stated.field_test
+            self.field_test = None if trials is None else FieldTest(self.blueprint, trials)
+
+    def _set_estimators(self) -> None:
+        stated, items = self.settings.estimation, self.bank.items
+        posterior = "eap" if items.dimensions == 1 else "map"
+        stated = stated.model_copy(update={"interim": stated.interim or posterior})
+        self.settings = self.settings.model_copy(update={"estimation": stated})
+        built = {name: estimator(items, self.prior) for name, estimator in ESTIMATORS.items()}
+        if stated.grid is not None:
+            built["eap"], (low, high, _) = GridEap(items, *stated.grid), stated.grid
+            if not ((low < self.prior.mean) & (self.prior.mean < high)).all():
+                raise InputError("the grid must reach both sides of the prior's mean")
+        if stated.final == "mle-step":
+            warn(
+                "mle-step is meant for interim estimates: as the final one it can score a perfect "
+                "test below an imperfect one"
+            )
+        self.interim: Estimator = named("interim", str(stated.interim), built)
+        self.final: Estimator = named("final", stated.final, built)
+        self.posterior = built["eap" if stated.interim == "eap" else posterior]
+        self.start = (
+            None if stated.start is None else per_dimension("start", stated.start, items.dimensions)
+        )
+
+    def _set_criterion(self) -> None:
+        selection, stated = self.settings.selection, self.settings.selection.stated()
+        method = named("method", selection.method, METHODS)
+        Refresh(selection.refresh, selection.refresh_change, selection.stages)
+        if selection.attribute is not None or selection.shares is not None:
+            balance_of(self.blueprint, 1, selection.attribute, selection.shares)
+        criterion = named("criterion", selection.criterion, CRITERIA)
+        own = own_settings(criterion, stated)
+        require_known(selection, "selection", [method, criterion], METHODS, CRITERIA)
+        for key in stated.keys() & {"weights", "composite"} - own.keys():
+            users = [name for name, other in CRITERIA.items() if key in own_settings(other, stated)]
+            raise InputError(
+                f"the criterion {name_of(selection.criterion)} takes no {key}; {listing(users)} do"
+            )
+        self.criterion: Criterion = criterion(self.bank.items, **own)
+        if selection.at == "cut":
+            if self.classifier is None:
+                raise InputError('at = "cut" needs cuts under [classification]')
+            if isinstance(self.criterion, Averaged):
+                raise InputError(
+                    f"the criterion {name_of(selection.criterion)} averages over ability, so it "
+                    "cannot be judged at a cut"
+                )
+            self.criterion = AtCut(self.criterion, self.classifier.scales)
+
+    def _set_exposure(self, folder: Path) -> None:
+        stated = self.settings.exposure
+        method = named("method", stated.method, EXPOSURE_METHODS)
+        require_known(stated, "exposure", [method], EXPOSURE_METHODS)
+        if (np.diff(stated.segments or []) <= 0).any():
+            raise InputError("segments must rise")
+        if stated.max_rate is not None:
+            rule = Exposure(max_rate=stated.max_rate, id="exposure.max_rate")
+            limit = ExposureLimit(rule.id, rule, np.arange(len(self.bank)), rule.max_rate)
+            self.blueprint = self.blueprint.limited([*self.blueprint.exposure_limits, limit])
+        self.chances = None
+        if stated.method == "sympson-hetter" and stated.parameters is not None:
+            from shadowcat.formats.chances import read_chances
+
+            self.chances = read_chances(folder / stated.parameters, self.bank)
+        elif stated.method == "sympson-hetter" and not self.blueprint.exposure_limits:
+            raise InputError("sympson-hetter needs a limit: max_rate, or an Exposure rule")
+
+    def _set_stop_rules(self) -> None:
+        stop, lengths = self.settings.stop, self.blueprint.lengths
+        if stop.length is not None and stop.length not in lengths:
+            raise InputError(
+                f"length is {stop.length}, but the blueprint's length is "
+                f"{phrase(lengths.start, lengths.stop - 1)}"
+            )
+        stated = stop.stated()
+        chosen = {key: named(key, key, STOP_RULES) for key in STOP_RULES if key in stated}
+        require_known(stop, "stop", chosen.values(), STOP_RULES, besides=chosen)
+        self.stop_rules = {
+            key: rule(self.bank.items, stated[key], **own_settings(rule, stated))
+            for key, rule in chosen.items()
+        }
+        for number, rule in enumerate(stop.rules or [], 1):
+            name = name_of(rule)
+            self.stop_rules[f"{name} {number}" if name in self.stop_rules else name] = rule
+        if self.stop_rules and len(lengths) == 1:
+            warn(
+                f"{listing(list(self.stop_rules))} under [stop] cannot end a test of fixed length; "
+                "give the length rule a lower bound below its upper one"
+            )
+        if self.classifier is not None:
+            self.stop_rules["classification"] = self.classifier
+
+    @cached_property
+    def remaining(self) -> Remaining:
+        return Remaining(self.blueprint)
+
+    def opening(self, prior: Prior) -> Standing:
+        """Where an examinee with this prior stands before any item."""
+        start = prior.mean if self.start is None else self.start
+        return Standing(Responses.none(), prior, (Estimate(start, prior.covariance),))
+
+    def exposure_method(self, longest: int, chances: Floats | None) -> ExposureMethod | None:
+        """None if there is no exposure control."""
+        stated = self.settings.exposure
+        if stated.method == "ineligibility" and not self.blueprint.exposure_limits:
+            return None
+        cuts = np.array(USUAL_CUTS if stated.segments is None else stated.segments, float)
+        ground = Ground(
+            limits_of(self.blueprint), self.bank.passage, Segments(self.prior, cuts), longest
+        )
+        method = named("method", stated.method, EXPOSURE_METHODS)
+        built: ExposureMethod = method(
+            ground, **own_settings(method, stated.stated() | {"chances": chances})
+        )
+        return built
+
+
+def _require_overlap(bank: Bank, prior: Prior) -> None:
+    """A bank on a reporting scale, with the standard prior, would score everyone near 0."""
+    items = bank.items
+    spread = np.sqrt(((items.slopes @ prior.covariance) * items.slopes).sum(1))
+    distance = abs(
+        np.median(
+            (items.slopes @ prior.mean + items.intercepts[:, 1])[bank.calibrated]
+            / spread[bank.calibrated]
+        )
+    )
+    if distance > _FURTHEST_BANK:
+        raise InputError(
+            f"the typical item lies {distance:.0f} SDs from the prior's mean; give the mean and "
+            "covariance of the bank's own scale"
+        )
+
+
+def _normal(stated: Distribution, default: Prior) -> Prior:
+    mean = default.mean if stated.mean is None else np.squeeze(stated.mean)
+    covariance = default.covariance if stated.covariance is None else stated.covariance
+    return Prior.of(len(default.mean), mean, covariance)

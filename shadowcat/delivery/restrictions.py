@@ -1,0 +1,51 @@
+"""What one examinee may not be given, and whether a valid test is left."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from shadowcat.assembly.conflict import require_feasible
+from shadowcat.assembly.feasibility import Prober, timed_out
+from shadowcat.bank import Bank
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.members import Where, select
+from shadowcat.blueprint.rules import Exclude, Include, Rule
+from shadowcat.errors import prefixed
+from shadowcat_solvers import Stop
+from shadowcat_solvers.compiled import Bools, Ints
+
+
+def items_where(name: str, where: Where, bank: Bank) -> Bools:
+    """Text is a condition, or else ids set apart by spaces, commas, semicolons or bars."""
+    if isinstance(where, str) and where in bank.attributes.index:
+        where = [where]
+    elif isinstance(where, str) and not re.search(r"[=<>!(%]", where):
+        where = [id_ for id_ in re.split(r"[\s,;|]+", where) if id_]
+    with prefixed(f"{name}: "):
+        return select(where, bank.attributes, name)
+
+
+def restricted(blueprint: Blueprint, outside: dict[str, Bools], held: Ints) -> Blueprint:
+    """With a rule for each named set of items that is out, and one for those that are in."""
+    bank, ids = blueprint.bank, np.array(blueprint.bank.ids, object)
+    rules: list[Rule] = [Include(list(ids[held]), id="answered")] if len(held) else []
+    for name, items in outside.items():
+        if len(listed := np.setdiff1d(np.flatnonzero(items), held)):
+            rules.append(Exclude(list(ids[listed]), id=name))
+    constraints = [constraint for rule in rules for constraint in rule.bind(bank)]
+    return replace(
+        blueprint,
+        rules=(*blueprint.rules, *rules),
+        constraints=(*blueprint.constraints, *constraints),
+    )
+
+
+def require_test(prober: Prober, outside: dict[str, Bools], held: Ints) -> None:
+    """Raises the conflict if these restrictions leave no valid test."""
+    pool = ~np.any([np.zeros(len(prober.tie_breaks), bool), *outside.values()], axis=0)
+    stop = prober.find(holding=held, pool=pool).stop
+    if stop is Stop.LIMIT:
+        raise timed_out(prober.nodes)
+    if stop is Stop.INFEASIBLE:
+        require_feasible(restricted(prober.blueprint, outside, held), prober.nodes)

@@ -1,0 +1,46 @@
+"""An examinee's test so far."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shadowcat.delivery.field_test import Trials
+from shadowcat.exposure.offer import Offer
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.standing import Standing
+from shadowcat.selection.method import Choice
+
+
+class Unscored(NamedTuple):
+    """An item that was presented and does not count: skipped, or on trial."""
+
+    item: int
+    after: int  # How many scored items came before it.
+    score: int | None  # None if it was skipped.
+
+
+@dataclass(slots=True, eq=False)
+class State:
+    """A step makes a new state, and leaves the old one as it was."""
+
+    standing: Standing
+    offer: Offer
+    choice: Choice | None  # The next scored item, or None once they are over.
+    stop_reason: str | None = None
+    unscored: tuple[Unscored, ...] = ()
+    trials: Trials | None = None
+    trial: int | None = None  # A field-test item that comes before the choice.
+    final: Estimate | None = None  # If a stop rule has computed it already.
+    after: "dict[int, State] | None" = None  # By score, once a second examinee has been here.
+
+    @property
+    def item(self) -> int | None:
+        """The item awaiting its answer, or None once the test is over."""
+        if self.trial is not None:
+            return self.trial
+        return None if self.choice is None else self.choice.item
+
+    def presented(self) -> list[int]:
+        items = self.standing.responses.items.tolist()
+        for extra in reversed(self.unscored):
+            items.insert(extra.after, extra.item)
+        return items  # type: ignore[no-any-return,unused-ignore]

@@ -1,0 +1,1 @@
+"""Live tests inside a host system."""

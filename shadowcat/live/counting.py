@@ -1,0 +1,94 @@
+"""Exposure control among live tests, which begin and end in any order."""
+
+import secrets
+
+import numpy as np
+
+from shadowcat.delivery.state import State
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.exposure.control import Control
+from shadowcat.exposure.limits import columns_of
+from shadowcat.exposure.offer import Offer
+from shadowcat.live.saved import Header, pack, unpack
+from shadowcat.live.store import Store, Usage
+from shadowcat.simulation.batch import visits_of
+from shadowcat.simulation.cohort import ALLOTMENT, EXPOSURE, stream
+from shadowcat_solvers.compiled import Ints
+
+
+class Counter:
+    def __init__(
+        self, stepper: Stepper, control: Control | None, store: Store, seed: int | None
+    ) -> None:
+        self._stepper, self._control, self._store, self._seed = stepper, control, store, seed
+
+    def enrol(self, label: str) -> tuple[Header, Offer | None]:
+        """Until it finishes, a session is taken to use all that is open to it.
+
+        So the limits hold even when a whole class starts before anyone has finished.
+        """
+        seed, control = self._next_seed(), self._control
+        header, offer = Header(secrets.token_hex(12), label, seed), None
+
+        def begun(usage: Usage) -> Usage:
+            nonlocal header, offer
+            header = header._replace(number=(number := usage.begun))
+            if control is None:
+                return Usage(number + 1)
+            ledger = usage.ledger or control.blank()
+            claims = np.zeros_like(ledger.counts) if usage.claims is None else usage.claims
+            rng = stream(seed, ALLOTMENT, number)
+            allotted = control.live_allotment(ledger.counts + claims, number + 1, rng)
+            offer = control.offer(ledger, allotted, stream(seed, EXPOSURE, number))
+            claim = np.ones(len(claims), bool) if offer.barred is None else offer.barred == 0
+            header = header._replace(memory=pack(ledger.memory), claim=pack(claim))
+            return Usage(number + 1, ledger, claims + claim)
+
+        self._store.update(begun)
+        return header, offer
+
+    def finish(self, header: Header, end: State) -> None:
+        """Enter a finished test in the counts, in place of its claim."""
+        if (control := self._control) is None:
+            return
+        visits = visits_of(self._stepper, control, [end], [self._stepper.final(end)])
+        claim = unpack(header.claim, visits.given.shape[1]) > 0
+
+        def finished(usage: Usage) -> Usage:
+            ledger = control.update(usage.ledger or control.blank(), visits)
+            # A store that never saw the session begin holds no claim of it.
+            claims = np.maximum((0 if usage.claims is None else usage.claims) - 1 * claim, 0)
+            return Usage(max(usage.begun, ledger.examinees), ledger, claims)
+
+        self._store.update(finished, once=header.id)
+
+    def offer_once(self, given: Ints) -> Offer:
+        """For one item of a test that has no session."""
+        if (control := self._control) is None:
+            return Offer()
+        begun, ledger, claims = self._store.update(lambda usage: usage)
+        ledger = ledger or control.blank()
+        uses = ledger.counts + (0 if claims is None else claims)
+        rng = stream(self._next_seed(), ALLOTMENT, int(ledger.counts.sum()))
+        allotted = control.live_allotment(uses, max(begun + (not len(given)), 1), rng)
+        allotted[columns_of(self._stepper.design.blueprint, given)] = 0
+        return control.offer(ledger, allotted, rng)
+
+    def count_once(self, given: Ints, item: int) -> None:
+        if (control := self._control) is None:
+            return
+        blueprint = self._stepper.design.blueprint
+        new = np.setdiff1d(columns_of(blueprint, np.array([item])), columns_of(blueprint, given))
+
+        def given_out(usage: Usage) -> Usage:
+            ledger = usage.ledger or control.blank()
+            counts = ledger.counts + np.bincount(new, minlength=len(ledger.counts))
+            # A host that chooses the first item itself never asks with nothing given.
+            at_least = int(counts[: len(blueprint.bank)].sum()) // self._stepper.lengths[-1]
+            begun = max(usage.begun + (not len(given)), at_least)
+            return Usage(begun, ledger._replace(counts=counts), usage.claims)
+
+        self._store.update(given_out)
+
+    def _next_seed(self) -> int:
+        return secrets.randbits(53) if self._seed is None else self._seed

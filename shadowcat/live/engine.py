@@ -1,0 +1,163 @@
+"""A design, made ready to give live tests."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shadowcat.blueprint.members import Where
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.restrictions import items_where, require_test
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.errors import InputError, prefixed
+from shadowcat.exposure.control import Control
+from shadowcat.exposure.offer import AVOID, Offer
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.global_criteria import Averaged
+from shadowcat.irt.likelihood import Responses, information
+from shadowcat.irt.prior import Prior, per_dimension
+from shadowcat.irt.standing import Standing
+from shadowcat.live.counting import Counter
+from shadowcat.live.saved import load
+from shadowcat.live.session import Session, checked_score
+from shadowcat.live.store import MemoryStore, Store
+from shadowcat.simulation.cohort import FIELD_TEST, stream, whole
+from shadowcat.simulation.runner import calibrate, warm_up
+from shadowcat_solvers.compiled import Bools
+
+
+class Engine:
+    """One engine serves any number of sessions and threads.
+
+    Without a ``seed``, random choices are unpredictable, as they should be in a real test.
+    """
+
+    def __init__(
+        self, design: Design, *, store: Store | None = None, seed: int | None = None
+    ) -> None:
+        if not isinstance(design, Design):
+            raise InputError("the first argument must be a Design; see Design.load")
+        self.design, self.store = design, MemoryStore() if store is None else store
+        self.stepper = Stepper(design, live=True)
+        seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
+        chances = design.chances
+        if design.settings.exposure.method == "sympson-hetter" and chances is None:
+            chances = calibrate(Stepper(design), 1, lambda _: None)
+        self._method = design.exposure_method(self.stepper.lengths[-1], chances)
+        control = None if self._method is None else Control(self._method)
+        self.counter = Counter(self.stepper, control, self.store, seed)
+        warm_up(self.stepper)
+
+    def start(
+        self,
+        label: str | int = "",
+        *,
+        pool: Where | None = None,
+        avoid: Where | None = None,
+        answered: Mapping[str, int] | None = None,
+        prior_mean: ArrayLike | None = None,
+        prior_covariance: ArrayLike | None = None,
+    ) -> Session:
+        """Begin a test. If ``pool`` or ``answered`` leaves no valid one, raise the conflict."""
+        design, bank, prior = self.design, self.design.bank, None
+        if prior_mean is not None or prior_covariance is not None:
+            with prefixed("the prior's "):
+                prior = Prior.of(
+                    bank.dimensions,
+                    design.prior.mean if prior_mean is None else prior_mean,
+                    design.prior.covariance if prior_covariance is None else prior_covariance,
+                )
+        known, outside = (
+            self._responses(answered or {}, (answered or {}).values()),
+            self._outside(pool),
+        )
+        avoided = None if avoid is None else items_where("avoid", avoid, bank)
+        if outside or len(known.items):
+            require_test(self.stepper.prober, outside, known.items)
+
+        header, offer = self.counter.enrol(str(label))
+        for items in outside.values():
+            offer = (offer or Offer()).without(items)
+        if avoided is not None:
+            offer = (offer or Offer()).avoiding(avoided, bank.passage_count, AVOID)
+        trials = None
+        if design.field_test is not None:
+            rng = stream(header.seed, FIELD_TEST, header.number)
+            trials = design.field_test.deal(header.number, rng)
+        state = self.stepper.start(prior, offer, trials, known if len(known.items) else None)
+        if state.item is None:
+            self.counter.finish(header, state)
+        return Session(self, header, state, [])
+
+    def resume(self, saved: str | bytes) -> Session:
+        """Go on from ``Session.to_json``, in any process that has the same design."""
+        return Session(self, *load(self.stepper, self._method, saved))
+
+    def withdraw(self, item: str | int) -> None:
+        """Take an item out of every test, running or to come. Answers already given stand."""
+        self.store.withdraw(self.design.bank.ids[self.design.bank.places([item])[0]])
+
+    def select(
+        self,
+        given: Iterable[str | int] = (),
+        estimate: ArrayLike | None = None,
+        *,
+        scores: Iterable[int] | None = None,
+        pool: Where | None = None,
+    ) -> str | None:
+        """The next id, for a host that keeps its own state; None if the test can take no more."""
+        design, given = self.design, [given] if isinstance(given, str) else list(given)
+        if design.field_test is not None:
+            raise InputError("a field test needs sessions; use start()")
+        if (
+            scores is None
+            and given
+            and (estimate is None or isinstance(design.criterion, Averaged))
+        ):
+            raise InputError(
+                "scores are needed without an estimate, and by a criterion that averages"
+            )
+        responses = self._responses(given, [0] * len(given) if scores is None else scores)
+        if len(given) >= self.stepper.lengths[-1]:
+            return None
+        prior, current = design.prior, design.opening(design.prior).estimate
+        if estimate is not None:
+            theta = per_dimension("estimate", estimate, design.bank.dimensions)
+            known = information(design.bank.items, responses.items, theta, prior.precision)
+            current = Estimate(theta, np.linalg.inv(known).astype(float))
+        elif given:
+            current = design.interim(responses, prior, current.theta)
+        offer = self.counter.offer_once(responses.items)
+        for items in self._outside(pool).values():
+            offer = offer.without(items)
+        choice = self.stepper.method.select(Standing(responses, prior, (current,)), offer, None)
+        if choice is None and len(given) < self.stepper.lengths.start:
+            require_test(self.stepper.prober, self._outside(pool), responses.items)
+        if choice is None:
+            return None
+        self.counter.count_once(responses.items, choice.item)
+        return design.bank.ids[choice.item]
+
+    def withdrawn(self) -> Bools | None:
+        """Over the bank's items; None if there are none."""
+        ids = self.store.withdrawn()
+        return items_where("withdrawn", list(ids), self.design.bank) if ids else None
+
+    def _outside(self, pool: Where | None) -> dict[str, Bools]:
+        found = {} if pool is None else {"pool": ~items_where("pool", pool, self.design.bank)}
+        return (
+            found if (withdrawn := self.withdrawn()) is None else found | {"withdrawn": withdrawn}
+        )
+
+    def _responses(self, ids: Iterable[str | int], scores: Iterable[int]) -> Responses:
+        bank, scores = self.design.bank, list(scores)
+        items = bank.places(ids)
+        if not len(set(items.tolist())) == len(items) == len(scores):
+            raise InputError("the items must all differ, and have one score each")
+        if not (scored := bank.attributes.scored[items]).all():
+            raise InputError(f"{bank.ids[items[scored.argmin()]]} is a field-test item")
+        checked = [checked_score(bank, *pair) for pair in zip(items.tolist(), scores, strict=True)]
+        return Responses(items, np.array(checked, np.int64))
+
+    def __repr__(self) -> str:
+        return f"<Engine for {self.design!r}>"

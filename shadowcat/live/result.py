@@ -1,0 +1,69 @@
+"""The outcome of a live test."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from shadowcat.blueprint.audit import SPLIT
+from shadowcat.blueprint.constraints import Ordering
+from shadowcat.delivery.state import State
+from shadowcat.delivery.stepper import Stepper
+from shadowcat_solvers.compiled import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A finished live test; docs/live.md lists its fields."""
+
+    estimate: Floats
+    se: Floats
+    covariance: Floats
+    flagged: bool
+    stop_reason: str
+    violations: dict[str, float]  # By how much the test misses each rule that it breaks.
+    responses: dict[str, int]  # The scored items, in order.
+    omitted: list[str]
+    skipped: list[str]
+    field_test: dict[str, int]
+    report: dict[str, Any]  # As in examinees.csv: estimates, decisions and scale scores.
+
+    @property
+    def valid(self) -> bool:
+        """Whether the scored items meet every rule."""
+        return not self.violations
+
+    @classmethod
+    def of(cls, stepper: Stepper, state: State, omitted: list[int]) -> "Result":
+        design, final, (items, scores) = (
+            stepper.design,
+            stepper.final(state),
+            state.standing.responses,
+        )
+        ids, names = design.bank.ids, stepper.auditor.names
+        whole, own = stepper.auditor.misses([items, items[state.offer.known :]]).tolist()
+        # Answers from before the start had no place in the order.
+        sequence = {
+            SPLIT,
+            *(c.name for c in design.blueprint.constraints if isinstance(c, Ordering)),
+        }
+        misses = [own[k] if name in sequence else whole[k] for k, name in enumerate(names)]
+        report = design.reporter.columns([state.standing], [final])
+        return cls(
+            final.theta.copy(),
+            final.se,
+            final.covariance.copy(),
+            final.flagged,
+            str(state.stop_reason),
+            {name: miss for name, miss in zip(names, misses, strict=True) if miss},
+            {ids[item]: score for item, score in zip(items.tolist(), scores.tolist(), strict=True)},
+            [ids[item] for item in omitted],
+            [ids[item] for item, _, score in state.unscored if score is None],
+            {ids[item]: score for item, _, score in state.unscored if score is not None},
+            {name: column.tolist()[0] for name, column in report.items()},
+        )
+
+    def __repr__(self) -> str:
+        broken = f", breaks {', '.join(self.violations)}" if self.violations else ""
+        return (
+            f"<Result: estimate {self.estimate.round(3).tolist()}, se {self.se.round(3).tolist()}, "
+            f"{len(self.responses)} items, {self.stop_reason}{broken}>"
+        )

@@ -1,0 +1,150 @@
+"""A session as JSON. Floats are kept bit for bit, since the last digit can break a tie."""
+
+import base64
+import hashlib
+import json
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadowcat.delivery.field_test import Trials
+from shadowcat.delivery.state import State, Unscored
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.errors import InputError
+from shadowcat.exposure.methods import ExposureMethod
+from shadowcat.exposure.offer import Offer, Steering
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior
+from shadowcat.irt.standing import Standing
+from shadowcat.selection.method import Choice
+from shadowcat.simulation.cohort import EXPOSURE, stream
+
+FORMAT = 1
+MOST_CHARACTERS = 50_000_000
+
+
+class Header(NamedTuple):
+    """What never changes during a session."""
+
+    id: str
+    label: str
+    seed: int
+    number: int = 0
+    memory: str = ""  # The exposure method's, packed.
+    claim: str = ""  # What was open to the session, packed.
+
+
+def pack(array: NDArray[Any]) -> str:
+    data = array.astype("<f8").tobytes()
+    return base64.b64encode(zlib.compress(data, 1 if len(data) > 4000 else 0)).decode()
+
+
+def unpack(text: str, *shape: int) -> NDArray[np.float64]:
+    data = zlib.decompressobj().decompress(base64.b64decode(text), 8 * int(np.prod(shape)) + 1)
+    array = np.frombuffer(data, "<f8").astype(float).reshape(shape)
+    if not np.isfinite(array).all():
+        raise ValueError("a number is not finite")
+    return array
+
+
+def dump(stepper: Stepper, header: Header, state: State, omitted: list[int]) -> str:
+    (items, scores), prior, path = state.standing
+    offer, choice = state.offer, state.choice
+    encode = getattr(stepper.method, "dump", lambda memo: memo)
+    body = {
+        "header": header,
+        "items": items.tolist(),
+        "scores": scores.tolist(),
+        "omitted": omitted,
+        "unscored": state.unscored,
+        "prior": pack(np.vstack(prior)),
+        "estimates": pack(np.array([estimate.theta for estimate in path])),
+        "covariances": pack(np.array([estimate.covariance for estimate in path])),
+        "flags": [int(estimate.flagged) for estimate in path],
+        "pool": None if offer.pool is None else pack(offer.pool),
+        "barred": None if offer.barred is None else pack(offer.barred),
+        "known": offer.known,
+        "choice": choice
+        and [choice.item, encode(choice.memo), choice.engine, list(map(int, choice.planned))],
+        "trials": state.trials,
+        "trial": state.trial,
+        "stop_reason": state.stop_reason,
+    }
+    saved = {"format": FORMAT, "design": stepper.design.fingerprint, "checksum": _checksum(body)}
+    return json.dumps(saved | {"session": body}, separators=(",", ":"))
+
+
+def load(
+    stepper: Stepper, method: ExposureMethod | None, text: str | bytes
+) -> tuple[Header, State, list[int]]:
+    try:
+        if len(text) > MOST_CHARACTERS:
+            raise ValueError(f"it is over the limit of {MOST_CHARACTERS:,} characters")
+        saved = json.loads(text)
+        if saved["format"] != FORMAT:
+            raise InputError(
+                f"the session has format {saved['format']}, and this version reads {FORMAT}"
+            )
+        if saved["design"] != stepper.design.fingerprint:
+            raise InputError(
+                f"the session began under the design {saved['design']}, and this engine's is "
+                f"{stepper.design.fingerprint}: the bank, the rules or a setting has changed"
+            )
+        if saved["checksum"] != _checksum(saved["session"]):
+            raise ValueError("its checksum does not match")
+        return _restored(stepper, method, saved["session"])
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
+        raise InputError(f"the saved session is damaged: {type(error).__name__}: {error}") from None
+
+
+def _checksum(body: Any) -> str:
+    text = json.dumps(body, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _restored(
+    stepper: Stepper, method: ExposureMethod | None, body: dict[str, Any]
+) -> tuple[Header, State, list[int]]:
+    bank, header = stepper.design.bank, Header(*body["header"])
+    n, size = len(bank), bank.dimensions
+    items, scores = (np.array(body[key], np.int64).reshape(-1) for key in ("items", "scores"))
+    unscored = tuple(Unscored(*extra) for extra in body["unscored"])
+    choice = None
+    if body["choice"] is not None:
+        item, memo, engine, planned = body["choice"]
+        decode = getattr(stepper.method, "load", lambda memo: memo)
+        choice = Choice(item, decode(memo), engine, planned)
+    # Compiled code does not check its indices.
+    named = [*items, *(extra.item for extra in unscored), body["trial"] or 0]
+    named += [] if choice is None else [choice.item, *choice.planned]
+    if not (0 <= min(named) <= max(named) < n and len(scores) == len(items) <= stepper.lengths[-1]):
+        raise ValueError("it names an item that the bank does not have")
+    if ((scores < 0) | (scores >= bank.items.categories[items])).any():
+        raise ValueError("a score is outside its item's range")
+
+    rows, steps = unpack(body["prior"], 2 * size + 1, size), len(items) + 1
+    prior = Prior(rows[0], rows[1 : size + 1], rows[size + 1 :])
+    moments = unpack(body["estimates"], steps, size), unpack(body["covariances"], steps, size, size)
+    path = tuple(Estimate(*step) for step in zip(*moments, map(bool, body["flags"]), strict=True))
+    steering = Steering()
+    if method is not None:
+        memory, _ = (
+            unpack(header.memory, *method.blank().shape),
+            unpack(header.claim, len(method.ground.limits)),
+        )
+        steering = method.draw(memory, stream(header.seed, EXPOSURE, header.number)).steering
+    offer = Offer(
+        None if body["pool"] is None else unpack(body["pool"], n) > 0,
+        None if body["barred"] is None else unpack(body["barred"], n + bank.passage_count),
+        steering,
+        min(max(int(body["known"]), 0), len(items)),
+    )
+    trials = body["trials"] and Trials(tuple(body["trials"][0]), body["trials"][1])
+    standing = Standing(Responses(items, scores), prior, path)
+    state = State(standing, offer, choice, body["stop_reason"], unscored, trials, body["trial"])
+    return header, state, list(body["omitted"])

@@ -1,0 +1,51 @@
+"""Parts that are found by name through entry points, the built-in ones included."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from typing import TypeVar
+
+Part = TypeVar("Part")
+
+
+class PluginError(ImportError):
+    """An installed part cannot be used."""
+
+
+@cache
+def _installed() -> EntryPoints:
+    return entry_points()  # type: ignore[return-value,unused-ignore]
+
+
+class Registry(Mapping[str, Part]):
+    """A part is imported when it is first asked for, so one that is not used costs nothing."""
+
+    def __init__(self, group: str) -> None:
+        self.group, self._loaded = group, dict[str, Part]()
+
+    @cached_property
+    def _points(self) -> dict[str, list[EntryPoint]]:
+        found: dict[str, list[EntryPoint]] = {}
+        for point in sorted(_installed().select(group=self.group), key=lambda point: point.name):
+            found.setdefault(point.name.lower(), []).append(point)
+        return found
+
+    def __getitem__(self, name: str) -> Part:
+        if name not in self._loaded:
+            point, *others = self._points[name]
+            if others:
+                raise PluginError(f"both {point.value} and {others[0].value} are called {name!r}")
+            try:
+                self._loaded[name] = point.load()
+            except Exception as error:
+                raise PluginError(f"{name!r} ({point.value}) failed to load: {error!r}") from error
+        return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._points
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._points)
+
+    def __len__(self) -> int:
+        return len(self._points)

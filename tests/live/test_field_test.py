@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import shadowcat as sc
+from tests.live.test_sessions import sit
+from tests.support import small_bank
+
+NEW = np.arange(48) >= 40
+BANK = small_bank(
+    a1=np.where(NEW, np.nan, np.linspace(2, 0.6, 48)),
+    d=np.where(NEW, np.nan, np.sin(np.arange(48))),
+    NEW=NEW,
+    STID=[""] * 20 + [f"P{i // 5}" for i in range(20)] + [""] * 8,
+    SECONDS=np.where(NEW, np.nan, 30),
+)
+RULES = [
+    sc.Length(10),
+    sc.Sum("SECONDS", max=300),
+    sc.Count(of="passages", min=1, max=1),
+    sc.PerPassage(min=4),
+    sc.Enemies(["I0", "I40"]),
+    sc.Enemies(["I41", "I42"]),
+]
+FIELD_TEST = {"where": "NEW == TRUE", "count": 2, "positions": [3, 10]}
+
+
+@pytest.mark.parametrize("method", ["shadow", "wdm", "mpi"])
+def test_trials_are_spread_evenly_and_keep_enemies_and_passages(method, tmp_path):
+    design = sc.Design(BANK, RULES, field_test=FIELD_TEST, selection={"method": method})
+    result = sc.simulate(design, 200, out=tmp_path)
+    trials = result.responses[~result.responses["scored"]]
+    assert result.figures["valid_tests"] == 1
+    assert trials.groupby("examinee").size().tolist() == [2] * 200
+    assert 40 <= trials["item"].value_counts().min() <= trials["item"].value_counts().max() <= 75
+    assert (trials["position"].min() >= 3, trials["position"].nunique() > 3) == (True, True)
+    for _, rows in result.responses.groupby("examinee"):
+        assert rows["position"].tolist() == list(range(1, 13))
+        assert not {"C5", "C6", "split passage"} & sc.audit(design, rows["item"]).keys()
+    scored = sc.score(design, tmp_path / "responses.csv")
+    np.testing.assert_allclose(scored["estimate_1"], result.examinees["estimate_1"])
+
+
+def test_answers_to_items_without_parameters_leave_the_estimate_alone():
+    design, results = sc.Design(BANK, RULES, field_test=FIELD_TEST), []
+    for flip in (0, 1):
+        results.append(
+            sit(sc.Engine(design, seed=1), lambda i, f=flip: f if int(i[1:]) >= 40 else 1)[1]
+        )
+    assert results[0].estimate == results[1].estimate
+    assert [list(result.field_test.values()) for result in results] == [[0, 0], [1, 1]]
+
+
+def test_an_item_without_parameters_must_be_on_trial():
+    with pytest.raises(sc.InputError, match=r"row 40 \(item I40\): it has no parameters"):
+        sc.Design(BANK, RULES[:1])

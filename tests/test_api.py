@@ -1,0 +1,71 @@
+"""docs/api.md is written from the code. To renew it: python -m tests.test_api"""
+
+import inspect
+import re
+
+import numpy as np
+import pandas as pd
+
+import shadowcat as sc
+from shadowcat.blueprint.rules import Rule
+from tests.support import EXAMPLE, ROOT, SHARED, needs_shared
+
+PAGE = ROOT / "docs" / "api.md"
+INTERNAL = {"Bank.places", "Design.from_parts", "Engine.withdrawn"}
+
+
+def entry(name, thing):
+    call = ""
+    if callable(thing) and not (isinstance(thing, type) and issubclass(thing, Exception)):
+        found = inspect.signature(thing).parameters.values()
+        plain = [
+            p.replace(annotation=p.empty) for p in found if p.name not in ("self", "cls", "origin")
+        ]
+        call = str(inspect.Signature(plain))
+    text = re.sub(r"\s+", " ", thing.__doc__ or "").replace("``", "`")
+    return f"- `{name}{call}` {'' if text.startswith(name + '(') else text}".rstrip()
+
+
+def reference():
+    lines = ["# API reference", "", "Every name in `shadowcat`. All are typed."]
+    for name in sc.__all__:
+        thing = getattr(sc, name)
+        lines += ["", f"## {name}", "", entry(name, thing)]
+        if name in ("Session", "Simulation", "Study", "Result", "Store", "Bank", "Forms"):
+            lines[-1] = re.sub(r"\(.*?\)`", "`", lines[-1], count=1)  # Users do not build these.
+        for key, member in vars(thing).items() if isinstance(thing, type) else ():
+            member = getattr(member, "__func__", member)
+            public = not key.startswith("_") and f"{name}.{key}" not in INTERNAL
+            routine = type(member).__name__.endswith(("function", "property"))
+            if public and routine and member.__doc__ and not issubclass(thing, Rule):
+                lines.append(entry(f"{name}.{key}", member))
+    return "\n".join(lines) + "\n"
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text() == reference()
+
+
+@needs_shared
+def test_the_promised_interface_runs_as_written():
+    code = re.search(r"(?s)```python\n(.*?)```", (SHARED / "interface.md").read_text())[1]
+    rng, n = np.random.default_rng(0), 400
+    items = pd.DataFrame(
+        {
+            "id": [f"{'AB'[i % 2]}{i}" for i in range(1, n + 1)],
+            "a1": rng.uniform(0.6, 2, n),
+            "d": rng.normal(size=n),
+            "STRAND": rng.choice(["algebra", "number", "data"], n),
+            "FAMILY": rng.integers(200, size=n),
+            "BRAILLE": (rng.random(n) < 0.8) * 1,
+        }
+    ).assign(id=lambda table: table["id"].replace({"B7": "A7", "A2": "B2"}))
+    names = {"items": items, "seen_last_year": ["A7"], "score": 1}
+    *body, last = code.replace("design.toml", str(EXAMPLE)).strip().splitlines()
+    exec("\n".join(body), names)
+    assert names["session"].result.valid
+    assert eval(last, names) in set(items["id"]) - {"A7", "B2"}
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())
