@@ -28,7 +28,7 @@ def baseline_ms(design: Path, examinees: int) -> float | None:
 def measure(path: Path, n: int, sets: list[str]) -> None:
     design = sc.Design.load(path, overrides(sets))
     # Loads the kernels. Its steps are not remembered, and its seed is another.
-    each = sum(sc.simulate(design, 3, seed=0).record.seconds) / 3
+    each = (first := sc.simulate(design, 3).figures)["ms_per_item"] * first["mean_length"] / 1000
     n = max(5, min(n, int(SECONDS / each)))
     responses, seconds = timed(lambda: sc.simulate(design, n, seed=1).responses)
     ours, theirs = 1000 * seconds / len(responses), baseline_ms(path, 5 if each < 0.2 else 2)

@@ -34,11 +34,15 @@ if TYPE_CHECKING:
     from shadowcat.measurement import mdisc as mdisc
     from shadowcat.measurement import probabilities as probabilities
     from shadowcat.measurement import test_information as test_information
+    from shadowcat.report.plots import Plots as Plots
+    from shadowcat.simulation.curves import Tradeoff as Tradeoff
+    from shadowcat.simulation.generator import generate_bank as generate_bank
     from shadowcat.simulation.results import Simulation as Simulation
     from shadowcat.simulation.results import Study as Study
     from shadowcat.simulation.scoring import score as score
     from shadowcat.simulation.study import compare as compare
     from shadowcat.simulation.study import simulate as simulate
+    from shadowcat.simulation.tradeoff import tradeoff as tradeoff
 
 # Loaded on first use, so that `shadowcat --help` does not wait for numba and pandas.
 _MODULES = {
@@ -54,6 +58,10 @@ _MODULES = {
     "live.session": "Session",
     "live.store": "MemoryStore Store",
     "measurement": "item_information mdiff mdisc probabilities test_information",
+    "report.plots": "Plots",
+    "simulation.curves": "Tradeoff",
+    "simulation.generator": "generate_bank",
+    "simulation.tradeoff": "tradeoff",
     "simulation.scoring": "score",
     "simulation.results": "Simulation Study",
     "simulation.study": "compare simulate",

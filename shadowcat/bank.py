@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     import pandas as pd
+    from numpy.typing import NDArray
 
     from shadowcat.formats.layouts import Layout
 
@@ -56,6 +57,10 @@ class Bank:
     def dimensions(self) -> int:
         """How many abilities the items measure."""
         return self.items.dimensions
+
+    @cached_property
+    def id_array(self) -> NDArray[np.object_]:
+        return np.array(self.ids, object)
 
     @property
     def passage_count(self) -> int:

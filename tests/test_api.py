@@ -31,7 +31,17 @@ def reference():
     for name in sc.__all__:
         thing = getattr(sc, name)
         lines += ["", f"## {name}", "", entry(name, thing)]
-        if name in ("Session", "Simulation", "Study", "Result", "Store", "Bank", "Forms"):
+        if name in (
+            "Session",
+            "Simulation",
+            "Study",
+            "Result",
+            "Store",
+            "Bank",
+            "Forms",
+            "Plots",
+            "Tradeoff",
+        ):
             lines[-1] = re.sub(r"\(.*?\)`", "`", lines[-1], count=1)  # Users do not build these.
         for key, member in vars(thing).items() if isinstance(thing, type) else ():
             member = getattr(member, "__func__", member)

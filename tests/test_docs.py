@@ -32,3 +32,16 @@ def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "made"),
+    [
+        ("severe.py", ["-n", "2"], "wpm/summary.json"),
+        ("stop_rules.py", ["--banks", "1"], "ml-rules.png"),
+    ],
+)
+def test_the_example_studies_run(script, arguments, made, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [script, "--out", str(tmp_path), *arguments])
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert (tmp_path / made).exists()

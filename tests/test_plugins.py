@@ -125,3 +125,26 @@ def test_a_layout_as_an_object():
 
     bank = sc.Bank.from_frame(pd.DataFrame({"measure": [0.5, -1]}), layout=Rasch())
     assert sc.mdiff(bank)[1].tolist() == [0.5, -1]
+
+
+@pytest.mark.parametrize("gains", [[np.nan] * 12, [-1] * 12, [1] * 10, None])
+def test_bad_gains_are_refused(gains):
+    class Bad:
+        def gains(self, standing):
+            return gains
+
+    with pytest.raises(sc.InputError, match="Bad must give 12 finite gains"):
+        sc.simulate(sc.Design(BANK, [sc.Length(2)], selection={"criterion": Bad()}), 1)
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [(3, "not a Choice"), (Choice(-1), "does not have"), (Choice(np.int64(3)), "a second time")],
+)
+def test_bad_choices_are_refused(choice, message):
+    class Bad:
+        def select(self, standing, offer, last):
+            return choice
+
+    with pytest.raises(sc.InputError, match=message):
+        sc.simulate(sc.Design(BANK, [sc.Length(2)], selection={"method": Bad()}), 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.errors import LimitError
+from shadowcat.errors import LimitError, warn
 from shadowcat_solvers import Limits, Solution, Stop, open_solver
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
@@ -59,6 +59,8 @@ class Prober:
         for length in lengths:
             if (answer := self.find(length, gains)).point:
                 return self.items(answer)
+            if answer.stop is Stop.LIMIT:
+                warn(f"the search for a test of {length} items timed out; see solver.nodes")
         raise timed_out(self.nodes)
 
     def items(self, answer: Solution) -> Ints:

@@ -1,12 +1,14 @@
 """The least change of bounds that makes an infeasible blueprint feasible."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from shadowcat.assembly.feasibility import Prober
-from shadowcat.assembly.relaxing import least_change
+from shadowcat.assembly.relaxing import SWITCHING_OFF, least_change, price_of
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Constraint, Ordering, PassageSizes, Total
@@ -14,6 +16,7 @@ from shadowcat.blueprint.rules import Count, Length, Mean, PerPassage, Rule, Sum
 from shadowcat_solvers.compiled import Floats, Ints
 
 _MOST_NODES = 2000  # A mend that is nearly the least is worth more than a long wait.
+_MOST_RETRIES = 6
 
 
 @dataclass(frozen=True)
@@ -21,42 +24,60 @@ class Change:
     """New bounds for a rule, where they must move. With neither, the rule must be switched off."""
 
     rule: str
-    lower: float | None
-    upper: float | None
+    lower: float | str | None
+    upper: float | str | None
     words: str
 
 
 def mend(blueprint: Blueprint, nodes: int) -> list[Change]:
     """Finds the test that misses the rules least, and moves each bound to where that test lies."""
-    test = Prober(least_change(blueprint), min(nodes, _MOST_NODES)).cheapest()
+    best = _changes(blueprint, set(blueprint.rules), nodes)
+    # The search pays for each item missed, but a user pays once for a rule. So the changes may
+    # cost less without one of them.
+    for rule in list(best)[:_MOST_RETRIES] if len(best) > 1 else ():
+        fewer = _changes(blueprint, best.keys() - {rule}, nodes) if rule in best else {}
+        if fewer and sum(c for _, c in fewer.values()) <= sum(c for _, c in best.values()):
+            best = fewer
+    return [change for change, _ in best.values()]
+
+
+def _changes(
+    blueprint: Blueprint, open_: Collection[Rule], nodes: int
+) -> dict[Rule, tuple[Change, float]]:
+    """Changes to these rules alone, each with its cost."""
+    test = Prober(least_change(blueprint, open_), min(nodes, _MOST_NODES)).cheapest()
     if test is None:
-        return []
-    missed: dict[Rule, list[Constraint]] = {}
-    for constraint, miss in zip(
-        blueprint.constraints, Auditor(blueprint).misses([test])[0], strict=False
-    ):
-        if miss and not constraint.rule.soft:
-            missed.setdefault(constraint.rule, []).append(constraint)
-    changes = (_change(blueprint, rule, constraints, test) for rule, constraints in missed.items())
-    return [change for change in changes if change]
+        return {}
+    missed: dict[Rule, list[tuple[Constraint, float]]] = {}
+    for c, miss in zip(blueprint.constraints, Auditor(blueprint).misses([test])[0], strict=False):
+        # The test can be given in order; it just has not been sorted.
+        if miss and not c.rule.soft and not isinstance(c, Ordering):
+            miss *= len(test) if isinstance(c, Average) else 1
+            missed.setdefault(c.rule, []).append((c, miss * price_of(c, len(test))))
+    found: dict[Rule, tuple[Change, float]] = {}
+    for rule, own in missed.items():
+        if isinstance(rule, Length | Count | Sum | Mean | PerPassage):
+            found[rule] = _moved(blueprint, rule, [c for c, _ in own], test), max(c for _, c in own)
+        else:
+            found[rule] = Change(rule.id, None, None, f"{rule.place}: switch it off"), SWITCHING_OFF
+    return found
 
 
-def _change(
-    blueprint: Blueprint, rule: Rule, missed: list[Constraint], test: Ints
-) -> Change | None:
-    if isinstance(missed[0], Ordering):
-        return None  # The test can be given in order; it just has not been sorted.
-    if not isinstance(rule, Length | Count | Sum | Mean | PerPassage):
-        return Change(rule.id, None, None, f"{rule.place}: switch it off")
+def _moved(blueprint: Blueprint, rule: Rule, missed: list[Constraint], test: Ints) -> Change:
     reached, lower, upper = np.concatenate([_reached(blueprint, c, test) for c in missed], axis=1)
-    new_lower = _rounded(reached[reached < lower].min(), -1) if (reached < lower).any() else None
-    new_upper = _rounded(reached[reached > upper].max(), 1) if (reached > upper).any() else None
-    moves = [
-        f"{verb} its {side} bound to {bound:g}"
-        for verb, side, bound in (("drop", "lower", new_lower), ("raise", "upper", new_upper))
-        if bound is not None
-    ]
-    return Change(rule.id, new_lower, new_upper, f"{rule.place}: {' and '.join(moves)}")
+    bounds: list[float | str | None] = [None, None]
+    moves = []
+    for k, (side, outwards, beyond) in enumerate(
+        [("lower", -1, reached < lower), ("upper", 1, reached > upper)]
+    ):
+        if beyond.any():
+            value = outwards * (outwards * reached[beyond]).max()
+            if is_share := isinstance(getattr(missed[0], side), Fraction):
+                value *= 100 / len(test)
+            words = f"{(value := _rounded(value, outwards)):g}{'%' * is_share}"
+            bounds[k] = words if is_share else value
+            moves.append(f"{'raise' if k else 'drop'} its {side} bound to {words}")
+    return Change(rule.id, bounds[0], bounds[1], f"{rule.place}: {' and '.join(moves)}")
 
 
 def _reached(blueprint: Blueprint, constraint: Constraint, test: Ints) -> Floats:

@@ -1,12 +1,24 @@
 """Blueprints with their hard rules made soft, for when no test can meet them all."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from shadowcat.assembly.linear import linear_rows
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Constraint, Total
-from shadowcat.blueprint.rules import AllOrNone, Count, Enemies, Exclude, Include, Length, Order
+from shadowcat.blueprint.rules import (
+    AllOrNone,
+    Count,
+    Enemies,
+    Exclude,
+    Include,
+    Length,
+    Order,
+    Rule,
+)
 
+SWITCHING_OFF = 10.0
+_LENGTH = 1.1  # Slightly dearer than another bound, as users are least willing to change it.
 _ALREADY_SOFT = 1e-3  # Beside a hard rule's weight.
 
 
@@ -28,20 +40,33 @@ def least_violation(blueprint: Blueprint, length: int) -> Blueprint:
     return _with_length(blueprint, constraints, wanted, length)
 
 
-def least_change(blueprint: Blueprint) -> Blueprint:
-    """To find a mend: moving a bound by one typical item costs 1, and dropping a rule much more."""
-    hard = [c for c in _besides_length(blueprint) if not c.rule.soft]
-    lengths, constraints = [rule.range for rule in blueprint.rules if isinstance(rule, Length)], []
-    shortest, longest = max(low for low, _ in lengths), min(high for _, high in lengths)
-    for c in hard:
-        if isinstance(c.rule, Include | Exclude | Enemies | AllOrNone):
-            c = _priced(c, 10.0)
-        elif not isinstance(c.rule, Order):
-            c = _priced(c, 1 / _unit(c, int(shortest)))
-        constraints.append(c)
-    # Slightly dearer, since the length is what users are least willing to change.
-    wanted = Count(min=min(shortest, longest), max=longest, soft=True, weight=1.1)
+def least_change(blueprint: Blueprint, open_: Collection[Rule]) -> Blueprint:
+    """To find a mend among the rules that are open to change."""
+    lengths = [rule for rule in blueprint.rules if isinstance(rule, Length)]
+    shortest, longest = max(r.range[0] for r in lengths), min(r.range[1] for r in lengths)
+    constraints = [c for c in blueprint.constraints if not (c.rule in open_ or c.rule.soft)]
+    for c in _besides_length(blueprint):
+        if c.rule in open_ and not c.rule.soft:
+            price = price_of(c, int(shortest))
+            constraints.append(c if isinstance(c.rule, Order) else _priced(c, price))
+            if (
+                isinstance(c, Total)
+                and c.name != c.rule.id
+                and not c.has_share
+                and c.allows_only is None
+            ):
+                # All values share one bound, so two that miss by 1 are better than one by 2.
+                wider = replace(c, lower=c.lower - 1 / price, upper=c.upper + 1 / price)
+                constraints.append(_priced(wider, price / 4))
+    wanted = Count(min=min(shortest, longest), max=longest, soft=True, weight=_LENGTH)
     return _with_length(blueprint, constraints, wanted, int(min(3 * longest, len(blueprint.bank))))
+
+
+def price_of(constraint: Constraint, length: int) -> float:
+    """Of a unit missed. Moving a bound by one typical item costs 1."""
+    if isinstance(constraint.rule, Include | Exclude | Enemies | AllOrNone):
+        return SWITCHING_OFF
+    return _LENGTH if isinstance(constraint.rule, Length) else 1 / _unit(constraint, length)
 
 
 def _besides_length(blueprint: Blueprint) -> list[Constraint]:

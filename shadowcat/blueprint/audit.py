@@ -39,16 +39,31 @@ class Auditor:
         )
         self._bounds = cache(lambda length: np.array([c.bounds(length) for c in totals], float))
 
+    def meanings(self) -> list[str]:
+        words = [constraint.rule.describe() for constraint in self._blueprint.constraints]
+        return [*words, f"no {REPEATED}", f"no {SPLIT}"]
+
     def misses(self, tests: Sequence[Ints]) -> Floats:
         """How far each test (a row) misses each of ``names``, in the rule's units; 0 if met."""
-        batch, found = _Batch(self._blueprint, tests), np.empty((len(self.names), len(tests)))
+        return self.judge(tests)[0]
+
+    def judge(self, tests: Sequence[Ints]) -> tuple[Floats, Floats]:
+        """The misses; and each count, sum or mean that was attained, with NaN for other rules."""
+        batch = _Batch(self._blueprint, tests)
+        found, attained = np.full((2, len(self.names), len(tests)), np.nan)
         lower, upper = np.transpose([self._bounds(length) for length in batch.lengths.tolist()])
         totals = self._amounts @ np.concatenate([batch.chosen["items"], batch.chosen["passages"]])
-        found[list(self._totals)] = _outside(totals, lower, upper)
+        found[list(self._totals)], attained[list(self._totals)] = (
+            _outside(totals, lower, upper),
+            totals,
+        )
         for place, constraint in self._others.items():
             found[place] = batch.miss(constraint)
+            if isinstance(constraint, Average):
+                total, count = batch.sums(constraint)
+                attained[place] = total / np.where(count, count, np.nan)
         found[-2:] = batch.lengths - batch.chosen["items"].sum(0), batch.returns()
-        return found.T
+        return found.T, attained.T
 
 
 class _Batch:
@@ -71,8 +86,8 @@ class _Batch:
         chosen = self.chosen[constraint.rule.of][constraint.members]
         match constraint:
             case Average():
-                count = np.maximum(chosen.sum(0), 1)
-                total = np.einsum("i,it->t", constraint.amounts, chosen)
+                total, count = self.sums(constraint)
+                count = np.maximum(count, 1)
                 beyond = _outside(total, constraint.lower * count, constraint.upper * count)
                 return np.asarray(beyond / count * chosen.any(0))
             case Bundle():
@@ -81,6 +96,11 @@ class _Batch:
                 lower, upper = constraint.lower[:, None], constraint.upper[:, None]
                 return np.asarray((_outside(self.sizes, lower, upper) * chosen).sum(0))
         raise TypeError(f"the audit does not know {type(constraint).__name__}")
+
+    def sums(self, average: Average) -> tuple[Floats, Floats]:
+        """Each test's total amount, and its number of members."""
+        chosen = self.chosen[average.rule.of][average.members]
+        return np.einsum("i,it->t", average.amounts, chosen), chosen.sum(0)
 
     def returns(self) -> Floats:
         """How often each test goes back to a passage that it has left."""

@@ -49,6 +49,10 @@ class Blueprint:
     def limited(self, limits: Sequence[ExposureLimit]) -> "Blueprint":
         return replace(self, exposure_limits=tuple(limits))
 
+    def plus(self, rules: Sequence[Rule]) -> "Blueprint":
+        added = [constraint for rule in rules for constraint in rule.bind(self.bank)]
+        return replace(self, rules=(*self.rules, *rules), constraints=(*self.constraints, *added))
+
     def columns(self, constraint: Constraint) -> Ints:
         """Its members, numbered with the passages after the items."""
         return constraint.members + len(self.bank) * (constraint.rule.of == "passages")

@@ -68,7 +68,9 @@ class Rule(ABC):
 
     def __repr__(self) -> str:
         stated = [
-            f"{f.name}={value!r}" if isinstance(value, str | int | float) else f"{f.name}=..."
+            f"{f.name}={value!r}"
+            if isinstance(value, str | int | float)
+            else f"{f.name}=<{type(value).__name__}>"
             for f in sorted(fields(self), key=lambda f: f.kw_only is True)
             if (value := getattr(self, f.name)) is not f.default and f.name != "origin"
         ]
@@ -103,7 +105,9 @@ class _Selecting(Rule):
         return {f"{self.id}:{value}": members for value, members in found.items()}
 
     def reaches_field_test(self) -> bool:
-        """Only enemy sets do, however written, and the rule that sets those items apart."""
+        """Enemy sets do, however written; so do exclusions, and limits that name items."""
+        if isinstance(self, Exposure):
+            return self.where is not None
         if isinstance(self, Count):
             return self.max == 1 and not self.min
         return isinstance(self, Enemies | Exclude)
@@ -193,7 +197,8 @@ class Count(_Selecting):
         return [self.total(name, members, lower, upper) for name, members in sets.items()]
 
     def describe(self) -> str:
-        return f"{phrase(*limits(self.min, self.max, shares=True))} {self.subject()}{self.each()}"
+        words = phrase(*limits(self.min, self.max, shares=True))
+        return f"{words}{' of the test is' * words.endswith('%')} {self.subject()}{self.each()}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

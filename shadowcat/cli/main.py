@@ -83,6 +83,7 @@ def simulate(
     n: options.Number = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
+    cluster: options.Cluster = None,
     examinees: options.Examinees = None,
     answers: options.Answers = None,
     overwrite: options.Overwrite = False,
@@ -94,6 +95,7 @@ def simulate(
             n,
             seed=seed,
             workers=workers,
+            cluster=cluster,
             examinees=examinees,
             answers=answers,
             out=out,
@@ -118,6 +120,7 @@ def compare(
     n: options.Number = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
+    cluster: options.Cluster = None,
     examinees: options.Examinees = None,
     answers: options.Answers = None,
     overwrite: options.Overwrite = False,
@@ -127,10 +130,11 @@ def compare(
         study = sc.compare(
             sc.Design.load(design, options.overrides(sets)),
             n,
-            methods=None if methods is None else [name.strip() for name in methods.split(",")],
+            methods=options.names(methods),
             vary=options.grid(vary),
             seed=seed,
             workers=workers,
+            cluster=cluster,
             examinees=examinees,
             answers=answers,
             out=out,
@@ -138,6 +142,42 @@ def compare(
             progress=progress,
         )
     show_summary(study.summary())
+
+
+@app.command()
+def tradeoff(
+    design: options.DesignPath,
+    out: options.OutFolder,
+    sets: options.Sets = None,
+    rules: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Stop rules to try.", show_default="all")
+    ] = None,
+    n: options.Number = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
+    cluster: options.Cluster = None,
+    examinees: options.Examinees = None,
+    answers: options.Answers = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Trace precision against length, for each stop rule."""
+    with reporting(), progress_bars() as progress:
+        from shadowcat.report.tradeoffs import cells, midway
+
+        result = sc.tradeoff(
+            sc.Design.load(design, options.overrides(sets)),
+            n,
+            rules=options.names(rules),
+            seed=seed,
+            workers=workers,
+            cluster=cluster,
+            examinees=examinees,
+            answers=answers,
+            out=out,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    show_table(*cells(midway(result.table))[:3])
 
 
 @app.command()

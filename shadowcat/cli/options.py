@@ -20,6 +20,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace results of anoth
 Number = Annotated[int | None, Option("-n", help="Examinees to draw.", show_default="1000")]
 Seed = Annotated[int, Option(help="Fixes every result, whatever the number of workers.")]
 Workers = Annotated[int, Option(help="Processes to run on.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Examinees = Annotated[
     Path | None, Option(metavar="FILE", help="Given people: examinee, true_DIM, prior_DIM.")
 ]
@@ -30,6 +31,10 @@ Answers = Annotated[
 
 def overrides(settings: list[str] | None) -> dict[str, Any]:
     return {key: _value(text) for key, text in map(_split, settings or [])}
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def grid(settings: list[str] | None) -> dict[str, list[Any]]:

@@ -20,7 +20,7 @@ from shadowcat.errors import DesignWarning, ShadowcatError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shadowcat.simulation.study import Progress as Callback
+    from shadowcat.simulation.runner import Progress as Callback
 
 _FIGURES = {
     "rmse": ("RMSE", "{:.3f}"),

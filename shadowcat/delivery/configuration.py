@@ -15,6 +15,7 @@ from shadowcat.blueprint.constraints import ExposureLimit
 from shadowcat.blueprint.rules import Exposure
 from shadowcat.delivery.classification import AtCut, Classifier
 from shadowcat.delivery.field_test import FieldTest
+from shadowcat.delivery.guards import GuardedCriterion, built_in
 from shadowcat.delivery.parts import (
     CRITERIA,
     EXPOSURE_METHODS,
@@ -126,6 +127,8 @@ class Configuration:
                 f"the criterion {name_of(selection.criterion)} takes no {key}; {listing(users)} do"
             )
         self.criterion: Criterion = criterion(self.bank.items, **own)
+        if not built_in(self.criterion):
+            self.criterion = GuardedCriterion(self.criterion, self.bank)
         if selection.at == "cut":
             if self.classifier is None:
                 raise InputError('at = "cut" needs cuts under [classification]')
@@ -144,7 +147,8 @@ class Configuration:
             raise InputError("segments must rise")
         if stated.max_rate is not None:
             rule = Exposure(max_rate=stated.max_rate, id="exposure.max_rate")
-            limit = ExposureLimit(rule.id, rule, np.arange(len(self.bank)), rule.max_rate)
+            scored = np.flatnonzero(self.bank.attributes.scored)
+            limit = ExposureLimit(rule.id, rule, scored, rule.max_rate)
             self.blueprint = self.blueprint.limited([*self.blueprint.exposure_limits, limit])
         self.chances = None
         if stated.method == "sympson-hetter" and stated.parameters is not None:

@@ -19,6 +19,7 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.members import select
 from shadowcat.blueprint.rules import Exclude, Rule
 from shadowcat.delivery.configuration import Configuration
+from shadowcat.delivery.field_test import SET_APART
 from shadowcat.delivery.parts import name_of
 from shadowcat.delivery.settings import Settings, checked, overridden
 from shadowcat.errors import InputError, prefixed
@@ -89,9 +90,20 @@ class Design(Configuration):
         """The same for designs that give the same tests, wherever their files are."""
         # Without defaults, so that a release which adds a key still opens saved sessions.
         chosen = self.settings.chosen()
-        for key in ("exposure.parameters", "field_test.where"):  # Their effects are hashed below.
-            chosen.pop(key, None)
+        # The effects of the first two are hashed below, and the rest leave a test as it is.
+        left_out = (
+            "exposure.parameters",
+            "field_test.where",
+            "solver.seconds",
+            "population.",
+            "forms.",
+        )
+        if self.settings.exposure.method == "sympson-hetter" and self.chances is None:
+            chosen["calibrated on"] = self.settings.population.stated()
+        chosen = {key: value for key, value in chosen.items() if not key.startswith(left_out)}
         named_parts = [chosen, list(self.bank.ids)]
+        for key in ("selection.attribute", "reporting.subscores"):
+            named_parts += [list(self.bank.attributes[chosen[key]].text)] if key in chosen else []
         digest = hashlib.sha256(json.dumps(named_parts, default=name_of, sort_keys=True).encode())
         for array in (*self.bank.items, self.bank.passage, np.array(self.chances, float)):
             # Some are computed, and their last bits may differ between machines.
@@ -113,6 +125,12 @@ class Design(Configuration):
         return f"<Design: {len(self.bank)} items, {rules} rules, {method}>"
 
 
+def require_design(design: object) -> Design:
+    if not isinstance(design, Design):
+        raise InputError("the first argument must be a Design; see Design.load")
+    return design
+
+
 def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) -> Blueprint:
     """The blueprint, with any field-test items set apart from the scored test."""
     on_trial = np.zeros(len(bank), bool)
@@ -127,7 +145,7 @@ def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) ->
     if on_trial.any():
         rules = (
             *rules,
-            Exclude([bank.ids[i] for i in np.flatnonzero(on_trial).tolist()], id="field_test"),
+            Exclude([bank.ids[i] for i in np.flatnonzero(on_trial).tolist()], id=SET_APART),
         )
     attributes = dataclasses.replace(bank.attributes, on_trial=on_trial)
     return Blueprint.bind(dataclasses.replace(bank, attributes=attributes), rules)

@@ -16,13 +16,12 @@ METHODS: Registry[Callable[..., Method]] = Registry("shadowcat.methods")
 CRITERIA: Registry[Callable[..., Criterion]] = Registry("shadowcat.criteria")
 STOP_RULES: Registry[Callable[..., StopRule]] = Registry("shadowcat.stop_rules")
 EXPOSURE_METHODS: Registry[Callable[..., ExposureMethod]] = Registry("shadowcat.exposure")
+_VERBS = ("gains", "select", "draw")
 
 
 def named(key: str, part: Any, parts: Mapping[str, Any]) -> Any:
     """What builds the part of this name. A class or function stands for itself."""
-    if not isinstance(part, type) and any(
-        hasattr(part, verb) for verb in ("gains", "select", "draw")
-    ):
+    if not isinstance(part, type) and any(hasattr(part, verb) for verb in _VERBS):
         return lambda _: part  # It is built already.
     if callable(part):
         return part
@@ -32,6 +31,11 @@ def named(key: str, part: Any, parts: Mapping[str, Any]) -> Any:
         return parts[part]
     except PluginError as error:
         raise InputError(f"{key}: {error}") from error
+
+
+def is_object(value: object) -> bool:
+    """Whether a setting is a part itself, and not a name or a plain value."""
+    return callable(value) or any(hasattr(value, verb) for verb in _VERBS)
 
 
 def name_of(part: Any) -> str:

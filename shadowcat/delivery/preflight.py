@@ -4,8 +4,8 @@ import numpy as np
 
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.assembly.feasibility import Prober
+from shadowcat.blueprint.rules import Length
 from shadowcat.delivery.design import Design
-from shadowcat.errors import InfeasibleError
 from shadowcat.exposure.floor import require_reachable
 from shadowcat.selection.method import Setting
 from shadowcat_solvers import Limits, Stop
@@ -13,14 +13,15 @@ from shadowcat_solvers import Limits, Stop
 
 def preflight(design: Design) -> tuple[Setting, Prober]:
     solver, stop = design.settings.solver, design.settings.stop
-    prober = require_feasible(design.blueprint, solver.nodes)
-    gains, lengths = design.criterion.gains(design.opening(design.prior)), design.blueprint.lengths
+    blueprint = design.blueprint
     if stop.length is not None:
-        if prober.find(stop.length).stop is Stop.INFEASIBLE:
-            raise InfeasibleError(
-                f"stop.length is {stop.length}, but no valid test has that length"
-            )
-        lengths = range(lengths.start, stop.length + 1)
+        blueprint = blueprint.plus([Length(max=stop.length, id="stop.length")])
+    prober, lengths = require_feasible(blueprint, solver.nodes), blueprint.lengths
+    if stop.length is not None and prober.find(stop.length).stop is Stop.INFEASIBLE:
+        require_feasible(
+            design.blueprint.plus([Length(stop.length, id="stop.length")]), solver.nodes
+        )
+    gains = design.criterion.gains(design.opening(design.prior))
     example = longest = prober.first_valid(reversed(lengths), gains)
     if design.stop_rules and len(lengths) > 1:
         example = prober.first_valid(lengths, gains)

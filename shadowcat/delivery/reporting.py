@@ -89,6 +89,21 @@ class Reporter:
                 found[f"level{scale.suffix}"] = _named(levels, stated.levels)
         return found | self._subscores(ends)
 
+    def true_classes(self, abilities: Floats) -> Columns:
+        """The decisions and levels that these abilities deserve."""
+        found, classifier = {}, self._design.classifier
+        for scale in classifier.scales if classifier else ():
+            if classifier and len(scale.cuts):
+                classes = np.searchsorted(scale.cuts, abilities @ scale.weights, "right")
+                found[f"correct_decision{scale.suffix}"] = _named(classes, classifier.labels)
+        for scale in self._scales:
+            if self._stated and len(scale.cuts):
+                levels = np.searchsorted(
+                    scale.cuts, self._scaled(abilities @ scale.weights), "right"
+                )
+                found[f"correct_level{scale.suffix}"] = _named(levels, self._stated.levels)
+        return found
+
     def _subscores(self, ends: Sequence[Standing]) -> Columns:
         """From each value's own items alone, along the direction that those items measure."""
         design, found = self._design, {}

@@ -1,7 +1,7 @@
 """What one examinee may not be given, and whether a valid test is left."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,34 +11,46 @@ from shadowcat.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.members import Where, select
 from shadowcat.blueprint.rules import Exclude, Include, Rule
-from shadowcat.errors import prefixed
+from shadowcat.errors import InputError, prefixed, warn
 from shadowcat_solvers import Stop
 from shadowcat_solvers.compiled import Bools, Ints
 
 
-def items_where(name: str, where: Where, bank: Bank) -> Bools:
-    """Text is a condition, or else ids set apart by spaces, commas, semicolons or bars."""
+class _Outside(Exclude):
+    def describe(self) -> str:
+        return "the items that it rules out cannot be given"
+
+
+def items_where(name: str, where: Where, bank: Bank, *, retired: bool = False) -> Bools:
+    """Text is a condition, or else ids set apart by spaces, commas, semicolons or bars.
+
+    With ``retired``, the list may hold ids that have left the bank.
+    """
+    if not isinstance(where, Iterable):
+        raise InputError(f"{name} must be a condition, a boolean Series or a list of ids")
     if isinstance(where, str) and where in bank.attributes.index:
         where = [where]
     elif isinstance(where, str) and not re.search(r"[=<>!(%]", where):
         where = [id_ for id_ in re.split(r"[\s,;|]+", where) if id_]
+    if retired and not isinstance(where, str) and not hasattr(where, "iloc"):
+        listed = list(where)
+        where = [
+            i for i in listed if isinstance(i, bool | np.bool_) or str(i) in bank.attributes.index
+        ]
+        if listed and not where:
+            warn(f"{name}: the bank has none of these ids, such as {listed[0]!r}")
     with prefixed(f"{name}: "):
         return select(where, bank.attributes, name)
 
 
 def restricted(blueprint: Blueprint, outside: dict[str, Bools], held: Ints) -> Blueprint:
     """With a rule for each named set of items that is out, and one for those that are in."""
-    bank, ids = blueprint.bank, np.array(blueprint.bank.ids, object)
+    ids = blueprint.bank.id_array
     rules: list[Rule] = [Include(list(ids[held]), id="answered")] if len(held) else []
     for name, items in outside.items():
         if len(listed := np.setdiff1d(np.flatnonzero(items), held)):
-            rules.append(Exclude(list(ids[listed]), id=name))
-    constraints = [constraint for rule in rules for constraint in rule.bind(bank)]
-    return replace(
-        blueprint,
-        rules=(*blueprint.rules, *rules),
-        constraints=(*blueprint.constraints, *constraints),
-    )
+            rules.append(_Outside(list(ids[listed]), id=name))
+    return blueprint.plus(rules)
 
 
 def require_test(prober: Prober, outside: dict[str, Bools], held: Ints) -> None:

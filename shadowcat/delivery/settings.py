@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
 from shadowcat.errors import InputError, suggestion
 
@@ -27,6 +27,13 @@ def _listed(value: object) -> list[Any]:
 def _nested(value: object) -> object:
     listed = _listed(value)
     return listed if listed and isinstance(listed[0], list | tuple) else [listed]
+
+
+def _refresh(value: object, check: Callable[[object], object]) -> object:
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("it must be a name, a number of items or a list of positions") from None
 
 
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -89,7 +96,7 @@ class Selection(OpenSection):
     objective: Annotated[Literal["summed", "linearised"], _LOWER] | None = None
     window: Annotated[Positive, Field(le=100)] | None = None
     # The methods' own.
-    refresh: Annotated[list[Whole] | Whole | str, _LOWER] = "always"
+    refresh: Annotated[list[Whole] | Whole | str, WrapValidator(_refresh), _LOWER] = "always"
     refresh_change: Positive | None = None
     stages: bool = False
     information_weight: Positive | None = None
@@ -120,7 +127,9 @@ class Stop(OpenSection):
     combine: Annotated[Literal["any", "all"], _LOWER] = "any"
     max_se: Annotated[list[Positive], BeforeValidator(_listed)] | None = None
     max_total_se: Positive | None = None
+    max_information_se: Positive | None = None
     max_variance: Positive | None = None
+    min_variance_reduction: Positive | None = None
     max_variance_of_variances: Positive | None = None
     min_information: Positive | None = None
     min_change: Positive | None = None

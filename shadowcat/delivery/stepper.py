@@ -8,6 +8,7 @@ import numpy as np
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.field_test import Enmity, Trials
+from shadowcat.delivery.guards import GuardedMethod, built_in
 from shadowcat.delivery.parts import METHODS, named, own_settings
 from shadowcat.delivery.preflight import preflight
 from shadowcat.delivery.progress import Progress
@@ -34,6 +35,8 @@ class Stepper:
         selection = design.settings.selection
         method = named("method", selection.method, METHODS)
         self.method: Method = method(setting, **own_settings(method, selection.stated()))
+        if not built_in(self.method):
+            self.method = GuardedMethod(self.method, design.bank)
         self.lengths = setting.lengths
         self._usual_start: State | None = None
         # One examinee's round that ran out of time must not become everyone's.
@@ -63,9 +66,12 @@ class Stepper:
             for item, score in zip(*known, strict=True):
                 standing = self._after(standing, item, score)
             offer = offer._replace(known=len(known.items))
+            whole = len(self.lengths) > 1 and not self.auditor.misses([known.items]).any()
+            if whole and (reason := self._fired(Progress(design, standing, offer.pool))):
+                return State(standing, offer, None, reason)
         if trials is not None and design.field_test is not None:
             # Keeping their enemies out is what lets every field-test item have its turn.
-            reserved = design.field_test.preferred(trials)[: len(trials.positions)]
+            reserved = design.field_test.reserved(trials)
             offer = offer.avoiding(self._enmity.of(reserved), design.bank.passage_count, 1.0)
         return self._advance(standing, offer, None, (), trials)
 
@@ -95,15 +101,17 @@ class Stepper:
         unscored = (*state.unscored, Unscored(item, len(given), None))
         return self._replan(replace(state, unscored=unscored), offer)
 
-    def withdraw(self, state: State, items: Bools) -> State:
-        """Take items out of the rest of the test. One awaiting its answer counts as skipped."""
+    def withdraw(self, state: State, items: Bools, *, shown: bool) -> State:
+        """Take items out of the rest of the test. One that is on show counts as skipped."""
         if state.item is None or (
             state.offer.pool is not None and not state.offer.pool[items].any()
         ):
             return state
         state = replace(state, offer=state.offer.without(items), after=None)
-        if items[state.item]:
+        if items[state.item] and shown:
             state = self.skip(state)
+        elif items[state.item] and state.trial is not None:
+            state.trial = self._trial(state)
         # The plan is made again at the next step; only a choice already made must go now.
         waiting = state.choice is not None and items[state.choice.item]
         return self._replan(state, state.offer) if waiting else state
@@ -137,7 +145,8 @@ class Stepper:
         trials: Trials | None,
     ) -> State:
         state = State(standing, offer, None, None, unscored, trials)
-        if last is not None and len(self.lengths) > 1 and self.method.may_stop(standing, last):
+        whole = last is not None and len(self.lengths) > 1 and self.method.may_stop(standing, last)
+        if whole:
             progress = Progress(self.design, standing, offer.pool)
             state.stop_reason = self._fired(progress)
             state.final = progress.final if state.stop_reason else None
@@ -147,10 +156,21 @@ class Stepper:
             state.choice = self.method.select(standing, offer, last)
             if unscored and state.choice is not None:
                 self._leave_skipped_passage(state)
+            if whole and self._takes_barred(state):
+                state.choice = None
             state.stop_reason = None if state.choice else "exhausted"
         if trials is not None:
             state.trial = self._trial(state)
         return state
+
+    def _takes_barred(self, state: State) -> bool:
+        """No rule needs a whole test to go on, so limits and avoidance outrank a stop rule."""
+        if state.choice is None or state.offer.barred is None:
+            return False
+        given = state.standing.responses.items
+        barred = state.offer.barred_items(self.design.bank.passage, given)
+        barred[given] = 0
+        return bool(barred[[state.choice.item, *state.choice.planned]].max() >= 1)
 
     def _leave_skipped_passage(self, state: State) -> None:
         """A method knows only scored items, so it could return to a passage seen through a skip."""
@@ -179,6 +199,8 @@ class Stepper:
         open_[seen] = False
         if state.offer.pool is not None:
             open_ &= state.offer.pool
+        if state.offer.barred is not None:
+            open_ &= state.offer.barred[: len(open_)] < 1
         before, after = (int(passage[i[0]]) if i else -1 for i in (seen[-1:], coming))
         return self.design.field_test.pick(state.trials, open_, before, after)
 

@@ -1,5 +1,8 @@
 """Rules that end a test before its longest length. Each is named after its key under [stop]."""
 
+import itertools
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -10,6 +13,7 @@ from shadowcat.irt.criteria import Trace
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.global_criteria import PosteriorVariance
 from shadowcat.irt.items import Items
+from shadowcat.irt.likelihood import information
 from shadowcat.irt.prior import per_dimension
 
 
@@ -18,79 +22,109 @@ class StopRule(Protocol):
         """Whether to stop. It is asked only where the test could end."""
 
 
-class StandardError:
-    """Every dimension's error is small enough, for the interim estimate and for the final one."""
+class Threshold(ABC):
+    """A rule that fires once its statistic has fallen to a limit."""
 
-    def __init__(self, items: Items, limit: Sequence[float]) -> None:
-        self._limit = per_dimension(
-            "max_se", limit[0] if len(limit) == 1 else limit, items.dimensions
-        )
+    def __init__(self, items: Items, limit: float) -> None:
+        self._items, self._limit = items, limit
+
+    @abstractmethod
+    def statistic(self, progress: Progress) -> float:
+        """Infinite where it is not defined."""
 
     def __call__(self, progress: Progress) -> bool:
-        return self._precise(progress.standing.estimate) and self._precise(progress.final)
+        return bool(self.statistic(progress) <= self._limit)
 
-    def _precise(self, estimate: Estimate) -> bool:
-        return not estimate.flagged and bool((estimate.se <= self._limit).all())
+
+class StandardError(Threshold):
+    """The largest error of any dimension, in the interim estimate and in the final one."""
+
+    def __init__(self, items: Items, limit: float | Sequence[float]) -> None:
+        limits = per_dimension("max_se", np.squeeze(limit), items.dimensions)
+        super().__init__(items, limits.max())
+        self._weights = limits.max() / limits
+
+    def statistic(self, progress: Progress) -> float:
+        return max(self._error(progress.standing.estimate), self._error(progress.final))
+
+    def __call__(self, progress: Progress) -> bool:
+        # The final estimate may be costly, and is seldom needed.
+        return self._error(progress.standing.estimate) <= self._limit and super().__call__(progress)
+
+    def _error(self, estimate: Estimate) -> float:
+        return np.inf if estimate.flagged else float((estimate.se * self._weights).max())
 
 
 class TotalError(StandardError):
     """The root of the covariance's trace."""
 
-    def __init__(self, items: Items, limit: float) -> None:
-        self._variance = limit**2
-
-    def _precise(self, estimate: Estimate) -> bool:
-        return not estimate.flagged and bool(estimate.covariance.trace() <= self._variance)
+    def _error(self, estimate: Estimate) -> float:
+        return np.inf if estimate.flagged else float(np.sqrt(estimate.covariance.trace()))
 
 
-class Variance:
-    """Every dimension's posterior variance."""
+class InformationError(Threshold):
+    """The largest error that the items' information gives at the estimate, with no prior."""
 
-    def __init__(self, items: Items, limit: float) -> None:
-        self._limit = limit
+    def statistic(self, progress: Progress) -> float:
+        (items, _), prior, path = progress.standing
+        if path[-1].flagged:
+            return np.inf
+        known = information(self._items, items, path[-1].theta, 1e-12 * prior.precision)
+        return float(np.sqrt(np.linalg.inv(known).diagonal().max()))
 
-    def __call__(self, progress: Progress) -> bool:
-        return bool(progress.posterior().covariance.diagonal().max() <= self._limit)
+
+class Variance(Threshold):
+    """The largest posterior variance."""
+
+    def statistic(self, progress: Progress) -> float:
+        return float(progress.posterior().covariance.diagonal().max())
 
 
-class VarianceOfVariances:
+class VarianceOfVariances(Threshold):
     """Of the last five posterior variances, each summed over the dimensions."""
 
-    def __init__(self, items: Items, limit: float) -> None:
-        self._limit = limit
-
-    def __call__(self, progress: Progress) -> bool:
+    def statistic(self, progress: Progress) -> float:
         if progress.length < 5:
-            return False
-        variances = [progress.posterior(back).covariance.trace() for back in range(5)]
-        return bool(np.var(variances) <= self._limit)
+            return np.inf
+        return float(np.var([progress.posterior(back).covariance.trace() for back in range(5)]))
 
 
-class Information:
-    """No item that could still be given has more information, in its own best direction."""
+class Information(Threshold):
+    """The most of any item that could still be given, in its own best direction."""
 
     def __init__(self, items: Items, limit: float) -> None:
-        self._limit, self._criterion = limit, Trace(items)
+        super().__init__(items, limit)
+        self._criterion = Trace(items)
 
-    def __call__(self, progress: Progress) -> bool:
+    def statistic(self, progress: Progress) -> float:
         if progress.standing.estimate.flagged:  # At a fence no item has any.
-            return False
-        gains = self._criterion.gains(progress.standing)
-        return bool(gains[progress.remaining].max(initial=0) <= self._limit)
+            return np.inf
+        return float(self._criterion.gains(progress.standing)[progress.remaining].max(initial=0))
 
 
-class Change:
-    """The estimate has hardly moved for several items; one weak item, or a fence, is no proof."""
+class Change(Threshold):
+    """The estimate's largest move over several items; one weak item, or a fence, is no proof."""
 
     def __init__(self, items: Items, limit: float, *, change_steps: int = 3) -> None:
-        self._limit, self._steps = limit, change_steps
+        super().__init__(items, limit)
+        self._steps = change_steps
 
-    def __call__(self, progress: Progress) -> bool:
+    def statistic(self, progress: Progress) -> float:
         recent = progress.standing.path[-1 - self._steps :]
         if progress.length < self._steps or any(estimate.flagged for estimate in recent):
-            return False
-        moves = np.diff([estimate.theta for estimate in recent], axis=0)
-        return bool(np.linalg.norm(moves, axis=1).max() <= self._limit)
+            return np.inf
+        return max(math.dist(a.theta, b.theta) for a, b in itertools.pairwise(recent))
+
+
+class VarianceReduction(Threshold):
+    """The most by which an item is expected to lower the sum of the posterior variances."""
+
+    def __init__(self, items: Items, limit: float) -> None:
+        super().__init__(items, limit)
+        self._criterion = PosteriorVariance(items)
+
+    def statistic(self, progress: Progress) -> float:
+        return float(self._criterion.gains(progress.standing)[progress.remaining].max(initial=0))
 
 
 class PredictedReduction:
@@ -100,11 +134,10 @@ class PredictedReduction:
         self, items: Items, target: float, *, pser_continue: float = 0, pser_stop: float = 0
     ) -> None:
         self._target, self._continue, self._stop = target, pser_continue, pser_stop
-        self._criterion = PosteriorVariance(items)
+        self._drop = VarianceReduction(items, 0).statistic
 
     def __call__(self, progress: Progress) -> bool:
-        variance = progress.posterior().covariance.trace()
-        drop = self._criterion.gains(progress.standing)[progress.remaining].max(initial=0)
+        variance, drop = progress.posterior().covariance.trace(), self._drop(progress)
         reduction = np.sqrt(variance) - np.sqrt(max(variance - drop, 0))
         unit = progress.design.prior.sd.mean()
         if variance < self._target**2:

@@ -5,6 +5,7 @@ mix's dual values ask for the next test, which may in turn raise the floor.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from shadowcat_solvers.compiled import Floats, Ints
 
 _MOST_TESTS = 60
 _MOST_COLUMNS_PRICED = 200  # On a larger bank an exact search for each next test takes too long.
+_MOST_RAISES = 10
 _CLOSE = 1e-6
 
 
@@ -31,29 +33,41 @@ class Floor(NamedTuple):
 
 def require_reachable(prober: Prober, length: int | None) -> None:
     """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
-    blueprint = prober.blueprint
-    limits = limits_of(blueprint)
-    if np.isinf(limits).all():
-        return
-    floor = exposure_floor(prober, limits, length, enough=1.0)
-    if floor.proven <= 1 + _CLOSE:
-        return
-    blamed = [
-        limit
-        for limit in blueprint.exposure_limits
-        if (floor.blame * (limits == limit.rate))[blueprint.columns(limit)].max(initial=0) > 1e-9
+    blueprint, stated = prober.blueprint, prober.blueprint.exposure_limits
+    raised, scarce = list(stated), np.zeros(len(blueprint.bank) + blueprint.bank.passage_count)
+    # Once the tightest limits are raised, others may prove too low in their turn.
+    for _ in range(_MOST_RAISES):
+        if np.isinf(limits := limits_of(blueprint.limited(raised))).all():
+            break
+        floor = exposure_floor(prober, limits, length, enough=1.0)
+        if floor.proven <= 1 + _CLOSE:
+            break
+        scarce += floor.blame
+        for k, limit in enumerate(raised):
+            if (floor.blame * (limits == limit.rate))[blueprint.columns(limit)].max(
+                initial=0
+            ) > 1e-9:
+                raised[k] = replace(limit, rate=min(rounded_up(limit.rate * floor.proven), 1.0))
+    changes = [
+        Change(
+            new.name,
+            None,
+            new.rate,
+            f"{new.rule.place}: {new.rule.describe()}; the lowest that could work is {new.rate:g}",
+        )
+        for old, new in zip(stated, raised, strict=True)
+        if new is not old
     ]
-    lines = ["The blueprint is infeasible: no mix of valid tests can meet its exposure limits."]
-    changes = []
-    for limit in blamed:
-        lowest = min(rounded_up(limit.rate * floor.proven), 1.0)
-        words = f"{limit.rule.place}: {limit.rule.describe()}; the lowest that could work is "
-        changes.append(Change(limit.name, None, lowest, f"{words}{lowest:g}"))
-        lines.append(f"  {changes[-1].words}")
-    ids = [*blueprint.bank.ids, *blueprint.bank.passages.ids]
-    scarce = listing([ids[column] for column in np.flatnonzero(floor.blame > 1e-9)], 10)
-    lines.append(f"The rules depend too much on: {scarce}. What an Include rule forces is exempt.")
-    raise InfeasibleError("\n".join(lines), [limit.name for limit in blamed], changes)
+    if changes:
+        ids = [*blueprint.bank.ids, *blueprint.bank.passages.ids]
+        lines = [
+            "The blueprint is infeasible: no mix of valid tests can meet its exposure limits.",
+            *(f"  {change.words}" for change in changes),
+            "The rules depend too much on: "
+            f"{listing([ids[c] for c in np.flatnonzero(scarce > 1e-9)], 10)}.",
+            "What an Include rule forces is exempt.",
+        ]
+        raise InfeasibleError("\n".join(lines), [change.rule for change in changes], changes)
 
 
 def rounded_up(rate: float) -> float:

@@ -12,15 +12,18 @@ def limits_of(blueprint: Blueprint) -> Floats:
     """The lowest stated for each column, and infinity where there is none."""
     bank = blueprint.bank
     limits = np.full(len(bank) + len(bank.passages), np.inf)
+    forced, beside = exempt(blueprint, mates=False), exempt(blueprint)
     for limit in blueprint.exposure_limits:
         columns = blueprint.columns(limit)
+        if getattr(limit.rule, "where", None) is None:  # It names no item in particular.
+            columns = columns[~beside[columns]]
         limits[columns] = np.minimum(limits[columns], limit.rate)
-    limits[exempt(blueprint) | (limits >= 1)] = np.inf
+    limits[forced | (limits >= 1)] = np.inf
     return limits
 
 
-def exempt(blueprint: Blueprint) -> Bools:
-    """What Include rules force, with its passages, all their items, and what is tied to those."""
+def exempt(blueprint: Blueprint, *, mates: bool = True) -> Bools:
+    """What Include rules force and what is tied to that; with ``mates``, whole passages."""
     bank, n = blueprint.bank, len(blueprint.bank)
     forced = np.zeros(n + len(bank.passages) + 1, bool)  # The last stands for no passage.
     own_passage = np.where(bank.passage < 0, -1, n + bank.passage)
@@ -34,7 +37,7 @@ def exempt(blueprint: Blueprint) -> Bools:
         for columns in bundles:
             forced[columns] |= forced[columns].any()
     forced[-1] = False
-    forced[:n] |= forced[own_passage]
+    forced[:n] |= forced[own_passage] & mates
     return forced[:-1]
 
 

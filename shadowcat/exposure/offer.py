@@ -23,6 +23,13 @@ class Steering:
         """Which of the ``count`` best items to give; 0 is the best."""
         return 0
 
+    def among(self, gains: Floats, standing: Standing) -> int:
+        """The place of the one to give, of those whose gain is finite."""
+        if self.breadth == 1:
+            return int(gains.argmax())
+        count = min(self.breadth, int(np.isfinite(gains).sum()))
+        return int(np.argsort(-gains, kind="stable")[self.pick(count, standing)])
+
 
 class Offer(NamedTuple):
     """``pool`` is hard. ``barred`` gives way to hard rules, and weighs each item, then passage."""

@@ -92,7 +92,12 @@ def read_examinees(source: Source, design: Design, *, priors_only: bool = False)
         column, sets = table.need(name), np.full(len(table), None, object)
         for text, rows in column.by_text.items():
             if not column.missing[rows[0]]:
-                items = items_where(f"{table.place(int(rows[0]))}: {name}", text, design.bank)
+                items = items_where(
+                    f"{table.place(int(rows[0]))}: {name}",
+                    text,
+                    design.bank,
+                    retired=name == "avoid",
+                )
                 for row in rows:
                     sets[row] = items
         return sets

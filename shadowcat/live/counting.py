@@ -6,6 +6,7 @@ import numpy as np
 
 from shadowcat.delivery.state import State
 from shadowcat.delivery.stepper import Stepper
+from shadowcat.errors import InputError
 from shadowcat.exposure.control import Control
 from shadowcat.exposure.limits import columns_of
 from shadowcat.exposure.offer import Offer
@@ -36,6 +37,8 @@ class Counter:
             if control is None:
                 return Usage(number + 1)
             ledger = usage.ledger or control.blank()
+            if ledger.memory.shape != control.method.blank().shape:
+                raise InputError("the store holds the counts of another design")
             claims = np.zeros_like(ledger.counts) if usage.claims is None else usage.claims
             rng = stream(seed, ALLOTMENT, number)
             allotted = control.live_allotment(ledger.counts + claims, number + 1, rng)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shadowcat.blueprint.members import Where
-from shadowcat.delivery.design import Design
+from shadowcat.delivery.design import Design, require_design
 from shadowcat.delivery.restrictions import items_where, require_test
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InputError, prefixed
@@ -22,7 +22,8 @@ from shadowcat.live.saved import load
 from shadowcat.live.session import Session, checked_score
 from shadowcat.live.store import MemoryStore, Store
 from shadowcat.simulation.cohort import FIELD_TEST, stream, whole
-from shadowcat.simulation.runner import calibrate, warm_up
+from shadowcat.simulation.runner import calibrate
+from shadowcat.simulation.workers import Prepared, Workers, warm_up
 from shadowcat_solvers.compiled import Bools
 
 
@@ -35,14 +36,11 @@ class Engine:
     def __init__(
         self, design: Design, *, store: Store | None = None, seed: int | None = None
     ) -> None:
-        if not isinstance(design, Design):
-            raise InputError("the first argument must be a Design; see Design.load")
-        self.design, self.store = design, MemoryStore() if store is None else store
+        self.design, self.store = require_design(design), MemoryStore() if store is None else store
         self.stepper = Stepper(design, live=True)
         seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
-        chances = design.chances
-        if design.settings.exposure.method == "sympson-hetter" and chances is None:
-            chances = calibrate(Stepper(design), 1, lambda _: None)
+        calibrated = design.settings.exposure.method == "sympson-hetter"
+        chances = calibrate(Prepared(design), Workers()) if calibrated else None
         self._method = design.exposure_method(self.stepper.lengths[-1], chances)
         control = None if self._method is None else Control(self._method)
         self.counter = Counter(self.stepper, control, self.store, seed)
@@ -61,17 +59,17 @@ class Engine:
         """Begin a test. If ``pool`` or ``answered`` leaves no valid one, raise the conflict."""
         design, bank, prior = self.design, self.design.bank, None
         if prior_mean is not None or prior_covariance is not None:
-            with prefixed("the prior's "):
+            with prefixed("the prior: "):
                 prior = Prior.of(
                     bank.dimensions,
                     design.prior.mean if prior_mean is None else prior_mean,
                     design.prior.covariance if prior_covariance is None else prior_covariance,
                 )
-        known, outside = (
-            self._responses(answered or {}, (answered or {}).values()),
-            self._outside(pool),
-        )
-        avoided = None if avoid is None else items_where("avoid", avoid, bank)
+        if answered is not None and not hasattr(answered, "items"):
+            raise InputError("answered must map ids to scores")
+        earlier = {} if answered is None else dict(answered.items())
+        known, outside = self._responses(earlier, earlier.values()), self._outside(pool)
+        avoided = None if avoid is None else items_where("avoid", avoid, bank, retired=True)
         if outside or len(known.items):
             require_test(self.stepper.prober, outside, known.items)
 
@@ -87,7 +85,7 @@ class Engine:
         state = self.stepper.start(prior, offer, trials, known if len(known.items) else None)
         if state.item is None:
             self.counter.finish(header, state)
-        return Session(self, header, state, [])
+        return Session(self, header, state, [], None)
 
     def resume(self, saved: str | bytes) -> Session:
         """Go on from ``Session.to_json``, in any process that has the same design."""
@@ -127,12 +125,13 @@ class Engine:
             current = Estimate(theta, np.linalg.inv(known).astype(float))
         elif given:
             current = design.interim(responses, prior, current.theta)
-        offer = self.counter.offer_once(responses.items)
-        for items in self._outside(pool).values():
+        offer, outside = self.counter.offer_once(responses.items), self._outside(pool)
+        for items in outside.values():
             offer = offer.without(items)
         choice = self.stepper.method.select(Standing(responses, prior, (current,)), offer, None)
-        if choice is None and len(given) < self.stepper.lengths.start:
-            require_test(self.stepper.prober, self._outside(pool), responses.items)
+        stuck = len(given) < self.stepper.lengths.start if choice is None else not choice.valid
+        if stuck or (outside and not given):
+            require_test(self.stepper.prober, outside, responses.items)
         if choice is None:
             return None
         self.counter.count_once(responses.items, choice.item)

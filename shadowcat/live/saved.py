@@ -4,12 +4,14 @@ import base64
 import hashlib
 import json
 import zlib
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shadowcat.delivery.field_test import Trials
+from shadowcat.delivery.guards import GuardedMethod
 from shadowcat.delivery.state import State, Unscored
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InputError
@@ -50,7 +52,9 @@ def unpack(text: str, *shape: int) -> NDArray[np.float64]:
     return array
 
 
-def dump(stepper: Stepper, header: Header, state: State, omitted: list[int]) -> str:
+def dump(
+    stepper: Stepper, header: Header, state: State, omitted: list[int], shown: int | None
+) -> str:
     (items, scores), prior, path = state.standing
     offer, choice = state.offer, state.choice
     encode = getattr(stepper.method, "dump", lambda memo: memo)
@@ -59,6 +63,7 @@ def dump(stepper: Stepper, header: Header, state: State, omitted: list[int]) -> 
         "items": items.tolist(),
         "scores": scores.tolist(),
         "omitted": omitted,
+        "shown": shown,
         "unscored": state.unscored,
         "prior": pack(np.vstack(prior)),
         "estimates": pack(np.array([estimate.theta for estimate in path])),
@@ -73,13 +78,15 @@ def dump(stepper: Stepper, header: Header, state: State, omitted: list[int]) -> 
         "trial": state.trial,
         "stop_reason": state.stop_reason,
     }
+    if isinstance(stepper.method, GuardedMethod):
+        _require_plain(None if choice is None else encode(choice.memo))
     saved = {"format": FORMAT, "design": stepper.design.fingerprint, "checksum": _checksum(body)}
     return json.dumps(saved | {"session": body}, separators=(",", ":"))
 
 
 def load(
     stepper: Stepper, method: ExposureMethod | None, text: str | bytes
-) -> tuple[Header, State, list[int]]:
+) -> tuple[Header, State, list[int], int | None]:
     try:
         if len(text) > MOST_CHARACTERS:
             raise ValueError(f"it is over the limit of {MOST_CHARACTERS:,} characters")
@@ -102,6 +109,15 @@ def load(
         raise InputError(f"the saved session is damaged: {type(error).__name__}: {error}") from None
 
 
+def _require_plain(memo: Any) -> None:
+    with suppress(TypeError, ValueError):
+        if json.loads(json.dumps(memo)) == memo:
+            return
+    raise InputError(
+        "the method's memo would not come back from JSON as it is; give it dump and load"
+    )
+
+
 def _checksum(body: Any) -> str:
     text = json.dumps(body, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -109,7 +125,7 @@ def _checksum(body: Any) -> str:
 
 def _restored(
     stepper: Stepper, method: ExposureMethod | None, body: dict[str, Any]
-) -> tuple[Header, State, list[int]]:
+) -> tuple[Header, State, list[int], int | None]:
     bank, header = stepper.design.bank, Header(*body["header"])
     n, size = len(bank), bank.dimensions
     items, scores = (np.array(body[key], np.int64).reshape(-1) for key in ("items", "scores"))
@@ -147,4 +163,4 @@ def _restored(
     trials = body["trials"] and Trials(tuple(body["trials"][0]), body["trials"][1])
     standing = Standing(Responses(items, scores), prior, path)
     state = State(standing, offer, choice, body["stop_reason"], unscored, trials, body["trial"])
-    return header, state, list(body["omitted"])
+    return header, state, list(body["omitted"]), body["shown"]

@@ -32,7 +32,10 @@ def checked_score(bank: Bank, item: int, score: object) -> int:
 class Session:
     """Made by ``Engine.start`` or ``Engine.resume``. A call that raises changes nothing."""
 
-    def __init__(self, engine: Engine, header: Header, state: State, omitted: list[int]) -> None:
+    def __init__(
+        self, engine: Engine, header: Header, state: State, omitted: list[int], shown: int | None
+    ) -> None:
+        self._shown = shown  # The last item that the host was handed.
         self._engine, self._header, self._state, self._omitted = engine, header, state, omitted
         self._stepper, self._bank = engine.stepper, engine.design.bank
         self._lock = threading.RLock()
@@ -45,7 +48,9 @@ class Session:
     @property
     def done(self) -> bool:
         """Whether the test is over."""
-        return self.next_item() is None
+        with self._lock:
+            self._commit(self._current())
+            return self._state.item is None
 
     @property
     def estimate(self) -> Floats:
@@ -68,28 +73,27 @@ class Session:
         """The same id until it is answered, skipped or withdrawn; None once the test is over."""
         with self._lock:
             self._commit(self._current())
-            return None if self._state.item is None else self._bank.ids[self._state.item]
+            self._shown = self._state.item
+            return None if self._shown is None else self._bank.ids[self._shown]
 
     def answer(self, item: str | int, score: int) -> None:
         """An answer to an item that was withdrawn while it was on show counts as a skip."""
         with self._lock:
-            place = self._awaited(item)
-            score, state = checked_score(self._bank, place, score), self._current()
-            self._commit(self._stepper.answer(state, score) if state.item == place else state)
+            if state := self._awaiting(item, score):
+                self._commit(self._stepper.answer(state, int(score)))
 
     def omit(self, item: str | int) -> None:
         """The examinee left it blank, and that counts as wrong."""
         with self._lock:
-            place = self._awaited(item)
-            self.answer(item, 0)
-            if place in self._state.standing.responses.items:
-                self._omitted = [*self._omitted, place]
+            if (state := self._awaiting(item, 0)) and state.item is not None:
+                self._commit(self._stepper.answer(state, 0))
+                self._omitted = [*self._omitted, state.item]
 
     def skip(self, item: str | int) -> None:
         """It is not scored and never returns, and another takes its place."""
         with self._lock:
-            place, state = self._awaited(item), self._current()
-            self._commit(self._stepper.skip(state) if state.item == place else state)
+            if state := self._awaiting(item, 0):
+                self._commit(self._stepper.skip(state))
 
     def finish(self) -> Result:
         """End the test now, whether or not it meets the blueprint."""
@@ -104,18 +108,31 @@ class Session:
     def to_json(self) -> str:
         """The whole session, for ``Engine.resume``."""
         with self._lock:
-            return dump(self._stepper, self._header, self._state, self._omitted)
+            return dump(self._stepper, self._header, self._state, self._omitted, self._shown)
 
-    def _awaited(self, item: str | int) -> int:
-        if (place := self._state.item) is None:
-            raise InputError(f"the test is over, so it takes no answer to {item}")
-        if str(item) != self._bank.ids[place]:
-            raise InputError(f"the item awaiting an answer is {self._bank.ids[place]}, not {item}")
-        return place
+    def _awaiting(self, item: str | int, score: object) -> State | None:
+        """The state in which this item awaits its score; None if it has been withdrawn."""
+        place, awaited = self._bank.attributes.index.get(str(item)), self._state.item
+        if place is None or place != awaited:
+            answered = place in self._state.standing.responses.items
+            if str(item) in self._engine.store.withdrawn() and not answered:
+                return None
+            if awaited is None:
+                raise InputError(f"the test is over, so it takes no answer to {item}")
+            raise InputError(
+                f"the item awaiting an answer is {self._bank.ids[awaited]}, not {item}"
+            )
+        checked_score(self._bank, place, score)
+        self._shown = place
+        if (state := self._current()).item == place:
+            return state
+        self._commit(state)
+        return None
 
     def _current(self) -> State:
-        withdrawn = self._engine.withdrawn()
-        return self._state if withdrawn is None else self._stepper.withdraw(self._state, withdrawn)
+        if (withdrawn := self._engine.withdrawn()) is None:
+            return self._state
+        return self._stepper.withdraw(self._state, withdrawn, shown=self._shown == self._state.item)
 
     def _commit(self, state: State) -> None:
         if state.item is None and state is not self._state:

@@ -22,9 +22,11 @@ class Store(Protocol):
     def update(self, change: Callable[[Usage], Usage], once: str | None = None) -> Usage:
         """Replace the usage by its change and return it; but only once for each ``once``."""
 
-    def withdraw(self, item: str) -> None: ...
+    def withdraw(self, item: str) -> None:
+        """Add an id to those that are withdrawn."""
 
-    def withdrawn(self) -> Collection[str]: ...
+    def withdrawn(self) -> Collection[str]:
+        """Those ids."""
 
 
 class MemoryStore:

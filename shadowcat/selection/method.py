@@ -30,6 +30,7 @@ class Choice(NamedTuple):
     memo: Any = None  # The method's own record, handed back in the next round.
     engine: str | None = None  # The engine that solved the round, if any did.
     planned: Sequence[int] | Ints = ()  # Items that the method counts on giving.
+    valid: bool = True  # False if the method knows that no valid test is left.
 
 
 class Method(Protocol):

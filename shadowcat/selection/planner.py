@@ -21,6 +21,7 @@ class Plan(NamedTuple):
     items: Ints
     length: int
     elastic: bool
+    penalty: float = 0.0  # For soft rules and barred items, in units of an item's mean gain.
 
 
 class Planner:
@@ -71,11 +72,13 @@ class Planner:
                     raise timed_out(limits.nodes)
             elif best is None or answer.point.worth(round_) > best.worth(round_):
                 solution, best = answer, answer.point
-        return (
-            None
-            if best is None
-            else Plan(solution, best.columns[best.columns < n], length, elastic)
-        )
+        if best is None:
+            return None
+        items, penalty = best.columns[best.columns < n], 0.0
+        if len(self._setting.lengths) > 1:
+            gain = float(gains[items].sum())
+            penalty = round((gain - best.worth(round_)) * length / (gain or 1.0), 6)
+        return Plan(solution, items, length, elastic, penalty)
 
     def _model(self, length: int, elastic: bool) -> tuple[Solver, Round]:
         if (length, elastic) not in self._models:

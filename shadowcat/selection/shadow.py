@@ -1,6 +1,7 @@
 """The shadow test: assemble the best whole valid test around the items given, and give its best."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,27 +72,26 @@ class Shadow:
         return offer.steering.shade(self._setting.criterion.gains(standing), standing)
 
     def _plan(self, given: Ints, gains: Floats, offer: Offer, last: Plan | None) -> Plan | None:
-        solve, count = self._planner.solve, len(given)
-        going = last is not None and count < last.length
-        if last and going and (plan := solve(given, gains, offer, last, last.length, last.elastic)):
+        solve, count = partial(self._planner.solve, given, gains, offer), len(given)
+        longer = [length for length in self._lengths if length > count]
+        if last is not None and count == last.length:  # The test is whole, and may be extended.
+            return None if last.elastic else _shortest(solve, last, longer)
+        if last is not None and (plan := solve(last, last.length, last.elastic)):
             return plan
         if last is not None and last.elastic:
             return None
-        lengths = [length for length in self._lengths if length > count]
-        extending = last is not None and count == last.length
-        if not extending:  # A smaller pool may leave only shorter tests, or just the items given.
-            shortest = max(self._setting.blueprint.lengths.start, count)
-            lengths += [n for n in range(self._lengths[-1], shortest - 1, -1) if n not in lengths]
-        for length in lengths:
-            if plan := solve(given, gains, offer, last, length, False):
+        if plan := _shortest(solve, last, longer):
+            return plan
+        # A smaller pool may leave only shorter tests, or just the items given.
+        for length in range(longer[-1], max(self._setting.blueprint.lengths.start, count) - 1, -1):
+            if length not in longer and (plan := solve(last, length, False)):
                 return plan
         if offer.pool is None and not count:
             raise SolverError("the solver found no valid test, though one exists; try another")
-        length = next(length for length in self._lengths if length > count)
-        return None if extending else solve(given, gains, offer, None, length, True)
+        return solve(None, longer[0], True)
 
     def dump(self, memo: Memo) -> list[Any]:
-        (_, point, _, _, basis), _, length, elastic = memo.plan
+        (_, point, _, _, basis), _, length, elastic, _ = memo.plan
         assert point is not None
         arrays = [None if array is None else array.tolist() for array in (*point, basis)]
         return [*arrays, length, elastic, memo.solved_at]
@@ -120,14 +120,21 @@ class Shadow:
     ) -> Choice | None:
         if not len(candidates):
             return None
-        if offer.steering.breadth == 1:
-            return Choice(
-                int(candidates[gains[candidates].argmax()]), memo, engine, memo.plan.items
-            )
-        best = candidates[np.argsort(-gains[candidates], kind="stable")[: offer.steering.breadth]]
-        return Choice(
-            int(best[offer.steering.pick(len(best), standing)]), memo, engine, memo.plan.items
-        )
+        item = candidates[offer.steering.among(gains[candidates], standing)]
+        return Choice(int(item), memo, engine, memo.plan.items, not memo.plan.elastic)
+
+
+def _shortest(
+    solve: Callable[[Plan | None, int, bool], Plan | None], last: Plan | None, lengths: list[int]
+) -> Plan | None:
+    """The shortest valid plan, unless a longer one saves more in penalties than its items gain."""
+    best, least = None, np.inf
+    for length in lengths:
+        if length >= least:
+            break
+        if (plan := solve(last, length, False)) and length + plan.penalty < least:
+            best, least = plan, length + plan.penalty
+    return best
 
 
 def _still_open(plan: Plan, given: Ints, offer: Offer) -> bool:

@@ -24,10 +24,7 @@ class Unconstrained:
         if offer.barred is not None:
             barred = offer.barred_items(self._passage, standing.responses.items)
             gains[barred > barred[gains > -np.inf].min()] = -np.inf
-        if steering.breadth == 1:
-            return Choice(int(gains.argmax()))
-        best = np.argsort(-gains, kind="stable")[: min(steering.breadth, np.isfinite(gains).sum())]
-        return Choice(int(best[steering.pick(len(best), standing)]))
+        return Choice(steering.among(gains, standing))
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         return len(standing.responses.items) >= self._shortest

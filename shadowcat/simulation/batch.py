@@ -3,12 +3,13 @@
 import os
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadowcat.delivery.reporting import Columns, estimate_columns
+from shadowcat.delivery.reporting import Columns
 from shadowcat.delivery.state import State
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.exposure.control import Control, Ledger
@@ -16,80 +17,98 @@ from shadowcat.exposure.limits import columns_of
 from shadowcat.exposure.methods import Visits
 from shadowcat.exposure.offer import AVOID, Offer
 from shadowcat.formats.people import People
+from shadowcat.formats.writing import csv_text
 from shadowcat.irt.estimators import Estimate
 from shadowcat.simulation.cohort import EXPOSURE, FIELD_TEST, scores_of, stream
+from shadowcat.simulation.responses import interim_of, response_columns
 from shadowcat_solvers.compiled import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """What happened. Each array runs over responses or over examinees, so records can be joined."""
+    """What happened. Each field runs over responses or over examinees, so records can be joined."""
 
-    items: Ints
-    scores: Ints
-    interim: Columns
-    trials: Ints  # A row for each field-test item given: examinee, position, item and score.
+    items: Ints  # The scored ones.
+    estimates: Floats
+    errors: Floats
+    trials: Ints  # Each field-test item given.
     lengths: Ints
     report: Columns
     stop_reasons: list[str]
-    violations: Ints
-    misses: Floats  # [batch, tests that missed or total miss or largest, check]
+    misses: Floats  # [examinee, check]
+    attained: Floats
+    responses: list[Columns | str]
+    plans: list[Ints]  # The study's first examinee's, one for each item.
     solves: list[Counter[str]]
-    seconds: list[float]
+    seconds: list[float]  # Of CPU time in all.
+    waits: Floats  # For each item, by the clock.
 
     @classmethod
     def joined(cls, parts: list["Record"]) -> "Record":
-        return cls(*(_join([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+        return cls(*(join([getattr(part, f.name) for part in parts]) for f in fields(cls)))
 
 
-def _join(values: list[Any]) -> Any:
+def join(values: list[Any]) -> Any:
     if isinstance(values[0], dict):
-        return {key: _join([value[key] for value in values]) for key in values[0]}
+        return {key: join([value[key] for value in values]) for key in values[0]}
     if isinstance(values[0], list):
         return [entry for value in values for entry in value]
     return np.concatenate(values)
 
 
 def cpu_seconds() -> float:
-    """With finished child processes, since CBC is one."""
+    """Of this thread, as a cluster's worker has several; and of child processes, as CBC is one."""
     times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    return time.thread_time() + times.children_user + times.children_system
 
 
 class Batch(NamedTuple):
     people: People
     first: int  # The number of its first examinee in the whole study.
     seed: int
+    as_text: bool = False  # Whether the worker writes the responses as CSV.
     control: Control | None = None
     ledger: Ledger | None = None
     allotted: Floats | None = None
 
 
 def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
-    began, solves = cpu_seconds(), Counter[str]()
-    ends = [_sit(stepper, batch, row, solves) for row in range(len(batch.people.labels))]
-    finals = [stepper.final(state) for state in ends]
+    began, solves, design = cpu_seconds(), Counter[str](), stepper.design
+    ends, finals, plans, waits = [], [], [], []
+    for row in range(len(batch.people.labels)):
+        asked = time.perf_counter()
+        for state in sit(stepper, batch, row):
+            if state.item is None:
+                ends.append(state)
+                finals.append(stepper.final(state))
+            elif state.trial is None and (choice := state.choice) is not None:
+                if choice.engine:
+                    solves[choice.engine] += 1
+                if batch.first + row == 0 and len(choice.planned):
+                    plans.append(np.array(choice.planned))
+            waits.append((now := time.perf_counter()) - asked)
+            asked = now
     visits = None if batch.control is None else visits_of(stepper, batch.control, ends, finals)
     tests = [state.standing.responses.items for state in ends]
-    missed = stepper.auditor.misses(tests)
-    steps = [estimate for state in ends for estimate in state.standing.path[1:]]
-    trials = [
-        (batch.first + row, after + k + 1, item, score)
-        for row, state in enumerate(ends)
-        for k, (item, after, score) in enumerate(state.unscored)
-    ]
+    judged, interim = stepper.auditor.judge(tests), interim_of(design, ends)
+    report = design.reporter.columns([state.standing for state in ends], finals)
+    seconds = cpu_seconds() - began
+    rows = response_columns(
+        design, batch.people.labels, ends, interim, recorded=batch.people.answers is not None
+    )
     record = Record(
         np.concatenate(tests),
-        np.concatenate([state.standing.responses.scores for state in ends]),
-        estimate_columns(steps, stepper.design.dimensions),
-        np.array(trials, np.int64).reshape(-1, 4),
+        *interim,
+        np.array([extra.item for state in ends for extra in state.unscored], np.int64),
         np.array([len(test) for test in tests]),
-        stepper.design.reporter.columns([state.standing for state in ends], finals),
+        report,
         [str(state.stop_reason) for state in ends],
-        (missed > 0).sum(1),
-        np.array([[(missed > 0).sum(0), missed.sum(0), missed.max(0)]]),
+        *judged,
+        [csv_text(rows, header=batch.first == 0) if batch.as_text else rows],
+        plans,
         [solves],
-        [cpu_seconds() - began],
+        [seconds],
+        np.array(waits),
     )
     return record, visits
 
@@ -106,7 +125,8 @@ def visits_of(
     return Visits(given, eligible, np.array([ground.segments.shares(final) for final in finals]))
 
 
-def _sit(stepper: Stepper, batch: Batch, row: int, solves: Counter[str]) -> State:
+def sit(stepper: Stepper, batch: Batch, row: int) -> Iterator[State]:
+    """Each state of one examinee's test, from the first to the last."""
     design, people, number, offer = stepper.design, batch.people, batch.first + row, None
     scores = scores_of(people, row, number, batch.seed)
     if batch.control is not None:
@@ -124,7 +144,6 @@ def _sit(stepper: Stepper, batch: Batch, row: int, solves: Counter[str]) -> Stat
         trials = design.field_test.deal(number, stream(batch.seed, FIELD_TEST, number))
     state = stepper.start(people.prior(row, design.prior), offer, trials)
     while (item := state.item) is not None:
-        if state.trial is None and state.choice is not None and state.choice.engine:
-            solves[state.choice.engine] += 1
+        yield state
         state = stepper.answer(state, scores.item(item))
-    return state
+    yield state

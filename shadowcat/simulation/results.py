@@ -1,255 +1,225 @@
-"""Results as DataFrames and figures."""
+"""Results as DataFrames and figures, in memory or in a folder."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from shadowcat.blueprint.audit import REPEATED, SPLIT, Auditor
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.reporting import by_dimension
-from shadowcat.errors import warn
-from shadowcat.exposure.limits import limits_of
-from shadowcat.formats.chances import COLUMNS, labels
-from shadowcat.formats.people import People
-from shadowcat.selection.refresh import Refresh
-from shadowcat.simulation.batch import Record
-from shadowcat.simulation.output import SUMMARY, TABLES, fingerprint, publish
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat.errors import InputError, suggestion
+from shadowcat.formats.cells import from_text
+from shadowcat.formats.folders import OURS, REPORT, SUMMARY, Folder, claimed, summary_in
+from shadowcat.formats.writing import write
+from shadowcat.report.plots import Plots
+from shadowcat.report.studies import study_page, variant_page
+from shadowcat.simulation.differences import differences
+
+FORMAT = 1
+
+
+class SavedTables(Mapping[str, pd.DataFrame]):
+    """A folder's tables, read when they are asked for, but for those that are ``held``."""
+
+    def __init__(
+        self, folder: Path, facts: Mapping[str, Any], held: dict[str, pd.DataFrame]
+    ) -> None:
+        self._folder, self._facts, self._held = folder.absolute(), facts, held
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._held:
+            texts, path = self._facts["tables"][name], self._folder / f"{name}.csv"
+            if summary_in(self._folder).get("run") != self._facts["run"]:
+                raise InputError(f"{self._folder} no longer holds the results of this run")
+            try:
+                converters = dict.fromkeys(texts, from_text)
+                self._held[name] = pd.read_csv(
+                    path, converters=converters, keep_default_na=False, na_values=[""]
+                )
+            except (OSError, ValueError) as error:
+                raise InputError(f"{path}: cannot read the results: {error}") from None
+        return self._held[name]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._facts["tables"]
+
+    def __len__(self) -> int:
+        return len(self._facts["tables"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
-    """One design on many examinees."""
+    """One design on many examinees. ``tables`` has each output file by name, as ``by_ability``."""
 
     name: str
-    design: Design
-    people: People
-    seed: int
-    record: Record
-    chances: Floats | None  # Sympson-Hetter parameters, for each item and then each passage.
+    facts: dict[str, Any]  # All that summary.json holds.
+    tables: Mapping[str, pd.DataFrame]
 
-    @cached_property
+    @classmethod
+    def load(cls, folder: str | Path) -> "Simulation":
+        """Read what ``simulate`` wrote, or one variant of a study."""
+        facts = _finished(Path(folder), "tables", "simulate")
+        if not all(f"{name}.csv" in OURS for name in facts["tables"]):
+            raise InputError(f"{folder}: its {SUMMARY} lists a table that shadowcat does not write")
+        return cls(facts["variant"], facts, SavedTables(Path(folder), facts, {}))
+
+    @property
     def responses(self) -> pd.DataFrame:
-        record, lengths = self.record, self.record.lengths
-        starts = np.repeat(lengths.cumsum() - lengths, lengths)
-        columns = {
-            "examinee": np.repeat(np.array(self.people.labels, object), lengths),
-            "position": np.arange(len(starts)) - starts + 1,
-            "item": np.array(self.design.bank.ids, object)[record.items],
-            "score": record.scores,
-        }
-        table, selection = pd.DataFrame(columns | record.interim), self.design.settings.selection
-        if selection.stages and selection.method == "shadow":
-            begins = map(Refresh(selection.refresh, None, True).scheduled, range(1, lengths.max()))
-            table["stage"] = np.cumsum([1, *begins])[table["position"] - 1]
-        return table if self.design.field_test is None else self._with_trials(table)
+        """A row for each item presented."""
+        return self.tables["responses"]
 
-    def _with_trials(self, scored: pd.DataFrame) -> pd.DataFrame:
-        """With the field-test items in their places. They leave the estimates as they were."""
-        bank, (people, positions, items, scores) = self.design.bank, self.record.trials.T
-        lengths = self.record.lengths + np.bincount(people, minlength=len(self.record.lengths))
-        starts = lengths.cumsum() - lengths
-        rows, everyone = starts[people] + positions - 1, np.arange(lengths.sum())
-        table = scored.set_axis(np.setdiff1d(everyone, rows)).reindex(everyone)
-        table["examinee"] = np.repeat(np.array(self.people.labels, object), lengths)
-        table["position"] = everyone - np.repeat(starts, lengths) + 1
-        table.update(table.groupby("examinee")[list(self.record.interim)].ffill())
-        table.loc[rows, "item"] = np.array(bank.ids, object)[items]
-        known = bank.calibrated[items] | (self.people.answers is not None)
-        table.loc[rows, "score"] = np.where(known, scores, np.nan)
-        return table.astype({"score": "Int64"}).assign(scored=~np.isin(everyone, rows))
-
-    @cached_property
+    @property
     def examinees(self) -> pd.DataFrame:
-        record, abilities = self.record, self.people.abilities
-        columns: dict[str, Any] = {
-            "examinee": self.people.labels,
-            "length": record.lengths,
-            "violations": record.violations,
-            "stop_reason": record.stop_reasons,
-        }
-        if abilities is not None:
-            columns |= self._by_dimension("true", abilities)
-        return pd.DataFrame(columns | record.report)
+        """A row for each test, with its final estimates."""
+        return self.tables["examinees"]
 
-    @cached_property
+    @property
     def exposure(self) -> pd.DataFrame:
-        return self._exposure_of("item", self.design.bank.ids, slice(len(self.design.bank)))
+        """Each item's rate."""
+        return self.tables["exposure"]
 
-    @cached_property
-    def passage_exposure(self) -> pd.DataFrame:
-        bank = self.design.bank
-        return self._exposure_of("passage", bank.passages.ids, slice(len(bank), None))
-
-    @cached_property
-    def _uses(self) -> Ints:
-        """How many examinees saw each item, then each passage."""
-        bank, record = self.design.bank, self.record
-        passages, count = bank.passage[record.items], len(bank.passages) + 1
-        people = np.repeat(np.arange(len(record.lengths)), record.lengths)[passages >= 0]
-        seen = np.unique(people * count + passages[passages >= 0]) % count
-        return np.append(
-            np.bincount(np.append(record.items, record.trials[:, 2]), minlength=len(bank)),
-            np.bincount(seen, minlength=count - 1),
-        )
-
-    def _exposure_of(self, kind: str, ids: Sequence[str], part: slice) -> pd.DataFrame:
-        counts, limits = self._uses[part], limits_of(self.design.blueprint)[part]
-        table = pd.DataFrame({kind: ids, "count": counts, "rate": counts / len(self.people.labels)})
-        return (
-            table.assign(limit=np.where(np.isinf(limits), np.nan, limits))
-            if self.design.blueprint.exposure_limits
-            else table
-        )
-
-    def warn_of_overexposure(self) -> None:
-        n, limits = len(self.people.labels), limits_of(self.design.blueprint)
-        over = self._uses - limits * n
-        over[self.record.trials[:, 2]] = 0
-        if over.max() > max(2, 0.01 * n):
-            kind, id_ = labels(self.design.bank)[worst := int(over.argmax())]
-            warn(
-                f"{self.name}: {kind} {id_} has the exposure rate {self._uses[worst] / n:.3f}, "
-                f"over its limit of {limits[worst]:g}, since hard rules outrank exposure limits"
-            )
-
-    @cached_property
+    @property
     def violations(self) -> pd.DataFrame:
-        """For each rule, how many tests missed it, and by how much in its own units."""
-        blueprint, misses = self.design.blueprint, self.record.misses
-        tests, total = misses[:, :2].sum(0)
-        words = [constraint.rule.describe() for constraint in blueprint.constraints]
-        words += [f"no {REPEATED}", f"no {SPLIT}"]
-        return pd.DataFrame(
-            {
-                "rule": Auditor(blueprint).names,
-                "tests": tests.astype(int),
-                "rate": tests / len(self.people.labels),
-                "mean_miss": total / np.maximum(tests, 1),
-                "largest_miss": misses[:, 2].max(0),
-                "meaning": words,
-            }
-        )
+        """For each rule, what the tests attained, and how often and how far they missed it."""
+        return self.tables["violations"]
 
-    @cached_property
+    @property
+    def dimensions(self) -> list[str]:
+        return list(self.facts["design"]["prior"]["dimensions"])
+
+    @property
     def figures(self) -> dict[str, float]:
-        """RMSE and bias pool the dimensions, and are also given for each."""
-        record, abilities = self.record, self.people.abilities
-        figures: dict[str, Any] = {
-            "examinees": len(record.lengths),
-            "mean_length": record.lengths.mean(),
-        }
-        if abilities is not None:
-            errors = self._final("estimate") - abilities
-            figures |= {"rmse": np.sqrt((errors**2).mean()), "bias": errors.mean()}
-            figures |= self._by_dimension("rmse", np.sqrt((errors**2).mean(0)))
-            figures |= self._by_dimension("bias", errors.mean(0))
-        counts = self.exposure["count"].to_numpy()
-        figures |= {
-            "rms_se": np.sqrt((self._final("se") ** 2).mean()),
-            "violations": record.violations.mean(),
-            "valid_tests": (record.violations == 0).mean(),
-            "top_exposure": self.exposure["rate"].max(),
-            # The share of a test that another examinee also gets.
-            "overlap": (counts * (counts - 1)).sum()
-            / max(len(record.items) * (len(record.lengths) - 1), 1),
-            "ms_per_item": 1000 * sum(record.seconds) / max(len(record.items), 1),
-        }
-        return {name: np.asarray(value).item() for name, value in figures.items()}
+        """The numbers in summary.json."""
+        numbers = {k: v for k, v in self.facts.items() if isinstance(v, int | float)}
+        return {key: value for key, value in numbers.items() if key not in ("format", "seed")}
 
     @property
     def solves(self) -> dict[str, int]:
         """Rounds answered by each engine."""
-        return dict(sum(self.record.solves, Counter()))
+        return dict(self.facts["solves"])
+
+    @property
+    def plots(self) -> Plots:
+        """The report's plots, as matplotlib figures."""
+        return Plots({self.name: self})
 
     def summary(self) -> pd.DataFrame:
+        """The figures, as one row."""
         return pd.DataFrame([self.figures], index=pd.Index([self.name], name="variant"))
 
-    def files(self) -> dict[str, Any]:
-        summary = {
-            **_heading([self]),
-            **self.figures,
-            "solves": self.solves,
-            "design": self.design.resolved(),
-        }
-        tables = {name: getattr(self, name) for name in TABLES[:4]}
-        if len(self.design.bank.passages):
-            tables["passage_exposure"] = self.passage_exposure
-        if self.chances is not None:
-            rows = pd.DataFrame(labels(self.design.bank), columns=COLUMNS[:2])
-            tables["sympson_hetter"] = rows.assign(chance=self.chances)
-        return {f"{name}.csv": table for name, table in tables.items()} | {SUMMARY: summary}
-
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        publish(Path(folder), self.files(), overwrite=overwrite)
+        """Write the files that ``simulate`` does."""
+        with (
+            claimed(folder, self.facts["run"], overwrite=overwrite) as out,
+            out.staging() as staging,
+        ):
+            self.write(staging, self.tables, alone=True)
 
-    def _by_dimension(self, prefix: str, values: Floats) -> dict[str, Any]:
-        return by_dimension(prefix, self.design.dimensions, values)
-
-    def _final(self, prefix: str) -> Floats:
-        return np.column_stack(
-            [self.record.report[f"{prefix}_{d}"] for d in self.design.dimensions]
-        )
+    def write(self, folder: Path, tables: Mapping[str, pd.DataFrame], *, alone: bool) -> None:
+        for name, table in tables.items():
+            write(folder / f"{name}.csv", table)
+        write(folder / REPORT, study_page({self.name: self}, None) if alone else variant_page(self))
+        write(folder / SUMMARY, self.facts)
 
     def __repr__(self) -> str:
-        return f"<Simulation: {self.name}, {len(self.people.labels)} examinees>"
+        return f"<Simulation: {self.name}, {self.facts['examinees']} examinees>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """Several variants on the same examinees. ``study["wdm"]`` is one of them."""
+    """Several variants on the same examinees. ``study["wdm"]`` is the ``Simulation`` of one."""
 
+    run: str
     variants: dict[str, Simulation]
 
+    @classmethod
+    def load(cls, folder: str | Path) -> "Study":
+        """Read what ``compare`` wrote."""
+        facts = _finished(Path(folder), "variants", "compare")
+        return cls(
+            facts["run"],
+            {name: Simulation.load(Path(folder, Path(name).name)) for name in facts["variants"]},
+        )
+
     def __getitem__(self, name: str) -> Simulation:
+        if name not in self.variants:
+            raise InputError(f"there is no variant {name!r}{suggestion(str(name), self.variants)}")
         return self.variants[name]
 
     def summary(self) -> pd.DataFrame:
+        """The figures, a row for each variant."""
         return pd.concat([variant.summary() for variant in self.variants.values()])
 
-    @property
+    def differences(self, baseline: str | None = None) -> pd.DataFrame:
+        """Each variant's figures less the baseline's (the first's), with paired standard errors."""
+        base = self[next(iter(self.variants)) if baseline is None else baseline]
+        return differences(
+            {n: v.examinees for n, v in self.variants.items()}, base.name, base.dimensions
+        )
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One output table, such as ``by_ability``, of every variant that has it."""
+        parts = {key: v.tables[name] for key, v in self.variants.items() if name in list(v.tables)}
+        if not parts:
+            known = [table for variant in self.variants.values() for table in variant.tables]
+            raise InputError(f"there is no table {name!r}{suggestion(name, known)}")
+        stacked: pd.DataFrame = pd.concat(parts, names=["variant"])
+        return stacked.reset_index(level="variant").reset_index(drop=True)
+
+    @cached_property
     def responses(self) -> pd.DataFrame:
-        return self._stacked("responses")
+        """As a simulation's, with a column ``variant``; so too examinees, exposure, violations."""
+        return self.table("responses")
 
     @property
     def examinees(self) -> pd.DataFrame:
-        return self._stacked("examinees")
+        return self.table("examinees")
 
     @property
     def exposure(self) -> pd.DataFrame:
-        return self._stacked("exposure")
+        return self.table("exposure")
 
     @property
     def violations(self) -> pd.DataFrame:
-        return self._stacked("violations")
+        return self.table("violations")
+
+    @property
+    def plots(self) -> Plots:
+        """The report's plots, as matplotlib figures."""
+        return Plots(self.variants)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        files = {
-            f"{name}/{file}": content
-            for name, variant in self.variants.items()
-            for file, content in variant.files().items()
-        }
-        figures = {name: v.figures | {"solves": v.solves} for name, v in self.variants.items()}
-        files[SUMMARY] = _heading(list(self.variants.values())) | {"variants": figures}
-        publish(Path(folder), files, overwrite=overwrite)
+        """Write the files that ``compare`` does."""
+        with claimed(folder, self.run, list(self.variants), overwrite=overwrite) as out:
+            # All are read first, since this may be the folder that they come from.
+            for name, tables in {name: dict(v.tables) for name, v in self.variants.items()}.items():
+                with out.staging(name) as staging:
+                    self[name].write(staging, tables, alone=False)
+            self.conclude(out)
 
-    def _stacked(self, table: str) -> pd.DataFrame:
-        parts = {name: getattr(variant, table) for name, variant in self.variants.items()}
-        stacked: pd.DataFrame = pd.concat(parts, names=["variant"])
-        return stacked.reset_index(level="variant").reset_index(drop=True)
+    def conclude(self, out: Folder) -> None:
+        first, table = next(iter(self.variants.values())), self.differences()
+        summary = {key: first.facts[key] for key in ("format", "version", "seed")} | {
+            "run": self.run,
+            "variants": {n: v.figures | {"solves": v.solves} for n, v in self.variants.items()},
+            "differences": table.dropna().to_dict("records"),
+        }
+        page = study_page(self.variants, self.differences)
+        out.publish({"differences.csv": table, REPORT: page, SUMMARY: summary})
 
     def __repr__(self) -> str:
         return f"<Study: {', '.join(self.variants)}>"
 
 
-def _heading(variants: list[Simulation]) -> dict[str, Any]:
-    first = variants[0]
-    run = fingerprint([variant.design for variant in variants], first.people, first.seed)
-    return {"version": version("shadowcat"), "run": run, "seed": first.seed}
+def _finished(folder: Path, key: str, command: str) -> dict[str, Any]:
+    facts = summary_in(folder)
+    if facts.get("finished") is False:
+        raise InputError(f"{folder}: the run was interrupted; repeat its command to finish it")
+    if key not in facts or "format" not in facts:
+        raise InputError(f"{folder} does not hold the results of {command}")
+    if facts["format"] != FORMAT:
+        raise InputError(
+            f"{folder}: the results have format {facts['format']}, and this version reads {FORMAT}"
+        )
+    return facts

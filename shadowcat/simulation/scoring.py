@@ -7,7 +7,7 @@ import pandas as pd
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InputError
 from shadowcat.formats.people import People, Source, read_examinees, read_responses
-from shadowcat.simulation.output import publish_table
+from shadowcat.formats.writing import csv_text, publish_file
 
 
 def score(
@@ -38,8 +38,8 @@ def score(
     finals = [design.final(end.responses, end.prior, end.path[0].theta) for end in ends]
     table = pd.DataFrame({"examinee": people.labels, **design.reporter.columns(ends, finals)})
     if out is not None:
-        inputs = [
-            Path(source) for source in (responses, examinees) if isinstance(source, str | Path)
-        ]
-        publish_table(Path(out), table, inputs, overwrite=overwrite)
+        inputs = [Path(s) for s in (responses, examinees) if isinstance(s, str | Path)]
+        publish_file(
+            Path(out), csv_text(table).encode(), b"examinee,estimate_", inputs, overwrite=overwrite
+        )
     return table

@@ -74,3 +74,21 @@ def test_conflicts_in_real_blueprints(bank, extra):
     assert not feasible(found.conflict)
     assert all(feasible(set(found.conflict) - {id_}) for id_ in found.conflict)
     assert sc.check(sc.Design(design.bank, mended(rules.values(), found.mend)), quick=True).feasible
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ([sc.Length(10), sc.Include("K < 5"), sc.Exclude("K < 5")], "switch it off"),
+        ([sc.Length(5), sc.Include("K < 20")], "C2: switch it off"),
+        ([sc.Length(10), sc.Exclude("K >= 0")], "C2: switch it off"),
+        ([sc.Length(10), sc.Count(by="A", min=3, max=3)], "C2: drop its lower bound to 2"),
+        (
+            [sc.Length(10), sc.Count("K < 20", min="60%"), sc.Count("K >= 20", min="50%", max=5)],
+            "0%",
+        ),
+    ],
+)
+def test_a_mend_holds_no_needless_change(rules, words):
+    (change,) = sc.check(sc.Design(small_bank(K=range(40), A=[*"abcd"] * 10), rules)).mend
+    assert change.words.endswith(words)

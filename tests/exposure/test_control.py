@@ -25,7 +25,7 @@ def test_limits_on_items_and_passages_hold_under_every_method(method, control):
     result, over = sc.simulate(design, 210), 0 if method == "shadow" else 0.01
     assert result.exposure["limit"].tolist() == [0.18, 0.3, 0.3] * 40
     assert (result.exposure["rate"] <= result.exposure["limit"] + over).all()
-    assert result.passage_exposure["rate"].max() <= 0.2 + over
+    assert result.tables["passage_exposure"]["rate"].max() <= 0.2 + over
     assert method == "unconstrained" or result.figures["valid_tests"] == 1
 
 
@@ -46,15 +46,11 @@ def test_the_first_examinee_under_a_limit_gets_a_valid_test():
     )
 
 
-def test_a_limit_that_long_tests_break_is_reported():
-    design = sc.Design(
-        small_bank(20),
-        [sc.Length(min=2, max=15)],
-        stop={"max_se": 0.01},
-        exposure={"max_rate": 0.3},
-    )
+def test_a_limit_that_hard_rules_break_is_reported():
+    design = sc.Design(small_bank(20), [sc.Length(2)], exposure={"max_rate": 0.3})
+    people = pd.DataFrame({"examinee": range(40), "true_1": 0, "pool": "I0 I1 I2"})
     with pytest.warns(sc.DesignWarning, match="over its limit of 0.3"):
-        sc.simulate(design, 40)
+        sc.simulate(design, examinees=people)
 
 
 def test_the_limit_also_holds_among_people_of_like_ability():
@@ -117,3 +113,38 @@ def test_the_default_method_on_a_real_bank():
     assert figures["overlap"] <= 0.17
     assert figures["rms_se"] <= 0.34
     assert figures["valid_tests"] == 1
+
+
+@pytest.mark.parametrize("method", ["shadow", "wdm"])
+def test_a_limit_outranks_a_stop_rule(method):
+    settings = {
+        "stop": {"max_se": 0.25},
+        "exposure": {"max_rate": 0.2},
+        "selection": {"method": method},
+    }
+    design = sc.Design(small_bank(100), [sc.Length(min=5, max=40)], **settings)
+    figures = sc.simulate(design, 100).figures
+    assert (figures["top_exposure"], figures["valid_tests"]) == (0.2, 1)
+
+
+def test_a_longer_test_is_planned_where_that_holds_a_limit_or_a_soft_rule():
+    bank, stop = small_bank(W=[3] * 10 + [1] * 90), {"max_se": 0.6}
+    rules = [sc.Length(min=5, max=15), sc.Sum("W", min=15)]
+    design = sc.Design(bank, rules, stop=stop, exposure={"max_rate": 0.25})
+    assert sc.simulate(design, 100).figures["top_exposure"] <= 0.26
+    rules[1] = sc.Count("W == 3", min=8, soft=True, weight=1000)
+    assert sc.simulate(sc.Design(bank, rules, stop=stop), 20).figures["valid_tests"] == 1
+
+
+def test_a_limit_that_names_items_holds_beside_an_included_one():
+    bank = small_bank(STID=[f"P{i // 10}" for i in range(100)])
+    named = sc.Exposure([f"I{i}" for i in range(1, 10)], max_rate=0.3)
+    rules = [sc.Length(9), sc.PerPassage(min=3, max=3), sc.Include(["I0"]), named]
+    assert sc.simulate(sc.Design(bank, rules), 100).exposure["rate"][1:10].max() <= 0.3
+
+
+def test_the_mend_raises_every_limit_that_is_too_low():
+    scarce = ["I0", "I1", "I2", "I3"]
+    rules = [sc.Length(10), sc.Count(scarce, min=2), sc.Exposure(scarce, max_rate=0.1)]
+    found = sc.check(sc.Design(small_bank(40), rules, exposure={"max_rate": 0.2}))
+    assert {c.rule: c.upper for c in found.mend} == {"C3": 0.5, "exposure.max_rate": 0.5}

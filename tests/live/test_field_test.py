@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import shadowcat as sc
@@ -53,3 +54,11 @@ def test_answers_to_items_without_parameters_leave_the_estimate_alone():
 def test_an_item_without_parameters_must_be_on_trial():
     with pytest.raises(sc.InputError, match=r"row 40 \(item I40\): it has no parameters"):
         sc.Design(BANK, RULES[:1])
+
+
+def test_exclusions_avoidance_and_named_limits_reach_field_test_items():
+    rules = [sc.Length(4), sc.Exclude(["I0"]), sc.Exposure(["I1"], max_rate=0.1)]
+    design = sc.Design(small_bank(30), rules, field_test={"where": ["I0", "I1", "I2", "I3"]})
+    people = pd.DataFrame({"examinee": range(40), "true_1": 0, "avoid": "I2"})
+    counts = sc.simulate(design, examinees=people).exposure["count"].tolist()
+    assert (counts[0], counts[1] <= 4, counts[2], sum(counts[:4])) == (0, True, 0, 40)

@@ -270,3 +270,35 @@ def test_select_holds_an_exposure_limit(own_first):
         while item := engine.select(given, theta):
             given.append(item), items.append(item)
     assert 40 <= pd.Series(items).value_counts().max() <= 51
+
+
+def test_select_refuses_what_leaves_no_valid_test():
+    engine = sc.Engine(
+        sc.Design(small_bank(A=[*"xy"] * 20), [sc.Length(6), sc.Count(by="A", min=3)])
+    )
+    with pytest.raises(sc.InfeasibleError, match="answered"):
+        engine.select(["I0", "I2", "I4", "I6"], [0])
+    with pytest.raises(sc.InfeasibleError, match="pool"):
+        engine.select(pool='A == "x"')
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_withdrawn_item_counts_as_skipped_only_if_it_was_shown(shown):
+    bank = small_bank(a1=[2, 1.8, 0.5, 0.4, 0.1], d=0, K=[1, 3, 2, 2, 3])
+    engine = sc.Engine(sc.Design(bank, [sc.Length(2), sc.Order("K")]))
+    session = engine.start(avoid=["I3", "retired"])
+    session.answer("I0", 1)
+    assert not shown or session.next_item() == "I1"
+    engine.withdraw("I1")
+    session = engine.resume(session.to_json())
+    assert not session.done
+    session.answer("I1", 1)
+    session.answer(session.next_item(), 1)
+    result = session.result
+    assert (list(result.responses)[1], result.skipped) == (("I4", ["I1"]) if shown else ("I2", []))
+
+
+def test_earlier_answers_can_be_a_whole_test():
+    design = sc.Design(small_bank(20), [sc.Length(min=2, max=9)], stop={"max_se": 0.95})
+    session = sc.Engine(design).start(answered=pd.Series({"I0": 1, "I1": 0, "I2": 1}))
+    assert session.result.stop_reason == "max_se"

@@ -51,6 +51,7 @@ class LiveTest(RuleBasedStateMachine):
     @rule(score=st.sampled_from([2, -1, 0.5, None]))
     def answer_badly(self, score):
         item, before = self.session.next_item(), self.session.to_json()
+        self.twin.next_item()
         with pytest.raises(sc.InputError):
             self.session.answer(item, score)
         assert self.session.to_json() == before

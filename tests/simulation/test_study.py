@@ -76,7 +76,13 @@ def test_other_results_are_replaced_only_on_request_and_never_mixed(design, tmp_
     with pytest.raises(sc.InputError, match="not from this run"):
         sc.compare(design, 3, methods=["wdm"], out=tmp_path, progress=pytest.fail)
     sc.compare(design, 3, methods=["wdm"], out=tmp_path, overwrite=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.txt", "summary.json", "wdm"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "differences.csv",
+        "notes.txt",
+        "report.html",
+        "summary.json",
+        "wdm",
+    ]
     assert json.loads((tmp_path / "summary.json").read_text())["variants"]["wdm"]["examinees"] == 3
 
 

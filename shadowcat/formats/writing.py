@@ -1,0 +1,83 @@
+"""Writes tables and single files, whole or not at all."""
+
+import csv
+import io
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.delivery.parts import name_of
+from shadowcat.errors import InputError
+from shadowcat.formats.cells import as_text
+
+STAGING = ".writing-"
+
+
+def csv_text(
+    columns: Mapping[str, Any] | pd.DataFrame, *, header: bool = True, digits: int = 8
+) -> str:
+    """Several times as fast as ``DataFrame.to_csv``, which would take longer than a simulation."""
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    if header:
+        writer.writerow(as_text(str(name)) for name in columns)
+    writer.writerows(
+        zip(*(_cells(np.asarray(own), digits) for _, own in columns.items()), strict=True)
+    )
+    return text.getvalue()
+
+
+def _cells(values: Any, digits: int) -> list[Any]:
+    cells: list[Any] = values.tolist()
+    if values.dtype.kind == "f":
+        cells = list(map(f"%.{digits}g".__mod__, cells))
+        return ["" if cell == "nan" else cell for cell in cells] if "nan" in cells else cells
+    if values.dtype.kind in "OU":
+        # The csv module would leave a lone carriage return unquoted, where it ends the row.
+        texts = {c: "" if pd.isna(c) else as_text(str(c)).replace("\r", "\n") for c in set(cells)}
+        return [texts[cell] for cell in cells]
+    return cells
+
+
+def write(path: Path, content: pd.DataFrame | Mapping[str, Any] | str | bytes) -> None:
+    """A table as CSV, a mapping as JSON, and anything else as it is."""
+    if isinstance(content, pd.DataFrame):
+        content = csv_text(content)
+    elif isinstance(content, Mapping):
+        content = json.dumps(content, indent=2, default=name_of) + "\n"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def publish_file(
+    path: Path, content: bytes, start: bytes, inputs: Iterable[Path], *, overwrite: bool
+) -> None:
+    """It replaces, unasked, only an empty file or one of its own kind, known by its ``start``."""
+    with writing(path):
+        if path.exists() and not path.is_file():  # A pipe or a device; a folder fails.
+            write(path, content)
+            return
+        path = path.resolve()
+        if path.exists():
+            with path.open("rb") as file:
+                found = file.read(len(start))
+            if any(map(path.samefile, inputs)):
+                raise InputError(f"{path} is an input of this command; choose another output")
+            if found not in (b"", start) and not overwrite:
+                raise InputError(f"{path} holds something else; to replace it, add --overwrite")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=STAGING) as staging:
+            write(Path(staging, "file"), content)
+            Path(staging, "file").replace(path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write there: {error.strerror}") from None

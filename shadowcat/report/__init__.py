@@ -1,0 +1,1 @@
+"""Reports and their plots, made from the tables that the commands write."""

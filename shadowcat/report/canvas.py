@@ -1,0 +1,111 @@
+"""What all plots share. matplotlib is slow to import, so it is loaded with the first of them."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Told apart by most people with a colour deficiency; past eight, the dashes change too.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#8c6d31"]
+_DASHES = [(), (5, 2), (1, 1.5), (5, 1.5, 1, 1.5)]
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # A user's label stays text, even between dollar signs.
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e4e4e4",
+}
+HEADINGS = {
+    "rmse": "RMSE",
+    "bias": "Bias",
+    "rms_se": "Reported SE",
+    "reliability": "Reliability",
+    "mean_length": "Mean length",
+    "sd_length": "SD of length",
+    "top_exposure": "Top exposure",
+    "overlap": "Overlap",
+    "pool_use": "Pool use",
+    "rmse_less_fixed": "RMSE less that of a fixed length",
+}
+
+
+def pen(number: int) -> tuple[str, tuple[float, ...]]:
+    return _COLOURS[number % len(_COLOURS)], _DASHES[number // len(_COLOURS) % len(_DASHES)]
+
+
+def label(text: object, most: int = 40) -> str:
+    plain = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", str(text))
+    return plain if len(plain) <= most else f"{plain[: most // 2]}…{plain[1 - most // 2 :]}"
+
+
+@contextmanager
+def drawing(
+    x: str, y: str, size: tuple[float, float] = (4.4, 3.1)
+) -> Iterator[tuple[Figure, Axes]]:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(size, layout="constrained")
+        yield figure, figure.add_subplot(xlabel=x, ylabel=y, axisbelow=True)
+
+
+def lines(
+    series: Mapping[str, tuple[Any, Any]], x: str, y: str, level: float | None = None
+) -> Figure:
+    """A line for each name, and a legend. ``level`` is marked across the plot."""
+    with drawing(x, y) as (figure, axes):
+        axes.grid()
+        if level is not None:
+            axes.axhline(level, color="#777777", linewidth=0.8)
+        drawn = []
+        for number, (xs, ys) in enumerate(series.values()):
+            colour, dashes = pen(number)
+            marker = "o" if len(xs) <= 15 else ""
+            drawn += axes.plot(xs, ys, color=colour, dashes=dashes, marker=marker, markersize=3)
+        if len(series) > 1:
+            axes.legend(
+                drawn,
+                list(map(label, series)),
+                fontsize=7,
+                frameon=False,
+                ncols=1 + len(series) // 9,
+            )
+    return figure
+
+
+def svg(figure: Figure) -> str:
+    """For a page, which has one legend for all its plots."""
+    import matplotlib
+
+    for axes in figure.axes:
+        if (legend := axes.get_legend()) is not None:
+            legend.remove()
+    if len(figure.axes) == 1 and figure.axes[0].lines:
+        # Fitting the margins would double the time of a report, and line plots need the same.
+        figure.set_layout_engine("none")
+        figure.axes[0].set_position((0.17, 0.15, 0.8, 0.82))
+    text = io.StringIO()
+    style: dict[Any, Any] = _STYLE | {"svg.fonttype": "none", "svg.hashsalt": "shadowcat"}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
+        figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def legend(names: Iterable[str]) -> list[tuple[str, str, str]]:
+    """Each name with its colour and its SVG dashes."""
+    pens = ((name, *pen(number)) for number, name in enumerate(names))
+    return [(name, colour, " ".join(str(2 * d) for d in dashes)) for name, colour, dashes in pens]

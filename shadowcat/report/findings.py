@@ -1,0 +1,79 @@
+"""What a study shows, in a few sentences. A difference counts from two paired standard errors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+Facts = Mapping[str, Mapping[str, Any]]
+Differences = Callable[[str | None], pd.DataFrame]
+
+
+def names(listed: Sequence[str]) -> str:
+    shown = [*listed[:3], f"{len(listed) - 3} others"] if len(listed) > 4 else list(listed)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def share(value: float) -> str:
+    """It never rounds to all or to none."""
+    return f"{value:.0%}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.1%}"
+
+
+def findings(facts: Facts, differences: Differences | None) -> list[str]:
+    found = [_validity(facts), _precision(facts, differences)]
+    lengths = {round(own["mean_length"], 1) for own in facts.values()}
+    if len(lengths) > 1 or any(own["sd_length"] for own in facts.values()):
+        found.append(f"The mean length is {_span(facts, 'mean_length', '{:.1f}'.format)}.")
+    if all("classification_accuracy" in own for own in facts.values()):
+        found.append(
+            f"The share classified correctly is {_span(facts, 'classification_accuracy', share)}."
+        )
+    top, used = (_span(facts, key, share) for key in ("top_exposure", "pool_use"))
+    return [
+        *found,
+        f"The share of examinees who see the most used item is {top}.",
+        f"The share of the bank in use is {used}.",
+        f"The CPU time for an item is {_span(facts, 'ms_per_item', '{:.3g} ms'.format)}.",
+    ]
+
+
+def _validity(facts: Facts) -> str:
+    valid = [name for name, own in facts.items() if own["valid_tests"] == 1]
+    if len(valid) == len(facts):
+        return f"Every test meets every rule{', in all variants' * (len(facts) > 1)}."
+    rest = {name: own for name, own in facts.items() if name not in valid}
+    start = f"Every test meets every rule under {names(valid)}. Otherwise the" if valid else "The"
+    where = f" ({next(iter(rest))})" * (len(rest) == 1 < len(facts))
+    return f"{start} share of tests that meet every rule is {_span(rest, 'valid_tests', share)}{where}."
+
+
+def _precision(facts: Facts, differences: Differences | None) -> str:
+    key = "rmse" if all("rmse" in own for own in facts.values()) else "rms_se"
+    word = "RMSE" if key == "rmse" else "reported error"
+    best = min(facts, key=lambda name: facts[name][key])
+    if differences is None or len(facts) == 1:
+        return f"The {word} is {facts[best][key]:.3f}."
+    table = differences(best)
+    table = table[table["figure"] == key].sort_values("difference")
+    clear = table["difference"] > 2 * table["se"]
+    text = f"The lowest {word} is {facts[best][key]:.3f}, under {best}."
+    if not clear.all():
+        text += (
+            f" These examinees do not tell it apart from {names(list(table['variant'][~clear]))}."
+        )
+    if clear.any():
+        worst = table[clear].iloc[-1]
+        text += (
+            f" It is clearly higher under {names(list(table['variant'][clear])[::-1])}, by "
+            f"{'up to ' * int(clear.sum() > 1)}{worst['difference']:.3f} (standard error "
+            f"{worst['se']:.3f})."
+        )
+    if facts[best]["valid_tests"] < max(own["valid_tests"] for own in facts.values()):
+        text += " Breaking rules can buy precision."
+    return text
+
+
+def _span(facts: Facts, key: str, form: Callable[[float], str]) -> str:
+    low, high = (pick(facts, key=lambda name: facts[name][key]) for pick in (min, max))
+    least, most = form(facts[low][key]), form(facts[high][key])
+    return least if least == most else f"between {least} ({low}) and {most} ({high})"

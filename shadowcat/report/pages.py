@@ -1,0 +1,64 @@
+"""One offline HTML page, from sections. Everything but the plots is escaped."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shadowcat.report.canvas import legend, svg
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+    from matplotlib.figure import Figure
+
+
+class Missed(str):
+    """A cell that stands out."""
+
+    missed = True
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+    folded: str = ""  # If it is long: the words that open it.
+
+
+class Section(NamedTuple):
+    title: str
+    text: str = ""
+    plots: Sequence[Figure] = ()
+    tables: Sequence[Table] = ()
+    lines: Sequence[str] = ()  # The names for a legend.
+    wide: bool = False
+
+
+@cache
+def _template() -> Template:
+    from jinja2 import Environment, PackageLoader
+
+    loader = PackageLoader("shadowcat.report")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return environment.get_template("page.html", globals={"svg": svg, "legend": legend})
+
+
+def page(
+    title: str,
+    findings: Sequence[str],
+    sections: Sequence[Section],
+    facts: dict[str, Any],
+    back: bool = False,
+) -> str:
+    settings = [
+        (
+            f"{name}.{key}",
+            value if isinstance(value, str | int | float | list | tuple | dict) else "an object",
+        )
+        for name, section in facts["design"].items()
+        for key, value in section.items()
+    ]
+    return _template().render(
+        title=title, findings=findings, sections=sections, facts=facts, settings=settings, back=back
+    )

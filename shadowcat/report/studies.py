@@ -1,0 +1,153 @@
+"""The report of a simulation or a comparison."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from shadowcat.report.canvas import HEADINGS
+from shadowcat.report.findings import Differences, Facts, findings, share
+from shadowcat.report.pages import Section, Table, page
+from shadowcat.report.plots import Plots, Variant
+from shadowcat.report.rules import rules_table
+
+_MOST_PLOTTED = 32  # Variants; the pens then repeat.
+_FORMS: dict[str, Callable[[float], str]] = {
+    "bias": "{:+.3f}".format,
+    "mean_length": "{:.1f}".format,
+    "violations": "{:.2f}".format,
+    **dict.fromkeys(
+        ["valid_tests", "pool_use", "classification_accuracy", "level_accuracy"], share
+    ),
+}
+_HEADINGS = HEADINGS | {
+    "valid_tests": "Valid tests",
+    "violations": "Violations per test",
+    "classification_accuracy": "Classified correctly",
+    "level_accuracy": "At the correct level",
+    "empirical_reliability": "Empirical reliability",
+    "ms_per_item": "CPU ms per item",
+    "ms_median": "Median wait, ms",
+    "ms_99th": "99th percentile",
+    "ms_slowest": "Slowest",
+}
+_MAIN = (
+    "valid_tests violations rmse bias reliability rms_se classification_accuracy level_accuracy "
+    "mean_length top_exposure overlap pool_use ms_per_item"
+)
+
+
+def study_page(variants: Mapping[str, Variant], differences: Differences | None) -> str:
+    facts = {name: variant.facts for name, variant in variants.items()}
+    first = next(iter(variants.values()))
+    sections = [_figures(facts, first.dimensions)]
+    if differences is not None and len(variants) > 1:
+        sections.append(_differences(differences, first.name))
+    sections += _plotted(dict(list(variants.items())[:_MOST_PLOTTED]), len(variants))
+    subject = first.name if len(variants) == 1 else f"{len(variants)} variants"
+    title = (
+        f"{subject} on {'the same ' * (len(variants) > 1)}{first.facts['examinees']:,} examinees"
+    )
+    return page(title, findings(facts, differences), sections, first.facts)
+
+
+def variant_page(variant: Variant) -> str:
+    facts = {variant.name: variant.facts}
+    rules = rules_table({variant.name: variant.tables["violations"]})._replace(folded="")
+    sections = [_figures(facts, variant.dimensions), Section("Rules", tables=[rules])]
+    title = f"{variant.name} on {variant.facts['examinees']:,} examinees"
+    return page(title, findings(facts, None), sections, variant.facts, back=True)
+
+
+def _cell(key: str, value: float | None) -> str:
+    return "" if value is None else _FORMS.get(key, "{:.3f}".format)(value)
+
+
+def _table(
+    rows: Mapping[tuple[str, ...], Mapping[str, Any]],
+    labels: list[str],
+    keys: str,
+    folded: str = "",
+) -> Table:
+    shown = [key for key in keys.split() if any(key in own for own in rows.values())]
+    cells = [[*names, *(_cell(key, own.get(key)) for key in shown)] for names, own in rows.items()]
+    return Table([*labels, *(_HEADINGS[key] for key in shown)], cells, len(labels), folded)
+
+
+def _figures(facts: Facts, dimensions: list[str]) -> Section:
+    whole: dict[tuple[str, ...], Mapping[str, Any]] = {(name,): own for name, own in facts.items()}
+    keys = "rmse bias rms_se reliability empirical_reliability"
+    each: dict[tuple[str, ...], Mapping[str, Any]] = {
+        (d, name): {key: own[f"{key}_{d}"] for key in keys.split() if f"{key}_{d}" in own}
+        for d in dimensions
+        for name, own in facts.items()
+    }
+    tables = [
+        _table(whole, ["Variant"], _MAIN),
+        _table(each, ["Dimension", "Variant"], keys, "For each dimension"),
+        _table(
+            whole, ["Variant"], "ms_per_item ms_median ms_99th ms_slowest", "Time, with its tail"
+        ),
+    ]
+    return Section("Figures", tables=tables)
+
+
+def _differences(differences: Differences, baseline: str) -> Section:
+    table = differences(baseline)
+    keys = [key for key in _MAIN.split() if key in set(table["figure"])]
+    cells = {
+        (name, key): f"{gap:+.3f} ± {se:.3f}".removesuffix(" ± nan")
+        for name, _, key, gap, se in table.itertuples(index=False)
+    }
+    rows = [
+        [name, *(cells.get((name, key), "") for key in keys)] for name in table["variant"].unique()
+    ]
+    text = "With one standard error, paired: each examinee gives the same answers in every variant."
+    return Section(
+        f"Differences from {baseline}",
+        text,
+        tables=[Table(["Variant", *map(_HEADINGS.__getitem__, keys)], rows)],
+    )
+
+
+def _plotted(variants: Mapping[str, Variant], total: int) -> list[Section]:
+    plots, names, first = Plots(variants), list(variants), next(iter(variants.values()))
+    errors = ["rmse", "bias"] if "rmse" in first.facts else ["rms_se"]
+    by_ability = [plots.by_ability(key, d) for key in errors for d in first.dimensions]
+    if any(variant.facts["sd_length"] for variant in variants.values()):
+        by_ability.append(plots.by_ability("mean_length"))
+    sections = [
+        Section(
+            "Error by ability",
+            "In bands half an SD wide. Bands with very few examinees are left out."
+            + f" The plots show the first {len(names)} variants." * (total > len(names)),
+            by_ability,
+            lines=names,
+        ),
+        Section(
+            "Error by position",
+            "Of the interim estimate. Those who have finished keep their last.",
+            [plots.by_position(errors[0], d) for d in first.dimensions],
+            lines=names,
+        ),
+        Section(
+            "Exposure",
+            "Overlap is the mean share of a test that another examinee also gets.",
+            [plots.exposure(), plots.by_ability("top_exposure"), plots.by_ability("overlap")],
+            lines=names,
+        ),
+        Section(
+            "Attainment of the rules",
+            "Green is a rule that every test meets.",
+            plots=[plots.attainment()],
+            tables=[rules_table({name: v.tables["violations"] for name, v in variants.items()})],
+            wide=True,
+        ),
+    ]
+    for name in [name for name, v in variants.items() if "shadow_tests" in list(v.tables)][:1]:
+        examinee = variants[name].tables["shadow_tests"]["examinee"].iloc[0]
+        text = (
+            f"Each column is the whole test that was planned for examinee {examinee}, under {name}."
+        )
+        sections.append(
+            Section("Shadow tests, round by round", text, [plots.shadow_tests(name)], wide=True)
+        )
+    return sections

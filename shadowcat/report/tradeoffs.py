@@ -1,0 +1,116 @@
+"""The report of a trade-off between precision and length."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from shadowcat.errors import InputError, suggestion
+from shadowcat.report.canvas import HEADINGS, lines
+from shadowcat.report.findings import names
+from shadowcat.report.pages import Section, Table, page
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLUMNS = {
+    "rule": ("Rule", "{}"),
+    "key": ("Design key", "{}"),
+    "threshold": ("Threshold", "{:g}"),
+    "mean_length": ("Mean length", "{:.1f}"),
+    "sd_length": ("SD of length", "{:.1f}"),
+    "rmse": ("RMSE", "{:.3f}"),
+    "rmse_less_fixed": ("Less fixed", "{:+.4f}"),
+    "paired_se": ("Its SE", "{:.4f}"),
+}
+
+
+def tradeoff_plot(table: pd.DataFrame, figure: str, where: str = "") -> Figure:
+    if figure not in (known := ["rmse", "bias", "sd_length", "rmse_less_fixed"]):
+        raise InputError(f"there is no figure {figure!r}{suggestion(figure, known)}")
+    series = {
+        str(rule): (own["mean_length"], own[figure])
+        for rule, own in table.groupby("rule", sort=False)
+    }
+    return lines(series, f"Mean length{where}", HEADINGS[figure])
+
+
+def midway(table: pd.DataFrame) -> pd.DataFrame:
+    """Each rule's row whose mean length is nearest the middle of the range."""
+    middle = (table["mean_length"].min() + table["mean_length"].max()) / 2
+    distance = (table["mean_length"] - middle).abs()
+    return table[table.index.isin(distance.groupby(table["rule"]).idxmin())]
+
+
+def cells(table: pd.DataFrame, folded: str = "") -> Table:
+    rows = [
+        [form.format(row[key]) for key, (_, form) in _COLUMNS.items()]
+        for _, row in table.iterrows()
+    ]
+    return Table([heading for heading, _ in _COLUMNS.values()], rows, 2, folded)
+
+
+def tradeoff_page(facts: dict[str, Any], table: pd.DataFrame, quintiles: pd.DataFrame) -> str:
+    rules, middle = list(table["rule"].unique()), midway(table)
+    sections = [
+        Section(
+            "At the middle length",
+            "To use a rule, put its threshold under its key. A mixed rule takes, for each quintile "
+            "of ability, the rule that did best on other examinees; its threshold is the length "
+            "aimed at.",
+            tables=[cells(middle), cells(table, "Every threshold")],
+        ),
+        Section(
+            "Precision against length",
+            plots=[tradeoff_plot(table, key) for key in ("rmse", "rmse_less_fixed", "sd_length")],
+            lines=rules,
+        ),
+        Section(
+            "By quintile of ability",
+            "The same thresholds, from the lowest fifth of the examinees to the highest. A rule "
+            "that evens out precision can be worth a slightly higher overall RMSE.",
+            [
+                tradeoff_plot(own, "rmse", f" in quintile {k!s}")
+                for k, own in quintiles.groupby("quintile")
+            ],
+            lines=rules,
+        ),
+    ]
+    return page(
+        f"Stop rules on {facts['examinees']:,} examinees",
+        _findings(facts, table, middle),
+        sections,
+        facts,
+    )
+
+
+def _findings(facts: dict[str, Any], table: pd.DataFrame, middle: pd.DataFrame) -> list[str]:
+    fixed, others = table[table["rule"] == "fixed"], middle[middle["rule"] != "fixed"]
+    short, long = fixed.iloc[0], fixed.iloc[-1]
+    found = [
+        f"With a fixed length, RMSE goes from {short['rmse']:.3f} at {short['threshold']:g} items "
+        f"to {long['rmse']:.3f} at {long['threshold']:g}."
+    ]
+    clear = others["rmse_less_fixed"].abs() > 2 * others["paired_se"]
+    for which, verdict in (
+        (clear & (others["rmse_less_fixed"] < 0), "clearly lower than"),
+        (clear & (others["rmse_less_fixed"] > 0), "clearly higher than"),
+        (~clear, "not told apart from"),
+    ):
+        if which.any():
+            found.append(
+                f"Midway, under {names(list(others['rule'][which]))}, RMSE is {verdict} that of a "
+                "fixed test of the same mean length."
+            )
+    if len(others):
+        widest = others.sort_values("sd_length").iloc[-1]
+        found.append(
+            f"Lengths vary most under {widest['rule']}, with an SD of {widest['sd_length']:.1f} "
+            "items."
+        )
+    if facts["truth"] != "known":
+        found.append(
+            "No ability is known, so errors are from the estimate on all of the recorded answers."
+        )
+    return found

@@ -1,0 +1,112 @@
+"""How well abilities were measured: overall, by ability and by position."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.reporting import by_dimension
+from shadowcat.irt.prior import Prior
+from shadowcat.simulation.batch import Record
+from shadowcat_solvers.compiled import Floats, Ints
+
+CENTRES = np.arange(-3, 3.5, 0.5)  # Of the bands of ability, in the population's SDs.
+
+
+def bands_of(abilities: Floats, population: Prior) -> Ints:
+    edges = (CENTRES[1:] + CENTRES[:-1]) / 2
+    return np.searchsorted(edges, (abilities - population.mean) / population.sd, "right")
+
+
+def matrix(columns: Any, prefix: str, dimensions: list[str]) -> Floats:
+    return np.column_stack([columns[f"{prefix}_{name}"] for name in dimensions])
+
+
+def _terms(estimates: Floats, errors: Floats, truths: Floats) -> Floats:
+    """What is summed over examinees, stacked along a new first axis."""
+    parts = 1.0, errors**2, estimates, estimates**2, truths, truths**2, (estimates - truths) ** 2
+    return np.stack(np.broadcast_arrays(*parts))
+
+
+def _figures(sums: Floats) -> dict[str, Floats]:
+    """Those that need true abilities come out as NaN without them."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance, mean, square, true_mean, true_square, mse = sums[1:] / sums[0]
+        spreads = square - mean**2, true_square - true_mean**2
+        covariance = (square + true_square - mse) / 2 - mean * true_mean
+        varied = np.minimum(*spreads) > 1e-12 * (1 + true_square)
+        reliability = np.where(varied, covariance**2 / (spreads[0] * spreads[1]), np.nan)
+    return {
+        "rmse": np.sqrt(mse),
+        "bias": mean - true_mean,
+        "rms_se": np.sqrt(variance),
+        "reliability": reliability,
+    }
+
+
+class Accuracy:
+    def __init__(self, design: Design) -> None:
+        self._design, size = design, design.bank.dimensions
+        self._by_band = np.zeros((8, len(CENTRES), size))  # The last sums the lengths.
+        self._by_position = np.zeros((7, 1, size))
+        self._testing = np.zeros(1, np.int64)
+
+    def add(self, record: Record, truths: Floats, bands: Ints) -> None:
+        dimensions, lengths = self._design.dimensions, record.lengths
+        estimates, errors = (matrix(record.report, p, dimensions) for p in ("estimate", "se"))
+        terms = _terms(estimates, errors, truths)
+        terms = np.concatenate([terms, terms[:1] * lengths[:, None]])
+        self._by_band += np.einsum("tek,ekb->tbk", terms, np.eye(len(CENTRES))[bands])
+
+        # Those who have finished keep their last estimate, so each position has the same people.
+        longest, given = max(lengths.max(), len(self._testing)), lengths > 0
+        reached = np.minimum(np.arange(longest), lengths[:, None] - 1)
+        rows = ((lengths.cumsum() - lengths)[:, None] + reached)[given]
+        added = longest - len(self._testing)
+        self._by_position = np.pad(self._by_position, [(0, 0), (0, added), (0, 0)], "edge")
+        self._by_position += _terms(
+            record.estimates[rows], record.errors[rows], truths[given, None]
+        ).sum(1)
+        self._testing = np.pad(self._testing, (0, added)) + (reached == np.arange(longest)).sum(0)
+
+    def figures(self) -> dict[str, Any]:
+        """Pooled over the dimensions, and for each."""
+        sums = self._by_band[:7].sum(1)
+        each, pooled = _figures(sums), _figures(sums.sum(1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread, noise = sums[3] / sums[0] - (sums[2] / sums[0]) ** 2, each["rms_se"] ** 2
+            # A prior shrinks the estimates, while without one their spread includes the error.
+            shrunk = self._design.settings.estimation.final in ("eap", "map")
+            each["empirical_reliability"] = (
+                spread / (spread + noise) if shrunk else 1 - noise / spread
+            )
+        found = pooled | {name: each[name].mean() for name in each if "reliability" in name}
+        for name, values in each.items():
+            found |= by_dimension(name, self._design.dimensions, values)
+        return found
+
+    def by_ability(self) -> pd.DataFrame:
+        population, counts = self._design.population, self._by_band[0]
+        figures = _figures(self._by_band[:7])
+        figures["reliability"] = 1 - figures["rmse"] ** 2 / population.sd**2
+        columns = {
+            "ability": population.mean + np.outer(CENTRES, population.sd),
+            "examinees": counts.astype(int),
+            **figures,
+            "mean_length": self._by_band[7] / np.maximum(counts, 1),
+        }
+        return self._table(columns)
+
+    def by_position(self) -> pd.DataFrame:
+        places = {
+            "position": np.arange(1, len(self._testing) + 1)[:, None],
+            "examinees": self._testing[:, None],
+        }
+        return self._table(places | _figures(self._by_position))
+
+    def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
+        """From arrays with a column for each dimension."""
+        arrays = np.broadcast_arrays(np.array(self._design.dimensions, object), *columns.values())
+        named = zip(["dimension", *columns], arrays, strict=True)
+        return pd.DataFrame({name: array.T.ravel() for name, array in named})

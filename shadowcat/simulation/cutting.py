@@ -1,0 +1,97 @@
+"""Logs of whole tests, and where a stop rule would have cut them.
+
+A variable-length test takes the same path whatever its stop rules are, since each plan has the
+shortest valid length. So cutting is exact even under content rules.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shadowcat.delivery import stop_rules
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.progress import Progress
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.simulation.batch import Batch, sit
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+# Each rule's key under [stop], and its class.
+RULES: dict[str, tuple[str, Any]] = {
+    "fixed": ("length", None),
+    "se": ("max_information_se", stop_rules.InformationError),
+    "reported_se": ("max_se", stop_rules.StandardError),
+    "variance": ("max_variance", stop_rules.Variance),
+    "variance_of_variances": ("max_variance_of_variances", stop_rules.VarianceOfVariances),
+    "information": ("min_information", stop_rules.Information),
+    "change": ("min_change", stop_rules.Change),
+    "reduction": ("min_variance_reduction", stop_rules.VarianceReduction),
+}
+
+
+def rule_of(design: Design, name: str, threshold: float) -> Any:
+    steps = design.settings.stop.change_steps
+    own = {"change_steps": steps} if name == "change" and steps else {}
+    return RULES[name][1](design.bank.items, threshold, **own)
+
+
+class Outcome(NamedTuple):
+    lengths: Ints
+    estimates: Floats
+
+
+class Log(NamedTuple):
+    """By examinee and by length, from 0 up. It is filled in only where a test could end."""
+
+    ends: Ints  # The length of each whole test.
+    may_stop: Bools
+    estimates: Floats  # The final estimate, had the test ended there.
+    statistics: Floats  # For each rule, in the order asked for. For `fixed`, minus the length.
+
+    def take(self, rows: Bools) -> "Log":
+        return Log(
+            self.ends[rows], self.may_stop[rows], self.estimates[rows], self.statistics[rows]
+        )
+
+    def fires(self, rule: int, threshold: float) -> Bools:
+        return self.statistics[:, :, rule] <= threshold
+
+    def cut(self, fires: Bools) -> Outcome:
+        fires = fires & self.may_stop
+        lengths = np.where(fires.any(1), fires.argmax(1), self.ends)
+        return Outcome(lengths, self.estimates[np.arange(len(lengths)), lengths])
+
+    def thresholds(self, rule: int) -> list[float]:
+        """The statistic's median at each length, rounded so that it can be typed into a design."""
+        columns = (
+            self.statistics[self.may_stop[:, k], k, rule] for k in range(self.may_stop.shape[1])
+        )
+        medians = [np.median(column) for column in columns if len(column)]
+        return sorted({float(f"{m:.4g}") for m in medians if np.isfinite(m) and m}, reverse=True)
+
+
+def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
+    batch, names, longest = task
+    design, shape = stepper.design, (len(batch.people.labels), longest + 1)
+    rules = [None if name == "fixed" else rule_of(design, name, 1.0) for name in names]
+    log = Log(
+        np.zeros(shape[0], np.int64),
+        np.zeros(shape, bool),
+        np.full((*shape, design.bank.dimensions), np.nan),
+        np.full((*shape, len(rules)), np.inf),
+    )
+    for row in range(shape[0]):
+        last = None
+        for state in sit(stepper, batch, row):
+            standing, length = state.standing, len(state.standing.responses.items)
+            asked = last is not None and stepper.method.may_stop(standing, last)
+            if asked or state.item is None:
+                progress = Progress(design, standing, state.offer.pool)
+                log.estimates[row, length], log.ends[row] = progress.final.theta, length
+            if asked:
+                log.may_stop[row, length] = True
+                log.statistics[row, length] = [
+                    -length if r is None else r.statistic(progress) for r in rules
+                ]
+            last = state.choice if state.trial is None else None
+    return log

@@ -1,0 +1,64 @@
+"""Differences between variants, with standard errors that pair each examinee with themself."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.simulation.accuracy import matrix
+from shadowcat_solvers.compiled import Floats
+
+
+def agreements(examinees: pd.DataFrame) -> dict[str, Floats]:
+    """For each examinee, 1 if every decision, or every level, is that of the true ability."""
+    found = {}
+    for figure, kind in (("classification_accuracy", "decision"), ("level_accuracy", "level")):
+        names = [name for name in examinees if str(name).startswith(f"{kind}_") or name == kind]
+        pairs = [
+            (examinees[n] == examinees[f"correct_{n}"])
+            for n in names
+            if f"correct_{n}" in examinees
+        ]
+        if pairs:
+            found[figure] = np.all(pairs, axis=0).astype(float)
+    return found
+
+
+def root_mean(squares: Floats) -> Floats:
+    """Each examinee's share in a root mean square, to first order; their mean is that root."""
+    root = np.sqrt(squares.mean())
+    return np.asarray((root + squares / (root or 1)) / 2)
+
+
+def standard_error(values: Floats) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
+
+
+def _shares(examinees: pd.DataFrame, dimensions: list[str]) -> dict[str, Floats]:
+    """For each figure, a number for each examinee whose mean it is."""
+    found: dict[str, Floats] = {}
+    if f"true_{dimensions[0]}" in examinees:
+        errors = matrix(examinees, "estimate", dimensions) - matrix(examinees, "true", dimensions)
+        found |= {"rmse": root_mean((errors**2).mean(1)), "bias": errors.mean(1)}
+        for name, own in zip(dimensions, errors.T, strict=True) if len(dimensions) > 1 else ():
+            found |= {f"rmse_{name}": root_mean(own**2), f"bias_{name}": own}
+    violations = examinees["violations"].to_numpy(float)
+    return found | {
+        "rms_se": root_mean((matrix(examinees, "se", dimensions) ** 2).mean(1)),
+        **agreements(examinees),
+        "mean_length": examinees["length"].to_numpy(float),
+        "violations": violations,
+        "valid_tests": 1.0 * (violations == 0),
+    }
+
+
+def differences(
+    examinees: Mapping[str, pd.DataFrame], baseline: str, dimensions: list[str]
+) -> pd.DataFrame:
+    base, rows = _shares(examinees[baseline], dimensions), []
+    for name, table in examinees.items():
+        for figure, own in _shares(table, dimensions).items() if name != baseline else ():
+            if figure in base:
+                gaps = own - base[figure]
+                rows.append((name, baseline, figure, gaps.mean(), standard_error(gaps)))
+    return pd.DataFrame(rows, columns=["variant", "baseline", "figure", "difference", "se"])

@@ -1,0 +1,65 @@
+"""The rows of responses.csv, for finished tests."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.reporting import Columns, by_dimension, stacked
+from shadowcat.delivery.state import State
+from shadowcat.selection.refresh import Refresh
+from shadowcat_solvers.compiled import Floats, Ints
+
+
+def interim_of(design: Design, ends: Sequence[State]) -> tuple[Floats, Floats]:
+    """The estimate and its error after each scored response."""
+    steps = [estimate for state in ends for estimate in state.standing.path[1:]]
+    thetas, covariances = stacked(steps, design.bank.dimensions)
+    return thetas, np.sqrt(covariances.diagonal(0, 1, 2))
+
+
+def response_columns(
+    design: Design,
+    labels: Sequence[str],
+    ends: Sequence[State],
+    interim: tuple[Floats, Floats],
+    *,
+    recorded: bool = True,
+) -> Columns:
+    """Unless they were ``recorded``, the scores of items without parameters are left blank."""
+    items, scores = map(np.concatenate, zip(*(end.standing.responses for end in ends), strict=True))
+    lengths = np.array([len(end.standing.responses.items) for end in ends])
+    measured = by_dimension("estimate", design.dimensions, interim[0])
+    measured |= by_dimension("se", design.dimensions, interim[1])
+    selection = design.settings.selection
+    if selection.stages and selection.method == "shadow":
+        begins = map(Refresh(selection.refresh, None, True).scheduled, range(1, lengths.max()))
+        measured["stage"] = np.cumsum([1, *begins])[_positions(lengths) - 1]
+
+    if design.field_test is not None:
+        # An unscored item leaves the estimate as it was.
+        starts = (lengths.cumsum() - lengths).tolist()
+        extras = [
+            (start, *extra)
+            for start, end in zip(starts, ends, strict=True)
+            for extra in end.unscored
+        ]
+        start, item, after, score = np.array(extras, float).reshape(-1, 4).T
+        at, item = (start + after).astype(int), item.astype(int)
+        score = np.where(design.bank.calibrated[item] | recorded, score, np.nan)
+        source = np.insert(np.arange(len(items)), at, np.where(after > 0, at - 1, -1))
+        measured = {name: np.append(column, np.nan)[source] for name, column in measured.items()}
+        measured["scored"] = np.insert(np.ones(len(items), bool), at, False)
+        items, scores = np.insert(items, at, item), np.insert(scores.astype(float), at, score)
+        lengths += [len(end.unscored) for end in ends]
+    return {
+        "examinee": np.repeat(np.array(labels, object), lengths),
+        "position": _positions(lengths),
+        "item": design.bank.id_array[items],
+        "score": scores,
+        **measured,
+    }
+
+
+def _positions(lengths: Ints) -> Ints:
+    return np.asarray(np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths) + 1)

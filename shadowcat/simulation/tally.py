@@ -1,0 +1,90 @@
+"""Sums up batches as they arrive, so that no response has to stay in memory."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.delivery.reporting import Columns, by_dimension
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.formats.people import People
+from shadowcat.simulation.accuracy import Accuracy, bands_of, matrix
+from shadowcat.simulation.attainment import Attainment
+from shadowcat.simulation.batch import Record, join
+from shadowcat.simulation.differences import agreements
+from shadowcat.simulation.usage import BankUse
+
+_WAITS = np.geomspace(1e-7, 1e4, 2500)  # Seconds, in steps of 1%.
+
+
+class Tally:
+    def __init__(self, stepper: Stepper, people: People) -> None:
+        self._design, self._people, self._done = stepper.design, people, 0
+        self._accuracy, self.use = Accuracy(self._design), BankUse(self._design)
+        self._attainment, self._examinees = Attainment(stepper.auditor), list[Columns]()
+        self._waits, self._seconds = np.zeros(len(_WAITS) + 1, np.int64), 0.0
+        self._plans: dict[str, pd.DataFrame] = {}
+        self.solves = Counter[str]()
+
+    def add(self, record: Record) -> None:
+        design, abilities = self._design, self._people.abilities
+        estimates = matrix(record.report, "estimate", design.dimensions)
+        columns: Columns = {
+            "length": record.lengths,
+            "violations": (record.misses > 0).sum(1),
+            "stop_reason": np.array(record.stop_reasons, object),
+        }
+        truths, classes = np.full_like(estimates, np.nan), {}
+        if abilities is not None:
+            truths = abilities[self._done : self._done + len(estimates)]
+            columns |= by_dimension("true", design.dimensions, truths)
+            classes = design.reporter.true_classes(truths)
+        bands = bands_of(estimates if abilities is None else truths, design.population)
+        self._examinees.append(columns | record.report | classes)
+        self._accuracy.add(record, truths, bands)
+        self.use.add(record, bands)
+        self._attainment.add(record.misses, record.attained)
+        np.add.at(self._waits, np.searchsorted(_WAITS, record.waits), 1)
+        self._seconds += sum(record.seconds)
+        self.solves += sum(record.solves, Counter())
+        self._done += len(estimates)
+        if record.plans:
+            self._plans = {"shadow_tests": self._rounds(record)}
+
+    def _rounds(self, record: Record) -> pd.DataFrame:
+        items, bank = np.concatenate(record.plans), self._design.bank
+        positions = np.full(len(bank), np.nan)
+        positions[record.items[: record.lengths[0]]] = np.arange(record.lengths[0]) + 1
+        rounds = np.repeat(np.arange(len(record.plans)) + 1, list(map(len, record.plans)))
+        columns = {"round": rounds, "item": bank.id_array[items], "given_at": positions[items]}
+        return pd.DataFrame({"examinee": self._people.labels[0], **columns})
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "examinees": pd.DataFrame({"examinee": self._people.labels, **join(self._examinees)}),
+            "violations": self._attainment.table(),
+            "by_position": self._accuracy.by_position(),
+            **self.use.tables(self._accuracy.by_ability()),
+            **self._plans,
+        }
+
+    def figures(self, examinees: pd.DataFrame) -> dict[str, float]:
+        """Without those that are not defined, such as RMSE where no ability is known."""
+        lengths, waited = examinees["length"].to_numpy(), self._waits.cumsum() / self._waits.sum()
+        tail = 1000 * _WAITS[np.searchsorted(waited[:-1], [0.5, 0.99, 1]).clip(max=len(_WAITS) - 1)]
+        found: dict[str, Any] = {
+            "examinees": len(lengths),
+            "mean_length": lengths.mean(),
+            "sd_length": lengths.std(),
+            **self._accuracy.figures(),
+            **{name: agree.mean() for name, agree in agreements(examinees).items()},
+            "violations": examinees["violations"].mean(),
+            "valid_tests": (examinees["violations"] == 0).mean(),
+            **self.use.figures(),
+            "ms_per_item": 1000 * self._seconds / max(lengths.sum(), 1),
+            **dict(zip(["ms_median", "ms_99th", "ms_slowest"], tail, strict=True)),
+        }
+        return {
+            name: np.asarray(value).item() for name, value in found.items() if np.isfinite(value)
+        }

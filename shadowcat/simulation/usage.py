@@ -1,0 +1,82 @@
+"""How the bank was used: exposure, overlap and pool use, overall and by ability."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.delivery.design import Design
+from shadowcat.errors import warn
+from shadowcat.exposure.limits import limits_of
+from shadowcat.formats.chances import labels
+from shadowcat.simulation.accuracy import CENTRES
+from shadowcat.simulation.batch import Record
+from shadowcat_solvers.compiled import Ints
+
+
+class BankUse:
+    def __init__(self, design: Design) -> None:
+        self._design, bank = design, design.bank
+        self._examinees, self._limits = 0, limits_of(design.blueprint)
+        self._uses = np.zeros(len(bank) + bank.passage_count, np.int64)
+        self._by_band = np.zeros((bank.dimensions, len(CENTRES), len(bank)), np.int32)
+
+    def add(self, record: Record, bands: Ints) -> None:
+        bank, people = self._design.bank, np.repeat(np.arange(len(bands)), record.lengths)
+        passages, count = bank.passage[record.items], bank.passage_count + 1
+        entered = np.unique((people * count + passages)[passages >= 0]) % count
+        np.add.at(self._uses, np.concatenate([record.items, record.trials, len(bank) + entered]), 1)
+        for counts, own in zip(self._by_band, bands.T, strict=True):
+            np.add.at(counts.ravel(), own[people] * len(bank) + record.items, np.int32(1))
+        self._examinees += len(bands)
+
+    def figures(self) -> dict[str, Any]:
+        return self._figures(self._uses[: len(self._design.bank)], np.array(self._examinees))
+
+    def tables(self, by_ability: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """``by_ability`` has a row for each dimension and band, and gains this class's figures."""
+        bank, people = self._design.bank, by_ability["examinees"].to_numpy()
+        counts = self._by_band.reshape(len(people), -1)
+        rows, items = np.nonzero(counts)
+        used = by_ability[["dimension", "ability"]].iloc[rows].reset_index(drop=True)
+        used = used.assign(item=bank.id_array[items], count=counts[rows, items])
+        by_ability = by_ability.assign(**self._figures(counts, people))
+        tables = {
+            "exposure": self._rates("item", bank.ids, slice(len(bank))),
+            "exposure_by_ability": used.assign(rate=used["count"] / people[rows]),
+            "by_ability": by_ability[people > 0].reset_index(drop=True),
+        }
+        if bank.passage_count:
+            tables["passage_exposure"] = self._rates(
+                "passage", bank.passages.ids, slice(len(bank), None)
+            )
+        return tables
+
+    def warn_of_overexposure(self, name: str) -> None:
+        n, bank = self._examinees, self._design.bank
+        over = self._uses - self._limits * n
+
+        if over.max() > max(2, 0.01 * n):
+            kind, id_ = labels(bank)[worst := int(over.argmax())]
+            warn(
+                f"{name}: {kind} {id_} has the exposure rate {self._uses[worst] / n:.3f}, over "
+                f"its limit of {self._limits[worst]:g}, since hard rules outrank exposure limits"
+            )
+
+    def _figures(self, uses: Any, people: Any) -> dict[str, Any]:
+        counts = uses[..., self._design.bank.attributes.scored].astype(float)
+        pairs = counts.sum(-1) * (people - 1)
+        return {
+            "top_exposure": counts.max(-1) / np.maximum(people, 1),
+            "pool_use": (counts > 0).mean(-1),
+            # The share of a test that another examinee also gets.
+            "overlap": (counts * (counts - 1)).sum(-1) / np.where(pairs > 0, pairs, np.nan),
+        }
+
+    def _rates(self, kind: str, ids: Sequence[str], part: slice) -> pd.DataFrame:
+        counts, limits = self._uses[part], self._limits[part]
+        table = pd.DataFrame({kind: ids, "count": counts, "rate": counts / self._examinees})
+        if self._design.blueprint.exposure_limits:
+            table["limit"] = np.where(np.isinf(limits), np.nan, limits)
+        return table

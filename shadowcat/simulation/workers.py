@@ -1,0 +1,144 @@
+"""Where jobs run: in this process, on worker processes, or on a Dask cluster."""
+
+import pickle
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any, NamedTuple, TypeVar
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.errors import InputError, LimitError
+from shadowcat.simulation.cohort import gather, scores_of, whole
+
+Task = TypeVar("Task")
+Done = TypeVar("Done")
+
+_CLUSTER_PATIENCE = 30  # Seconds to wait for the scheduler, and then for a worker.
+_steppers: dict[uuid.UUID, Stepper] = {}  # In a worker, the one for the design under way.
+_building = threading.Lock()
+
+
+class Parcel(NamedTuple):
+    """A design as bytes, so that only a worker's first job pays to rebuild it."""
+
+    key: uuid.UUID
+    version: str
+    design: bytes
+
+
+class Prepared:
+    """A design that has passed its checks, in the form that each kind of worker needs."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.stepper = design, Stepper(design)
+
+    @cached_property
+    def warm(self) -> Stepper:
+        return warm_up(self.stepper)
+
+    @cached_property
+    def parcel(self) -> Parcel:
+        import cloudpickle  # Unlike pickle, it can send parts that a script or notebook defines.
+
+        return Parcel(uuid.uuid4(), version("shadowcat"), cloudpickle.dumps(self.design))
+
+
+class Workers:
+    """This process alone. Results come in the order of the tasks, whoever does them."""
+
+    count = 1
+
+    def map(
+        self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
+    ) -> Iterator[Done]:
+        return (job(prepared.warm, task) for prepared, task in tasks)
+
+
+class _Processes(Workers):
+    def __init__(self, parallel: Any, count: int) -> None:
+        self._parallel, self.count = parallel, count
+
+    def map(
+        self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
+    ) -> Iterator[Done]:
+        yield from self._parallel((_in_worker, (job, p.parcel, task), {}) for p, task in tasks)
+
+
+class _Cluster(Workers):
+    def __init__(self, client: Any) -> None:
+        self._client, self.count = client, sum(client.nthreads().values())
+        self._sent: dict[uuid.UUID, Any] = {}
+
+    def map(
+        self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
+    ) -> Iterator[Done]:
+        running, submit = deque[Any](), self._client.submit
+        for prepared, task in tasks:
+            if (key := prepared.parcel.key) not in self._sent:
+                # As a task's result and not scattered, so that it outlives the loss of a worker.
+                self._sent = {key: submit(Parcel, *prepared.parcel, pure=False)}
+            running.append(submit(_in_worker, job, self._sent[key], task, pure=False))
+            if len(running) > 4 * self.count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def hired(workers: int, cluster: str | None) -> Iterator[Workers]:
+    workers = whole("workers", workers, 1, 1024)
+    if cluster is not None:
+        if workers > 1:
+            raise InputError("give workers or a cluster, not both; all of a cluster's are used")
+        with _connected(cluster) as client:
+            yield _Cluster(client)
+    elif workers > 1:
+        from joblib import Parallel
+
+        with Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1) as parallel:
+            yield _Processes(parallel, workers)
+    else:
+        yield Workers()
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError('a cluster needs Dask: in a clone, run pip install ".[dask]"') from None
+    if not (isinstance(address, str) and address.strip()):  # Dask would start its own.
+        raise InputError("cluster is a Dask scheduler's address, such as tcp://127.0.0.1:8786")
+    try:
+        client = Client(address, timeout=_CLUSTER_PATIENCE, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CLUSTER_PATIENCE)
+            yield client
+        except (TimeoutError, KilledWorker) as error:
+            raise LimitError(f"the cluster at {address} has no working worker: {error}") from None
+
+
+def _in_worker(job: Callable[[Stepper, Task], Done], parcel: Parcel, task: Task) -> Done:
+    with _building:
+        if (stepper := _steppers.get(parcel.key)) is None:
+            if (own := version("shadowcat")) != parcel.version:
+                raise InputError(f"a worker has shadowcat {own}, and this is {parcel.version}")
+            _steppers.clear()
+            stepper = _steppers[parcel.key] = warm_up(Stepper(pickle.loads(parcel.design)))
+    return job(stepper, task)
+
+
+def warm_up(stepper: Stepper) -> Stepper:
+    """Load each kernel before the clock starts, so that no method is charged for start-up."""
+    scores_of(gather(stepper.design, 1, 0, None, None), 0, 0, 0)
+    state = stepper.start()
+    stepper.final(stepper.answer(state, 0) if state.choice else state)
+    return stepper
