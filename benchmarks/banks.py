@@ -1,30 +1,24 @@
-"""Banks drawn afresh for the benchmarks."""
+"""Designs drawn afresh for the benchmarks."""
 
 import numpy as np
-import pandas as pd
 
 import shadowcat as sc
 
 
-def generated(n: int, dimensions: int, length: int, correlation: float, seed: int) -> sc.Design:
-    """3PL items, some cross-loading, with quotas on format and depth but not on dimension."""
-    rng = np.random.default_rng(seed)
-    slopes = rng.uniform(0.2, 0.8, (n, dimensions)) * (
-        rng.random((n, dimensions)) < 0.4 / dimensions
-    )
-    slopes[np.arange(n), rng.integers(dimensions, size=n)] = rng.lognormal(0.2, 0.35, n)
-    items = pd.DataFrame(slopes, columns=[f"a{k + 1}" for k in range(dimensions)]).assign(
-        d=-np.linalg.norm(slopes, axis=1) * rng.normal(0, 1.1, n),
-        g=rng.uniform(0.05, 0.25, n),
-        FORMAT=rng.integers(3, size=n),
-        DEPTH=rng.integers(3, size=n),
-        SECONDS=rng.uniform(30, 90, n).round(),
-    )
+def generated(
+    n: int, dimensions: int, length: int, correlation: float, seed: int, **bank
+) -> sc.Design:
+    """With quotas on format and depth but not on dimension; and on any passages and enemies."""
     rules = [
         sc.Length(length),
         sc.Count(by="FORMAT", min="28%", max="38%"),
         sc.Count(by="DEPTH", min="28%", max="38%"),
         sc.Sum("SECONDS", max=58 * length),
     ]
+    if bank.get("passages"):
+        rules += [sc.Count(of="passages", min=2, max=2), sc.PerPassage(min=4, max=6)]
+    if bank.get("enemies"):
+        rules.append(sc.Enemies(by="FAMILY"))
     covariance = correlation + (1 - correlation) * np.eye(dimensions)
-    return sc.Design(sc.Bank.from_frame(items), rules, prior={"covariance": covariance})
+    drawn = sc.generate_bank(n, dimensions=dimensions, seed=seed, **bank)
+    return sc.Design(drawn, rules, prior={"covariance": covariance})

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from shadowcat.errors import InputError as InputError
     from shadowcat.errors import LimitError as LimitError
     from shadowcat.errors import ShadowcatError as ShadowcatError
+    from shadowcat.formats.importing import import_bank as import_bank
+    from shadowcat.formats.packs import pack as pack
     from shadowcat.live.engine import Engine as Engine
     from shadowcat.live.result import Result as Result
     from shadowcat.live.session import Session as Session
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from shadowcat.simulation.study import compare as compare
     from shadowcat.simulation.study import simulate as simulate
     from shadowcat.simulation.tradeoff import tradeoff as tradeoff
+    from shadowcat.starter import new as new
 
 # Loaded on first use, so that `shadowcat --help` does not wait for numba and pandas.
 _MODULES = {
@@ -53,6 +56,9 @@ _MODULES = {
     "delivery.check": "audit check",
     "delivery.design": "Design",
     "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",
+    "formats.importing": "import_bank",
+    "formats.packs": "pack",
+    "starter": "new",
     "live.engine": "Engine",
     "live.result": "Result",
     "live.session": "Session",

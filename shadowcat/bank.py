@@ -5,22 +5,32 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from shadowcat.attributes import Attributes
 from shadowcat.errors import InputError, listing
-from shadowcat.irt.items import Items
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
 from shadowcat_solvers.compiled import Bools, Ints
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
     import pandas as pd
     from numpy.typing import NDArray
 
-    from shadowcat.formats.layouts import Layout
+    from shadowcat.formats.layouts.base import Layout
+
+
+class Origin(NamedTuple):
+    """What the source said, beyond its items."""
+
+    D: float = 1.0
+    parameters: tuple[str, ...] = ()  # The keys of the attributes that were its parameters.
+    dimensions: list[str] | None = None
+    ordered: bool = False  # Whether the user chose the order of those.
+    population: tuple[list[float], list[list[float]]] | None = None  # Mean and covariance.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +42,7 @@ class Bank:
     passages: Attributes
     passage: Ints  # Each item's place in `passages`, or -1 if it stands alone.
     calibrated: Bools  # False where an item has no parameters, and `items` holds a stand-in.
+    origin: Origin
 
     @classmethod
     def from_frame(
@@ -42,11 +53,23 @@ class Bank:
         passages: pd.DataFrame | None = None,
         layout: str | Layout | None = None,
         D: float | None = None,
+        model: str | Mapping[str, str] | None = None,
+        group: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        dimensions: list[str] | None = None,
     ) -> Bank:
         """From tables laid out as the files are. Ids are a column, or else the index."""
         from shadowcat.formats.banks import bank_from_frames
+        from shadowcat.formats.layouts.base import Options
 
-        return bank_from_frames(items, attributes, passages, layout, D)
+        options = Options(D, model, group)
+        return bank_from_frames((items, attributes, passages), layout, options, columns, dimensions)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The parameters, in mirt's slope-intercept layout."""
+        from shadowcat.formats.exports import parameter_frame
+
+        return parameter_frame(self)
 
     @property
     def ids(self) -> Sequence[str]:
@@ -83,24 +106,51 @@ class Bank:
         return np.array([index[name] for name in names], np.int64)
 
     def describe(self) -> str:
-        """What was read, so that a misread column shows."""
+        """What was read: models, metric, dimensions and ranges, so that a misread column shows."""
+        items, known = Items._make(array[self.calibrated] for array in self.items), self.origin
+        plain = np.arange(items.scoring.shape[1])
+        nominal = ((items.scoring != plain) & (plain < items.form[:, 1:])).any(1)
         kinds = Counter(
-            zip(
-                *self.items.form.T.tolist(),
-                *(self.items.asymptotes != [0, 1]).T.tolist(),
-                strict=True,
+            f"{'graded' if model == GRADED else 'nominal' if free else 'partial-credit'} with "
+            f"{size} scores"
+            if model != DICHOTOMOUS
+            else "4PL"
+            if upper < 1
+            else "3PL"
+            if lower > 0
+            else "1PL or 2PL"
+            for (model, size), (lower, upper), free in zip(
+                items.form.tolist(), items.asymptotes.tolist(), nominal, strict=True
             )
         )
-        models = [
-            f"{count} {['', 'graded', 'partial-credit'][model]} with {size} scores"
-            if model
-            else f"{count} {'4PL' if ceiling else '3PL' if guessing else '1PL or 2PL'}"
-            for (model, size, guessing, ceiling), count in sorted(kinds.items())
+        kinds["without parameters"] = len(self) - len(items.form)
+        names = f" ({', '.join(known.dimensions)})" if known.dimensions else ""
+        lines = [
+            f"The bank has {len(self)} items "
+            f"({', '.join(f'{n} {kind}' for kind, n in sorted(kinds.items()) if n)}), "
+            f"{self.dimensions} dimension(s){names} and {self.passage_count} passage(s).",
+            f"Metric: D = {known.D:g}{'; slopes here are multiplied by it' * (known.D != 1)}.",
         ]
-        return (
-            f"{len(self)} items ({', '.join(models)}), {self.dimensions} dimension(s) and "
-            f"{len(self.passages)} passage(s)"
-        )
+        if len(items.form):
+            slopes, steps = np.linalg.norm(items.slopes, axis=1), items.difficulties()
+            ranges = {
+                "Slopes": slopes,
+                "difficulties": steps[np.isfinite(steps)],
+                "guessing": items.asymptotes[:, 0],
+            }
+            lines.append(
+                "; ".join(
+                    f"{n} {v.min():.3g} to {v.max():.3g}" for n, v in ranges.items() if len(v)
+                )
+                + "."
+            )
+        if known.population:
+            lines.append(
+                "The calibration's population has the mean {} and covariance {}.".format(
+                    *known.population
+                )
+            )
+        return "\n".join(lines)
 
     def __len__(self) -> int:
         return len(self.attributes)

@@ -1,6 +1,7 @@
 """What goes wrong, in the three kinds that the command line tells apart by exit status."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ class ShadowcatError(Exception):
     """The base of every error that shadowcat raises on purpose."""
 
     exit_status = 2
+
+    def __init__(self, message: str) -> None:
+        # A URL that was typed in the wrong place is quoted like any other wrong value.
+        super().__init__(re.sub(r"(:/{1,2})[^\s/:@]*:\S{0,200}@", r"\1***@", message))
 
 
 class InputError(ShadowcatError, ValueError):

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from shadowcat.bank import Bank
 from shadowcat.irt import curves, likelihood
-from shadowcat.irt.items import PARTIAL_CREDIT
 from shadowcat.irt.prior import composite_of, per_dimension
 from shadowcat_solvers.compiled import Floats
 
@@ -20,13 +19,7 @@ def mdisc(bank: Bank) -> "pd.Series[float]":
 
 def mdiff(bank: Bank) -> pd.DataFrame:
     """Each item's difficulty along its own direction; a column for each score above 0."""
-    items = bank.items
-    partial = items.form[:, :1] == PARTIAL_CREDIT
-    with np.errstate(divide="ignore", invalid="ignore"):
-        steps = np.where(
-            partial, np.diff(items.intercepts) / np.diff(items.scoring), items.intercepts[:, 1:]
-        )
-    return _by_score(bank, -steps / mdisc(bank).to_numpy()[:, None], 1)
+    return _by_score(bank, bank.items.difficulties(), 1)
 
 
 def probabilities(bank: Bank, theta: ArrayLike) -> pd.DataFrame:

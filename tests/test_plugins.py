@@ -9,6 +9,7 @@ import pytest
 
 import shadowcat as sc
 from shadowcat.exposure.methods import Draw, ExposureMethod
+from shadowcat.formats.layouts.base import TableLayout
 from shadowcat.irt.items import DICHOTOMOUS, Item
 from shadowcat.selection.method import Choice
 from shadowcat_solvers.or_tools import Scip
@@ -116,11 +117,13 @@ def test_a_method_and_an_exposure_method_as_objects():
 
 
 def test_a_layout_as_an_object():
-    class Rasch:
+    class Rasch(TableLayout):
+        D = 1
+
         def parameters(self, columns):
             return ["MEASURE"]
 
-        def item(self, row, scaling):
+        def item(self, id_, row, options):
             return Item(DICHOTOMOUS, [1.0], [-row["MEASURE"][1]])
 
     bank = sc.Bank.from_frame(pd.DataFrame({"measure": [0.5, -1]}), layout=Rasch())

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 
-from shadowcat.attributes import Attributes, Column
+from shadowcat.attributes import MISSING, Attributes, Column
 from shadowcat.blueprint.conditions import match
-from shadowcat.errors import InputError, listing, warn
+from shadowcat.errors import Faults, InputError, listing, warn
 from shadowcat_solvers.compiled import Bools, Ints
 
 if TYPE_CHECKING:
@@ -68,7 +69,27 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
     return rows
 
 
-def groups(column: Column, among: Bools, place: str) -> dict[str, Ints]:
+def pairs(table: Attributes, name: str) -> dict[str, Ints]:
+    """Each row with each of the ids that its cell lists."""
+    column, found, faults = table[name], set[tuple[int, int]](), Faults()
+    for row, cell in enumerate(column.text):
+        for part in [cell] if cell in table.index else re.split(r"[,;|\n]", cell):
+            for id_ in [part.strip()] if part.strip() in table.index else part.split():
+                if id_ in table.index and id_ not in MISSING:
+                    found.add((min(row, table.index[id_]), max(row, table.index[id_])))
+                elif id_ in table.index:
+                    faults.add(
+                        column.place(row), f"{id_} is an id, but could mean none; rename that item"
+                    )
+                elif id_ not in MISSING:
+                    faults.add(
+                        column.place(row), f"{column.name} lists {id_!r}, which is not in the bank"
+                    )
+    faults.raise_any()
+    return {f"{table.ids[a]}+{table.ids[b]}": np.array([a, b]) for a, b in sorted(found) if a != b}
+
+
+def groups(column: Column, among: Bools, place: str, *, from_file: bool) -> dict[str, Ints]:
     """The chosen members of each of the column's values."""
     found = column.groups()
     for spellings in () if column.identifies else column.spellings.values():
@@ -80,6 +101,6 @@ def groups(column: Column, among: Bools, place: str) -> dict[str, Ints]:
             if len(texts := {column.text[i] for i in members}) > 1:
                 shown = listing(sorted(texts))
                 warn(f"{place}: {column.name} holds {shown}, which count as one value")
-    elif "" in column.by_text and among[column.by_text[""]].any() and not column.identifies:
+    elif from_file and among[column.by_text.get("", [])].any() and not column.identifies:
         warn(f"{place}: a blank {column.name} belongs to no value (TestDesign counts it as one)")
     return {value: at[among[at]] for value, at in found.items() if among[at].any()}

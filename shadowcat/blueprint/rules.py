@@ -24,7 +24,7 @@ from shadowcat.blueprint.constraints import (
     Total,
 )
 from shadowcat.blueprint.grammar import parse
-from shadowcat.blueprint.members import Where, groups, select
+from shadowcat.blueprint.members import Where, groups, pairs, select
 from shadowcat.errors import InputError, warn
 from shadowcat_solvers.compiled import Ints
 
@@ -99,7 +99,7 @@ class _Selecting(Rule):
             chosen &= table.scored
         if self.by is None:
             return {self.id: np.flatnonzero(chosen)}
-        found = groups(table[self.by], chosen, self.place)
+        found = groups(table[self.by], chosen, self.place, from_file=bool(self.origin))
         if not found:
             raise InputError(f"none of the {self.subject()} has a value in {self.by}")
         return {f"{self.id}:{value}": members for value, members in found.items()}
@@ -300,13 +300,29 @@ class Exclude(_Selecting):
         return f"no {self.subject()}"
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Enemies(_Selecting):
-    """At most one of the matches; with ``by``, at most one for each value."""
+    """At most one of the matches; with ``by``, at most one for each value.
+
+    Or ``listed`` names a column that lists each item's enemies, which are read as pairs.
+    """
+
+    listed: str | None = None
 
     def bind(self, bank: Bank) -> list[Constraint]:
-        return [self.total(name, at, -math.inf, 1) for name, at in self.several(bank).items()]
+        if self.listed is None:
+            sets = self.several(bank)
+        elif self.where is None and self.by is None:
+            sets = {
+                f"{self.id}:{name}": at for name, at in pairs(self.table(bank), self.listed).items()
+            }
+        else:
+            raise InputError("listed cannot go with where or by")
+        return [self.total(name, at, -math.inf, 1) for name, at in sets.items()]
 
     def describe(self) -> str:
+        if self.listed is not None:
+            return f"never both of two {self.of} of which one lists the other under {self.listed}"
         return f"at most one of the {self.subject()}{self.each()}"
 
 

@@ -1,6 +1,7 @@
 """The commands."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -178,6 +179,85 @@ def tradeoff(
             progress=progress,
         )
     show_table(*cells(midway(result.table))[:3])
+
+
+@app.command()
+def new(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")]) -> None:
+    """Write a small, commented design to start from."""
+    with reporting():
+        path = sc.new(folder)
+    print(
+        printable(
+            f"Wrote {path}, with a generated bank. Next: shadowcat check {shlex.quote(str(path))}"
+        )
+    )
+
+
+@app.command("import")
+def import_(
+    source: Annotated[str, typer.Argument(help="A file; or with --query, a database's URL.")],
+    out: options.OutFolder,
+    layout: Annotated[str | None, typer.Option(metavar="NAME", help="The source's layout.")] = None,
+    metric: Annotated[
+        float | None, typer.Option("--D", help="1 if logistic, 1.7 if normal.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[ID=]MODEL", help="Of polytomous items; repeatable."),
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="Whose parameters, if there are several.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="OURS=THEIRS", help="Rename a column; repeatable.")
+    ] = None,
+    dimensions: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The order of subtests.")
+    ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="SQL", help="The query for the items.")
+    ] = None,
+    attributes: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A table, or a query.")
+    ] = None,
+    passages: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A table, or a query.")
+    ] = None,
+    rules: Annotated[Path | None, typer.Option(metavar="FILE", help="A rules table.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Convert another program's item bank, and show what was understood."""
+    with reporting():
+        bank = sc.import_bank(
+            source,
+            layout,
+            D=metric,
+            model=options.pairs([m if "=" in m else f"*={m}" for m in model or []]),
+            group=group,
+            columns=options.pairs(column),
+            dimensions=options.names(dimensions),
+            query=query,
+            attributes=attributes,
+            passages=passages,
+            rules=rules,
+            out=out,
+            overwrite=overwrite,
+        )
+    print(printable(bank.describe()))
+
+
+@app.command()
+def pack(
+    design: options.DesignPath,
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The packed design.")],
+    sets: options.Sets = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Put a design and its tables into one file."""
+    with reporting():
+        loaded = sc.Design.load(design, options.overrides(sets))
+        sc.pack(loaded, out, overwrite=overwrite)
+    print(f"Packed the design {loaded.fingerprint}.")
 
 
 @app.command()

@@ -33,6 +33,10 @@ def overrides(settings: list[str] | None) -> dict[str, Any]:
     return {key: _value(text) for key, text in map(_split, settings or [])}
 
 
+def pairs(settings: list[str] | None) -> dict[str, str] | None:
+    return {key: text.strip() for key, text in map(_split, settings or [])} or None
+
+
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",")]
 

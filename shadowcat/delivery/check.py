@@ -67,7 +67,7 @@ def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> 
         setting, prober = preflight(design)
     except InfeasibleError as error:
         return Check.refused(error, blueprint)
-    lines = [f"The bank has {design.bank.describe()}.", "The blueprint is feasible."]
+    lines = [design.bank.describe(), "The blueprint is feasible."]
     if quick:
         return Check(True, "\n".join(lines), rules=rules)
 

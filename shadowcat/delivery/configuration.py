@@ -48,11 +48,14 @@ _FURTHEST_BANK = 15
 
 
 class Configuration:
-    def __init__(self, blueprint: Blueprint, stated: Settings, folder: Path) -> None:
+    def __init__(
+        self, blueprint: Blueprint, stated: Settings, folder: Path, chances: Floats | None
+    ) -> None:
+        self.chances = chances if stated.exposure.method == "sympson-hetter" else None
         self.blueprint, self.bank, size = blueprint, blueprint.bank, blueprint.bank.dimensions
         with prefixed("[prior] "):
             self.prior = _normal(stated.prior, Prior.of(size))
-            self.dimensions = stated.prior.dimensions or [str(k + 1) for k in range(size)]
+            self.dimensions = _dimension_names(self.bank, stated)
             keys = set(map(column_key, self.dimensions)) - {""}
             if not len(self.dimensions) == len(keys) == size:
                 raise InputError(f"dimensions needs {size} different name(s), one for each")
@@ -150,12 +153,15 @@ class Configuration:
             scored = np.flatnonzero(self.bank.attributes.scored)
             limit = ExposureLimit(rule.id, rule, scored, rule.max_rate)
             self.blueprint = self.blueprint.limited([*self.blueprint.exposure_limits, limit])
-        self.chances = None
         if stated.method == "sympson-hetter" and stated.parameters is not None:
             from shadowcat.formats.chances import read_chances
 
             self.chances = read_chances(folder / stated.parameters, self.bank)
-        elif stated.method == "sympson-hetter" and not self.blueprint.exposure_limits:
+        elif (
+            stated.method == "sympson-hetter"
+            and not self.blueprint.exposure_limits
+            and self.chances is None
+        ):
             raise InputError("sympson-hetter needs a limit: max_rate, or an Exposure rule")
 
     def _set_stop_rules(self) -> None:
@@ -206,6 +212,29 @@ class Configuration:
             ground, **own_settings(method, stated.stated() | {"chances": chances})
         )
         return built
+
+
+def _dimension_names(bank: Bank, settings: Settings) -> list[str]:
+    stated, origin, size = settings.prior, bank.origin, bank.dimensions
+    standard = [0.0] * size, np.eye(size).tolist()
+    if origin.population not in (None, standard) and not (stated.mean or stated.covariance):
+        warn(
+            "the prior is standard normal, but the bank was calibrated with the mean {} and "
+            "covariance {}; state the one that you want under [prior]".format(
+                *origin.population or ()
+            )
+        )
+    if origin.dimensions and stated.dimensions not in (None, origin.dimensions):
+        raise InputError(f"the bank's dimensions are {listing(origin.dimensions)}, in that order")
+    if (
+        origin.dimensions
+        and not (stated.dimensions or origin.ordered)
+        and (stated.chosen() or settings.population.chosen())
+    ):
+        raise InputError(
+            f"list {listing(origin.dimensions)} under dimensions, in the order of the covariance"
+        )
+    return stated.dimensions or origin.dimensions or [str(k + 1) for k in range(size)]
 
 
 def _require_overlap(bank: Bank, prior: Prior) -> None:

@@ -22,14 +22,15 @@ from shadowcat.delivery.configuration import Configuration
 from shadowcat.delivery.field_test import SET_APART
 from shadowcat.delivery.parts import name_of
 from shadowcat.delivery.settings import Settings, checked, overridden
-from shadowcat.errors import InputError, prefixed
+from shadowcat.errors import Faults, InputError, prefixed
+from shadowcat_solvers.compiled import Floats
 
 
 class Design(Configuration):
     """Settings are the design file's sections: ``Design(bank, rules, solver={"name": "cbc"})``."""
 
     def __init__(self, bank: Bank, rules: Iterable[Rule], **sections: Mapping[str, Any]) -> None:
-        self._build(bank, rules, sections, None, {})
+        self._build(bank, rules, sections, None, {}, None)
 
     @classmethod
     def from_parts(
@@ -39,10 +40,11 @@ class Design(Configuration):
         sections: Mapping[str, Any],
         path: Path | None,
         files: dict[str, Any],
+        chances: Floats | None = None,
     ) -> Design:
         """``files`` holds the [bank] and [blueprint] of the design file at ``path``."""
         design = cls.__new__(cls)
-        design._build(bank, rules, sections, path, files)
+        design._build(bank, rules, sections, path, files, chances)
         return design
 
     def _build(
@@ -52,16 +54,18 @@ class Design(Configuration):
         sections: Mapping[str, Any],
         path: Path | None,
         files: dict[str, Any],
+        chances: Floats | None,
     ) -> None:
         if not isinstance(bank, Bank):
             raise InputError("the first argument must be a Bank; see Bank.from_frame")
-        self._source, self.path, self.files = (bank, tuple(rules)), path, files
+        self.source, self.path, self.files = (bank, tuple(rules)), path, files
         place = f"{path}: " if path else ""
         with prefixed(place):
             stated = checked(Settings, sections)
-        blueprint = _bound(*self._source, stated, place)
+        blueprint = _bound(*self.source, stated, place)
         with prefixed(place):
-            super().__init__(blueprint, stated, path.parent if path else Path())
+            super().__init__(blueprint, stated, path.parent if path else Path(), chances)
+        self._packed_chances = chances
         require_supply(self.blueprint, self.settings.solver.nodes)
 
     @classmethod
@@ -73,17 +77,20 @@ class Design(Configuration):
 
     def varied(self, changes: Mapping[str, Any]) -> Design:
         """A copy with changes under dotted keys. The population stays unless it is named."""
-        sections = overridden(self.resolved(), changes)
+        sections = overridden(copy.deepcopy(self.files) | self.settings.stated(), changes)
         files = {name: sections.pop(name) for name in self.files}
         if files != self.files:
             from shadowcat.formats.designs import design_from
 
             return design_from(files | sections, self.path or Path())
-        return Design.from_parts(*self._source, sections, self.path, files)
+        return Design.from_parts(*self.source, sections, self.path, files, self._packed_chances)
 
     def resolved(self) -> dict[str, Any]:
         """The design file that this amounts to, with its defaults filled in."""
-        return copy.deepcopy(self.files) | self.settings.stated()
+        files = copy.deepcopy(self.files)
+        if "database" in files.get("bank", {}):
+            files["bank"]["database"] = "(not shown)"
+        return files | self.settings.stated()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -111,12 +118,15 @@ class Design(Configuration):
         for constraint in (*self.blueprint.constraints, *self.blueprint.exposure_limits):
             rule = constraint.rule
             digest.update(
-                repr((type(constraint).__name__, rule.of, rule.weight, rule.soft)).encode()
+                repr(
+                    (type(constraint).__name__, rule.of, float(rule.weight), bool(rule.soft))
+                ).encode()
             )
             for field in dataclasses.fields(constraint):
                 if (value := getattr(constraint, field.name)) is not rule:
+                    value = float(value) if isinstance(value, int | float) else value
                     digest.update(
-                        value.tobytes() if hasattr(value, "tobytes") else repr(value).encode()
+                        value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
                     )
         return digest.hexdigest()[:16]
 
@@ -137,11 +147,15 @@ def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) ->
     if stated.field_test is not None:
         with prefixed(f"{place}[field_test] "):
             on_trial = select(stated.field_test.where, bank.attributes, "field_test.where")
+    faults = Faults()
     for item in np.flatnonzero(~bank.calibrated & ~on_trial).tolist():
-        raise InputError(
-            f"{bank.attributes['ID'].place(item)} (item {bank.ids[item]}): it has no parameters, "
-            "which only an item under [field_test] may lack"
+        faults.add(
+            f"{bank.attributes['ID'].place(item)} (item {bank.ids[item]})",
+            "it has no parameters, which only an item under [field_test] may lack",
         )
+    faults.raise_any()
+    if on_trial.all():
+        raise InputError(f"{place}[field_test] where matches every item, so none is left to score")
     if on_trial.any():
         rules = (
             *rules,

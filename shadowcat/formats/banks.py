@@ -2,126 +2,168 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, Attributes, Column
-from shadowcat.bank import Bank
+from shadowcat.attributes import MISSING, Attributes, Column, column_key
+from shadowcat.bank import Bank, Origin
 from shadowcat.delivery.parts import named
-from shadowcat.errors import Faults, InputError, listing
-from shadowcat.formats.layouts import LAYOUTS, Layout
-from shadowcat.formats.tables import Table, frame_table, read_table
-from shadowcat.irt.items import DICHOTOMOUS, Item, Items
+from shadowcat.errors import Faults, InputError, listing, prefixed
+from shadowcat.formats.layouts.base import (
+    LAYOUTS,
+    MOST_ITEMS,
+    Layout,
+    Options,
+    Reading,
+    TableLayout,
+)
+from shadowcat.formats.sources import Renaming, Source
+from shadowcat.formats.tables import Table, frame_table
+from shadowcat.irt.items import DICHOTOMOUS, MOST_DIMENSIONS, Item, Items
 from shadowcat_solvers.compiled import Ints
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_ITEMS = 500_000
-
-
-def bank_from_files(
-    items: Path,
-    attributes: Path | None,
-    passages: Path | None,
-    layout: str | Layout | None,
-    D: float | None,
-) -> Bank:
-    return _bank(
-        read_table(items, ["ID"], ["A1"], ["A", "B"]),
-        None if attributes is None else read_table(attributes, ["ID"]),
-        None if passages is None else read_table(passages, ["STID"]),
-        layout,
-        D,
-    )
-
 
 def bank_from_frames(
-    items: pd.DataFrame,
-    attributes: pd.DataFrame | None,
-    passages: pd.DataFrame | None,
+    frames: tuple[pd.DataFrame, pd.DataFrame | None, pd.DataFrame | None],
     layout: str | Layout | None,
-    D: float | None,
+    options: Options,
+    columns: Mapping[str, str] | None,
+    dimensions: list[str] | None,
 ) -> Bank:
-    return _bank(
-        frame_table(items, "items", "ID"),
-        None if attributes is None else frame_table(attributes, "attributes", "ID"),
-        None if passages is None else frame_table(passages, "passages", "STID"),
+    def table(frame: pd.DataFrame, name: str, id_name: str) -> Table:
+        theirs = [own for ours, own in (columns or {}).items() if column_key(ours) == id_name]
+        return frame_table(frame, name, [id_name, *theirs][-1])
+
+    items, attributes, passages = frames
+    own_ids = isinstance(layout, str) and layout.lower() == "naep" and "NAEPid" in items
+    return assembled(
+        table(items, "items", "NAEPid" if own_ids else "ID"),
+        None if attributes is None else table(attributes, "attributes", "ID"),
+        None if passages is None else table(passages, "passages", "STID"),
         layout,
-        D,
-    )
+        options,
+        columns,
+        dimensions,
+    )[0]
 
 
-def _bank(
-    table: Table,
+def assembled(
+    items: Path | Table,
+    attributes: Path | Table | None,
+    passages: Path | Table | None,
+    layout: Any,
+    options: Options,
+    columns: Mapping[str, str] | None,
+    dimensions: list[str] | None,
+) -> tuple[Bank, Reading]:
+    if options.D is not None and not 0 < options.D < np.inf:
+        raise InputError("D must be above 0")
+    source = Source(items, renaming := Renaming(columns))
+    if layout is None:
+        reader, table = _evident(source)
+        reading = reader.from_table(table, options)
+        chosen: Layout = reader
+    else:
+        chosen = (
+            layout
+            if isinstance(layout, Layout)
+            else named("layout", layout.lower() if isinstance(layout, str) else layout, LAYOUTS)()
+        )
+        reading = chosen.read(source, options)
+    for key in ("model", "group"):
+        if getattr(options, key) is not None and key not in chosen.takes:
+            raise InputError(f"{source.name}: this layout has no use for a {key}")
+    metric = chosen.metric(source.name, options.D) if any(reading.items) else 1.0
+    described = None if attributes is None else Source(attributes, renaming).table(["ID"])
+    listed = None if passages is None else Source(passages, renaming).table(["STID"])
+    renaming.require_used()
+    return bank_of(reading, described, listed, metric, dimensions), reading
+
+
+def _evident(source: Source) -> tuple[TableLayout, Table]:
+    """The one layout that the header can mean."""
+    hint = f"Name its layout with bank.layout or --layout: one of {listing(list(LAYOUTS))}"
+    installed = [named("layout", name, LAYOUTS)() for name in LAYOUTS]
+    tabular = [layout for layout in installed if isinstance(layout, TableLayout)]
+    try:
+        table = source.table(*(header for layout in tabular for header in layout.headers))
+    except InputError as error:
+        raise InputError(
+            f"{error}. {hint}" if "no header row" in str(error) else str(error)
+        ) from None
+    if len(fitting := [layout for layout in tabular if layout.fits(table.keyed())]) != 1:
+        raise InputError(
+            f"{table.source}: cannot tell what the columns "
+            f"{listing([column.name for column in table.keyed().values()])} mean, since programs "
+            f"use the same letters for different things. {hint}"
+        )
+    return fitting[0], table
+
+
+def bank_of(
+    reading: Reading,
     attributes: Table | None,
     passages: Table | None,
-    layout: str | Layout | None,
-    D: float | None,
+    metric: float,
+    dimensions: list[str] | None,
 ) -> Bank:
-    if len(table) > MOST_ITEMS:
-        raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
-    if D is not None and not 0 < D < np.inf:
-        raise InputError("D must be above 0")
-    columns = table.keyed()
-    row_names = "ID" not in columns and not table.columns[0].name  # As R writes them.
-    ids = replace(table.columns[0], name="ID") if row_names else table.need("ID")
-    columns["ID"] = ids = table.identifiers(ids, "item id")
-    reader = _layout(table, columns, layout)
-    try:
-        keys = reader.parameters(columns)
-    except InputError as error:
-        raise InputError(f"{table.source}: {error}") from None
-
-    items, faults = [], Faults()
-    cells = [zip(columns[key].text, columns[key].numbers.tolist(), strict=True) for key in keys]
-    for index, row in enumerate(zip(*cells, strict=True)):
-        with faults.at(f"{table.place(index)} (item {ids.text[index]})"):
-            blank = all(
-                text in MISSING for key, (text, _) in zip(keys, row, strict=True) if key != "MODEL"
-            )
-            items.append(
-                None if blank else reader.item(dict(zip(keys, row, strict=True)), D or 1.0)
-            )
+    table, columns = reading.table, reading.table.keyed()
+    if not 0 < len(table) <= MOST_ITEMS:
+        raise InputError(f"{table.source}: a bank can have 1 to {MOST_ITEMS:,} items")
+    columns["ID"] = ids = table.identifiers(table.need("ID"), "item id")
+    names = _dimensions(reading, dimensions)
+    items, faults = list(reading.items), Faults()
+    size = len(names) if names else next((len(item.slopes) for item in items if item), 1)
+    for index, item in enumerate(items):
+        if item is not None and (metric != 1 or len(item.slopes) != size):
+            with faults.at(f"{table.place(index)} (item {ids.text[index]})"):
+                slopes = [metric * slope for slope in item.slopes]
+                if names and reading.subtests:
+                    slopes = [slopes[0] * (name == reading.subtests[index]) for name in names]
+                if len(slopes) != size:
+                    raise InputError(f"it has {len(slopes)} slope(s), and the first item {size}")
+                items[index] = replace(
+                    item, slopes=slopes, intercepts=[metric * d for d in item.intercepts]
+                )
     faults.raise_any()
-    calibrated = np.array([item is not None for item in items])
-    if not calibrated.any():
-        raise InputError(f"{table.source}: no item has parameters")
-    size = next(len(item.slopes) for item in items if item is not None)
     parameters = Items.of([item or Item(DICHOTOMOUS, [1.0] * size, [0.0]) for item in items])
 
-    if attributes is not None:
-        for key, column in _joined(attributes, ids).items():
-            if key in columns and key not in keys:
-                _require_same(columns[key], column)
-            columns[key] = column
+    for key, column in () if attributes is None else _joined(attributes, ids).items():
+        if key in columns and key not in reading.parameters:
+            _require_same(columns[key], column)
+        columns[key] = column
     if "STID" in columns:
         text = ["" if cell in MISSING else cell for cell in columns["STID"].text]
         columns["STID"] = replace(columns["STID"], text=text, identifies=True)
-    described = Attributes(ids.text, columns)
-    return Bank(parameters, described, *_passages(described, passages), calibrated)
+    described, calibrated = (
+        Attributes(ids.text, columns),
+        np.array([item is not None for item in items]),
+    )
+    origin = Origin(
+        metric, tuple(reading.parameters), names, dimensions is not None, reading.population
+    )
+    return Bank(parameters, described, *_passages(described, passages), calibrated, origin)
 
 
-def _layout(table: Table, columns: dict[str, Column], stated: str | Layout | None) -> Layout:
-    if stated is not None and not isinstance(stated, str):
-        return stated() if isinstance(stated, type) else stated  # type: ignore[no-any-return,unused-ignore]
-    installed = {
-        name: named("layout", name, LAYOUTS)() for name in ([stated.lower()] if stated else LAYOUTS)
-    }
-    fitting: list[Layout] = [
-        layout for layout in installed.values() if stated or layout.fits(columns)
-    ]
-    if len(fitting) != 1:
-        raise InputError(
-            f"{table.source}: cannot tell what the columns "
-            f"{listing([column.name for column in columns.values()])} mean. Use either ID, MODEL, "
-            "PAR1.. (TestDesign) or id, a1.. with d or d1.. (mirt); or if the columns after "
-            'MODEL are packed as TestDesign\'s, set bank.layout = "testdesign"'
-        )
-    return fitting[0]
+def _dimensions(reading: Reading, stated: list[str] | None) -> list[str] | None:
+    """The subtests, if there are several: in the stated order, or else in the source's."""
+    if len(found := list(dict.fromkeys(reading.subtests or ()))) < 2:
+        return None
+    with prefixed(f"{reading.table.source}: "):
+        if len(found) > MOST_DIMENSIONS or MISSING & set(found):
+            raise InputError(f"each item needs a subtest, of at most {MOST_DIMENSIONS} in all")
+        if stated is not None and sorted(stated) != sorted(found):
+            raise InputError(
+                f"its subtests are its dimensions, so their names must be {listing(found)}"
+            )
+    return stated or found
 
 
 def _joined(table: Table, ids: Column) -> dict[str, Column]:

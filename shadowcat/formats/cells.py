@@ -1,10 +1,12 @@
 """Numbers in a table's cells, which may be written with a decimal point or a decimal comma."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from shadowcat.errors import InputError
 from shadowcat_solvers.compiled import Floats
 
 _POINT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
@@ -22,11 +24,13 @@ def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
         and _DECIMAL[mark].fullmatch(cell)
         and not _COULD_BE_THOUSANDS.fullmatch(cell)
     }
+    if not delimiter:  # A workbook's numbers are typed.
+        return "."
     if delimiter == ",":
         return "," if sure == {","} else "."
     if len(sure) == 1:
         return sure.pop()
-    return "." if delimiter == "\t" or sure else ""
+    return "." if delimiter in "\t " or sure else ""
 
 
 def numbers(cells: Sequence[str], marks: str) -> Floats:
@@ -53,3 +57,21 @@ def as_text(cell: str) -> str:
 def from_text(cell: str) -> str:
     """Undoes ``as_text``."""
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+
+
+def text_of(value: object) -> str:
+    """A typed value, from a DataFrame, a workbook or a database, as a file would hold it."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, list | tuple):
+        return "|".join(map(text_of, value))
+    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
+
+
+def strict_number(text: str) -> float:
+    """In a program's own output, which always has a decimal point."""
+    if not (_POINT.fullmatch(text := text.strip()) and np.isfinite(float(text))):
+        raise InputError(f"{text!r} is not a number")
+    return float(text)

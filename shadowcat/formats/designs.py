@@ -3,22 +3,54 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator
+
+from shadowcat.bank import Bank
+from shadowcat.blueprint.rules import Enemies
 from shadowcat.delivery.design import Design
-from shadowcat.delivery.settings import Name, Positive, Section, Settings, checked, overridden
+from shadowcat.delivery.settings import Part, Positive, Section, Settings, checked, overridden
 from shadowcat.errors import InputError, prefixed
-from shadowcat.formats.banks import bank_from_files
+from shadowcat.formats.banks import assembled
+from shadowcat.formats.databases import query_table
+from shadowcat.formats.files import decoded, read_bytes
+from shadowcat.formats.layouts.base import Options, Reading
+from shadowcat.formats.packs import MAGIC, unpacked
 from shadowcat.formats.rules import read_rules
-from shadowcat.formats.tables import read_text
+from shadowcat.formats.tables import Table
 
 
 class BankFiles(Section):
+    """With ``database``, the three tables are queries."""
+
     items: str
     attributes: str | None = None
     passages: str | None = None
-    layout: Name | None = None
+    database: str | None = None
+    layout: Part = None
     D: Positive | None = None
+    model: str | dict[str, str] | None = None
+    group: Annotated[str, BeforeValidator(str)] | None = None
+    columns: dict[str, str] | None = None
+    enemies: str | None = None
+
+    def read(self, folder: Path, dimensions: list[str] | None = None) -> tuple[Bank, Reading]:
+        def origin(key: str) -> Path | Table:
+            text: str = getattr(self, key)
+            if self.database is not None:
+                return query_table(self.database, text, f"the query for {key}", folder)
+            if "://" in text:
+                raise InputError(f"bank.{key} is a file, or a query if bank.database holds the URL")
+            return folder / text
+
+        attributes, passages = (
+            origin(key) if getattr(self, key) else None for key in ("attributes", "passages")
+        )
+        options = Options(self.D, self.model, self.group)
+        return assembled(
+            origin("items"), attributes, passages, self.layout, options, self.columns, dimensions
+        )
 
 
 class BlueprintFiles(Section):
@@ -31,22 +63,22 @@ class DesignFile(Settings):
 
 
 def load_design(path: Path, overrides: Mapping[str, Any]) -> Design:
+    if (data := read_bytes(path)).startswith(MAGIC):
+        return unpacked(data, path, overrides)
     try:
-        data = tomllib.loads(read_text(path))
+        stated = tomllib.loads(decoded(data, path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: this is not a design file in TOML: {error}") from None
-    return design_from(overridden({"bank": {}, "blueprint": {}} | data, overrides), path)
+    return design_from(overridden({"bank": {}, "blueprint": {}} | stated, overrides), path)
 
 
 def design_from(data: Mapping[str, Any], path: Path) -> Design:
     """``path`` is the design file, to which the paths in ``data`` are relative."""
     with prefixed(f"{path}: "):
         stated = checked(DesignFile, data)
-    files, folder = stated.bank, path.parent
-    optional = (folder / name if name else None for name in (files.attributes, files.passages))
-    bank = bank_from_files(
-        folder / files.items, next(optional), next(optional), files.layout, files.D
-    )
-    rules, names = read_rules(folder / stated.blueprint.rules), ("bank", "blueprint")
+    bank, _ = stated.bank.read(path.parent, stated.prior.dimensions)
+    rules, names = read_rules(path.parent / stated.blueprint.rules), ("bank", "blueprint")
+    if stated.bank.enemies is not None:
+        rules.append(Enemies(listed=stated.bank.enemies, id="bank.enemies", origin=str(path)))
     paths = {name: getattr(stated, name).stated() for name in names}
     return Design.from_parts(bank, rules, stated.stated(*names), path, paths)

@@ -44,7 +44,7 @@ _YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "1"], True),
     **dict.fromkeys(["no", "n", "false", "0"], False),
 }
-_KNOWN = ["CONSTRAINT.ID", "TYPE", "WHAT", "CONDITION", "LB", "UB", "ONOFF", "WEIGHT", "SOFT"]
+COLUMNS = ["CONSTRAINT.ID", "TYPE", "WHAT", "CONDITION", "LB", "UB", "ONOFF", "WEIGHT", "SOFT"]
 
 Meaning = TypeVar("Meaning")
 
@@ -57,10 +57,14 @@ def read_rules(path: Path) -> list[Rule]:
         table.need(name)
     columns = {key.replace("ON.OFF", "ONOFF"): column for key, column in table.keyed().items()}
     for key, column in columns.items():
-        if "ONOFF" not in columns and "OFF" in map(str.upper, column.by_text) and key not in _KNOWN:
+        if (
+            "ONOFF" not in columns
+            and "OFF" in map(str.upper, column.by_text)
+            and key not in COLUMNS
+        ):
             raise InputError(f"{path}: the column {column.name} holds OFF; name it ONOFF")
-        absent = [known for known in _KNOWN[-3:] if known not in columns]
-        if key not in _KNOWN and "did you mean" in (hint := suggestion(key, absent)):
+        absent = [known for known in COLUMNS[-3:] if known not in columns]
+        if key not in COLUMNS and "did you mean" in (hint := suggestion(key, absent)):
             warn(f"{path}: the column {column.name} is not used{hint}")
     rules, faults = [], Faults()
     for index in range(len(table)):

@@ -1,30 +1,33 @@
-"""The one reader of tables: delimited text as people save it, and DataFrames."""
+"""The one reader of tables: delimited text and workbooks as people save them, and DataFrames."""
 
 from __future__ import annotations
 
 import csv
 import io
 import itertools
-import unicodedata
-from collections.abc import Callable, Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import charset_normalizer
 import numpy as np
 
-from shadowcat.attributes import Column, column_key
-from shadowcat.errors import Faults, InputError, suggestion
-from shadowcat.formats.cells import decimal_marks, from_text, numbers
+from shadowcat.attributes import MISSING, Attributes, Column, column_key
+from shadowcat.errors import Faults, InputError, listing, suggestion
+from shadowcat.formats.cells import decimal_marks, from_text, numbers, text_of
+from shadowcat.formats.files import decoded, is_zip, read_bytes
+from shadowcat.formats.workbooks import sheets
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_BYTES = 500_000_000
+MOST_ROWS = 20_000_000
+MOST_CELLS = 200_000_000
 _MOST_TITLE_ROWS = 100
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
+
+Fits = Callable[[Sequence[str]], bool]
 
 # A condition may list many thousands of ids, which the csv module's own limit would refuse.
 csv.field_size_limit(max(csv.field_size_limit(), 4_000_000))
@@ -63,9 +66,9 @@ class Table:
             raise InputError(f"{self.source}: the column {name} appears twice")
         return found[0]
 
-    def identifiers(self, column: Column, what: str) -> Column:
-        """The column as ids, each present and different."""
-        faults, seen = Faults(), dict[str, int]()
+    def identifiers(self, column: Column, what: str, among: Faults | None = None) -> Column:
+        """The column as ids, each present and different. Faults may be listed ``among`` others."""
+        faults, seen = among or Faults(), dict[str, int]()
         for index, id_ in enumerate(column.text):
             if not id_:
                 faults.add(self.place(index), f"the {what} is blank")
@@ -74,99 +77,146 @@ class Table:
                     self.place(index),
                     f"duplicate {what} {id_!r}, first seen in row {self.rows[first]}",
                 )
-        faults.raise_any()
+        if among is None:
+            faults.raise_any()
         return replace(column, identifies=True)
 
-
-def read_text(path: Path) -> str:
-    if "\0" in str(path):
-        raise InputError(f"{str(path)!r} is not a possible file name")
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path}: the file is over the limit of {MOST_BYTES // 10**6} MB")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
-    # In a short file, valid UTF-8 can look less likely than its misreading.
-    text = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
-    if text is None:
-        raise InputError(f"{path}: this is not UTF-8, UTF-16 or Windows text; save it as CSV")
-    return unicodedata.normalize("NFC", str(text))
+    def attributes(self) -> Attributes:
+        return Attributes(list(map(str, self.rows)), self.keyed())
 
 
-def read_table(path: Path, *landmarks: Collection[str], only: Collection[str] = ()) -> Table:
-    """The header is a row that has all the column names of one of the landmarks.
+def without_sheet(path: Path) -> tuple[Path, str | None]:
+    """``bank.xlsx#Items`` names a sheet."""
+    found = re.fullmatch(r"(.*\.xls[xm])#(.+)", path.name, re.IGNORECASE)
+    return (path.with_name(found[1]), found[2]) if found else (path, None)
+
+
+def read_table(
+    path: Path,
+    *headers: Collection[str],
+    only: Collection[str] = (),
+    renamed: Mapping[str, str] | None = None,
+    bare: bool = False,
+    data: bytes | None = None,
+) -> Table:
+    """The header is a row that has all the names of one of ``headers``, once ``renamed``.
 
     With ``only``, and if the table has all those columns, the others are left out.
     """
-    text = read_text(path)
-    try:
-        delimiter, start = _find_header(
-            text, lambda keys: any(keys.issuperset(map(column_key, mark)) for mark in landmarks)
-        ) or _no_header(path, text, landmarks[0])
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        records = [list(map(str.strip, record)) for record in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}: cannot read the table: {error}") from None
-    header = records[start]
-    rows, body = _body(path, records, start, delimiter, multiline=reader.line_num > len(records))
+
+    def fits(record: Sequence[str]) -> bool:
+        keys = {column_key((renamed or {}).get(key, key)) for key in map(column_key, record)}
+        return any(keys.issuperset(map(column_key, names)) for names in headers)
+
+    file, sheet = without_sheet(path)
+    data = read_bytes(file) if data is None else data
+    if is_zip(data):
+        name, records = _sheet(data, str(file), sheet, fits)
+        delimiter, multiline = "", False
+    else:
+        name, (records, delimiter, multiline) = str(path), _records(decoded(data, path), path, fits)
+    if found := _header(records, fits):
+        header, first = records[found[1]], found[1] + 1
+    elif bare and (width := _numeric_width(records)):
+        header, first = [f"V{k + 1}" for k in range(width)], 0
+    else:
+        begins = next((" ".join(record)[:120] for record in records if any(record)), None)
+        seen = f"it begins {begins!r}" if begins else "the file is empty"
+        raise InputError(f"{name}: no header row has the column(s) {', '.join(headers[0])}; {seen}")
+    if not delimiter or (
+        delimiter in " \t"
+        and all(len(r) in (0, len(header) + 1) and all(r) for r in records[first:])
+    ):
+        # In text, that is R's write.table, which gives row names no heading.
+        widest = max(map(len, records[first:]), default=0)
+        header = ["", *header] if delimiter else header + [""] * (widest - len(header))
+    rows, body = _body(
+        name, header, enumerate(records[first:], first + 1), delimiter, multiline=multiline
+    )
     keys, wanted = list(map(column_key, header)), set(map(column_key, only))
     kept = [k for k, key in enumerate(keys) if key in wanted or not only or not wanted <= set(keys)]
     cells = [[record[k] for record in body] for k in kept]
-    if "'" in text:
+    if not delimiter or b"'" in data:
         cells = [list(map(from_text, column)) for column in cells]
     marks = decimal_marks(itertools.chain.from_iterable(cells), delimiter)
-    return _table(str(path), [from_text(header[k]) for k in kept], cells, rows, marks)
+    return table_from(name, [from_text(header[k]) for k in kept], cells, rows, marks)
+
+
+def _sheet(data: bytes, name: str, wanted: str | None, fits: Fits) -> tuple[str, list[list[str]]]:
+    found = {
+        title: rows for title, rows in sheets(data, name, wanted).items() if any(map(any, rows))
+    }
+    fitting = [title for title, rows in found.items() if _header(rows, fits)] or list(found)[:1]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{name}: the sheets {listing(fitting)} could each be meant; name one, as "
+            f"{name}#{fitting[0]}"
+        )
+    return (f"{name}#{fitting[0]}", found[fitting[0]]) if fitting else (name, [])
+
+
+def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, bool]:
+    """The rows, their delimiter, and whether a cell runs over several lines."""
+
+    def reader(delimiter: str) -> Any:
+        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+
+    if text.count("\n") > MOST_ROWS:
+        raise InputError(f"{path}: a table can have at most {MOST_ROWS:,} rows")
+    try:
+        tops = {d: list(itertools.islice(reader(d), _MOST_TITLE_ROWS)) for d in _DELIMITERS + " "}
+        # Spaces come last, since they would split any title into a wide row.
+        found = [(h, k, d) for k, d in enumerate(_DELIMITERS) if (h := _header(tops[d], fits))]
+        delimiter = min(found)[2] if found else " " if _header(tops[" "], fits) else ""
+        delimiter = delimiter or max(";\t,| ", key=lambda d: _numeric_width(tops[d]))
+        rows = reader(delimiter)
+        records = [list(map(str.strip, record)) for record in rows]
+    except csv.Error as error:
+        raise InputError(f"{path}: cannot read the table: {error}") from None
+    return records, delimiter, rows.line_num > len(records)
+
+
+def _header(records: list[list[str]], fits: Fits) -> tuple[int, int] | None:
+    """The widest row that fits, since a title is seldom wider: minus its width, and its place."""
+    fitting = ((k, record) for k, record in enumerate(records[:_MOST_TITLE_ROWS]) if fits(record))
+    return min(((-int(np.flatnonzero(record)[-1]), k) for k, record in fitting), default=None)
+
+
+def _numeric_width(records: list[list[str]]) -> int:
+    first = next((record for record in records if any(record)), [])
+    values = numbers([cell.strip() for cell in first if cell.strip() not in MISSING], ".,")
+    return 0 if np.isnan(values).any() else len(first)
 
 
 def _body(
-    path: Path, records: list[list[str]], start: int, delimiter: str, *, multiline: bool
+    name: str,
+    header: list[str],
+    records: Iterable[tuple[int, list[str]]],
+    delimiter: str,
+    *,
+    multiline: bool,
 ) -> tuple[list[int], list[list[str]]]:
     """The numbers and cells of the rows under the header, but for empty ones and repeats of it."""
-    header, faults, rows, body = records[start], Faults(), [], []
-    for row, record in enumerate(records[start + 1 :], start + 2):
+    faults, rows, body = Faults(), list[int](), []
+    for row, record in records:
         if not any(record) or record == header:
             continue
         if any(record[len(header) :]):
             cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
-            faults.add(f"{path}, row {row}", cause)
+            faults.add(f"{name}, row {row}", cause)
         if multiline and any(
             "\n" in cell and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record
         ):
-            faults.add(f"{path}, row {row}", "a quote is not closed, so it runs over other rows")
+            faults.add(f"{name}, row {row}", "a quote is not closed, so it runs over other rows")
+        if len(rows) * len(header) > MOST_CELLS:
+            raise InputError(f"{name}: a table can have at most {MOST_CELLS:,} cells")
         record += [""] * (len(header) - len(record))
         rows.append(row)
         body.append(record)
     faults.raise_any()
     if not body:
-        raise InputError(f"{path}: the table has no rows under its header")
+        raise InputError(f"{name}: the table has no rows under its header")
     return rows, body
-
-
-def _find_header(text: str, fits: Callable[[set[str]], bool]) -> tuple[str, int] | None:
-    """The delimiter and row that give the widest header; a title is seldom wider."""
-    found = []
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        for row, record in enumerate(itertools.islice(reader, _MOST_TITLE_ROWS)):
-            keys = set(map(column_key, record)) - {""}
-            if fits(keys):
-                found.append((-len(keys), row, _DELIMITERS.index(delimiter)))
-    if not found:
-        return None
-    _, row, place = min(found)
-    return _DELIMITERS[place], row
-
-
-def _no_header(path: Path, text: str, names: Collection[str]) -> tuple[str, int]:
-    first = next((line.strip()[:120] for line in text.splitlines() if line.strip()), None)
-    seen = f"it begins {first!r}" if first else "the file is empty"
-    raise InputError(f"{path}: no header row has the column(s) {', '.join(names)}; {seen}")
 
 
 def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
@@ -175,7 +225,7 @@ def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
 
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError(f"{source} must be a DataFrame with at least one row")
-    if id_name not in (column_key(str(name)) for name in frame.columns):
+    if column_key(id_name) not in (column_key(str(name)) for name in frame.columns):
         unnamed = frame.columns[0] in ("", "Unnamed: 0")  # R's row names, as pandas reads them.
         frame = (
             frame.rename(columns={frame.columns[0]: id_name})
@@ -183,25 +233,27 @@ def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
             else frame.reset_index(names=id_name)
         )
     cells = [_texts(column) for _, column in frame.items()]
-    return _table(source, [str(name) for name in frame.columns], cells, range(len(frame)), ".")
+    return table_from(source, [str(name) for name in frame.columns], cells, range(len(frame)))
 
 
 def _texts(column: pd.Series[Any]) -> list[str]:
+    if column.dtype == object:  # A list of enemies cannot be hashed.
+        column = column.map(lambda cell: text_of(cell) if isinstance(cell, list) else cell)
     codes, values = column.factorize()  # Missing values get the code -1.
-    texts: list[str] = np.array([*map(_text, values.tolist()), ""], object)[codes].tolist()
+    texts: list[str] = np.array([*map(text_of, values.tolist()), ""], object)[codes].tolist()
     return texts
 
 
-def _text(value: object) -> str:
-    if isinstance(value, bool | np.bool_):
-        return str(value).upper()
-    if isinstance(value, float | np.floating):
-        return repr(float(value)).removesuffix(".0")
-    return unicodedata.normalize("NFC", str(value).strip())
+def table_of(source: str, cells: Mapping[str, Sequence[str]], rows: Sequence[int]) -> Table:
+    return table_from(source, list(cells), list(cells.values()), rows)
 
 
-def _table(
-    source: str, header: list[str], cells: Sequence[Sequence[str]], rows: Sequence[int], marks: str
+def table_from(
+    source: str,
+    header: list[str],
+    cells: Sequence[Sequence[str]],
+    rows: Sequence[int],
+    marks: str = ".",
 ) -> Table:
     columns = [
         Column(name, text, numbers(text, marks), source, rows)

@@ -20,22 +20,22 @@ STAGING = ".writing-"
 
 
 def csv_text(
-    columns: Mapping[str, Any] | pd.DataFrame, *, header: bool = True, digits: int = 8
+    columns: Mapping[str, Any] | pd.DataFrame, *, header: bool = True, exact: bool = False
 ) -> str:
     """Several times as fast as ``DataFrame.to_csv``, which would take longer than a simulation."""
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     if header:
         writer.writerow(as_text(str(name)) for name in columns)
     writer.writerows(
-        zip(*(_cells(np.asarray(own), digits) for _, own in columns.items()), strict=True)
+        zip(*(_cells(np.asarray(own), exact) for _, own in columns.items()), strict=True)
     )
     return text.getvalue()
 
 
-def _cells(values: Any, digits: int) -> list[Any]:
+def _cells(values: Any, exact: bool) -> list[Any]:
     cells: list[Any] = values.tolist()
     if values.dtype.kind == "f":
-        cells = list(map(f"%.{digits}g".__mod__, cells))
+        cells = list(map(repr if exact else "%.8g".__mod__, cells))
         return ["" if cell == "nan" else cell for cell in cells] if "nan" in cells else cells
     if values.dtype.kind in "OU":
         # The csv module would leave a lone carriage return unquoted, where it ends the row.
@@ -73,6 +73,31 @@ def publish_file(
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=STAGING) as staging:
             write(Path(staging, "file"), content)
             Path(staging, "file").replace(path)
+
+
+def publish_files(
+    folder: Path, files: Mapping[str, str], inputs: Iterable[Path], *, overwrite: bool | None
+) -> None:
+    """``overwrite`` is None where the command has no such option."""
+    with writing(folder):
+        for name, text in files.items():
+            if (path := folder / name).exists() and (
+                path.is_dir() or any(map(path.samefile, inputs))
+            ):
+                raise InputError(f"the output would replace {path}; choose another folder")
+            if path.exists() and not overwrite and path.read_bytes() != text.encode():
+                hint = (
+                    "choose another folder"
+                    if overwrite is None
+                    else "to replace it, add --overwrite"
+                )
+                raise InputError(f"{path} exists already; {hint}")
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=STAGING) as staging:
+            for name, text in files.items():
+                write(Path(staging, name), text)
+            for name in files:
+                Path(staging, name).replace(folder / name)
 
 
 @contextmanager

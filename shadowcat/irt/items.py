@@ -47,6 +47,15 @@ class Item:
                 f"the asymptotes are {self.lower:g} (guessing) and {self.upper:g}; they must be "
                 "probabilities, with the first below the second"
             )
+        if self.model == DICHOTOMOUS and len(self.intercepts) > 1:
+            raise InputError("a dichotomous item has one intercept")
+        scores, scoring = len(self.intercepts) + 1, self.scoring
+        if scoring is not None and (
+            len(scoring) != scores or not 0 < max(scoring) - min(scoring) <= 1000
+        ):
+            raise InputError(
+                f"a nominal item needs {scores} scoring values, which differ by up to 1000"
+            )
         if self.model == GRADED and any(a < b for a, b in itertools.pairwise(self.intercepts)):
             raise InputError(
                 "a graded item's thresholds are out of order: difficulties must rise, and "
@@ -87,3 +96,24 @@ class Items(NamedTuple):
     @property
     def categories(self) -> Ints:
         return self.form[:, 1]
+
+    def difficulties(self) -> Floats:
+        """Along each item's own direction, for each score above 0; NaN past its highest."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = np.diff(self.intercepts) / np.diff(self.scoring)
+        steps = np.where(self.form[:, :1] == PARTIAL_CREDIT, steps, self.intercepts[:, 1:])
+        reached = np.arange(1, self.scoring.shape[1]) < self.form[:, 1:]
+        return np.where(reached, -steps / np.linalg.norm(self.slopes, axis=1)[:, None], np.nan)
+
+    def item(self, i: int) -> Item:
+        model, size = self.form[i].tolist()
+        scoring = self.scoring[i, :size].tolist() if model == PARTIAL_CREDIT else None
+        lower, upper = self.asymptotes[i].tolist()
+        return Item(
+            model,
+            self.slopes[i].tolist(),
+            self.intercepts[i, 1:size].tolist(),
+            lower,
+            upper,
+            scoring,
+        )

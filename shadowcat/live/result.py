@@ -1,12 +1,14 @@
 """The outcome of a live test."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from shadowcat.blueprint.audit import SPLIT
 from shadowcat.blueprint.constraints import Ordering
 from shadowcat.delivery.state import State
 from shadowcat.delivery.stepper import Stepper
+from shadowcat.formats.qti.results import results_xml
 from shadowcat_solvers.compiled import Floats
 
 
@@ -25,6 +27,8 @@ class Result:
     skipped: list[str]
     field_test: dict[str, int]
     report: dict[str, Any]  # As in examinees.csv: estimates, decisions and scale scores.
+    label: str
+    presented: list[str]  # Every item, in order.
 
     @property
     def valid(self) -> bool:
@@ -32,7 +36,7 @@ class Result:
         return not self.violations
 
     @classmethod
-    def of(cls, stepper: Stepper, state: State, omitted: list[int]) -> "Result":
+    def of(cls, stepper: Stepper, state: State, omitted: list[int], label: str) -> "Result":
         design, final, (items, scores) = (
             stepper.design,
             stepper.final(state),
@@ -59,6 +63,16 @@ class Result:
             [ids[item] for item, _, score in state.unscored if score is None],
             {ids[item]: score for item, _, score in state.unscored if score is not None},
             {name: column.tolist()[0] for name, column in report.items()},
+            label,
+            [ids[item] for item in state.presented()],
+        )
+
+    def to_qti(self, version: str = "3.0", test: str = "test", when: datetime | None = None) -> str:
+        """A QTI results report, in the version 2.1, 2.2 or 3.0."""
+        scores = self.responses | self.field_test
+        report = self.report | {"stop_reason": self.stop_reason, "valid": self.valid}
+        return results_xml(
+            self.label, test, report, [(i, scores.get(i)) for i in self.presented], version, when
         )
 
     def __repr__(self) -> str:

@@ -67,7 +67,7 @@ class Session:
         """The outcome, once the test is over."""
         if not self.done:
             raise InputError("the test is not over; to end it now, call finish()")
-        return Result.of(self._stepper, self._state, self._omitted)
+        return Result.of(self._stepper, self._state, self._omitted, self.label)
 
     def next_item(self) -> str | None:
         """The same id until it is answered, skipped or withdrawn; None once the test is over."""

@@ -66,6 +66,7 @@ def lines(
     """A line for each name, and a legend. ``level`` is marked across the plot."""
     with drawing(x, y) as (figure, axes):
         axes.grid()
+        axes.locator_params("x", nbins=6)
         if level is not None:
             axes.axhline(level, color="#777777", linewidth=0.8)
         drawn = []

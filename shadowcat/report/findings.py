@@ -40,11 +40,12 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
 def _validity(facts: Facts) -> str:
     valid = [name for name, own in facts.items() if own["valid_tests"] == 1]
     if len(valid) == len(facts):
-        return f"Every test meets every rule{', in all variants' * (len(facts) > 1)}."
+        return "Every test meets every rule" + (", in all variants." if len(facts) > 1 else ".")
     rest = {name: own for name, own in facts.items() if name not in valid}
     start = f"Every test meets every rule under {names(valid)}. Otherwise the" if valid else "The"
     where = f" ({next(iter(rest))})" * (len(rest) == 1 < len(facts))
-    return f"{start} share of tests that meet every rule is {_span(rest, 'valid_tests', share)}{where}."
+    span = _span(rest, "valid_tests", share)
+    return f"{start} share of tests that meet every rule is {span}{where}."
 
 
 def _precision(facts: Facts, differences: Differences | None) -> str:

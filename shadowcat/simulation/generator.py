@@ -5,7 +5,7 @@ import pandas as pd
 
 from shadowcat.bank import Bank
 from shadowcat.errors import InputError, suggestion
-from shadowcat.formats.banks import MOST_ITEMS
+from shadowcat.formats.layouts.base import MOST_ITEMS
 from shadowcat.irt.items import MOST_DIMENSIONS
 from shadowcat.simulation.cohort import whole
 

@@ -49,6 +49,8 @@ def _shape(design: Design) -> object:
 
 def _label(key: str, value: Any) -> str:
     """Safe as a folder's name."""
+    if key == "bank.database" or (key == "bank" and "database" in value):
+        raise InputError("bank.database cannot vary, since a variant's name would show its URL")
     value = name_of(value) if is_object(value) else value
     text = json.dumps(
         value,

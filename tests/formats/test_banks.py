@@ -3,7 +3,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from shadowcat import InputError
-from shadowcat.formats.banks import bank_from_files
+from shadowcat.formats.banks import assembled
+from shadowcat.formats.layouts.base import Options
 from shadowcat.irt.curves import probabilities
 
 HEADER = "ID,MODEL,PAR1,PAR2,PAR3,PAR4\n"
@@ -15,7 +16,7 @@ def load(tmp_path, items, attributes=None, passages=None, D=None):
         paths.append(text and tmp_path / f"{name}.csv")
         if text:
             paths[-1].write_text(text)
-    return bank_from_files(*paths, None, D)
+    return assembled(*paths, None, Options(D), None, None)[0]
 
 
 def right(p):
@@ -65,7 +66,7 @@ def test_rs_row_names_are_ids_and_attributes_join_by_id(tmp_path):
         ([HEADER + "x,GR,1,-2,-1,0\ny,GR,1,-2,-1,1\n"], "row 2 is 0.*padding"),
         (["id,a1,d,guess\nx,1,0,0.2\n"], "rename it to g"),
         (["id,a1,d1,d3\nx,1,1,0\n"], "without a gap"),
-        (["ID,MODEL,PAR1,PAR2,PRA3\nx,GPC,1,1,2\n"], "is the column PRA3 a parameter"),
+        (["ID,MODEL,PAR1,PAR2,PRA3\nx,GPC,1,1,2\n"], "PRA3 is not part"),
         ([HEADER + "x,GR,1,1,-1\n"], "out of order"),
         ([HEADER + "x,2PL,one,0\n"], "PAR1 is 'one', not a number"),
         ([HEADER + "x,2PL,1,9999\n"], "missing value"),

@@ -1,0 +1,52 @@
+"""A bank as tables in mirt's slope-intercept layout, which hold it without loss."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.attributes import Attributes
+from shadowcat.bank import Bank
+from shadowcat.irt.items import DICHOTOMOUS, PARTIAL_CREDIT
+
+
+def parameter_frame(bank: Bank) -> pd.DataFrame:
+    items, known = bank.items, bank.calibrated
+    binary, partial = (
+        known & (items.form[:, 0] == model) for model in (DICHOTOMOUS, PARTIAL_CREDIT)
+    )
+    cells: dict[str, tuple[Any, Any]] = {
+        f"a{k + 1}": (known, slopes) for k, slopes in enumerate(items.slopes.T)
+    }
+    cells |= {
+        "d": (binary, items.intercepts[:, 1]),
+        "g": (binary, items.asymptotes[:, 0]),
+        "u": (binary, items.asymptotes[:, 1]),
+    }
+    reached = list(enumerate(np.arange(items.scoring.shape[1])[:, None] < items.categories))
+    cells |= {f"ak{k}": (partial & has, items.scoring[:, k]) for k, has in reached}
+    cells |= {
+        f"d{k}": ((known & ~binary if k else partial) & has, items.intercepts[:, k])
+        for k, has in reached
+    }
+    always = () if known.any() else ("a1", "d")
+    columns = {
+        name: np.where(used, values + 0.0, np.nan)
+        for name, (used, values) in cells.items()
+        if used.any() or name in always
+    }
+    return pd.DataFrame({"id": bank.id_array, **columns})
+
+
+def attribute_frame(table: Attributes, without: Collection[str] = ()) -> pd.DataFrame:
+    """As text, with decimal points."""
+    columns = {}
+    for key, column in table.columns.items():
+        if key not in without:
+            numeric = ~np.isnan(column.numbers) & (not column.identifies)
+            cells = zip(column.text, numeric.tolist(), strict=True)
+            columns[column.name] = [
+                text.replace(",", ".") if number else text for text, number in cells
+            ]
+    return pd.DataFrame(columns, dtype=object)

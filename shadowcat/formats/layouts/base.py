@@ -1,0 +1,254 @@
+"""What a layout is, and what the layouts share."""
+
+import itertools
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.attributes import MISSING, Column, column_key, not_a_number
+from shadowcat.errors import Faults, InputError, listing, suggestion
+from shadowcat.formats.sources import Source
+from shadowcat.formats.tables import Table, table_of
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_DIMENSIONS, PARTIAL_CREDIT, Item
+from shadowcat_solvers.registry import Registry
+
+MOST_ITEMS = 500_000
+Row = Mapping[str, tuple[str, float]]  # The text and number of each parameter cell.
+_SYNONYMS = {"grm": "graded", "gr": "graded", "gpc": "gpcm", "pc": "pcm", "nrm": "nominal"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user says of a source, where the source does not say it itself."""
+
+    D: float | None = None
+    model: str | Mapping[str, str] | None = None  # For all polytomous items, or by id.
+    group: str | None = None
+
+    def model_of(self, id_: str, known: Collection[str]) -> str:
+        models = self.model if isinstance(self.model, Mapping) else {"*": self.model}
+        if not (stated := models.get(id_) or models.get("*")):
+            raise InputError(
+                f"its parameters fit several models; say which of {listing(list(known))} it is, "
+                "with bank.model or --model"
+            )
+        if (name := _SYNONYMS.get(stated.lower(), stated.lower())) not in known:
+            raise InputError(f"the model cannot be {stated!r}{suggestion(stated, known)}")
+        return name
+
+    def group_among(self, source: str, groups: Collection[str]) -> str:
+        if self.group is None and len(groups) == 1:
+            return next(iter(groups))
+        if self.group not in groups:
+            raise InputError(
+                f"{source}: it has parameters for {listing(list(groups))}; choose one of these "
+                "with bank.group or --group"
+            )
+        return str(self.group)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """``table`` has a column ID, and a row for each of ``items``; None means no parameters."""
+
+    table: Table
+    items: list[Item | None]
+    parameters: Sequence[str] = ()  # The keys of the columns that are not mere attributes.
+    subtests: Sequence[str] | None = None  # Each item's, where each subtest is a dimension.
+    population: tuple[list[float], list[list[float]]] | None = None  # The calibration's.
+
+    rules: list[list[str]] = field(default_factory=list)  # Rows of a rules table.
+
+
+class Layout(ABC):
+    D: float | None = None  # The metric, if the layout fixes it; otherwise the user must say.
+    takes: Collection[str] = ()  # Which of model and group it has a use for.
+
+    @abstractmethod
+    def read(self, source: Source, options: Options) -> Reading:
+        """Parameters in the source's own metric. D is applied afterwards."""
+
+    def metric(self, name: str, stated: float | None) -> float:
+        if stated is None and self.D is None:
+            raise InputError(
+                f"{name} does not record its metric. Give bank.D or --D: 1 if it is logistic, or "
+                "1.7 (or 1.702) if it is normal"
+            )
+        if None not in (stated, self.D) and not math.isclose(
+            stated or 0, self.D or 0, rel_tol=0.002
+        ):
+            raise InputError(
+                f"{name} is always on the metric D = {self.D:g}, so D cannot be {stated:g}"
+            )
+        return stated or self.D or 1.0
+
+
+class TableLayout(Layout):
+    """One with a row for each item."""
+
+    headers: Sequence[Collection[str]] = (["ID"],)  # A header has all the names of one of these.
+    id_column = "ID"
+    first_number: int | None = None  # Where there may be no header and no ids: the first's id.
+
+    def fits(self, columns: Mapping[str, Column]) -> bool:
+        """Whether the header can mean nothing else, so that the layout need not be named."""
+        return False
+
+    @abstractmethod
+    def parameters(self, columns: Mapping[str, Column]) -> list[str]:
+        """The keys of the columns that hold parameters; the others are attributes."""
+
+    @abstractmethod
+    def item(self, id_: str, row: Row, options: Options) -> Item | None: ...
+
+    def read(self, source: Source, options: Options) -> Reading:
+        return self.from_table(
+            source.table(*self.headers, bare=self.first_number is not None), options
+        )
+
+    def from_table(self, table: Table, options: Options) -> Reading:
+        if len(table) > MOST_ITEMS:
+            raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
+        table = self._with_ids(table)
+        columns, items, faults = table.keyed(), list[Item | None](), Faults()
+        try:
+            keys = self.parameters(columns)
+        except InputError as error:
+            raise InputError(f"{table.source}: {error}") from None
+        ids = table.identifiers(columns["ID"], "item id", faults).text
+        cells = [zip(columns[key].text, columns[key].numbers.tolist(), strict=True) for key in keys]
+        for index, values in enumerate(zip(*cells, strict=True)):
+            with faults.at(f"{table.place(index)} (item {ids[index]})"):
+                row = dict(zip(keys, values, strict=True))
+                blank = all(text in MISSING for key, (text, _) in row.items() if key != "MODEL")
+                items.append(None if blank else self.item(ids[index], row, options))
+        faults.raise_any()
+        return Reading(table, items, keys)
+
+    def _with_ids(self, table: Table) -> Table:
+        columns, (first, *rest) = table.keyed(), table.columns
+        if "ID" in columns:
+            return table
+        if (own := columns.get(column_key(self.id_column))) is not None:
+            return replace(table, columns=[replace(own, name="ID"), *table.columns])
+        if not first.name:  # R's row names.
+            return replace(table, columns=[replace(first, name="ID"), *rest])
+        if self.first_number is None:
+            raise InputError(
+                f"{table.source}: there is no column ID; to use another, name it in bank.columns "
+                "or --column"
+            )
+        ids = [str(self.first_number + k) for k in range(len(table))]
+        numbered = table_of(table.source, {"ID": ids}, table.rows)
+        return replace(table, columns=[*numbered.columns, *table.columns])
+
+
+LAYOUTS: Registry[type[Layout]] = Registry("shadowcat.layouts")
+
+
+def dichotomous(a: float, b: float, lower: float = 0.0, upper: float = 1.0) -> Item:
+    return Item(DICHOTOMOUS, [_slope(a)], [-a * b], lower, upper)
+
+
+def polytomous(model: str, a: float, steps: Sequence[float]) -> Item:
+    """From thresholds if it is graded, or else from a partial-credit item's steps."""
+    if not steps:
+        raise InputError("a polytomous item needs at least one step")
+    if model == "graded":
+        return Item(GRADED, [_slope(a)], [-a * b for b in steps])
+    return Item(PARTIAL_CREDIT, [_slope(a)], [-a * b for b in itertools.accumulate(steps)])
+
+
+def _slope(a: float) -> float:
+    if a <= 0:
+        raise InputError(f"the slope is {a:g}, and must be above 0")
+    return a
+
+
+def numbered(columns: Collection[str], prefix: str) -> dict[str, int]:
+    found = (
+        (key, key.removeprefix(prefix).removeprefix("."))
+        for key in columns
+        if key.startswith(prefix)
+    )
+    return dict(
+        sorted(((key, int(n)) for key, n in found if n.isdecimal()), key=lambda pair: pair[1])
+    )
+
+
+def series(columns: Collection[str], prefix: str, first: int) -> list[str]:
+    found = numbered(columns, prefix)
+    if list(found.values()) != list(range(first, first + len(found))):
+        raise InputError(
+            f"the columns {listing(list(found))} must be numbered from {first} without a gap"
+        )
+    return list(found)
+
+
+def refuse_foreign(
+    columns: Mapping[str, Column], own: Collection[str], pattern: str, hint: str
+) -> None:
+    """A column that looks like a parameter must not pass for an attribute."""
+    for key, column in columns.items():
+        if key not in own and re.fullmatch(pattern, key):
+            raise InputError(f"the column {column.name} is not part of {hint}")
+
+
+def number(row: Row, key: str, default: float | None = None) -> float:
+    text, value = row.get(key, ("", math.nan))
+    if text in MISSING:
+        if default is None:
+            raise InputError(f"{key} has no value")
+        return default
+    if not math.isfinite(value):
+        raise InputError(f"{key} is {not_a_number(text)}")
+    return value
+
+
+def packed(row: Row, keys: Collection[str]) -> list[float]:
+    """The values of these cells, which may end early but have no gap."""
+    filled = [key for key in keys if row[key][0] not in MISSING]
+    if filled != list(keys)[: len(filled)]:
+        gap = next(key for key in keys if key not in filled)
+        raise InputError(f"{gap} is blank, but {filled[-1]} after it is not")
+    return [number(row, key) for key in filled]
+
+
+def refuse_padding(steps: list[Column], polytomous_rows: Sequence[bool] | None = None) -> None:
+    """A polytomous item that ends in 0, where nothing shows that the 0 is a step."""
+    if len(steps) < 2:
+        return
+    values = np.array([column.numbers for column in steps]).T
+    blanks_pad = np.isnan(values[:, -1]).any() and not np.isnan(values[:, -1]).all()
+    longer = np.nan_to_num(values).any(0)
+    for index in np.flatnonzero((values == 0).any(1)).tolist():
+        own = values[index][~np.isnan(values[index])]
+        suspect = (
+            len(own) > 1 and own[-1] == 0 and (polytomous_rows is None or polytomous_rows[index])
+        )
+        if suspect and (own[-2] == 0 or (longer[len(own) - 1] and not blanks_pad)):
+            raise InputError(
+                f"the last step in row {steps[0].rows[index]} is 0. If that is padding, leave it "
+                "blank, or it would add a score category; if it is a step, write 1e-9"
+            )
+
+
+class Population(NamedTuple):
+    mean: list[float]
+    covariance: list[list[float]]
+
+    @classmethod
+    def of(cls, mean: Sequence[float], lower_by_row: Sequence[float]) -> "Population":
+        if (
+            not 0 < len(mean) <= MOST_DIMENSIONS
+            or len(lower_by_row) != len(mean) * (len(mean) + 1) // 2
+        ):
+            raise InputError("the group's means and covariances are incomplete")
+        matrix = np.zeros((len(mean), len(mean)))
+        matrix[np.tril_indices(len(mean))] = lower_by_row
+        return cls(list(mean), (matrix + np.tril(matrix, -1).T).tolist())

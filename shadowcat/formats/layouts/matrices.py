@@ -1,0 +1,87 @@
+"""The item matrices of catR and catsim, whose columns go by position. d is the upper asymptote."""
+
+import re
+from collections.abc import Mapping
+
+from shadowcat.attributes import Column
+from shadowcat.errors import InputError, listing
+from shadowcat.formats.layouts import base
+from shadowcat.formats.sources import Source
+from shadowcat.irt.items import PARTIAL_CREDIT, Item
+
+_UNNAMED = re.compile(r"[VX]?\d+")
+_PARAMETER = re.compile(r"([ABCD]|ALPHA|BETA|DELTA|LAMBDA)J?\.?\d*|[VX]?\d+")
+
+
+def _by_position(columns: Mapping[str, Column], *orders: str) -> list[str]:
+    """Names, where there are any, must agree with the positions."""
+    keys = [key for key in columns if _PARAMETER.fullmatch(key)]
+    if all(map(_UNNAMED.fullmatch, keys)) and len(keys) in map(len, orders):
+        return keys
+    for order in orders:
+        if sorted(keys) == sorted(order):
+            return list(order)
+    raise InputError(
+        f"the parameters must be {' or '.join(', '.join(order.lower()) for order in orders)}, "
+        f"not {listing([columns[key].name for key in keys]) or 'absent'}"
+    )
+
+
+class Catsim(base.TableLayout):
+    D, headers, first_number = 1.0, (["B"], ["0", "1"]), 0
+
+    def parameters(self, columns: Mapping[str, Column]) -> list[str]:
+        keys = [key for key in columns if _UNNAMED.fullmatch(key)]
+        if len(keys) == 5:  # The fifth is the exposure rate.
+            return keys[:4]
+        return _by_position(columns, "B", "AB", "ABC", "ABCD")
+
+    def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
+        return base.dichotomous(*[1.0] * (len(row) == 1), *(base.number(row, key) for key in row))
+
+
+class CatR(base.TableLayout):
+    """As in catR, one model holds for the whole bank, and no model means dichotomous."""
+
+    takes, first_number = ("model",), 1
+    headers = tuple(
+        [name] for name in ("A", "ALPHAJ", "DELTAJ1", "LAMBDAJ", "ALPHA1", "V1", "X1", "B1")
+    )
+
+    def read(self, source: Source, options: base.Options) -> base.Reading:
+        known = ["graded", "mgrm", "pcm", "gpcm", "rsm", "nominal", "dichotomous"]
+        self._model = None if options.model is None else options.model_of("*", known)
+        if self._model == "nominal" and options.D not in (None, 1):
+            raise InputError(f"{source.name}: catR's nominal model has no D; give 1")
+        return super().read(source, options)
+
+    def parameters(self, columns: Mapping[str, Column]) -> list[str]:
+        keys = [key for key in columns if _PARAMETER.fullmatch(key)]
+        if self._model is None and sorted(keys) != list("ABCD"):
+            raise InputError(
+                "its columns are not a, b, c and d, so give catR's model with bank.model or "
+                "--model: dichotomous, GRM, MGRM, PCM, GPCM, RSM or NRM"
+            )
+        if self._model in (None, "dichotomous"):
+            return _by_position(columns, "ABCD")
+        if sorted(keys) == list("ABCD"):
+            raise InputError(f"the columns a, b, c and d are dichotomous, not {self._model}")
+        base.refuse_padding([columns[key] for key in keys])
+        return keys
+
+    def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
+        if self._model in (None, "dichotomous"):
+            return base.dichotomous(*(base.number(row, key) for key in row))
+        first, *rest = values = base.packed(row, row)
+        match self._model:
+            case "pcm":
+                return base.polytomous("gpcm", 1.0, values)
+            case "rsm":
+                return base.polytomous("gpcm", 1.0, [first + delta for delta in rest])
+            case "mgrm":
+                return base.polytomous("graded", first, [rest[0] - c for c in rest[1:]])
+            case "nominal":
+                if len(values) % 2:
+                    raise InputError("a nominal item has a slope and an intercept for each score")
+                return Item(PARTIAL_CREDIT, [1.0], values[1::2], scoring=[0.0, *values[::2]])
+        return base.polytomous(str(self._model), first, rest)

@@ -1,0 +1,69 @@
+"""Tables of slopes and difficulties under their usual letters: plain a, b, c, and NAEP's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from shadowcat.attributes import MISSING, Column
+from shadowcat.errors import InputError
+from shadowcat.formats.layouts import base
+from shadowcat.formats.tables import Table
+from shadowcat.irt.items import Item
+
+
+class Plain(base.TableLayout):
+    """a, then b with c (or g) and u; or b1.. for a polytomous item."""
+
+    takes, headers = ("model",), (["B"], ["B1"])
+
+    def parameters(self, columns: Mapping[str, Column]) -> list[str]:
+        self._steps = base.series(columns, "B", 1)
+        keys = [key for key in ("A", "B", "C", "G", "U") if key in columns] + self._steps
+        if not ("B" in columns or self._steps) or {"C", "G"} <= columns.keys():
+            raise InputError("this layout needs a column b or b1.., and at most one of c and g")
+        base.refuse_foreign(
+            columns,
+            keys,
+            r"D|[ACD]\.?\d+|(.*\.)?(GUESS|ASYMPTOTE|SLOPE|DISCRIM|ALPHA).*|[AC]\.?PAR.*|(IRT|PAR.*)\.?[AC]",
+            "this layout (a, b, c, u, b1..). With bank.columns or --column, rename it to a if it "
+            "is the slope, c if it is guessing, u if it is the upper asymptote, or else to any "
+            "other name",
+        )
+        base.refuse_padding([columns[key] for key in self._steps])
+        return keys + ["MODEL"] * ("MODEL" in columns)
+
+    def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
+        a = base.number(row, "A") if "A" in row else 1.0
+        lower, upper = base.number(row, "C" if "C" in row else "G", 0.0), base.number(row, "U", 1.0)
+        if not (steps := base.packed(row, self._steps)):
+            return base.dichotomous(a, base.number(row, "B"), lower, upper)
+        if row.get("B", [""])[0] not in MISSING or (lower, upper) != (0, 1):
+            raise InputError("an item with the steps b1.. cannot also have b or asymptotes")
+        if row.get("MODEL", [""])[0] not in MISSING:
+            options = replace(options, model=row["MODEL"][0])
+        model = options.model_of(id_, ["graded", "gpcm", "pcm"]) if len(steps) > 1 else "graded"
+        return base.polytomous(model, a, steps)
+
+
+class Naep(base.TableLayout):
+    """a, b, c; or a, b and deviations d1.. that are taken from b. Each subtest is a dimension."""
+
+    D, headers, id_column = 1.7, (["A", "B"],), "NAEPid"
+
+    def from_table(self, table: Table, options: base.Options) -> base.Reading:
+        reading, subtest = super().from_table(table, options), table.keyed().get("SUBTEST")
+        return reading if subtest is None else replace(reading, subtests=subtest.text)
+
+    def parameters(self, columns: Mapping[str, Column]) -> list[str]:
+        self._deviations = base.series(columns, "D", 1)
+        keys = [key for key in ("A", "B", "C") if key in columns] + self._deviations
+        base.refuse_foreign(columns, keys, r"[DGU]|[ABC]\d+", "NAEP's layout (a, b, c, d1..)")
+        base.refuse_padding([columns[key] for key in self._deviations])
+        return keys
+
+    def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
+        a, b, c = base.number(row, "A"), base.number(row, "B"), base.number(row, "C", 0.0)
+        if not (deviations := base.packed(row, self._deviations)):
+            return base.dichotomous(a, b, c)
+        if c:
+            raise InputError("a partial-credit item cannot have the guessing parameter c")
+        return base.polytomous("gpcm", a, [b - d for d in deviations])

@@ -1,0 +1,135 @@
+"""A QTI package, or a file of usage data alone. Neither states its metric or its models."""
+
+import re
+from collections.abc import Iterator, Mapping
+from xml.etree.ElementTree import Element
+
+from shadowcat.errors import Faults, InputError, listing
+from shadowcat.formats.cells import strict_number
+from shadowcat.formats.files import Archive, is_zip
+from shadowcat.formats.layouts import base
+from shadowcat.formats.qti.documents import children, local, parse, text_of, within
+from shadowcat.formats.qti.packages import Package
+from shadowcat.formats.sources import Source
+from shadowcat.formats.tables import table_of
+from shadowcat.irt.items import Item
+
+_PARAMETER = re.compile(r"(?:IRT)?[-_ ]?([A-Z])[-_ ]?PAR(?:A?M|AMETER)")
+Statistics = dict[str, list[Element]]  # By the parameter's letter.
+
+
+class Qti(base.Layout):
+    takes = ("model", "group")
+
+    def read(self, source: Source, options: base.Options) -> base.Reading:
+        package = Package(Archive(data, source.name)) if is_zip(data := source.data()) else None
+        usage = {source.name: parse(data, source.name)} if package is None else package.usage
+        found = list(_parameters(usage))
+        if options.group is not None:
+            options.group_among(
+                source.name, dict.fromkeys(g for groups, *_ in found for g in groups)
+            )
+            found = [each for each in found if options.group in each[0]]
+        if package is None or not package.entries:
+            if not (ids := list(dict.fromkeys(target for _, target, _, _ in found))):
+                raise InputError(
+                    f"{source.name}: it has no items, and no usage data such as B-Param"
+                )
+            table, places = (
+                table_of(source.name, {"ID": ids}, range(1, len(ids) + 1)),
+                _places([[i] for i in ids]),
+            )
+        else:
+            entries = package.entries.values()
+            table, places = (
+                package.table(),
+                _places([[e.resource, e.own, *e.references] for e in entries]),
+            )
+
+        statistics: list[Statistics] = [{} for _ in range(len(table))]
+        faults, groups = Faults(), list(dict.fromkeys(g for own, *_ in found for g in own))
+        for target in dict.fromkeys(target for _, target, _, _ in found):
+            if len(places.get(target, ())) != 1:
+                cause = (
+                    "is the id of several items" if target in places else "is not in the package"
+                )
+                faults.add(source.name, f"usage data names {target}, which {cause}")
+        faults.raise_any()
+        for _, target, letter, element in found:
+            statistics[min(places[target])].setdefault(letter, []).append(element)
+        items, sloped = list[Item | None](), any("A" in own for own in statistics)
+        for id_, own in zip(table.need("ID").text, statistics, strict=True):
+            with faults.at(f"{source.name} (item {id_})"):
+                items.append(_item(id_, _values(own, groups), sloped, options) if own else None)
+        faults.raise_any()
+        return base.Reading(table, items, rules=[] if package is None else package.rules)
+
+
+def _places(names: list[list[str]]) -> dict[str, set[int]]:
+    places: dict[str, set[int]] = {}
+    for place, own in enumerate(names):
+        for name in own:
+            places.setdefault(name, set()).add(place)
+    return places
+
+
+def _parameters(
+    usage: Mapping[str, Element],
+) -> Iterator[tuple[tuple[str, str], str, str, Element]]:
+    """Each IRT statistic's file and context, its item, its letter, and itself."""
+    for file, root in usage.items():
+        for statistic in root:
+            name = _PARAMETER.fullmatch(statistic.get("name", "").strip().upper())
+            for target in children(statistic, "targetobject") if name else ():
+                if name and target.get("objectType", "item") == "item":
+                    letter = name[1] + " for a part of the item" * bool(
+                        target.get("partIdentifier")
+                    )
+                    yield (
+                        (file, statistic.get("context", file)),
+                        target.get("identifier", ""),
+                        letter,
+                        statistic,
+                    )
+
+
+def _values(statistics: Statistics, groups: list[str]) -> dict[str, list[float]]:
+    found = {}
+    for letter, elements in statistics.items():
+        steps = local(elements[0].tag) == "categorizedstatistic"
+        if letter not in ("D" if steps else "ABC"):
+            raise InputError(f"its {'mapping of ' * steps}parameter {letter} is not supported")
+        first, *others = map(_numbers, elements)
+        if any(other != first for other in others):
+            raise InputError(
+                f"it has several values of {letter}; choose a file or a context with bank.group or "
+                f"--group, among {listing(groups)}"
+            )
+        found[letter] = first
+    return found
+
+
+def _numbers(statistic: Element) -> list[float]:
+    if not (entries := list(within(statistic, "mapentry"))):
+        return [strict_number(next(map(text_of, children(statistic, "value")), ""))]
+    steps = {re.sub(r"\D", "", e.get("mapKey", "")): e.get("mappedValue", "") for e in entries}
+    keys = [str(k + 1) for k in range(len(entries))]
+    if steps.keys() != set(keys):
+        raise InputError("its steps must be numbered from 1 without a gap, as d1, d2, ...")
+    return [strict_number(steps[key]) for key in keys]
+
+
+def _item(id_: str, values: dict[str, list[float]], sloped: bool, options: base.Options) -> Item:
+    def one(letter: str) -> float:
+        if letter not in values:
+            raise InputError(f"it has no {letter}-Param")
+        return values[letter][0]
+
+    a, c = one("A") if sloped else 1.0, values.get("C", [0.0])[0]
+    if "D" not in values:
+        return base.dichotomous(a, one("B"), c)
+    if c:
+        raise InputError("it has both steps and a guessing parameter, which no supported model has")
+    model = options.model_of(id_, ["graded", "gpcm", "graded-deviations", "gpcm-deviations"])
+    steps = [one("B") - d for d in values["D"]] if model.endswith("deviations") else values["D"]
+    return base.polytomous(model.partition("-")[0], a, steps)

@@ -1,0 +1,213 @@
+"""A design as one file: gzipped JSON that holds values only, and names no file or database."""
+
+import dataclasses
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, StrictFloat, StrictInt, StrictStr
+
+from shadowcat.attributes import Attributes, Column
+from shadowcat.blueprint import rules
+from shadowcat.blueprint.members import select
+from shadowcat.delivery.design import Design, require_design
+from shadowcat.delivery.parts import is_object
+from shadowcat.delivery.settings import Section, checked, overridden
+from shadowcat.errors import InputError, prefixed
+from shadowcat.formats.banks import bank_of
+from shadowcat.formats.files import MOST_BYTES
+from shadowcat.formats.layouts.base import MOST_ITEMS, Reading
+from shadowcat.formats.rules import MOST_RULES
+from shadowcat.formats.tables import Table
+from shadowcat.formats.writing import publish_file
+from shadowcat.irt.items import Item
+
+FORMAT = 1
+MAGIC = b"\x1f\x8b"
+_NAME = "shadowcat-design.json"  # In gzip's header, where it marks the file as ours.
+_KINDS = {
+    kind.__name__: kind
+    for kind in (
+        rules.AllOrNone,
+        rules.Count,
+        rules.Enemies,
+        rules.Exclude,
+        rules.Exposure,
+        rules.Include,
+        rules.Length,
+        rules.Mean,
+        rules.Order,
+        rules.PerPassage,
+        rules.Sum,
+    )
+}
+
+
+class _Column(Section):
+    name: str
+    text: list[str]
+    numbers: list[float | None] | None = None
+
+
+class _Rule(Section):
+    kind: str
+    id: str = ""
+    origin: str = ""
+    of: str | None = None
+    where: str | list[str] | None = None
+    by: str | None = None
+    column: str | None = None
+    listed: str | None = None
+    exactly: int | None = None
+    min: StrictInt | StrictFloat | StrictStr | None = None
+    max: StrictInt | StrictFloat | StrictStr | None = None
+    max_rate: float | None = None
+    weight: float | None = None
+    soft: bool | None = None
+
+
+class _Pack(Section):
+    format: int
+    settings: dict[str, dict[str, Any]]
+    items: Annotated[
+        list[
+            tuple[Literal[0, 1, 2], list[float], list[float], float, float, list[float] | None]
+            | None
+        ],
+        Field(min_length=1, max_length=MOST_ITEMS),
+    ]
+    attributes: list[_Column]
+    passages: list[_Column]
+    rules: Annotated[list[_Rule], Field(max_length=MOST_RULES)]
+    chances: list[Annotated[float, Field(ge=0, le=1)]] | None = None
+
+
+def pack(design: Design, out: str | Path | None = None, *, overwrite: bool = False) -> bytes:
+    """The design and its tables as one file, which is accepted wherever a design file is."""
+    bank, stated = require_design(design).source
+    if design.settings.stop.rules or any(map(is_object, design.settings.chosen().values())):
+        raise InputError("a part that is an object cannot be packed; install it under a name")
+    settings = design.settings.stated()
+    settings["exposure"].pop("parameters", None)
+    if "field_test" in settings:
+        settings["field_test"]["where"] = _where(settings["field_test"]["where"], bank.attributes)
+    content = {
+        "format": FORMAT,
+        "settings": settings,
+        "items": [
+            dataclasses.astuple(bank.items.item(i)) if known else None
+            for i, known in enumerate(bank.calibrated)
+        ],
+        "attributes": _columns(bank.attributes),
+        "passages": _columns(bank.passages),
+        "rules": [_rule(rule, rule.table(bank)) for rule in stated],
+        "chances": design.chances,
+    }
+    text = json.dumps(content, default=lambda value: value.tolist(), separators=(",", ":"))
+    with gzip.GzipFile(_NAME, "wb", 6, buffer := io.BytesIO(), mtime=0) as file:
+        file.write(text.encode())
+    if out is not None:
+        data = buffer.getvalue()
+        publish_file(Path(out), data, data[: 10 + len(_NAME)], [], overwrite=overwrite)
+    return buffer.getvalue()
+
+
+def _columns(table: Attributes) -> list[dict[str, Any]]:
+    found = []
+    for column in table.columns.values():
+        numbers = np.where(np.isfinite(column.numbers), column.numbers, None).tolist()  # type: ignore[call-overload,unused-ignore]
+        some = np.isfinite(column.numbers).any()
+        found.append(
+            {"name": column.name, "text": list(column.text), "numbers": numbers if some else None}
+        )
+    return found
+
+
+def _where(where: Any, table: Attributes) -> Any:
+    if where is None or isinstance(where, str):
+        return where
+    return [table.ids[i] for i in np.flatnonzero(select(where, table, "")).tolist()]
+
+
+def _rule(rule: rules.Rule, table: Attributes) -> dict[str, Any]:
+    if type(rule) not in _KINDS.values():
+        raise InputError(f"{rule.place}: a rule of your own class cannot be packed")
+    found = {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
+    found["where"], found["origin"] = _where(found.get("where"), table), Path(rule.origin).name
+    absent = (None, np.inf, -np.inf)
+    kept = {key: value for key, value in found.items() if value not in absent}
+    if {"min", "max"} <= found.keys() and not kept.keys() & {"min", "max", "exactly"}:
+        kept["min"] = -1e300 if "column" in kept else 0  # Both bounds were infinite.
+    return {"kind": type(rule).__name__, **kept}
+
+
+def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
+    with prefixed(f"{name}: "):
+        try:
+            if len(text := gzip.GzipFile(fileobj=io.BytesIO(data)).read(most + 1)) > most:
+                raise InputError(f"it unpacks to more than the limit of {most // 10**6} MB")
+            if (number := (content := json.loads(text))["format"]) != FORMAT:
+                raise InputError(f"it has format {number!r}, and this version reads {FORMAT}")
+        except InputError:
+            raise
+        except (
+            OSError,
+            EOFError,
+            zlib.error,
+            ValueError,
+            TypeError,
+            KeyError,
+            RecursionError,
+        ) as error:
+            raise InputError(f"this is no packed design, or it is damaged: {error}") from None
+        found = checked(_Pack, content)
+        if "parameters" in found.settings.get("exposure", {}):
+            raise InputError("a packed design cannot name a file, as exposure.parameters does")
+        return found
+
+
+def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> Design:
+    content = contents(data, path) if isinstance(data, bytes) else data
+    for key in overrides:
+        if key.partition(".")[0] in ("bank", "blueprint"):
+            raise InputError(
+                f"{path}: a packed design holds its own tables, so {key} cannot be set"
+            )
+    with prefixed(f"{path}: "):
+        items = [None if item is None else Item(*item) for item in content.items]
+        table = _table("attributes", content.attributes, len(items))
+        passages = content.passages and _table(
+            "passages", content.passages, len(content.passages[0].text)
+        )
+        bank = bank_of(Reading(table, items), None, passages or None, 1.0, None)
+        try:
+            stated = [_KINDS[rule.kind](**rule.stated("kind")) for rule in content.rules]
+        except (KeyError, TypeError) as error:
+            raise InputError(f"a rule is malformed: {error}") from None
+        chances = None if content.chances is None else np.array(content.chances)
+        if chances is not None and len(chances) != len(bank) + bank.passage_count:
+            raise InputError("its Sympson-Hetter parameters do not fit its bank")
+    return Design.from_parts(
+        bank, stated, overridden(content.settings, overrides), path, {}, chances
+    )
+
+
+def _table(name: str, columns: list[_Column], size: int) -> Table:
+    if any(
+        len(c.text) != size or (c.numbers is not None and len(c.numbers) != size) for c in columns
+    ):
+        raise InputError(f"its {name} have columns of different lengths")
+    rows = range(1, size + 1)
+    numbers = [
+        np.full(size, np.nan) if c.numbers is None else np.array(c.numbers, float) for c in columns
+    ]
+    return Table(
+        name,
+        [Column(c.name, c.text, n, name, rows) for c, n in zip(columns, numbers, strict=True)],
+        rows,
+    )

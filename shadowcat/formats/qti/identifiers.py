@@ -1,0 +1,15 @@
+"""QTI's identifiers cannot start with a digit or hold a space, so other ids are escaped."""
+
+import re
+
+# As in ISO 9075, an underscore is escaped only where it could be taken for an escape.
+_INVALID = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]|_(?=x[0-9A-F]{4})")
+_ESCAPE = re.compile(r"_x([0-9A-F]{4,5}|10[0-9A-F]{4})_")
+
+
+def to_wire(id_: str) -> str:
+    return _INVALID.sub(lambda found: f"_x{ord(found[0]):04X}_", id_)
+
+
+def from_wire(identifier: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), identifier)

@@ -1,0 +1,84 @@
+"""The sheets of an xlsx workbook, as the text that their cells show."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from shadowcat.errors import InputError, suggestion
+from shadowcat.formats.cells import text_of
+from shadowcat.formats.files import Archive
+
+MOST_CELLS = 20_000_000
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_UNCOMPUTED = re.compile(
+    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*>'
+    rb"<f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v\s*/>|<v></v>)?</c>"
+)
+
+
+def sheets(data: bytes, name: str, wanted: str | None) -> dict[str, list[list[str]]]:
+    """The rows of the wanted sheet, or else of each that is not hidden."""
+    import openpyxl
+
+    archive = Archive(data, name)
+    if "[Content_Types].xml" not in archive:
+        raise InputError(
+            f"{name}: this archive is no xlsx workbook; a QTI package needs the layout qti"
+        )
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of styles and extensions that it does not keep.
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            titled = {sheet.title.casefold(): sheet for sheet in book.worksheets}
+            if wanted is not None and wanted.casefold() not in titled:
+                raise InputError(
+                    f"{name}: there is no sheet {wanted!r}{suggestion(wanted, book.sheetnames)}"
+                )
+            chosen = [s for s in book.worksheets if s.sheet_state == "visible"]
+            chosen = chosen if wanted is None else [titled[wanted.casefold()]]
+            return {sheet.title: _rows(sheet, archive) for sheet in chosen}
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no one error for a damaged file.
+        cause = str(error.__cause__ or error).splitlines()[:1]
+        raise InputError(f"{name}: cannot read the workbook: {''.join(cause)}") from None
+
+
+def _rows(sheet: Any, archive: Archive) -> list[list[str]]:
+    from openpyxl.utils import column_index_from_string
+
+    # Reading a sheet as a stream, openpyxl shows both of these only as empty cells.
+    xml, place = archive.read(sheet._worksheet_path), f"{archive.name}#{sheet.title}"
+    if found := _UNCOMPUTED.search(xml):
+        raise InputError(
+            f"{place}: the formula in {found[1].decode()} has no value; open the file and save it"
+        )
+    rows = list(_texts(sheet, place))
+    for letters, first, last in _MERGED.findall(xml):
+        column, top = column_index_from_string(letters.decode()) - 1, int(first) - 1
+        value = rows[top][column : column + 1] if top < len(rows) else []
+        for row in rows[top + 1 : int(last)]:
+            if value and any(row):
+                row += [""] * (column + 1 - len(row))
+                row[column] = value[0]
+    return rows
+
+
+def _texts(sheet: Any, place: str) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # Some programs record them wrongly.
+    cells = 0
+    for row in sheet.iter_rows():
+        if (cells := cells + len(row) + 1) > MOST_CELLS:
+            raise InputError(f"{place}: a sheet can have at most {MOST_CELLS:,} cells")
+        yield list(map(_shown, row))
+
+
+def _shown(cell: Any) -> str:
+    if type(value := cell.value) in (int, float):
+        if cell.number_format.endswith("%"):
+            return f"{100 * value:.12g}%"
+        if re.fullmatch("00+", cell.number_format) and value == int(value):  # An id such as 007.
+            return f"{int(value):0{len(cell.number_format)}}"
+    return text_of(value)
