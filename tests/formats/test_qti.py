@@ -34,7 +34,8 @@ def package(path, version="v3p0", extra="", **changes):
     item = f'type="imsqti_item_xml{version}"'
     files = {
         "imsmanifest.xml": f"""<manifest xmlns="http://www.imsglobal.org/xsd/imscp_v1p1"><resources>
-            <resource identifier="r1" {item} href="items/a%20b.xml"><metadata>{LOM.format("algebra")}
+            <resource identifier="r1" {item} href="items/a%20b.xml">
+              <metadata>{LOM.format("algebra")}
               <qtiMetadata><interactionType>choice</interactionType></qtiMetadata>
             </metadata></resource>
             <resource identifier="r2" {item} href="items/2.xml">

@@ -1,6 +1,8 @@
 """A package's items: their ids, metadata and shared stimuli."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from shadowcat.attributes import column_key
@@ -54,6 +56,9 @@ class Package:
             with faults.at():
                 self.entries[self._path(resource)] = self._entry(resource)
         faults.raise_any()
+        uses = Counter(entry.own for entry in self.entries.values())
+        for entry in self.entries.values():  # Only the manifest's ids have to differ.
+            entry.own = entry.own if uses[entry.own] == 1 else entry.resource
         for resource in self._of_type(
             "imsqti_test_", "imsqti_apiptest", "imsqti_section_", "imsqti_assessmentsection"
         ):
@@ -128,10 +133,10 @@ class Package:
             name, references = section.get("identifier", ""), children(section, "assessmentitemref")
             selection = next(iter(children(section, "selection")), None)
             for reference in references:
-                if (
-                    entry := self.entries.get(member(path, reference.get("href", ""), place))
-                ) is None:
-                    raise InputError(f"{place}: the manifest has no item {reference.get('href')}")
+                if (file := member(path, reference.get("href", ""), place)) not in self.entries:
+                    # Some manifests list an item only among the test's files.
+                    self.entries[file] = self._entry(Element("resource", href=quote(file)))
+                entry = self.entries[file]
                 entry.references.append(id_ := reference.get("identifier", entry.own))
                 entry.add("SECTION", name)
                 for token in reference.get("category", "").split():
