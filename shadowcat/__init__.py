@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from shadowcat.errors import ShadowcatError as ShadowcatError
     from shadowcat.formats.importing import import_bank as import_bank
     from shadowcat.formats.packs import pack as pack
+    from shadowcat.forms.assemble import assemble as assemble
+    from shadowcat.forms.assemble import split as split
+    from shadowcat.forms.results import Forms as Forms
     from shadowcat.live.engine import Engine as Engine
     from shadowcat.live.result import Result as Result
     from shadowcat.live.session import Session as Session
@@ -59,6 +62,8 @@ _MODULES = {
     "formats.importing": "import_bank",
     "formats.packs": "pack",
     "starter": "new",
+    "forms.assemble": "assemble split",
+    "forms.results": "Forms",
     "live.engine": "Engine",
     "live.result": "Result",
     "live.session": "Session",

@@ -13,13 +13,13 @@ from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 Key = TypeVar("Key", str, float)
 
-MISSING = frozenset({"", "NA", "N/A", "#N/A", "NaN"})
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"})
 _TRUTH = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
 
 
 def column_key(name: str) -> str:
     """What names a column whatever its case and spacing: ``Content area`` is ``CONTENT.AREA``."""
-    return re.sub(r"[\W_]+", ".", name.upper()).strip(".")
+    return re.sub(r"[\W_]+", ".", name.upper().replace("%", " PCT ")).strip(".")
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,6 +144,14 @@ class Bank:
                 )
                 + "."
             )
+        if known.parameters:
+            others = [
+                key for key in self.attributes.columns if key not in ("ID", *known.parameters)
+            ]
+            lines.append(
+                f"Columns read as parameters: {listing(known.parameters, 30)}; as attributes: "
+                f"{listing(others, 30) or 'none'}."
+            )
         if known.population:
             lines.append(
                 "The calibration's population has the mean {} and covariance {}.".format(

@@ -17,7 +17,9 @@ class ShadowcatError(Exception):
 
     def __init__(self, message: str) -> None:
         # A URL that was typed in the wrong place is quoted like any other wrong value.
-        super().__init__(re.sub(r"(:/{1,2})[^\s/:@]*:\S{0,200}@", r"\1***@", message))
+        super().__init__(
+            re.sub(r"(:/{1,2})[^\s/:@]*:\S{0,200}(?=@)|(password ?= ?)\S+", r"\1\2***", message)
+        )
 
 
 class InputError(ShadowcatError, ValueError):

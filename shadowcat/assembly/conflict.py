@@ -1,5 +1,6 @@
 """Why a blueprint is infeasible: rules that cannot all hold, none of which can be left out."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
@@ -19,7 +20,7 @@ def require_feasible(blueprint: Blueprint, nodes: int) -> Prober:
     if stop is Stop.LIMIT:
         raise timed_out(nodes)
     if stop is Stop.INFEASIBLE:
-        rules, proven = conflict(blueprint, nodes)
+        rules, proven = conflict(blueprint, lambda part: Prober(part, nodes).find().stop)
         raise _explained(blueprint, {rule: rule.describe() for rule in rules}, proven, nodes)
     return prober
 
@@ -50,7 +51,7 @@ def _explained(
     return InfeasibleError("\n".join(lines), [rule.id for rule in rules], changes)
 
 
-def conflict(blueprint: Blueprint, nodes: int) -> tuple[list[Rule], bool]:
+def conflict(blueprint: Blueprint, search: Callable[[Blueprint], Stop]) -> tuple[list[Rule], bool]:
     """The rules, and whether each is proven to be needed.
 
     This is Junker's QuickXplain, which halves the suspects while a conflict remains.
@@ -58,7 +59,7 @@ def conflict(blueprint: Blueprint, nodes: int) -> tuple[list[Rule], bool]:
     stops = set()
 
     def conflicts(rules: list[Rule]) -> bool:
-        stops.add(stop := Prober(blueprint.only(rules), nodes).find().stop)
+        stops.add(stop := search(blueprint.only(rules)))
         return stop is Stop.INFEASIBLE
 
     def narrow(kept: list[Rule], suspects: list[Rule], *, grew: bool) -> list[Rule]:

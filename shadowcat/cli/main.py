@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import shadowcat as sc
-from shadowcat.cli import options
+from shadowcat.cli import options, service
 from shadowcat.cli.terminal import printable, progress_bars, reporting, show_summary, show_table
 
 app = typer.Typer(
@@ -151,7 +151,13 @@ def tradeoff(
     out: options.OutFolder,
     sets: options.Sets = None,
     rules: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Stop rules to try.", show_default="all")
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Of se, reported_se, variance, variance_of_variances, "
+            "information, change and reduction.",
+            show_default="all",
+        ),
     ] = None,
     n: options.Number = None,
     seed: options.Seed = 0,
@@ -179,6 +185,36 @@ def tradeoff(
             progress=progress,
         )
     show_table(*cells(midway(result.table))[:3])
+
+
+@app.command()
+def assemble(
+    design: options.DesignPath,
+    out: options.OutFolder,
+    forms: Annotated[int, typer.Option(metavar="N", help="How many.")] = 1,
+    sets: options.Sets = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Assemble fixed forms from the same blueprint."""
+    with reporting(), progress_bars() as progress:
+        loaded = sc.Design.load(design, options.overrides(sets))
+        result = sc.assemble(loaded, forms, out=out, overwrite=overwrite, progress=progress)
+    print(printable("\n".join(result.findings())))
+
+
+@app.command()
+def split(
+    design: options.DesignPath,
+    out: options.OutFolder,
+    pools: Annotated[int, typer.Option(metavar="N", help="How many.")] = 2,
+    sets: options.Sets = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Split the bank into parallel pools, each of which can meet the blueprint."""
+    with reporting(), progress_bars() as progress:
+        loaded = sc.Design.load(design, options.overrides(sets))
+        result = sc.split(loaded, pools, out=out, overwrite=overwrite, progress=progress)
+    print(printable("\n".join(result.findings())))
 
 
 @app.command()
@@ -279,3 +315,6 @@ def score(
             loaded, responses, examinees=examinees, blank=blank, out=out, overwrite=overwrite
         )
     print(f"Scored {len(table):,} examinee(s).")
+
+
+app.add_typer(service.app)

@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -84,6 +85,21 @@ class Design(Configuration):
 
             return design_from(files | sections, self.path or Path())
         return Design.from_parts(*self.source, sections, self.path, files, self._packed_chances)
+
+    def inputs(self) -> list[Path]:
+        folder, bank = self.path.parent if self.path else Path(), self.files.get("bank", {})
+        tables = (
+            []
+            if "database" in bank
+            else [bank.get(key) for key in ("items", "attributes", "passages")]
+        )
+        names = [
+            *tables,
+            self.files.get("blueprint", {}).get("rules"),
+            self.settings.exposure.parameters,
+        ]
+        paths = [folder / re.sub(r"(?i)(\.xls[xm])#.*", r"\1", name) for name in names if name]
+        return [path for path in [*paths, self.path] if path and path.exists()]
 
     def resolved(self) -> dict[str, Any]:
         """The design file that this amounts to, with its defaults filled in."""

@@ -52,11 +52,7 @@ class Section(BaseModel):
 
     def stated(self, *but: str) -> dict[str, Any]:
         """As plain values. Parts that were given as objects stay as they are."""
-        return {
-            key: value.stated() if isinstance(value, Section) else value
-            for key, value in self
-            if value is not None and key not in but
-        }
+        return {key: _stated(value) for key, value in self if value is not None and key not in but}
 
     def chosen(self) -> dict[str, Any]:
         """Under dotted keys, the values that are not defaults."""
@@ -68,6 +64,12 @@ class Section(BaseModel):
             elif type(value) is not type(default) or value != default:
                 found[key] = value
         return found
+
+
+def _stated(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_stated, value))
+    return value.stated() if isinstance(value, Section) else value
 
 
 class OpenSection(Section):
@@ -177,6 +179,29 @@ class SolverSettings(Section):
     seconds: Positive | None = None
 
 
+class FormAim(Section):
+    at: (
+        Annotated[list[Vector], BeforeValidator(_listed), Field(min_length=1, max_length=200)]
+        | None
+    ) = None
+    target: Vector | None = None
+
+
+class FormsSettings(FormAim):
+    objective: Annotated[
+        Literal["maximin", "information", "target-information", "target-score"], _LOWER
+    ] = "maximin"
+    composite: Vector | None = None
+    each: list[FormAim] | None = None
+    max_use: Whole | None = None
+    max_passage_use: Whole | None = None
+    max_overlap: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
+    anchors: Any = None
+    gap: Annotated[Number, Field(ge=0, le=1)] | None = None
+    rounds: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
+    seconds: Positive | None = None
+
+
 class Settings(Section):
     prior: PriorSettings = PriorSettings()
     population: Distribution = Distribution()
@@ -187,6 +212,7 @@ class Settings(Section):
     classification: Classification | None = None
     field_test: FieldTestSettings | None = None
     reporting: Reporting | None = None
+    forms: FormsSettings | None = None
     solver: SolverSettings = SolverSettings()
 
 

@@ -19,7 +19,7 @@ from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice, Method
-from shadowcat_solvers.compiled import Bools
+from shadowcat_solvers.compiled import Bools, Floats
 
 _MOST_SHARED_STATES = 10_000
 
@@ -52,16 +52,19 @@ class Stepper:
         offer: Offer | None = None,
         trials: Trials | None = None,
         known: Responses | None = None,
+        theta: Floats | None = None,
     ) -> State:
         """``known`` are answers from before the start, which count as part of the test."""
         design = self.design
-        if prior is None and offer is None and trials is None and known is None:
+        if prior is None and offer is None and trials is None and known is None and theta is None:
             if self._usual_start is None:
                 state = self._advance(design.opening(design.prior), Offer(), None, (), None)
                 state.after = {} if self._room else None
                 self._usual_start = state
             return self._usual_start
         standing, offer = design.opening(prior or design.prior), offer or Offer()
+        if theta is not None:
+            standing = standing._replace(path=(standing.estimate._replace(theta=theta),))
         if known is not None:
             for item, score in zip(*known, strict=True):
                 standing = self._after(standing, item, score)

@@ -80,6 +80,13 @@ def assembled(
     for key in ("model", "group"):
         if getattr(options, key) is not None and key not in chosen.takes:
             raise InputError(f"{source.name}: this layout has no use for a {key}")
+    if isinstance(options.model, Mapping) and (
+        unknown := options.model.keys() - {"*", *reading.table.need("ID").text}
+    ):
+        raise InputError(
+            f"{source.name}: a model is given for {listing(sorted(unknown))}, which it does not "
+            "have"
+        )
     metric = chosen.metric(source.name, options.D) if any(reading.items) else 1.0
     described = None if attributes is None else Source(attributes, renaming).table(["ID"])
     listed = None if passages is None else Source(passages, renaming).table(["STID"])
@@ -93,7 +100,8 @@ def _evident(source: Source) -> tuple[TableLayout, Table]:
     installed = [named("layout", name, LAYOUTS)() for name in LAYOUTS]
     tabular = [layout for layout in installed if isinstance(layout, TableLayout)]
     try:
-        table = source.table(*(header for layout in tabular for header in layout.headers))
+        own = [layout for layout in tabular if type(layout).fits is not TableLayout.fits]
+        table = source.table(*(header for layout in own for header in layout.headers))
     except InputError as error:
         raise InputError(
             f"{error}. {hint}" if "no header row" in str(error) else str(error)
@@ -159,6 +167,8 @@ def _dimensions(reading: Reading, stated: list[str] | None) -> list[str] | None:
     with prefixed(f"{reading.table.source}: "):
         if len(found) > MOST_DIMENSIONS or MISSING & set(found):
             raise InputError(f"each item needs a subtest, of at most {MOST_DIMENSIONS} in all")
+        if len({name.casefold() for name in found}) < len(found):
+            raise InputError(f"some of its subtests differ only in case: {listing(found)}")
         if stated is not None and sorted(stated) != sorted(found):
             raise InputError(
                 f"its subtests are its dimensions, so their names must be {listing(found)}"

@@ -11,7 +11,7 @@ from shadowcat_solvers.compiled import Floats
 
 _POINT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
 _DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
-_COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
@@ -22,7 +22,7 @@ def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
         for mark in ".,"
         if mark in cell
         and _DECIMAL[mark].fullmatch(cell)
-        and not _COULD_BE_THOUSANDS.fullmatch(cell)
+        and not COULD_BE_THOUSANDS.fullmatch(cell)
     }
     if not delimiter:  # A workbook's numbers are typed.
         return "."
@@ -40,7 +40,7 @@ def numbers(cells: Sequence[str], marks: str) -> Floats:
 
 
 def _number(cell: str, marks: str) -> float:
-    if _COULD_BE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
+    if COULD_BE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
         return np.nan
     cell = cell.replace(",", ".")
     return float(cell) if _POINT.fullmatch(cell) else np.nan

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def engine_for(url: str, folder: Path, **options: Any) -> Any:
         raise
     except ImportError as error:
         raise InputError(f"the database's driver {error.name} is not installed") from None
-    except (sqlalchemy.exc.ArgumentError, ValueError):
+    except (sqlalchemy.exc.ArgumentError, ValueError, TypeError):
         raise InputError(
             "the database's URL is not like sqlite:///bank.db or postgresql://user@host/name"
         ) from None
@@ -55,6 +56,8 @@ def query_table(url: str, query: str, name: str, folder: Path) -> Table:
     try:
         # Nothing is committed, whatever the database.
         with engine.connect() as connection:
+            if backend == "sqlite":  # Attaching would create a file.
+                connection.connection.driver_connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
             if backend in ("sqlite", "postgresql"):
                 connection.exec_driver_sql(
                     "PRAGMA query_only = ON" if backend == "sqlite" else "SET TRANSACTION READ ONLY"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from shadowcat.attributes import Attributes
 from shadowcat.bank import Bank
+from shadowcat.formats.cells import COULD_BE_THOUSANDS
 from shadowcat.irt.items import DICHOTOMOUS, PARTIAL_CREDIT
 
 
@@ -40,13 +41,14 @@ def parameter_frame(bank: Bank) -> pd.DataFrame:
 
 
 def attribute_frame(table: Attributes, without: Collection[str] = ()) -> pd.DataFrame:
-    """As text, with decimal points."""
+    """As text, with decimal points. A cell such as 1.200 that was in doubt stays in doubt."""
     columns = {}
     for key, column in table.columns.items():
+        cells = list(column.text)
+        if not column.identifies and key != "CONSTRAINT.ID":
+            for k, (text, known) in enumerate(zip(cells, ~np.isnan(column.numbers), strict=True)):
+                if known or COULD_BE_THOUSANDS.fullmatch(text):
+                    cells[k] = text.replace(",", ".") if known else text.replace(".", ",")
         if key not in without:
-            numeric = ~np.isnan(column.numbers) & (not column.identifies)
-            cells = zip(column.text, numeric.tolist(), strict=True)
-            columns[column.name] = [
-                text.replace(",", ".") if number else text for text, number in cells
-            ]
+            columns[column.name] = cells
     return pd.DataFrame(columns, dtype=object)

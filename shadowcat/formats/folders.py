@@ -14,12 +14,14 @@ from shadowcat.errors import InputError
 from shadowcat.formats.writing import STAGING, write, writing
 
 SUMMARY, REPORT = "summary.json", "report.html"
-_TABLES = (
+_SIMULATED = (
     "responses examinees exposure violations passage_exposure sympson_hetter by_ability "
-    "by_position exposure_by_ability shadow_tests differences tradeoff tradeoff_quintiles forms "
-    "form_curves form_rules pools"
+    "by_position exposure_by_ability shadow_tests sessions received"
 )
-OURS = (*(f"{name}.csv" for name in _TABLES.split()), REPORT, SUMMARY)
+# The tables that each kind of run may write.
+SIMULATION = tuple(_SIMULATED.split())
+STUDY, TRADEOFF = ("differences",), ("tradeoff", "tradeoff_quintiles")
+FORMS = ("forms", "form_curves", "form_rules", "pools")
 
 
 def summary_in(folder: Path) -> dict[str, Any]:
@@ -30,20 +32,42 @@ def summary_in(folder: Path) -> dict[str, Any]:
     return {}
 
 
+def _names(summary: Mapping[str, Any], key: str, folder: Path) -> list[str]:
+    """Those that it lists and that are really in the folder, so none leads out of it."""
+    listed = summary.get(key)
+    return [
+        path.name
+        for path in folder.glob("*")
+        if isinstance(listed, list | dict) and path.name in listed
+    ]
+
+
 class Folder:
     """Made by ``claimed``. Earlier results stay until the first new ones are complete."""
 
-    def __init__(self, path: Path, run: str, variants: Sequence[str]) -> None:
+    def __init__(
+        self, path: Path, run: str, tables: Sequence[str], variants: Sequence[str]
+    ) -> None:
         self.path, self._run, self._variants = path, run, list(variants)
         summary = summary_in(path)
-        self.same_run = summary.get("run") == run
-        self._going_on = self.same_run and summary.get("finished") is False
-        listed = summary.get("variants")
-        names = [*variants, *(listed if isinstance(listed, list | dict) else ())]
-        places = [path, *(inner for inner in path.glob("*/") if inner.name in names)]
-        self.earlier = [
-            file for place in places for name in OURS if (file := place / name).exists()
-        ]
+        self._going_on = summary.get("run") == run and summary.get("finished") is False
+        places = {path / name: () for name in _names(summary, "variants", path)}
+        self.earlier: list[Path] = []  # What will be removed or replaced.
+        self.foreign: list[Path] = []  # Those of them that this same run did not write.
+        for place, own in {
+            path: tables,
+            **places,
+            **{path / name: SIMULATION for name in variants},
+        }.items():
+            found = summary_in(place)
+            listed = [SUMMARY, *_names(found, "files", place)] if "run" in found else []
+            for name in dict.fromkeys(
+                [*listed, *(f"{table}.csv" for table in own), REPORT, SUMMARY]
+            ):
+                if (file := place / name).exists() and (own or name in listed):
+                    self.earlier.append(file)
+                    self.foreign += [] if name in listed and found["run"] == run else [file]
+        self._going_on &= not self.foreign
 
     def has_finished(self, variant: str) -> bool:
         """Whether an interrupted attempt at this same run left that variant whole."""
@@ -54,6 +78,8 @@ class Folder:
         """What is written in the folder given moves into place at the end, the summary last."""
         with writing(self.path), tempfile.TemporaryDirectory(dir=self.path, prefix=STAGING) as name:
             yield Path(name)
+            files = sorted(file.name for file in Path(name).iterdir())
+            write(Path(name, SUMMARY), summary_in(Path(name)) | {"files": files})
             if not self._going_on:
                 for file in self.earlier:
                     file.unlink()
@@ -76,13 +102,17 @@ class Folder:
 def claimed(
     path: str | Path,
     run: str,
+    tables: Sequence[str],
     variants: Sequence[str] = (),
     inputs: Iterable[object] = (),
     *,
     overwrite: bool,
 ) -> Iterator[Folder]:
     """``inputs`` that are paths are never replaced."""
-    path, sources = Path(path), [Path(i) for i in inputs if isinstance(i, str | Path)]
+    path, sources = (
+        Path(path),
+        [Path(i) for i in inputs if isinstance(i, str | Path) and Path(i).exists()],
+    )
     with writing(path):
         for place in (path, *(path / name for name in variants)):
             nearest = next(near for near in (place, *place.absolute().parents) if near.exists())
@@ -95,13 +125,13 @@ def claimed(
         except filelock.Timeout:
             raise InputError(f"another run is writing into {path}") from None
     try:
-        folder = Folder(path, run, variants)
+        folder = Folder(path, run, tables, variants)
         for file in folder.earlier:
             if file.is_dir() or any(map(file.samefile, sources)):
                 raise InputError(f"the results would replace {file}; choose another output folder")
-        if folder.earlier and not (folder.same_run or overwrite):
+        if folder.foreign and not overwrite:
             raise InputError(
-                f"{folder.earlier[0]} is not from this run. Choose another output folder, or "
+                f"{folder.foreign[0]} is not from this run. Choose another output folder, or "
                 "replace the results in this one with --overwrite (overwrite=True in Python)."
             )
         for left in path.glob(f"{STAGING}*/"):  # By a run that was killed.

@@ -11,8 +11,8 @@ from shadowcat.bank import Bank
 from shadowcat.delivery.settings import checked
 from shadowcat.formats.designs import BankFiles
 from shadowcat.formats.exports import attribute_frame, parameter_frame
-from shadowcat.formats.rules import COLUMNS, read_rules
-from shadowcat.formats.tables import read_table, without_sheet
+from shadowcat.formats.rules import COLUMNS, rules_in, rules_table
+from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_files
 
 
@@ -56,8 +56,7 @@ def import_bank(
         "blueprint": {"rules": "rules.csv"},
     }
     if rules is not None:
-        read_rules(Path(rules))
-        table = read_table(Path(rules), ["TYPE", "WHAT"])
+        rules_in(table := rules_table(Path(rules)))
         written["rules"] = attribute_frame(table.attributes())
     elif reading.rules:
         written["rules"] = pd.DataFrame(reading.rules, columns=COLUMNS[:6]).assign(ONOFF="")

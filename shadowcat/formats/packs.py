@@ -94,8 +94,9 @@ def pack(design: Design, out: str | Path | None = None, *, overwrite: bool = Fal
         raise InputError("a part that is an object cannot be packed; install it under a name")
     settings = design.settings.stated()
     settings["exposure"].pop("parameters", None)
-    if "field_test" in settings:
-        settings["field_test"]["where"] = _where(settings["field_test"]["where"], bank.attributes)
+    for section, key in (("field_test", "where"), ("forms", "anchors")):
+        if key in settings.get(section, {}):
+            settings[section][key] = _where(settings[section][key], bank.attributes)
     content = {
         "format": FORMAT,
         "settings": settings,
@@ -113,7 +114,7 @@ def pack(design: Design, out: str | Path | None = None, *, overwrite: bool = Fal
         file.write(text.encode())
     if out is not None:
         data = buffer.getvalue()
-        publish_file(Path(out), data, data[: 10 + len(_NAME)], [], overwrite=overwrite)
+        publish_file(Path(out), data, data[: 10 + len(_NAME)], design.inputs(), overwrite=overwrite)
     return buffer.getvalue()
 
 

@@ -22,7 +22,7 @@ from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, Ints
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Tabular: TypeAlias = str | Path | pd.DataFrame
 
 
 class People(NamedTuple):
@@ -54,7 +54,7 @@ class People(NamedTuple):
         scale = np.outer(sd / usual.sd, sd / usual.sd)
         return Prior(mean, usual.covariance * scale, usual.precision / scale)
 
-    def in_order_of(self, labels: Sequence[str], source: Source | None) -> People:
+    def in_order_of(self, labels: Sequence[str], source: Tabular | None) -> People:
         rows = {label: row for row, label in enumerate(self.labels)}
         if absent := [label for label in labels if label not in rows]:
             raise InputError(
@@ -63,11 +63,11 @@ class People(NamedTuple):
         return self.take(np.array([rows[label] for label in labels]))
 
 
-def name_of(examinees: Source | None) -> str:
+def name_of(examinees: Tabular | None) -> str:
     return str(examinees) if isinstance(examinees, str | Path) else "examinees"
 
 
-def table_of(source: Source, name: str, only: Sequence[str] = ()) -> Table:
+def _table(source: Tabular, name: str, only: Sequence[str] = ()) -> Table:
     if isinstance(source, str | Path):
         return read_table(Path(source), ["examinee"], only=only)
     if only and isinstance(source, pd.DataFrame):
@@ -76,8 +76,8 @@ def table_of(source: Source, name: str, only: Sequence[str] = ()) -> Table:
     return frame_table(source, name, "EXAMINEE")
 
 
-def read_examinees(source: Source, design: Design, *, priors_only: bool = False) -> People:
-    table, dimensions = table_of(source, "examinees"), design.dimensions
+def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False) -> People:
+    table, dimensions = _table(source, "examinees"), design.dimensions
     labels, columns = table.identifiers(table.need("examinee"), "examinee").text, table.keyed()
     known = [f"{kind}_{name}" for kind in ("true", "prior", "prior_sd") for name in dimensions]
     for key, column in columns.items():
@@ -123,9 +123,9 @@ def read_examinees(source: Source, design: Design, *, priors_only: bool = False)
     return People(labels, abilities, means, sds, None, item_sets("pool"), item_sets("avoid"))
 
 
-def read_responses(source: Source, bank: Bank, blank: str | None) -> dict[str, Responses]:
+def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:
     """Each examinee's responses, from a row for each. Field-test items are left out."""
-    table, faults = table_of(source, "responses", ["examinee", "item", "score"]), Faults()
+    table, faults = _table(source, "responses", ["examinee", "item", "score"]), Faults()
     if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
         raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
     labels, named = table.need("examinee").text, table.need("item").text
@@ -153,8 +153,8 @@ def read_responses(source: Source, bank: Bank, blank: str | None) -> dict[str, R
     return dict(zip(numbers, tests, strict=True))
 
 
-def read_answers(source: Source, bank: Bank) -> People:
-    table = table_of(source, "answers")
+def read_answers(source: Tabular, bank: Bank) -> People:
+    table = _table(source, "answers")
     examinee = table.need("examinee")
     labels = table.identifiers(examinee, "examinee").text
     answers, faults, seen = np.full((len(table), len(bank)), -1, np.int8), Faults(), set()

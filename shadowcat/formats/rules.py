@@ -23,7 +23,7 @@ from shadowcat.blueprint.rules import (
     Sum,
 )
 from shadowcat.errors import Faults, InputError, suggestion, warn
-from shadowcat.formats.tables import read_table
+from shadowcat.formats.tables import Table, read_table
 
 MOST_RULES = 200_000
 
@@ -50,7 +50,15 @@ Meaning = TypeVar("Meaning")
 
 
 def read_rules(path: Path) -> list[Rule]:
-    table = read_table(path, ["TYPE", "WHAT"])
+    return rules_in(rules_table(path))
+
+
+def rules_table(path: Path) -> Table:
+    return read_table(path, ["TYPE", "WHAT"], percents=True)
+
+
+def rules_in(table: Table) -> list[Rule]:
+    path = table.source
     if len(table) > MOST_RULES:
         raise InputError(f"{path}: a blueprint can have at most {MOST_RULES:,} rules")
     for name in ("CONDITION", "LB", "UB"):
@@ -69,7 +77,8 @@ def read_rules(path: Path) -> list[Rule]:
     rules, faults = [], Faults()
     for index in range(len(table)):
         row = _Row(columns, index)
-        id_ = row.text("CONSTRAINT.ID") or row.text("ID") or f"C{index + 1}"
+        ids = (columns[key].text[index] for key in ("CONSTRAINT.ID", "ID") if key in columns)
+        id_ = next((text for text in ids if text not in MISSING), f"C{index + 1}")
         with faults.at(f"{table.place(index)} ({id_})"):
             if row.switched_on():
                 rules.append(row.rule(id=id_, origin=table.place(index)))
@@ -85,6 +94,10 @@ class _Row:
 
     def text(self, key: str) -> str:
         cell = self._columns[key].text[self._index] if key in self._columns else ""
+        if cell == "#N/A":
+            raise InputError(
+                f"{key} is #N/A, a spreadsheet's error; to leave it out, clear the cell"
+            )
         return "" if cell in MISSING else cell
 
     def number(self, key: str) -> float | None:

@@ -77,6 +77,15 @@ class Table:
                     self.place(index),
                     f"duplicate {what} {id_!r}, first seen in row {self.rows[first]}",
                 )
+        if len(self) > 1 and column.text[-1].lower().rstrip("s:") in (
+            "total",
+            "mean",
+            "average",
+            "sum",
+        ):
+            faults.add(
+                self.place(-1), f"is {column.text[-1]!r} a summary row? Delete it, or move it up"
+            )
         if among is None:
             faults.raise_any()
         return replace(column, identifies=True)
@@ -97,6 +106,7 @@ def read_table(
     only: Collection[str] = (),
     renamed: Mapping[str, str] | None = None,
     bare: bool = False,
+    percents: bool = False,
     data: bytes | None = None,
 ) -> Table:
     """The header is a row that has all the names of one of ``headers``, once ``renamed``.
@@ -111,7 +121,7 @@ def read_table(
     file, sheet = without_sheet(path)
     data = read_bytes(file) if data is None else data
     if is_zip(data):
-        name, records = _sheet(data, str(file), sheet, fits)
+        name, records = _sheet(sheets(data, str(file), sheet, percents=percents), str(file), fits)
         delimiter, multiline = "", False
     else:
         name, (records, delimiter, multiline) = str(path), _records(decoded(data, path), path, fits)
@@ -119,6 +129,14 @@ def read_table(
         header, first = records[found[1]], found[1] + 1
     elif bare and (width := _numeric_width(records)):
         header, first = [f"V{k + 1}" for k in range(width)], 0
+        if (
+            width > 1
+            and records[0][-2:] == [str(width - 2), str(width - 1)]
+            and records[0][0] == "0"
+        ):
+            first = 1  # As pandas numbers columns.
+        elif width > 2 and records[0] == ["", *map(str, range(width - 1))]:
+            header, first = records[0], 1
     else:
         begins = next((" ".join(record)[:120] for record in records if any(record)), None)
         seen = f"it begins {begins!r}" if begins else "the file is empty"
@@ -142,10 +160,8 @@ def read_table(
     return table_from(name, [from_text(header[k]) for k in kept], cells, rows, marks)
 
 
-def _sheet(data: bytes, name: str, wanted: str | None, fits: Fits) -> tuple[str, list[list[str]]]:
-    found = {
-        title: rows for title, rows in sheets(data, name, wanted).items() if any(map(any, rows))
-    }
+def _sheet(book: dict[str, list[list[str]]], name: str, fits: Fits) -> tuple[str, list[list[str]]]:
+    found = {title: rows for title, rows in book.items() if any(map(any, rows))}
     fitting = [title for title, rows in found.items() if _header(rows, fits)] or list(found)[:1]
     if len(fitting) > 1:
         raise InputError(
@@ -177,9 +193,15 @@ def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, b
 
 
 def _header(records: list[list[str]], fits: Fits) -> tuple[int, int] | None:
-    """The widest row that fits, since a title is seldom wider: minus its width, and its place."""
-    fitting = ((k, record) for k, record in enumerate(records[:_MOST_TITLE_ROWS]) if fits(record))
-    return min(((-int(np.flatnonzero(record)[-1]), k) for k, record in fitting), default=None)
+    """The first row that fits, unless it is a title: minus its width, and its place."""
+    rows = [(k, record) for k, record in enumerate(records[:_MOST_TITLE_ROWS]) if any(record)]
+    for (k, record), (_, below) in itertools.pairwise([*rows, (0, [""])]):
+        if fits(record):
+            width, next_width = (len(set(row) - {""}) for row in (record, below))
+            worded = width == 1 or np.isnan(numbers(below, ".,")).all()
+            if not (next_width > width and worded and fits(below)):
+                return -width, k
+    return None
 
 
 def _numeric_width(records: list[list[str]]) -> int:
@@ -204,6 +226,10 @@ def _body(
         if any(record[len(header) :]):
             cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
             faults.add(f"{name}, row {row}", cause)
+        if delimiter == " " and len(record) < len(header):
+            faults.add(
+                f"{name}, row {row}", "it has too few cells; with spaces, write NA for a blank"
+            )
         if multiline and any(
             "\n" in cell and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record
         ):

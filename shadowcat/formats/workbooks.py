@@ -10,7 +10,7 @@ from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.cells import text_of
 from shadowcat.formats.files import Archive
 
-MOST_CELLS = 20_000_000
+MOST_SHEET_CELLS = 20_000_000
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 _UNCOMPUTED = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*>'
@@ -18,8 +18,13 @@ _UNCOMPUTED = re.compile(
 )
 
 
-def sheets(data: bytes, name: str, wanted: str | None) -> dict[str, list[list[str]]]:
-    """The rows of the wanted sheet, or else of each that is not hidden."""
+def sheets(
+    data: bytes, name: str, wanted: str | None, *, percents: bool
+) -> dict[str, list[list[str]]]:
+    """The rows of the wanted sheet, or else of each that is not hidden.
+
+    With ``percents``, a number that shows as 25% is read so, and not as 0.25.
+    """
     import openpyxl
 
     archive = Archive(data, name)
@@ -38,7 +43,7 @@ def sheets(data: bytes, name: str, wanted: str | None) -> dict[str, list[list[st
                 )
             chosen = [s for s in book.worksheets if s.sheet_state == "visible"]
             chosen = chosen if wanted is None else [titled[wanted.casefold()]]
-            return {sheet.title: _rows(sheet, archive) for sheet in chosen}
+            return {sheet.title: _rows(sheet, archive, percents) for sheet in chosen}
     except InputError:
         raise
     except Exception as error:  # openpyxl has no one error for a damaged file.
@@ -46,7 +51,7 @@ def sheets(data: bytes, name: str, wanted: str | None) -> dict[str, list[list[st
         raise InputError(f"{name}: cannot read the workbook: {''.join(cause)}") from None
 
 
-def _rows(sheet: Any, archive: Archive) -> list[list[str]]:
+def _rows(sheet: Any, archive: Archive, percents: bool) -> list[list[str]]:
     from openpyxl.utils import column_index_from_string
 
     # Reading a sheet as a stream, openpyxl shows both of these only as empty cells.
@@ -55,7 +60,7 @@ def _rows(sheet: Any, archive: Archive) -> list[list[str]]:
         raise InputError(
             f"{place}: the formula in {found[1].decode()} has no value; open the file and save it"
         )
-    rows = list(_texts(sheet, place))
+    rows = list(_texts(sheet, place, percents))
     for letters, first, last in _MERGED.findall(xml):
         column, top = column_index_from_string(letters.decode()) - 1, int(first) - 1
         value = rows[top][column : column + 1] if top < len(rows) else []
@@ -66,18 +71,18 @@ def _rows(sheet: Any, archive: Archive) -> list[list[str]]:
     return rows
 
 
-def _texts(sheet: Any, place: str) -> Iterator[list[str]]:
+def _texts(sheet: Any, place: str, percents: bool) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some programs record them wrongly.
     cells = 0
     for row in sheet.iter_rows():
-        if (cells := cells + len(row) + 1) > MOST_CELLS:
-            raise InputError(f"{place}: a sheet can have at most {MOST_CELLS:,} cells")
-        yield list(map(_shown, row))
+        if (cells := cells + len(row) + 1) > MOST_SHEET_CELLS:
+            raise InputError(f"{place}: a sheet can have at most {MOST_SHEET_CELLS:,} cells")
+        yield [_shown(cell, percents) for cell in row]
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, percents: bool) -> str:
     if type(value := cell.value) in (int, float):
-        if cell.number_format.endswith("%"):
+        if percents and cell.number_format.endswith("%"):
             return f"{100 * value:.12g}%"
         if re.fullmatch("00+", cell.number_format) and value == int(value):  # An id such as 007.
             return f"{int(value):0{len(cell.number_format)}}"

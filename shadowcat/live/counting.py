@@ -21,7 +21,7 @@ class Counter:
     def __init__(
         self, stepper: Stepper, control: Control | None, store: Store, seed: int | None
     ) -> None:
-        self._stepper, self._control, self._store, self._seed = stepper, control, store, seed
+        self._stepper, self._control, self.store, self._seed = stepper, control, store, seed
 
     def enrol(self, label: str) -> tuple[Header, Offer | None]:
         """Until it finishes, a session is taken to use all that is open to it.
@@ -47,7 +47,7 @@ class Counter:
             header = header._replace(memory=pack(ledger.memory), claim=pack(claim))
             return Usage(number + 1, ledger, claims + claim)
 
-        self._store.update(begun)
+        self.store.update(begun)
         return header, offer
 
     def finish(self, header: Header, end: State) -> None:
@@ -63,13 +63,13 @@ class Counter:
             claims = np.maximum((0 if usage.claims is None else usage.claims) - 1 * claim, 0)
             return Usage(max(usage.begun, ledger.examinees), ledger, claims)
 
-        self._store.update(finished, once=header.id)
+        self.store.update(finished, once=header.id)
 
     def offer_once(self, given: Ints) -> Offer:
         """For one item of a test that has no session."""
         if (control := self._control) is None:
             return Offer()
-        begun, ledger, claims = self._store.update(lambda usage: usage)
+        begun, ledger, claims = self.store.update(lambda usage: usage)
         ledger = ledger or control.blank()
         uses = ledger.counts + (0 if claims is None else claims)
         rng = stream(self._next_seed(), ALLOTMENT, int(ledger.counts.sum()))
@@ -91,7 +91,7 @@ class Counter:
             begun = max(usage.begun + (not len(given)), at_least)
             return Usage(begun, ledger._replace(counts=counts), usage.claims)
 
-        self._store.update(given_out)
+        self.store.update(given_out)
 
     def _next_seed(self) -> int:
         return secrets.randbits(53) if self._seed is None else self._seed

@@ -1,5 +1,6 @@
 """A design, made ready to give live tests."""
 
+import copy
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -39,8 +40,9 @@ class Engine:
         self.design, self.store = require_design(design), MemoryStore() if store is None else store
         self.stepper = Stepper(design, live=True)
         seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
-        calibrated = design.settings.exposure.method == "sympson-hetter"
-        chances = calibrate(Prepared(design), Workers()) if calibrated else None
+        chances = design.chances
+        if design.settings.exposure.method == "sympson-hetter" and chances is None:
+            chances = calibrate(Prepared(design), Workers())
         self._method = design.exposure_method(self.stepper.lengths[-1], chances)
         control = None if self._method is None else Control(self._method)
         self.counter = Counter(self.stepper, control, self.store, seed)
@@ -55,6 +57,7 @@ class Engine:
         answered: Mapping[str, int] | None = None,
         prior_mean: ArrayLike | None = None,
         prior_covariance: ArrayLike | None = None,
+        estimate: ArrayLike | None = None,
     ) -> Session:
         """Begin a test. If ``pool`` or ``answered`` leaves no valid one, raise the conflict."""
         design, bank, prior = self.design, self.design.bank, None
@@ -70,6 +73,7 @@ class Engine:
         earlier = {} if answered is None else dict(answered.items())
         known, outside = self._responses(earlier, earlier.values()), self._outside(pool)
         avoided = None if avoid is None else items_where("avoid", avoid, bank, retired=True)
+        theta = None if estimate is None else per_dimension("estimate", estimate, bank.dimensions)
         if outside or len(known.items):
             require_test(self.stepper.prober, outside, known.items)
 
@@ -82,10 +86,17 @@ class Engine:
         if design.field_test is not None:
             rng = stream(header.seed, FIELD_TEST, header.number)
             trials = design.field_test.deal(header.number, rng)
-        state = self.stepper.start(prior, offer, trials, known if len(known.items) else None)
+        state = self.stepper.start(prior, offer, trials, known if len(known.items) else None, theta)
         if state.item is None:
             self.counter.finish(header, state)
         return Session(self, header, state, [], None)
+
+    def using(self, store: Store) -> "Engine":
+        """The same engine on another store. It costs next to nothing."""
+        other = copy.copy(self)
+        other.store, other.counter = store, copy.copy(self.counter)
+        other.counter.store = store
+        return other
 
     def resume(self, saved: str | bytes) -> Session:
         """Go on from ``Session.to_json``, in any process that has the same design."""

@@ -67,10 +67,12 @@ class Result:
             [ids[item] for item in state.presented()],
         )
 
+    def outcomes(self) -> dict[str, Any]:
+        return self.report | {"stop_reason": self.stop_reason, "valid": self.valid}
+
     def to_qti(self, version: str = "3.0", test: str = "test", when: datetime | None = None) -> str:
         """A QTI results report, in the version 2.1, 2.2 or 3.0."""
-        scores = self.responses | self.field_test
-        report = self.report | {"stop_reason": self.stop_reason, "valid": self.valid}
+        scores, report = self.responses | self.field_test, self.outcomes()
         return results_xml(
             self.label, test, report, [(i, scores.get(i)) for i in self.presented], version, when
         )

@@ -95,11 +95,11 @@ class Session:
             if state := self._awaiting(item, 0):
                 self._commit(self._stepper.skip(state))
 
-    def finish(self) -> Result:
+    def finish(self, reason: str = "finished early") -> Result:
         """End the test now, whether or not it meets the blueprint."""
         with self._lock:
             if (state := self._state).item is not None:
-                reason = state.stop_reason or "finished early"
+                reason = state.stop_reason or reason
                 self._commit(
                     replace(state, choice=None, trial=None, stop_reason=reason, after=None)
                 )

@@ -9,8 +9,9 @@ Facts = Mapping[str, Mapping[str, Any]]
 Differences = Callable[[str | None], pd.DataFrame]
 
 
-def names(listed: Sequence[str]) -> str:
-    shown = [*listed[:3], f"{len(listed) - 3} others"] if len(listed) > 4 else list(listed)
+def names(listed: Sequence[str], most: int = 4) -> str:
+    rest = len(listed) - most + 1
+    shown = [*listed[: most - 1], f"{rest} others"] if rest > 1 else list(listed)
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
@@ -21,6 +22,13 @@ def share(value: float) -> str:
 
 def findings(facts: Facts, differences: Differences | None) -> list[str]:
     found = [_validity(facts), _precision(facts, differences)]
+    if any("rmse" not in own for own in facts.values()):
+        found[-1] += (
+            " No true ability is known, so that is the model's own claim: a narrower prior lowers "
+            "it without measuring better."
+        )
+    if over := [name for name, own in facts.items() if own.get("over_limit")]:
+        found.insert(1, f"Exposure limits are exceeded under {names(over)}; see exposure.csv.")
     lengths = {round(own["mean_length"], 1) for own in facts.values()}
     if len(lengths) > 1 or any(own["sd_length"] for own in facts.values()):
         found.append(f"The mean length is {_span(facts, 'mean_length', '{:.1f}'.format)}.")
@@ -29,12 +37,14 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
             f"The share classified correctly is {_span(facts, 'classification_accuracy', share)}."
         )
     top, used = (_span(facts, key, share) for key in ("top_exposure", "pool_use"))
-    return [
-        *found,
-        f"The share of examinees who see the most used item is {top}.",
+    found += [
+        f"The share of examinees who see the most used scored item is {top}.",
         f"The share of the bank in use is {used}.",
-        f"The CPU time for an item is {_span(facts, 'ms_per_item', '{:.3g} ms'.format)}.",
     ]
+    if all("ms_per_item" in own for own in facts.values()):
+        time = _span(facts, "ms_per_item", "{:.3g} ms".format)
+        found.append(f"The CPU time for an item is {time}.")
+    return found
 
 
 def _validity(facts: Facts) -> str:
@@ -56,7 +66,7 @@ def _precision(facts: Facts, differences: Differences | None) -> str:
         return f"The {word} is {facts[best][key]:.3f}."
     table = differences(best)
     table = table[table["figure"] == key].sort_values("difference")
-    clear = table["difference"] > 2 * table["se"]
+    clear = (table["difference"] > 2 * table["se"]) & (table["difference"] > 1e-9)
     text = f"The lowest {word} is {facts[best][key]:.3f}, under {best}."
     if not clear.all():
         text += (
@@ -66,11 +76,13 @@ def _precision(facts: Facts, differences: Differences | None) -> str:
         worst = table[clear].iloc[-1]
         text += (
             f" It is clearly higher under {names(list(table['variant'][clear])[::-1])}, by "
-            f"{'up to ' * int(clear.sum() > 1)}{worst['difference']:.3f} (standard error "
-            f"{worst['se']:.3f})."
+            f"{'up to ' * int(clear.sum() > 1)}{worst['difference']:.2g} (standard error "
+            f"{worst['se']:.2g})."
         )
-    if facts[best]["valid_tests"] < max(own["valid_tests"] for own in facts.values()):
-        text += " Breaking rules can buy precision."
+    if any(
+        facts[best]["valid_tests"] < facts[name]["valid_tests"] for name in table["variant"][clear]
+    ):
+        text += f" But {best} breaks more rules, which can buy precision."
     return text
 
 

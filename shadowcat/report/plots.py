@@ -42,7 +42,7 @@ class Plots:
             key: t[t["examinees"] >= min(_FEWEST_IN_BAND, t["examinees"].median())]
             for key, t in tables.items()
         }
-        series = {key: (t["ability"], t[figure]) for key, t in enough.items()}
+        series = {key: (t["mean_ability"], t[figure]) for key, t in enough.items()}
         known = "rmse" in next(iter(self._variants.values())).facts
         x = f"{'True' if known else 'Estimated'} ability{name}"
         return lines(series, x, HEADINGS.get(figure, figure), 0 if figure == "bias" else None)
@@ -75,14 +75,14 @@ class Plots:
         rates = pd.DataFrame(
             {n: v.tables["violations"].set_index("rule")["rate"] for n, v in self._variants.items()}
         )
-        named = np.arange(len(rates))
+
         if len(rates) > _MOST_LABELS:
             # Missed rules get a row each; the rest share the last, so that none goes unshown.
             rates = rates.loc[rates.mean(axis=1).sort_values(ascending=False, kind="stable").index]
             shown = min(int((rates.max(axis=1) > 0).sum()), _MOST_LABELS)
             rest = rates.iloc[shown:].max()
             rest.name = f"{'worst of ' * int(rest.any())}the other {len(rates) - shown}"
-            rates, named = pd.concat([rates.iloc[:shown], rest.to_frame().T]), np.arange(shown + 1)
+            rates = pd.concat([rates.iloc[:shown], rest.to_frame().T])
         upright = len(rates.columns) > 4 or max(map(len, rates.columns)) > 8
         size = 3.4 + min(0.4 * len(rates.columns), 6), 1 + 1.3 * upright + 0.16 * max(len(rates), 6)
         with drawing("", "", size) as (figure, axes):
@@ -90,7 +90,9 @@ class Plots:
             cells = axes.pcolormesh(
                 rates.to_numpy(), cmap=colours, vmin=1e-9, vmax=1, ec="white", lw=0.5
             )
-            axes.set_yticks(named + 0.5, [label(rule, 30) for rule in rates.index], fontsize=8)
+            axes.set_yticks(
+                np.arange(len(rates)) + 0.5, [label(rule, 30) for rule in rates.index], fontsize=8
+            )
             names = [label(name, 30) for name in rates.columns]
             axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=90 * upright, fontsize=8)
             axes.invert_yaxis()
@@ -106,7 +108,7 @@ class Plots:
         """The first examinee's shadow test in each round, under this or the first such variant."""
         having = {n: v for n, v in self._variants.items() if "shadow_tests" in list(v.tables)}
         if (variant := variant or next(iter(having), "")) not in having:
-            raise InputError(f"no variant {variant} has shadow tests{suggestion(variant, having)}")
+            raise InputError(f"there are no shadow tests to plot{suggestion(variant, having)}")
         table = having[variant].tables["shadow_tests"]
         order = table.sort_values(["given_at", "round"])["item"].unique()
         rows = table["item"].map({item: row for row, item in enumerate(order)})
@@ -149,5 +151,7 @@ class Plots:
         tables = {name: variant.tables[table] for name, variant in self._variants.items()}
         if figure not in (columns := list(next(iter(tables.values())).columns[2:])):
             raise InputError(f"{table} has no figure {figure!r}{suggestion(figure, columns)}")
+        if all(own[figure].isna().all() for own in tables.values()) and figure != "overlap":
+            raise InputError(f"{figure} is not known here; without true abilities, try rms_se")
         name = f" ({label(dimension, 24)})" if len(self._dimensions) > 1 else ""
         return {key: t[t["dimension"] == dimension] for key, t in tables.items()}, name

@@ -15,7 +15,15 @@ _FORMS: dict[str, Callable[[float], str]] = {
     "mean_length": "{:.1f}".format,
     "violations": "{:.2f}".format,
     **dict.fromkeys(
-        ["valid_tests", "pool_use", "classification_accuracy", "level_accuracy"], share
+        [
+            "valid_tests",
+            "top_exposure",
+            "overlap",
+            "pool_use",
+            "classification_accuracy",
+            "level_accuracy",
+        ],
+        share,
     ),
 }
 _HEADINGS = HEADINGS | {
@@ -87,7 +95,18 @@ def _figures(facts: Facts, dimensions: list[str]) -> Section:
             whole, ["Variant"], "ms_per_item ms_median ms_99th ms_slowest", "Time, with its tail"
         ),
     ]
-    return Section("Figures", tables=tables)
+    if varied := next(iter(facts.values())).get("varied"):
+        rows = [
+            [name, *(_setting(own["design"], key) for key in varied)] for name, own in facts.items()
+        ]
+        tables.append(Table(["Variant", *varied], rows, len(varied) + 1, "What was varied"))
+    return Section("Figures", tables=[table for table in tables if len(table.headings) > 1])
+
+
+def _setting(design: Any, key: str) -> str:
+    for part in key.split("."):
+        design = design.get(part, "") if isinstance(design, dict) else ""
+    return str(getattr(design, "__name__", design))
 
 
 def _differences(differences: Differences, baseline: str) -> Section:

@@ -21,6 +21,7 @@ _COLUMNS = {
     "mean_length": ("Mean length", "{:.1f}"),
     "sd_length": ("SD of length", "{:.1f}"),
     "rmse": ("RMSE", "{:.3f}"),
+    "valid_tests": ("Valid tests", "{:.0%}"),
     "rmse_less_fixed": ("Less fixed", "{:+.4f}"),
     "paired_se": ("Its SE", "{:.4f}"),
 }
@@ -56,7 +57,9 @@ def tradeoff_page(facts: dict[str, Any], table: pd.DataFrame, quintiles: pd.Data
     sections = [
         Section(
             "At the middle length",
-            "To use a rule, put its threshold under its key. A mixed rule takes, for each quintile "
+            "To use a rule, put its threshold under its key. "
+            + ("mixed_true" in rules)
+            * "A mixed rule takes, for each quintile "
             "of ability, the rule that did best on other examinees; its threshold is the length "
             "aimed at.",
             tables=[cells(middle), cells(table, "Every threshold")],
@@ -100,10 +103,16 @@ def _findings(facts: dict[str, Any], table: pd.DataFrame, middle: pd.DataFrame) 
     ):
         if which.any():
             found.append(
-                f"Midway, under {names(list(others['rule'][which]))}, RMSE is {verdict} that of a "
-                "fixed test of the same mean length."
+                f"Midway, under {names(list(others['rule'][which]), 10)}, RMSE is {verdict} that "
+                "of a fixed test of the same mean length."
             )
-    if len(others):
+    if (valid := table["valid_tests"].min()) < 1:
+        found.append(f"Tests break rules: at some thresholds only {valid:.0%} meet them all.")
+    if "classification" in facts["design"]:
+        found.append(
+            "Stopping on a classification was switched off; with it, tests will be shorter."
+        )
+    if others["sd_length"].any():
         widest = others.sort_values("sd_length").iloc[-1]
         found.append(
             f"Lengths vary most under {widest['rule']}, with an SD of {widest['sd_length']:.1f} "

@@ -23,8 +23,11 @@ def matrix(columns: Any, prefix: str, dimensions: list[str]) -> Floats:
     return np.column_stack([columns[f"{prefix}_{name}"] for name in dimensions])
 
 
+COUNT, VARIANCE, ESTIMATE, SQUARE, TRUTH, TRUE_SQUARE, SQUARED_ERROR, LENGTH = range(8)
+
+
 def _terms(estimates: Floats, errors: Floats, truths: Floats) -> Floats:
-    """What is summed over examinees, stacked along a new first axis."""
+    """What is summed over examinees, up to LENGTH, stacked along a new first axis."""
     parts = 1.0, errors**2, estimates, estimates**2, truths, truths**2, (estimates - truths) ** 2
     return np.stack(np.broadcast_arrays(*parts))
 
@@ -32,7 +35,7 @@ def _terms(estimates: Floats, errors: Floats, truths: Floats) -> Floats:
 def _figures(sums: Floats) -> dict[str, Floats]:
     """Those that need true abilities come out as NaN without them."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        variance, mean, square, true_mean, true_square, mse = sums[1:] / sums[0]
+        variance, mean, square, true_mean, true_square, mse = sums[VARIANCE:LENGTH] / sums[COUNT]
         spreads = square - mean**2, true_square - true_mean**2
         covariance = (square + true_square - mse) / 2 - mean * true_mean
         varied = np.minimum(*spreads) > 1e-12 * (1 + true_square)
@@ -48,8 +51,8 @@ def _figures(sums: Floats) -> dict[str, Floats]:
 class Accuracy:
     def __init__(self, design: Design) -> None:
         self._design, size = design, design.bank.dimensions
-        self._by_band = np.zeros((8, len(CENTRES), size))  # The last sums the lengths.
-        self._by_position = np.zeros((7, 1, size))
+        self._by_band = np.zeros((LENGTH + 1, len(CENTRES), size))
+        self._by_position = np.zeros((LENGTH, 1, size))
         self._testing = np.zeros(1, np.int64)
 
     def add(self, record: Record, truths: Floats, bands: Ints) -> None:
@@ -72,10 +75,13 @@ class Accuracy:
 
     def figures(self) -> dict[str, Any]:
         """Pooled over the dimensions, and for each."""
-        sums = self._by_band[:7].sum(1)
+        sums = self._by_band.sum(1)
         each, pooled = _figures(sums), _figures(sums.sum(1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            spread, noise = sums[3] / sums[0] - (sums[2] / sums[0]) ** 2, each["rms_se"] ** 2
+            spread, noise = (
+                sums[SQUARE] / sums[COUNT] - (sums[ESTIMATE] / sums[COUNT]) ** 2,
+                each["rms_se"] ** 2,
+            )
             # A prior shrinks the estimates, while without one their spread includes the error.
             shrunk = self._design.settings.estimation.final in ("eap", "map")
             each["empirical_reliability"] = (
@@ -87,14 +93,18 @@ class Accuracy:
         return found
 
     def by_ability(self) -> pd.DataFrame:
-        population, counts = self._design.population, self._by_band[0]
-        figures = _figures(self._by_band[:7])
+        population, counts = self._design.population, self._by_band[COUNT]
+        figures = _figures(self._by_band)
         figures["reliability"] = 1 - figures["rmse"] ** 2 / population.sd**2
         columns = {
             "ability": population.mean + np.outer(CENTRES, population.sd),
             "examinees": counts.astype(int),
+            "mean_ability": np.where(
+                np.isnan(truths := self._by_band[TRUTH]), self._by_band[ESTIMATE], truths
+            )
+            / np.maximum(counts, 1),
             **figures,
-            "mean_length": self._by_band[7] / np.maximum(counts, 1),
+            "mean_length": self._by_band[LENGTH] / np.maximum(counts, 1),
         }
         return self._table(columns)
 

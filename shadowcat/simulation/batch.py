@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,10 +38,10 @@ class Record:
     misses: Floats  # [examinee, check]
     attained: Floats
     responses: list[Columns | str]
-    plans: list[Ints]  # The study's first examinee's, one for each item.
-    solves: list[Counter[str]]
-    seconds: list[float]  # Of CPU time in all.
-    waits: Floats  # For each item, by the clock.
+    plans: list[Ints] = field(default_factory=list)  # The study's first examinee's.
+    solves: list[Counter[str]] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)  # Of CPU time in all.
+    waits: Floats = field(default_factory=lambda: np.empty(0))  # For each item, by the clock.
 
     @classmethod
     def joined(cls, parts: list["Record"]) -> "Record":
@@ -73,7 +73,7 @@ class Batch(NamedTuple):
 
 
 def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
-    began, solves, design = cpu_seconds(), Counter[str](), stepper.design
+    began, solves = cpu_seconds(), Counter[str]()
     ends, finals, plans, waits = [], [], [], []
     for row in range(len(batch.people.labels)):
         asked = time.perf_counter()
@@ -89,28 +89,29 @@ def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
             waits.append((now := time.perf_counter()) - asked)
             asked = now
     visits = None if batch.control is None else visits_of(stepper, batch.control, ends, finals)
-    tests = [state.standing.responses.items for state in ends]
-    judged, interim = stepper.auditor.judge(tests), interim_of(design, ends)
-    report = design.reporter.columns([state.standing for state in ends], finals)
-    seconds = cpu_seconds() - began
-    rows = response_columns(
-        design, batch.people.labels, ends, interim, recorded=batch.people.answers is not None
-    )
-    record = Record(
+    seconds = [cpu_seconds() - began]
+    record = record_of(stepper, batch, ends, finals, recorded=batch.people.answers is not None)
+    return replace(
+        record, plans=plans, solves=[solves], seconds=seconds, waits=np.array(waits)
+    ), visits
+
+
+def record_of(
+    stepper: Stepper, batch: Batch, ends: list[State], finals: list[Estimate], *, recorded: bool
+) -> Record:
+    design, tests = stepper.design, [state.standing.responses.items for state in ends]
+    interim = interim_of(design, ends)
+    rows = response_columns(design, batch.people.labels, ends, interim, recorded=recorded)
+    return Record(
         np.concatenate(tests),
         *interim,
         np.array([extra.item for state in ends for extra in state.unscored], np.int64),
         np.array([len(test) for test in tests]),
-        report,
+        design.reporter.columns([state.standing for state in ends], finals),
         [str(state.stop_reason) for state in ends],
-        *judged,
+        *stepper.auditor.judge(tests),
         [csv_text(rows, header=batch.first == 0) if batch.as_text else rows],
-        plans,
-        [solves],
-        [seconds],
-        np.array(waits),
     )
-    return record, visits
 
 
 def visits_of(

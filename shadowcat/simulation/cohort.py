@@ -4,7 +4,7 @@ import numpy as np
 
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Source, name_of, read_answers, read_examinees
+from shadowcat.formats.people import People, Tabular, name_of, read_answers, read_examinees
 from shadowcat.irt.curves import draw_scores
 from shadowcat_solvers.compiled import Ints
 
@@ -18,7 +18,7 @@ def stream(seed: int, purpose: int, examinee: int = 0) -> np.random.Generator:
 
 
 def gather(
-    design: Design, n: int | None, seed: int, examinees: Source | None, answers: Source | None
+    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Tabular | None
 ) -> People:
     if n is not None and (examinees is not None or answers is not None):
         raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.formats.folders import REPORT, SUMMARY, claimed
+from shadowcat.errors import InputError
+from shadowcat.formats.folders import REPORT, SUMMARY, TRADEOFF, claimed
 from shadowcat.report.tradeoffs import tradeoff_page, tradeoff_plot
 from shadowcat.simulation.cutting import RULES, Outcome
 from shadowcat.simulation.differences import root_mean, standard_error
@@ -28,6 +29,8 @@ class Tradeoff:
 
     def plot(self, figure: str = "rmse", quintile: int | None = None) -> "Figure":
         """A column against mean length, for everyone or for one quintile from 1 to 5."""
+        if quintile is not None and quintile not in set(self.quintiles["quintile"]):
+            raise InputError(f"there is no quintile {quintile!r}")
         table = (
             self.table
             if quintile is None
@@ -45,7 +48,7 @@ class Tradeoff:
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the files that ``tradeoff`` does."""
-        with claimed(folder, self.facts["run"], overwrite=overwrite) as out:
+        with claimed(folder, self.facts["run"], TRADEOFF, overwrite=overwrite) as out:
             out.publish(self.files())
 
     def __repr__(self) -> str:
@@ -75,6 +78,7 @@ def curves(
                     "sd_length": lengths.std(),
                     "rmse": shares.mean(),
                     "bias": errors.mean(),
+                    "valid_tests": outcome.valid[group].mean(),
                     "rmse_less_fixed": gaps.mean(),
                     "paired_se": standard_error(gaps),
                     "key": f"stop.{RULES[rule][0]}" if rule in RULES else "",

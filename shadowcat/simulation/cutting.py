@@ -38,6 +38,7 @@ def rule_of(design: Design, name: str, threshold: float) -> Any:
 class Outcome(NamedTuple):
     lengths: Ints
     estimates: Floats
+    valid: Bools
 
 
 class Log(NamedTuple):
@@ -47,11 +48,10 @@ class Log(NamedTuple):
     may_stop: Bools
     estimates: Floats  # The final estimate, had the test ended there.
     statistics: Floats  # For each rule, in the order asked for. For `fixed`, minus the length.
+    valid: Bools  # Whether it would have met every rule.
 
     def take(self, rows: Bools) -> "Log":
-        return Log(
-            self.ends[rows], self.may_stop[rows], self.estimates[rows], self.statistics[rows]
-        )
+        return Log._make(array[rows] for array in self)
 
     def fires(self, rule: int, threshold: float) -> Bools:
         return self.statistics[:, :, rule] <= threshold
@@ -59,7 +59,8 @@ class Log(NamedTuple):
     def cut(self, fires: Bools) -> Outcome:
         fires = fires & self.may_stop
         lengths = np.where(fires.any(1), fires.argmax(1), self.ends)
-        return Outcome(lengths, self.estimates[np.arange(len(lengths)), lengths])
+        there = np.arange(len(lengths)), lengths
+        return Outcome(lengths, self.estimates[there], self.valid[there])
 
     def thresholds(self, rule: int) -> list[float]:
         """The statistic's median at each length, rounded so that it can be typed into a design."""
@@ -79,6 +80,7 @@ def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
         np.zeros(shape, bool),
         np.full((*shape, design.bank.dimensions), np.nan),
         np.full((*shape, len(rules)), np.inf),
+        np.zeros(shape, bool),
     )
     for row in range(shape[0]):
         last = None
@@ -94,4 +96,8 @@ def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
                     -length if r is None else r.statistic(progress) for r in rules
                 ]
             last = state.choice if state.trial is None else None
+        stops = [*np.flatnonzero(log.may_stop[row]).tolist(), length]
+        log.valid[row, stops] = ~stepper.auditor.misses(
+            [standing.responses.items[:n] for n in stops]
+        ).any(1)
     return log

@@ -37,7 +37,11 @@ def generate_bank(
         raise InputError(
             f"difficulty cannot be {difficulty!r}{suggestion(str(difficulty), _UNIFORM_SHARE)}"
         )
-    if not all(0 <= share <= 1 for share in (cross_loading, graded, enemies)):
+    if not (isinstance(shift, int | float) and abs(shift) < 50):
+        raise InputError("shift must be a number between -50 and 50")
+    if not all(
+        isinstance(s, int | float) and 0 <= s <= 1 for s in (cross_loading, graded, enemies)
+    ):
         raise InputError("cross_loading, graded and enemies are shares, from 0 to 1")
     rng = np.random.default_rng(whole("the seed", seed, 0, 2**63 - 1))
 

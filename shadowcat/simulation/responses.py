@@ -39,10 +39,9 @@ def response_columns(
     if design.field_test is not None:
         # An unscored item leaves the estimate as it was.
         starts = (lengths.cumsum() - lengths).tolist()
+        answered = [[extra for extra in end.unscored if extra.score is not None] for end in ends]
         extras = [
-            (start, *extra)
-            for start, end in zip(starts, ends, strict=True)
-            for extra in end.unscored
+            (start, *extra) for start, own in zip(starts, answered, strict=True) for extra in own
         ]
         start, item, after, score = np.array(extras, float).reshape(-1, 4).T
         at, item = (start + after).astype(int), item.astype(int)
@@ -51,7 +50,7 @@ def response_columns(
         measured = {name: np.append(column, np.nan)[source] for name, column in measured.items()}
         measured["scored"] = np.insert(np.ones(len(items), bool), at, False)
         items, scores = np.insert(items, at, item), np.insert(scores.astype(float), at, score)
-        lengths += [len(end.unscored) for end in ends]
+        lengths += list(map(len, answered))
     return {
         "examinee": np.repeat(np.array(labels, object), lengths),
         "position": _positions(lengths),

@@ -10,8 +10,16 @@ import pandas as pd
 
 from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.cells import from_text
-from shadowcat.formats.folders import OURS, REPORT, SUMMARY, Folder, claimed, summary_in
-from shadowcat.formats.writing import write
+from shadowcat.formats.folders import (
+    REPORT,
+    SIMULATION,
+    STUDY,
+    SUMMARY,
+    Folder,
+    claimed,
+    summary_in,
+)
+from shadowcat.formats.writing import csv_text, write
 from shadowcat.report.plots import Plots
 from shadowcat.report.studies import study_page, variant_page
 from shadowcat.simulation.differences import differences
@@ -35,7 +43,11 @@ class SavedTables(Mapping[str, pd.DataFrame]):
             try:
                 converters = dict.fromkeys(texts, from_text)
                 self._held[name] = pd.read_csv(
-                    path, converters=converters, keep_default_na=False, na_values=[""]
+                    path,
+                    converters=converters,
+                    keep_default_na=False,
+                    na_values=[""],
+                    float_precision="round_trip",
                 )
             except (OSError, ValueError) as error:
                 raise InputError(f"{path}: cannot read the results: {error}") from None
@@ -60,7 +72,7 @@ class Simulation:
     def load(cls, folder: str | Path) -> "Simulation":
         """Read what ``simulate`` wrote, or one variant of a study."""
         facts = _finished(Path(folder), "tables", "simulate")
-        if not all(f"{name}.csv" in OURS for name in facts["tables"]):
+        if not set(facts["tables"]) <= set(SIMULATION):
             raise InputError(f"{folder}: its {SUMMARY} lists a table that shadowcat does not write")
         return cls(facts["variant"], facts, SavedTables(Path(folder), facts, {}))
 
@@ -111,14 +123,15 @@ class Simulation:
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the files that ``simulate`` does."""
         with (
-            claimed(folder, self.facts["run"], overwrite=overwrite) as out,
+            claimed(folder, self.facts["run"], SIMULATION, overwrite=overwrite) as out,
             out.staging() as staging,
         ):
             self.write(staging, self.tables, alone=True)
 
     def write(self, folder: Path, tables: Mapping[str, pd.DataFrame], *, alone: bool) -> None:
         for name, table in tables.items():
-            write(folder / f"{name}.csv", table)
+            # Differences are computed from this one, and must not change when it is read back.
+            write(folder / f"{name}.csv", csv_text(table, exact=name == "examinees"))
         write(folder / REPORT, study_page({self.name: self}, None) if alone else variant_page(self))
         write(folder / SUMMARY, self.facts)
 
@@ -141,6 +154,11 @@ class Study:
             facts["run"],
             {name: Simulation.load(Path(folder, Path(name).name)) for name in facts["variants"]},
         )
+
+    def __post_init__(self) -> None:
+        for name, variant in self.variants.items():
+            if variant.facts["run"] != self.run:
+                raise InputError(f"the results in the folder {name} are from another run")
 
     def __getitem__(self, name: str) -> Simulation:
         if name not in self.variants:
@@ -191,7 +209,7 @@ class Study:
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the files that ``compare`` does."""
-        with claimed(folder, self.run, list(self.variants), overwrite=overwrite) as out:
+        with claimed(folder, self.run, STUDY, list(self.variants), overwrite=overwrite) as out:
             # All are read first, since this may be the folder that they come from.
             for name, tables in {name: dict(v.tables) for name, v in self.variants.items()}.items():
                 with out.staging(name) as staging:
@@ -200,7 +218,7 @@ class Study:
 
     def conclude(self, out: Folder) -> None:
         first, table = next(iter(self.variants.values())), self.differences()
-        summary = {key: first.facts[key] for key in ("format", "version", "seed")} | {
+        summary = {key: first.facts[key] for key in ("format", "version", "seed", "varied")} | {
             "run": self.run,
             "variants": {n: v.figures | {"solves": v.solves} for n, v in self.variants.items()},
             "differences": table.dropna().to_dict("records"),

@@ -6,15 +6,16 @@ import pandas as pd
 
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Source, read_examinees, read_responses
+from shadowcat.formats.people import People, Tabular, read_examinees, read_responses
+from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
 
 
 def score(
     design: Design,
-    responses: Source,
+    responses: Tabular,
     *,
-    examinees: Source | None = None,
+    examinees: Tabular | None = None,
     blank: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -38,7 +39,10 @@ def score(
     finals = [design.final(end.responses, end.prior, end.path[0].theta) for end in ends]
     table = pd.DataFrame({"examinee": people.labels, **design.reporter.columns(ends, finals)})
     if out is not None:
-        inputs = [Path(s) for s in (responses, examinees) if isinstance(s, str | Path)]
+        inputs = [
+            without_sheet(Path(s))[0] for s in (responses, examinees) if isinstance(s, str | Path)
+        ]
+        inputs += design.inputs()
         publish_file(
             Path(out), csv_text(table).encode(), b"examinee,estimate_", inputs, overwrite=overwrite
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,15 +13,15 @@ from shadowcat.delivery.parts import name_of
 from shadowcat.delivery.restrictions import require_test
 from shadowcat.errors import InputError
 from shadowcat.formats.chances import COLUMNS, labels
-from shadowcat.formats.folders import Folder, claimed
-from shadowcat.formats.people import People, Source
-from shadowcat.simulation.batch import Batch, join
+from shadowcat.formats.folders import SIMULATION, STUDY, claimed
+from shadowcat.formats.people import People, Tabular
+from shadowcat.simulation.batch import Batch, Record
 from shadowcat.simulation.cohort import gather, whole
-from shadowcat.simulation.results import FORMAT, SavedTables, Simulation, Study
-from shadowcat.simulation.runner import Progress, advancing, calibrate, run
-from shadowcat.simulation.tally import Tally
+from shadowcat.simulation.results import Simulation, Study
+from shadowcat.simulation.runner import Advance, Progress, advancing, calibrate, run
+from shadowcat.simulation.summing import Summing
 from shadowcat.simulation.variants import run_id, variants_of
-from shadowcat.simulation.workers import Prepared, Workers, hired
+from shadowcat.simulation.workers import Prepared, hired
 
 DEFAULT_METHODS = ("shadow", "wdm", "mpi")
 
@@ -34,8 +33,8 @@ def simulate(
     seed: int = 0,
     workers: int = 1,
     cluster: str | None = None,
-    examinees: Source | None = None,
-    answers: Source | None = None,
+    examinees: Tabular | None = None,
+    answers: Tabular | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -46,7 +45,7 @@ def simulate(
     """
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
     name = name_of(require_design(design).settings.selection.method)
-    return _study(design, {name: design}, options, alone=True)[name]
+    return _study(design, {name: design}, options, [])[name]
 
 
 def compare(
@@ -58,8 +57,8 @@ def compare(
     seed: int = 0,
     workers: int = 1,
     cluster: str | None = None,
-    examinees: Source | None = None,
-    answers: Source | None = None,
+    examinees: Tabular | None = None,
+    answers: Tabular | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -74,7 +73,7 @@ def compare(
     if methods is not None or not grid:
         grid = {"selection.method": DEFAULT_METHODS if methods is None else methods, **grid}
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
-    return _study(design, variants_of(require_design(design), grid), options, alone=False)
+    return _study(design, variants_of(require_design(design), grid), options, list(grid))
 
 
 class Options(NamedTuple):
@@ -82,8 +81,8 @@ class Options(NamedTuple):
     seed: int
     workers: int
     cluster: str | None
-    examinees: Source | None
-    answers: Source | None
+    examinees: Tabular | None
+    answers: Tabular | None
     out: str | Path | None
     overwrite: bool
     progress: Progress | None
@@ -92,12 +91,17 @@ class Options(NamedTuple):
         seed = whole("the seed", self.seed, 0, 2**63 - 1) + offset
         return Batch(gather(design, self.n, seed, self.examinees, self.answers), 0, seed)
 
-    def folder(self, run: str, variants: Sequence[str] = ()) -> Any:
+    def folder(
+        self,
+        run: str,
+        designs: Iterable[Design],
+        tables: Sequence[str],
+        variants: Sequence[str] = (),
+    ) -> Any:
         if self.out is None:
             return nullcontext()
-        return claimed(
-            self.out, run, variants, [self.examinees, self.answers], overwrite=self.overwrite
-        )
+        inputs = [self.examinees, self.answers, *(path for d in designs for path in d.inputs())]
+        return claimed(self.out, run, tables, variants, inputs, overwrite=self.overwrite)
 
 
 def prepare(design: Design, people: People) -> Prepared:
@@ -114,93 +118,43 @@ def prepare(design: Design, people: People) -> Prepared:
     return prepared
 
 
-def _study(base: Design, variants: Mapping[str, Design], options: Options, *, alone: bool) -> Study:
-    everyone = options.cohort(base)
+def _study(
+    base: Design, variants: Mapping[str, Design], options: Options, varied: list[str]
+) -> Study:
+    everyone, alone = options.cohort(base), not varied
     names = [] if alone else list(variants)
     study = Study(run_id(variants.values(), [everyone.people], everyone.seed, names), {})
-    with options.folder(study.run, names) as out:
+    with options.folder(study.run, variants.values(), SIMULATION if alone else STUDY, names) as out:
         # Every variant is checked before the first one runs.
         ready = {name: prepare(design, everyone.people) for name, design in variants.items()}
         with hired(options.workers, options.cluster) as workers:
             for name in variants:
-                trial = _Trial(
-                    name, study.run, ready.pop(name), everyone, workers, options.progress
+                prepared, batch = ready.pop(name), everyone._replace(as_text=out is not None)
+                if out is not None and not alone and out.has_finished(name):
+                    total = len(everyone.people.labels)
+                    advancing(options.progress, f"{name} (kept)", total)(total)
+                    study.variants[name] = Simulation.load(out.path / name)
+                    continue
+                heading = {"run": study.run, "seed": everyone.seed, "varied": varied}
+                summing = Summing(name, heading, prepared.stepper, everyone.people)
+                if (chances := calibrate(prepared, workers, options.progress, name)) is not None:
+                    rows = pd.DataFrame(labels(prepared.design.bank), columns=COLUMNS[:2])
+                    summing.tables["sympson_hetter"] = rows.assign(chance=chances)
+                records = _counted(
+                    run(prepared, batch, workers, chances),
+                    advancing(options.progress, name, len(batch.people.labels)),
                 )
-                study.variants[name] = trial.in_memory() if out is None else trial.into(out, alone)
+                study.variants[name] = (
+                    summing.in_memory(records)
+                    if out is None
+                    else summing.into(out, records, alone=alone)
+                )
         if out is not None and not alone:
             study.conclude(out)
     return study
 
 
-class _Trial:
-    """One variant's run."""
-
-    def __init__(
-        self,
-        name: str,
-        run: str,
-        prepared: Prepared,
-        everyone: Batch,
-        workers: Workers,
-        progress: Progress | None,
-    ) -> None:
-        self._name, self._run, self._prepared, self._everyone = name, run, prepared, everyone
-        self._workers, self._progress = workers, progress
-        self._tally, self._tables = (
-            Tally(prepared.stepper, everyone.people),
-            dict[str, pd.DataFrame](),
-        )
-
-    def in_memory(self) -> Simulation:
-        responses = pd.DataFrame(join(list(self._responses(as_text=False))))
-        return Simulation(self._name, self._facts(), {"responses": responses, **self._tables})
-
-    def into(self, out: Folder, alone: bool) -> Simulation:
-        inner = "" if alone else self._name
-        if not alone and out.has_finished(inner):
-            total = len(self._everyone.people.labels)
-            advancing(self._progress, f"{self._name} (kept)", total)(total)
-            return Simulation.load(out.path / inner)
-        with out.staging(inner) as staging:
-            with (staging / "responses.csv").open("w", encoding="utf-8", newline="") as file:
-                file.writelines(self._responses(as_text=True))
-            facts = self._facts()
-            result = Simulation(
-                self._name, facts, SavedTables(out.path / inner, facts, self._tables)
-            )
-            result.write(staging, self._tables, alone=alone)
-        return result
-
-    def _responses(self, *, as_text: bool) -> Iterator[Any]:
-        """Runs the tests. Once they are over, the other tables are complete."""
-        chances = calibrate(self._prepared, self._workers, self._progress, self._name)
-        advance = advancing(self._progress, self._name, len(self._everyone.people.labels))
-        for record in run(
-            self._prepared, self._everyone._replace(as_text=as_text), self._workers, chances
-        ):
-            self._tally.add(record)
-            yield from record.responses
-            advance(len(record.lengths))
-        self._tables |= self._tally.tables()
-        self._tally.use.warn_of_overexposure(self._name)
-        if chances is not None:
-            rows = pd.DataFrame(labels(self._prepared.design.bank), columns=COLUMNS[:2])
-            self._tables["sympson_hetter"] = rows.assign(chance=chances)
-
-    def _facts(self) -> dict[str, Any]:
-        texts = {name: _text_columns(table) for name, table in self._tables.items()}
-        return {
-            "format": FORMAT,
-            "version": version("shadowcat"),
-            "run": self._run,
-            "variant": self._name,
-            "seed": self._everyone.seed,
-            **self._tally.figures(self._tables["examinees"]),
-            "solves": dict(self._tally.solves),
-            "design": self._prepared.design.resolved(),
-            "tables": {"responses": ["examinee", "item"], **texts},
-        }
-
-
-def _text_columns(table: pd.DataFrame) -> Iterable[str]:
-    return [str(name) for name, column in table.items() if column.dtype.kind == "O"]
+def _counted(records: Iterable[Record], advance: Advance) -> Iterator[Record]:
+    for record in records:
+        yield record
+        advance(len(record.lengths))

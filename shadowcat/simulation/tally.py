@@ -71,8 +71,13 @@ class Tally:
 
     def figures(self, examinees: pd.DataFrame) -> dict[str, float]:
         """Without those that are not defined, such as RMSE where no ability is known."""
-        lengths, waited = examinees["length"].to_numpy(), self._waits.cumsum() / self._waits.sum()
-        tail = 1000 * _WAITS[np.searchsorted(waited[:-1], [0.5, 0.99, 1]).clip(max=len(_WAITS) - 1)]
+        lengths, times = examinees["length"].to_numpy(), {}
+        if waited := self._waits.sum():
+            places = np.searchsorted(self._waits.cumsum()[:-2], waited * np.array([0.5, 0.99, 1]))
+            times = {"ms_per_item": 1000 * self._seconds / max(lengths.sum(), 1)}
+            times |= dict(
+                zip(["ms_median", "ms_99th", "ms_slowest"], 1000 * _WAITS[places], strict=True)
+            )
         found: dict[str, Any] = {
             "examinees": len(lengths),
             "mean_length": lengths.mean(),
@@ -82,8 +87,7 @@ class Tally:
             "violations": examinees["violations"].mean(),
             "valid_tests": (examinees["violations"] == 0).mean(),
             **self.use.figures(),
-            "ms_per_item": 1000 * self._seconds / max(lengths.sum(), 1),
-            **dict(zip(["ms_median", "ms_99th", "ms_slowest"], tail, strict=True)),
+            **times,
         }
         return {
             name: np.asarray(value).item() for name, value in found.items() if np.isfinite(value)

@@ -11,7 +11,8 @@ import numpy as np
 from shadowcat.blueprint.rules import Length
 from shadowcat.delivery.design import Design, require_design
 from shadowcat.errors import InfeasibleError, InputError, suggestion
-from shadowcat.formats.people import People, Source
+from shadowcat.formats.folders import TRADEOFF
+from shadowcat.formats.people import People, Tabular
 from shadowcat.irt.likelihood import Responses
 from shadowcat.simulation.accuracy import matrix
 from shadowcat.simulation.batch import Batch
@@ -37,8 +38,8 @@ def tradeoff(
     seed: int = 0,
     workers: int = 1,
     cluster: str | None = None,
-    examinees: Source | None = None,
-    answers: Source | None = None,
+    examinees: Tabular | None = None,
+    answers: Tabular | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -53,13 +54,14 @@ def tradeoff(
         raise InputError(
             "a trade-off needs one or more designs, of the same dimensions and lengths"
         )
-    names = list(dict.fromkeys(["fixed", *(RULES if rules is None else rules)]))
-    for name in set(names) - RULES.keys():
-        raise InputError(f"there is no rule {name!r}{suggestion(str(name), RULES)}")
+    rules = list(RULES) if rules is None else [rules] if isinstance(rules, str) else rules
+    names = list(dict.fromkeys(["fixed", *rules]))
+    if unknown := [str(name) for name in names if name not in RULES]:
+        raise InputError(f"there is no rule {unknown[0]!r}{suggestion(unknown[0], RULES)}")
     cohorts = [options.cohort(d, number) for number, d in enumerate(designs)]
     run_ = run_id(designs, [cohort.people for cohort in cohorts], cohorts[0].seed, names)
 
-    with options.folder(run_) as folder, hired(workers, cluster) as hands:
+    with options.folder(run_, designs, TRADEOFF) as folder, hired(workers, cluster) as hands:
         trials = _Trials(designs, cohorts, hands, progress)
         log = trials.log(names)
         truths = np.concatenate(
@@ -186,7 +188,11 @@ class _Trials:
                     chances = calibrate(prepared, self._workers)
                     for record in run(prepared, cohort, self._workers, chances):
                         parts.append(
-                            (record.lengths, matrix(record.report, "estimate", design.dimensions))
+                            (
+                                record.lengths,
+                                matrix(record.report, "estimate", design.dimensions),
+                                ~record.misses.any(1),
+                            )
                         )
                         advance(len(record.lengths))
             except InfeasibleError:

@@ -12,7 +12,7 @@ from shadowcat.exposure.limits import limits_of
 from shadowcat.formats.chances import labels
 from shadowcat.simulation.accuracy import CENTRES
 from shadowcat.simulation.batch import Record
-from shadowcat_solvers.compiled import Ints
+from shadowcat_solvers.compiled import Bools, Ints
 
 
 class BankUse:
@@ -32,7 +32,14 @@ class BankUse:
         self._examinees += len(bands)
 
     def figures(self) -> dict[str, Any]:
-        return self._figures(self._uses[: len(self._design.bank)], np.array(self._examinees))
+        found = self._figures(self._uses[: len(self._design.bank)], np.array(self._examinees))
+        return found | (
+            {"over_limit": self._over().sum()} if self._design.blueprint.exposure_limits else {}
+        )
+
+    def _over(self) -> Bools:
+        """By more than rounding to whole examinees explains."""
+        return self._uses - self._limits * self._examinees > max(2, 0.01 * self._examinees)
 
     def tables(self, by_ability: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """``by_ability`` has a row for each dimension and band, and gains this class's figures."""
@@ -57,7 +64,7 @@ class BankUse:
         n, bank = self._examinees, self._design.bank
         over = self._uses - self._limits * n
 
-        if over.max() > max(2, 0.01 * n):
+        if self._over().any():
             kind, id_ = labels(bank)[worst := int(over.argmax())]
             warn(
                 f"{name}: {kind} {id_} has the exposure rate {self._uses[worst] / n:.3f}, over "

@@ -14,7 +14,7 @@ import numpy as np
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.parts import is_object, name_of
 from shadowcat.errors import InputError
-from shadowcat.formats.folders import OURS
+from shadowcat.formats.folders import REPORT, STUDY, SUMMARY
 from shadowcat.formats.people import People
 
 MOST_VARIANTS = 1000
@@ -32,7 +32,7 @@ def variants_of(design: Design, grid: Mapping[str, Sequence[Any]]) -> dict[str, 
     variants: dict[str, Design] = {}
     for values in combinations:
         name = "_".join(map(_label, grid, values))[:200]
-        name += "_" * (name.casefold() in OURS)
+        name += "_" * (name.casefold() in (REPORT, SUMMARY, f"{STUDY[0]}.csv"))
         if name.casefold() in map(str.casefold, variants):
             raise InputError(f"two variants would be named {name!r}; is a value repeated?")
         variants[name] = variant = design.varied(dict(zip(grid, values, strict=True)))
@@ -49,7 +49,7 @@ def _shape(design: Design) -> object:
 
 def _label(key: str, value: Any) -> str:
     """Safe as a folder's name."""
-    if key == "bank.database" or (key == "bank" and "database" in value):
+    if key == "bank.database" or (isinstance(value, Mapping) and "database" in value):
         raise InputError("bank.database cannot vary, since a variant's name would show its URL")
     value = name_of(value) if is_object(value) else value
     text = json.dumps(

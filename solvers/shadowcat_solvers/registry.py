@@ -1,6 +1,6 @@
 """Parts that are found by name through entry points, the built-in ones included."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import TypeVar
@@ -29,6 +29,15 @@ class Registry(Mapping[str, Part]):
         for point in sorted(_installed().select(group=self.group), key=lambda point: point.name):
             found.setdefault(point.name.lower(), []).append(point)
         return found
+
+    def restrict(self, allowed: Collection[str]) -> None:
+        """For the rest of this process, hide the parts of other packages but for these."""
+        for name, points in list(self._points.items()):
+            ours = all(
+                point.dist is not None and point.dist.name == "shadowcat" for point in points
+            )
+            if not (ours or name in map(str.lower, allowed)):
+                del self._points[name]
 
     def __getitem__(self, name: str) -> Part:
         if name not in self._loaded:

@@ -158,3 +158,42 @@ def test_listed_enemies_are_pairs():
     assert [bool(sc.audit(design, test)) for test in tests] == [True, True, False]
     with pytest.raises(sc.InputError, match="row 0: E lists '7'"):
         sc.Design(sc.Bank.from_frame(items.assign(E="7")), [sc.Length(2), sc.Enemies(listed="E")])
+
+
+def test_a_row_of_data_is_never_taken_for_the_header(tmp_path):
+    path = tmp_path / "bank.csv"
+    for top in ("", "0,1,2,3\n", "Title,B\na,b,c,d\n"):
+        path.write_text(f"{top}1.2,0.5,0.1,1\n0.8,-1,0,1\n0.9,2,0.2,1\n")
+        assert sc.mdisc(sc.import_bank(path, "catsim")).tolist() == [1.2, 0.8, 0.9]
+
+
+@pytest.mark.parametrize(
+    ("layout", "text", "options", "message"),
+    [
+        ("abc", "id,a,b\nq,1,0\n\nid,a,b,c\ns,1,1,.2", {}, "more cells than the header"),
+        ("abc", "id,steep,b\nq,1.2,0", {}, "If steep is the slope"),
+        ("abc", "id,a,b,c_est\nq,1,0,.2", {}, "c_est is not part"),
+        ("abc", "id,a,b,tau1\nq,1,0,.2", {}, "tau1 is not part"),
+        ("abc", "id,a,b,c\nq,1,0,#N/A", {}, "C is '#N/A'"),
+        ("abc", "id a b c\nr 1.2  .2", {}, "too few cells"),
+        ("abc", "id,a,b\nq,1,0\nMean,1,0", {}, "summary row"),
+        ("abc", "id,a,b1,b2\nQ,1,0,1", {"model": {"*": "graded", "q": "gpcm"}}, "given for q"),
+        ("catr", "alphaj,deltaj1,deltaj2\n1,0,1", {"model": "PCM"}, "the model gpcm, not pcm"),
+        ("testdesign", "ID,MODEL,PAR1,PAR2,PAR3\nq,GPC,1,-1,0\nr,GPC,1,1,0", {}, "padding"),
+    ],
+)
+def test_a_parameter_is_never_passed_over(layout, text, options, message, tmp_path):
+    (tmp_path / "bank").write_text(text + "\n")
+    with pytest.raises(sc.InputError, match=message):
+        sc.import_bank(tmp_path / "bank", layout, D=1, **options)
+
+
+def test_an_ambiguous_number_stays_so_and_a_pack_spares_its_inputs(tmp_path):
+    (tmp_path / "bank").write_text("id;a;b;W\nq;1,25;0;1.200\nr;1,2;1;850\n")
+    sc.import_bank(tmp_path / "bank", "abc", D=1, out=tmp_path)
+    (tmp_path / "rules.csv").write_text("TYPE,WHAT,CONDITION,LB,UB\nNumber,Item,,1,1\n")
+    design = sc.Design.load(tmp_path / "design.toml")
+    with pytest.raises(sc.InputError, match="ambiguous"):
+        sc.Design(design.bank, [sc.Length(1), sc.Sum("W", max=900)])
+    with pytest.raises(sc.InputError, match="is an input"):
+        sc.pack(design, tmp_path / "items.csv", overwrite=True)

@@ -86,11 +86,11 @@ def test_a_package_becomes_a_design(version, tmp_path):
         for name in ("STID", "content area", "category.easy", "interactionType")
     ]
     assert found == [["P", "P"], ["algebra", "data"], ["TRUE", "FALSE"], ["choice", "NA"]]
-    assert design.blueprint.rules[0].describe() == 'exactly 2 items where SECTION == "S"'
+    assert design.blueprint.rules[0].describe() == 'exactly 2 items where ID %in% c("Q1", "Q2")'
 
 
 def test_several_sets_of_parameters_need_a_choice(tmp_path):
-    other = statistic("B-Param", "Q1", 2, "boys")
+    other = statistic("B-Param", "Q1", 2, "boys") + statistic("A-Param", "Q1", 1, "boys")
     with pytest.raises(sc.InputError, match=r"several values of B.*boys"):
         sc.import_bank(package(tmp_path / "p.zip", extra=other), "qti", D=1, model="gpcm")
     assert sc.mdiff(sc.import_bank(tmp_path / "p.zip", "qti", D=1, group="boys")).loc["Q1", 1] == 2

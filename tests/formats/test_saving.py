@@ -85,7 +85,10 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
     book.active.merge_cells("B2:B3")
     book.copy_worksheet(book.active)["C3"] = "=1+1"
     book.save(path)
-    cells = [column.text for column in read_table(tmp_path / "b.xlsx#sheet", ["ID"]).columns]
+    cells = [
+        column.text
+        for column in read_table(tmp_path / "b.xlsx#sheet", ["ID"], percents=True).columns
+    ]
     assert cells == [["007", "NA"], ["x", "x"], ["25%", "TRUE"]]
     with pytest.raises(sc.InputError, match="formula in C3 has no value"):
         read_table(tmp_path / "b.xlsx#Sheet Copy", ["ID"])

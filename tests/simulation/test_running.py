@@ -67,7 +67,9 @@ def test_an_interrupted_study_goes_on_from_its_finished_variants(tmp_path):
     study = sc.compare(DESIGN, 50, out=tmp_path, progress=lambda name, *_: names.add(name))
     assert names == {"shadow (kept)", "wdm (kept)", "mpi"}
     columns = ["variant", "examinee", "item", "score"]
-    assert study.responses[columns].equals(sc.compare(DESIGN, 50).responses[columns])
+    whole = sc.compare(DESIGN, 50)
+    assert study.responses[columns].equals(whole.responses[columns])
+    assert study.differences().equals(whole.differences())
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
@@ -92,3 +94,15 @@ def test_a_run_with_an_object_for_a_part_is_never_taken_for_another(tmp_path):
     run(lambda progress: True)
     with pytest.raises(sc.InputError, match="not from this run"):
         run(lambda progress: False)
+
+
+def test_repeating_a_run_spares_what_it_did_not_write(tmp_path):
+    sc.compare(DESIGN, 5, methods=["wdm"], out=tmp_path)
+    (tmp_path / "responses.csv").write_text("mine")
+    sc.compare(DESIGN, 5, methods=["wdm"], out=tmp_path)
+    assert (tmp_path / "responses.csv").read_text() == "mine"
+    sc.simulate(DESIGN, 5, seed=9, out=tmp_path / "wdm", overwrite=True)
+    with pytest.raises(sc.InputError, match="not from this run"):
+        sc.compare(DESIGN, 5, methods=["wdm"], out=tmp_path)
+    with pytest.raises(sc.InputError, match="another run"):
+        sc.Study.load(tmp_path)

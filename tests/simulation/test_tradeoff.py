@@ -25,7 +25,7 @@ def test_each_row_is_what_a_simulation_with_that_rule_gives(rules, settings):
         row = own.iloc[len(own) // 2]
         threshold = int(row["threshold"]) if row["rule"] == "fixed" else row["threshold"]
         figures = sc.simulate(design.varied({row["key"]: threshold}), 30, seed=3).figures
-        for key in ("mean_length", "sd_length", "rmse", "bias"):
+        for key in ("mean_length", "sd_length", "rmse", "bias", "valid_tests"):
             assert row[key] == pytest.approx(figures[key]), row["rule"]
 
 

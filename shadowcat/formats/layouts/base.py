@@ -19,6 +19,10 @@ from shadowcat_solvers.registry import Registry
 
 MOST_ITEMS = 500_000
 Row = Mapping[str, tuple[str, float]]  # The text and number of each parameter cell.
+# Names under which parameters come, in no layout's own spelling.
+GUESSING = r"(.*\.)?(GUESS|ASYMPTOTE).*|LOWER|(C|G)\.(EST|PAR|VAL).*|(IRT|PAR.*)\.?C"
+SLOPE = r"(.*\.)?(SLOPE|DISCRIM).*|DISC|ALPHA\.?\d*|A\.?(EST|PAR|VAL).*|(IRT|PAR.*)\.?A"
+_STEP = r"(TAU|STEP|THRESHOLD|DELTA|DJ|CB)\.?\d+"
 _SYNONYMS = {"grm": "graded", "gr": "graded", "gpc": "gpcm", "pc": "pcm", "nrm": "nominal"}
 
 
@@ -193,15 +197,19 @@ def series(columns: Collection[str], prefix: str, first: int) -> list[str]:
 def refuse_foreign(
     columns: Mapping[str, Column], own: Collection[str], pattern: str, hint: str
 ) -> None:
-    """A column that looks like a parameter must not pass for an attribute."""
+    """A column of numbers that looks like a parameter must not pass for an attribute."""
     for key, column in columns.items():
-        if key not in own and re.fullmatch(pattern, key):
+        if (
+            key not in own
+            and re.fullmatch(f"{pattern}|{_STEP}", key)
+            and not np.isnan(column.numbers).all()
+        ):
             raise InputError(f"the column {column.name} is not part of {hint}")
 
 
 def number(row: Row, key: str, default: float | None = None) -> float:
     text, value = row.get(key, ("", math.nan))
-    if text in MISSING:
+    if text in MISSING - {"#N/A"}:  # That is a lookup that failed.
         if default is None:
             raise InputError(f"{key} has no value")
         return default
@@ -224,14 +232,13 @@ def refuse_padding(steps: list[Column], polytomous_rows: Sequence[bool] | None =
     if len(steps) < 2:
         return
     values = np.array([column.numbers for column in steps]).T
-    blanks_pad = np.isnan(values[:, -1]).any() and not np.isnan(values[:, -1]).all()
-    longer = np.nan_to_num(values).any(0)
-    for index in np.flatnonzero((values == 0).any(1)).tolist():
+    stepped = ~np.isnan(values[:, 1]) if polytomous_rows is None else np.array(polytomous_rows)
+    last = values[stepped, -1]
+    # Unless blanks pad some row, a 0 in the last column may be padding; but not if it is alone.
+    padded = len(last) > 1 and not np.isnan(last).any()
+    for index in np.flatnonzero(stepped & (values == 0).any(1)).tolist():
         own = values[index][~np.isnan(values[index])]
-        suspect = (
-            len(own) > 1 and own[-1] == 0 and (polytomous_rows is None or polytomous_rows[index])
-        )
-        if suspect and (own[-2] == 0 or (longer[len(own) - 1] and not blanks_pad)):
+        if len(own) > 1 and own[-1] == 0 and (own[-2] == 0 or padded):
             raise InputError(
                 f"the last step in row {steps[0].rows[index]} is 0. If that is padding, leave it "
                 "blank, or it would add a score category; if it is a step, write 1e-9"

@@ -9,6 +9,14 @@ from shadowcat.formats.layouts import base
 from shadowcat.formats.sources import Source
 from shadowcat.irt.items import PARTIAL_CREDIT, Item
 
+_HEADERS = {
+    "graded": "ALPHAJ BETAJ",
+    "mgrm": "ALPHAJ BJ C",
+    "pcm": "DELTAJ",
+    "gpcm": "ALPHAJ DELTAJ",
+    "rsm": "LAMBDAJ DELTA",
+    "nominal": "ALPHA C",
+}
 _UNNAMED = re.compile(r"[VX]?\d+")
 _PARAMETER = re.compile(r"([ABCD]|ALPHA|BETA|DELTA|LAMBDA)J?\.?\d*|[VX]?\d+")
 
@@ -28,7 +36,7 @@ def _by_position(columns: Mapping[str, Column], *orders: str) -> list[str]:
 
 
 class Catsim(base.TableLayout):
-    D, headers, first_number = 1.0, (["B"], ["0", "1"]), 0
+    D, headers, first_number = 1.0, (["B"],), 0
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         keys = [key for key in columns if _UNNAMED.fullmatch(key)]
@@ -66,6 +74,12 @@ class CatR(base.TableLayout):
             return _by_position(columns, "ABCD")
         if sorted(keys) == list("ABCD"):
             raise InputError(f"the columns a, b, c and d are dichotomous, not {self._model}")
+        stems = " ".join(dict.fromkeys(key.rstrip("0123456789.") for key in keys))
+        if stems in _HEADERS.values() and stems != _HEADERS[str(self._model)]:
+            (own,) = (model for model, header in _HEADERS.items() if header == stems)
+            raise InputError(
+                f"its columns are those that catR gives the model {own}, not {self._model}"
+            )
         base.refuse_padding([columns[key] for key in keys])
         return keys
 

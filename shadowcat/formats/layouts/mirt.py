@@ -27,6 +27,8 @@ class Mirt(base.TableLayout):
             return self._from_values(table, options)
         if "A" in columns and not columns.keys() & {"A1", "C"}:
             return Plain().from_table(table, options)
+        if options.model is not None:
+            raise InputError(f"{table.source}: its columns give each item's model, so state none")
         return super().from_table(table, options)
 
     def fits(self, columns: Mapping[str, Column]) -> bool:
@@ -38,7 +40,7 @@ class Mirt(base.TableLayout):
         base.refuse_foreign(
             columns,
             (),
-            r"[BC]\d?" if "G" in columns else r"[BC]\d?|.*(GUESS|ASYMPTOTE).*",
+            r"[BC]\d?" if "G" in columns else rf"[BC]\d?|{base.GUESSING}",
             "mirt's slope-intercept layout (a1.., d, g, u); rename it to g if it is the guessing "
             "parameter, or to something else if it is an attribute",
         )

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from shadowcat.attributes import MISSING, Column
 from shadowcat.errors import InputError
 from shadowcat.formats.layouts import base
@@ -15,6 +17,22 @@ class Plain(base.TableLayout):
 
     takes, headers = ("model",), (["B"], ["B1"])
 
+    def from_table(self, table: Table, options: base.Options) -> base.Reading:
+        reading, columns = super().from_table(table, options), table.keyed()
+        for key, column in () if "A" in columns else columns.items():
+            values = column.numbers
+            if (
+                key not in [*reading.parameters, "ID"]
+                and (values % 1 > 0).any()
+                and (values > 0).all()
+                and 0.6 < np.median(values) < 4
+            ):
+                raise InputError(
+                    f"{table.source}: there is no column a. If {column.name} is the slope, rename "
+                    "it; if every slope is 1, add a column a"
+                )
+        return reading
+
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         self._steps = base.series(columns, "B", 1)
         keys = [key for key in ("A", "B", "C", "G", "U") if key in columns] + self._steps
@@ -23,7 +41,13 @@ class Plain(base.TableLayout):
         base.refuse_foreign(
             columns,
             keys,
-            r"D|[ACD]\.?\d+|(.*\.)?(GUESS|ASYMPTOTE|SLOPE|DISCRIM|ALPHA).*|[AC]\.?PAR.*|(IRT|PAR.*)\.?[AC]",
+            "|".join(
+                [
+                    r"D|[ACD]\.?\d+",
+                    *[base.SLOPE] * ("A" not in columns),
+                    *[base.GUESSING] * (not {"C", "G"} & columns.keys()),
+                ]
+            ),
             "this layout (a, b, c, u, b1..). With bank.columns or --column, rename it to a if it "
             "is the slope, c if it is guessing, u if it is the upper asymptote, or else to any "
             "other name",
@@ -35,10 +59,13 @@ class Plain(base.TableLayout):
         a = base.number(row, "A") if "A" in row else 1.0
         lower, upper = base.number(row, "C" if "C" in row else "G", 0.0), base.number(row, "U", 1.0)
         if not (steps := base.packed(row, self._steps)):
+            if lower and row.get("MODEL", [""])[0].upper() in ("1PL", "2PL", "RASCH"):
+                raise InputError(f"a {row['MODEL'][0]} item has no guessing parameter")
             return base.dichotomous(a, base.number(row, "B"), lower, upper)
         if row.get("B", [""])[0] not in MISSING or (lower, upper) != (0, 1):
             raise InputError("an item with the steps b1.. cannot also have b or asymptotes")
-        if row.get("MODEL", [""])[0] not in MISSING:
+        named = isinstance(options.model, Mapping) and id_ in options.model
+        if row.get("MODEL", [""])[0] not in MISSING and not named:
             options = replace(options, model=row["MODEL"][0])
         model = options.model_of(id_, ["graded", "gpcm", "pcm"]) if len(steps) > 1 else "graded"
         return base.polytomous(model, a, steps)
@@ -50,13 +77,18 @@ class Naep(base.TableLayout):
     D, headers, id_column = 1.7, (["A", "B"],), "NAEPid"
 
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
-        reading, subtest = super().from_table(table, options), table.keyed().get("SUBTEST")
+        reading, subtest = (
+            super().from_table(table, options),
+            table.keyed().get("SUBTEST") or table.keyed().get("SUBSCALE"),
+        )
         return reading if subtest is None else replace(reading, subtests=subtest.text)
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         self._deviations = base.series(columns, "D", 1)
         keys = [key for key in ("A", "B", "C") if key in columns] + self._deviations
-        base.refuse_foreign(columns, keys, r"[DGU]|[ABC]\d+", "NAEP's layout (a, b, c, d1..)")
+        base.refuse_foreign(
+            columns, keys, rf"[DGU]|[ABC]\d+|{base.GUESSING}", "NAEP's layout (a, b, c, d1..)"
+        )
         base.refuse_padding([columns[key] for key in self._deviations])
         return keys
 

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element
 
+from shadowcat.attributes import column_key
 from shadowcat.errors import Faults, InputError, listing
 from shadowcat.formats.cells import strict_number
 from shadowcat.formats.files import Archive, is_zip
 from shadowcat.formats.layouts import base
-from shadowcat.formats.qti.documents import children, local, parse, text_of, within
+from shadowcat.formats.qti.documents import children, local, parse, within, wording
 from shadowcat.formats.qti.packages import Package
 from shadowcat.formats.sources import Source
 from shadowcat.formats.tables import table_of
 from shadowcat.irt.items import Item
 
-_PARAMETER = re.compile(r"(?:IRT)?[-_ ]?([A-Z])[-_ ]?PAR(?:A?M|AMETER)")
+_PARAMETER = re.compile(r"(?:IRT)?[-_ ]?([A-Z])(?:[-_ ]?PAR(?:A?M|AMETER)|(?<=IRT[-_ ].))")
 Statistics = dict[str, list[Element]]  # By the parameter's letter.
 
 
@@ -25,6 +26,7 @@ class Qti(base.Layout):
         package = Package(Archive(data, source.name)) if is_zip(data := source.data()) else None
         usage = {source.name: parse(data, source.name)} if package is None else package.usage
         found = list(_parameters(usage))
+        sloped = any(letter == "A" for _, _, letter, _ in found)
         if options.group is not None:
             options.group_among(
                 source.name, dict.fromkeys(g for groups, *_ in found for g in groups)
@@ -57,12 +59,19 @@ class Qti(base.Layout):
         faults.raise_any()
         for _, target, letter, element in found:
             statistics[min(places[target])].setdefault(letter, []).append(element)
-        items, sloped = list[Item | None](), any("A" in own for own in statistics)
+        items = list[Item | None]()
+        for statistic in (
+            () if sloped or not found else (s for root in usage.values() for s in root)
+        ):
+            if re.fullmatch(base.SLOPE, column_key(name := statistic.get("name", ""))):
+                raise InputError(
+                    f"{source.name}: there is no A-Param; if {name} is the slope, call it that"
+                )
         for id_, own in zip(table.need("ID").text, statistics, strict=True):
             with faults.at(f"{source.name} (item {id_})"):
                 items.append(_item(id_, _values(own, groups), sloped, options) if own else None)
         faults.raise_any()
-        return base.Reading(table, items, rules=[] if package is None else package.rules)
+        return base.Reading(table, items, rules=[] if package is None else package.rules())
 
 
 def _places(names: list[list[str]]) -> dict[str, set[int]]:
@@ -94,7 +103,9 @@ def _parameters(
 
 
 def _values(statistics: Statistics, groups: list[str]) -> dict[str, list[float]]:
-    found = {}
+    found, contexts = {}, [{e.get("context") for e in own} for own in statistics.values()]
+    if not set.intersection(*contexts):
+        raise InputError(f"its parameters come from different contexts, among {listing(groups)}")
     for letter, elements in statistics.items():
         steps = local(elements[0].tag) == "categorizedstatistic"
         if letter not in ("D" if steps else "ABC"):
@@ -111,7 +122,7 @@ def _values(statistics: Statistics, groups: list[str]) -> dict[str, list[float]]
 
 def _numbers(statistic: Element) -> list[float]:
     if not (entries := list(within(statistic, "mapentry"))):
-        return [strict_number(next(map(text_of, children(statistic, "value")), ""))]
+        return [strict_number(next(map(wording, children(statistic, "value")), ""))]
     steps = {re.sub(r"\D", "", e.get("mapKey", "")): e.get("mappedValue", "") for e in entries}
     keys = [str(k + 1) for k in range(len(entries))]
     if steps.keys() != set(keys):

@@ -26,6 +26,10 @@ class TestDesign(base.TableLayout):
         keys = base.series(columns, "PAR", 1) or keys[keys.index("MODEL") + 1 :]
         hint = "TestDesign's layout; if it is a parameter, name it PAR1, PAR2, ..."
         base.refuse_foreign(columns, keys, r"(PRA|APR|PARM|PARAM|PARAMETER)\.?\d+", hint)
+        if "D" in columns and set(columns["D"].numbers.tolist()) & {1.7, 1.702}:
+            raise InputError("the column D is not read as the metric; set bank.D, and rename it")
+        if keys[:2] == ["B", "A"]:
+            raise InputError("parameters go by position here, and the slope a must come before b")
         stepped = [model.upper() in (*_MODELS[3:6], *"456") for model in columns["MODEL"].text]
         base.refuse_padding([columns[key] for key in keys], stepped)
         return ["MODEL", *keys]

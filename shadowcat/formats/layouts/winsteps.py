@@ -33,8 +33,8 @@ class Winsteps(base.TableLayout):
         columns = [replace(c, name=_ALIASES.get(key, c.name)) for key, c in table.keyed().items()]
         table = replace(table, columns=columns)
         names = table.keyed().get("NAME")
-        if names is not None and len(set(names.text) - {""}) == len(table):
-            self.id_column = "NAME"
+        unique = names is not None and len(set(names.text) - {""}) == len(table)
+        self.id_column = "NAME" if unique else "ENTRY"
         return self.from_table(table, options)
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
@@ -43,19 +43,19 @@ class Winsteps(base.TableLayout):
             raise InputError(f"an IFILE needs the column(s) {listing(absent)}")
         status, count, score, error = (columns[key].numbers for key in _FIRST[2:])
         with np.errstate(divide="ignore", invalid="ignore"):
-            # A dichotomous item's error in logits is at least this, and seldom thrice it.
+            # A dichotomous item's error in logits is at least this, and twice it for few items.
             least = np.sqrt(count / (score * (count - score)))
         ratios = ((error + 0.005) / least)[(status > 0) & (least > 0) & np.isfinite(least)]
         odd = (status > 0) & (
             (score > count) | ((status == 1) & (error + 0.005 < 0.9 * least) & np.isfinite(least))
         )
-        if len(ratios) and np.median(ratios) > 4:
+        if len(ratios) and np.quantile(ratios, 0.1) > 1.95:
             raise InputError("the errors are too large for logits; write the IFILE with USCALE=1")
         if odd.any():
             ids = listing([columns["ID"].text[k] for k in np.flatnonzero(odd).tolist()], 8)
             raise InputError(
-                f"the scores or errors of {ids} do not fit dichotomous items in logits. An IFILE "
-                "has no steps; give polytomous items in the abc layout, as b1, b2, ..."
+                f"the scores or errors of {ids} do not fit dichotomous items in logits (USCALE=1). "
+                "An IFILE has no steps; give polytomous items in the abc layout, as b1, b2, ..."
             )
         return ["MEASURE", "STATUS"]
 

@@ -35,7 +35,7 @@ def within(element: Element, name: str) -> Iterator[Element]:
     return (inner for inner in element.iter() if local(inner.tag) == name)
 
 
-def text_of(element: Element) -> str:
+def wording(element: Element) -> str:
     """Of a LOM field, its value or its first translation."""
     inner = [e for name in ("value", "string", "langstring") for e in children(element, name)]
     return " ".join("".join((inner[0] if inner else element).itertext()).split())

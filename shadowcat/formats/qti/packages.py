@@ -1,5 +1,6 @@
 """A package's items: their ids, metadata and shared stimuli."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 from urllib.parse import quote
@@ -8,7 +9,7 @@ from xml.etree.ElementTree import Element
 from shadowcat.attributes import column_key
 from shadowcat.errors import Faults, InputError, listing
 from shadowcat.formats.files import Archive
-from shadowcat.formats.qti.documents import children, local, member, parse, text_of, within
+from shadowcat.formats.qti.documents import children, local, member, parse, within, wording
 from shadowcat.formats.tables import Table, table_of
 
 MANIFEST = "imsmanifest.xml"
@@ -43,10 +44,14 @@ class Entry:
 class Package:
     def __init__(self, archive: Archive) -> None:
         self._archive, self.name = archive, archive.name
+        if MANIFEST not in archive:
+            raise InputError(
+                f"{self.name}: {MANIFEST} must be at the archive's root, not in a folder"
+            )
         resources = list(within(self._xml(MANIFEST), "resource"))
         self._resources = {resource.get("identifier", ""): resource for resource in resources}
         self.entries: dict[str, Entry] = {}  # By file.
-        self.rules: list[list[str]] = []
+        self._quotas: list[tuple[str, str, list[Entry], str]] = []
         self.usage: dict[str, Element] = {}
         # By file, since each item may call the same stimulus by another name.
         shared = [resource for resource in resources if "stimulus" in resource.get("type", "")]
@@ -70,15 +75,23 @@ class Package:
         entries = list(self.entries.values())
         if not entries:
             raise InputError(f"{self.name}: the manifest lists no items")
-        keys = list(dict.fromkeys(key for entry in entries for key in entry.values))
-        if len(keys) > _MOST_ATTRIBUTES:
-            raise InputError(
-                f"{self.name}: its metadata makes over {_MOST_ATTRIBUTES:,} attributes"
-            )
-        cells = {"ID": [entry.id for entry in entries]}
-        for key in keys:
-            absent = ["FALSE" if key.startswith("CATEGORY.") else "NA"]
-            cells[key] = ["|".join(entry.values.get(key, absent)) for entry in entries]
+        several = {key for entry in entries for key, own in entry.values.items() if len(own) > 1}
+        cells, spelt = {"ID": [entry.id for entry in entries]}, dict[str, str]()
+        for row, entry in enumerate(entries):
+            for key, own in entry.values.items():
+                # Joined into one cell, several values would each escape a comparison.
+                flags = key in several or key == "CATEGORY"
+                for value in own:
+                    name = column_key(f"{key} {value}") if flags else key
+                    if flags and spelt.setdefault(name, value).casefold() != value.casefold():
+                        name += "." + value.encode().hex().upper()
+                    if name not in cells and len(cells) > _MOST_ATTRIBUTES:
+                        raise InputError(
+                            f"{self.name}: its metadata makes over {_MOST_ATTRIBUTES:,} attributes"
+                        )
+                    if name not in cells:
+                        cells[name] = ["FALSE" if flags else "NA"] * len(entries)
+                    cells[name][row] = "TRUE" if flags else value
         return table_of(
             f"{self.name} (items in the manifest's order)", cells, range(1, len(entries) + 1)
         )
@@ -129,31 +142,41 @@ class Package:
         for name in ("usagedataref", "qtiusagedataref"):
             for reference in within(test, name):
                 self._read_usage(member(path, reference.get("href", ""), place))
-        for section in within(test, "assessmentsection"):
-            name, references = section.get("identifier", ""), children(section, "assessmentitemref")
-            selection = next(iter(children(section, "selection")), None)
-            for reference in references:
+        sections = list(within(test, "assessmentsection"))
+        # Where a section selects among sections, no count within them is certain.
+        flat = not any(
+            children(s, "selection") and children(s, "assessmentsection") for s in sections
+        )
+        for section in sections:
+            name, own, required = section.get("identifier", ""), [], []
+            for reference in children(section, "assessmentitemref"):
                 if (file := member(path, reference.get("href", ""), place)) not in self.entries:
                     # Some manifests list an item only among the test's files.
                     self.entries[file] = self._entry(Element("resource", href=quote(file)))
-                entry = self.entries[file]
-                entry.references.append(id_ := reference.get("identifier", entry.own))
+                own.append(entry := self.entries[file])
+                entry.references.append(reference.get("identifier", entry.own))
                 entry.add("SECTION", name)
                 for token in reference.get("category", "").split():
-                    entry.add(f"CATEGORY {token}", "TRUE")
-                if selection is not None and reference.get("required") in ("true", "1"):
-                    self.rules.append(
-                        [f"{id_} required", "Include", "Item", f'ID == "{id_}"', "", ""]
-                    )
-            # An adaptive section's count is a placeholder, and a nested one's counts sections.
-            if (
-                selection is not None
-                and len(selection) == 0
-                and references
-                and not children(section, "assessmentsection")
-            ):
-                count = selection.get("select", "")
-                self.rules.append([name, "Number", "Item", f'SECTION == "{name}"', count, count])
+                    entry.add("CATEGORY", token)
+                required += [entry] * (reference.get("required") in ("true", "1"))
+            # An adaptive section's selection has children, and its count is a placeholder.
+            for selection in children(section, "selection") if flat and own else ():
+                if len(selection) == 0:
+                    self._quotas.append((name, "Number", own, selection.get("select", "")))
+                    self._quotas += [(f"{name} required", "Include", required, "")] * bool(required)
+
+    def rules(self) -> list[list[str]]:
+        return [
+            [
+                name,
+                kind,
+                "Item",
+                f"ID %in% c({', '.join(json.dumps(e.id, ensure_ascii=False) for e in own)})",
+                count,
+                count,
+            ]
+            for name, kind, own, count in self._quotas
+        ]
 
     def _read_usage(self, path: str) -> None:
         if self._archive.read(path).strip():  # TAO writes empty ones.
@@ -165,17 +188,17 @@ def _describe(entry: Entry, metadata: Element) -> None:
         name = local(element.tag)
         if name == "qtimetadata":
             for fact in element:
-                entry.add(local(fact.tag), text_of(fact))
+                entry.add(local(fact.tag), wording(fact))
         elif name == "taxonpath":
-            source = next(map(text_of, children(element, "source")), "")
+            source = next(map(wording, children(element, "source")), "")
             # A source may be an address, whose last part names it.
             source = source.rstrip("/").replace("#", "/").rpartition("/")[2] or "TAXON"
             source = f"TAXON {source}" if column_key(source) in ("ID", "STID", "") else source
             for level, taxon in enumerate(within(element, "taxon"), 1):
-                value = next(map(text_of, children(taxon, "entry") + children(taxon, "id")), "")
+                value = next(map(wording, children(taxon, "entry") + children(taxon, "id")), "")
                 entry.add(source if level == 1 else f"{source} {level}", value)
         elif name == "labelledguid":
             for own, column in (("label", "STANDARD"), ("guid", "STANDARD_GUID")):
-                entry.add(column, next(map(text_of, children(element, own)), ""))
+                entry.add(column, next(map(wording, children(element, own)), ""))
         elif name in _LOM:
-            entry.add(_LOM[name], text_of(element))
+            entry.add(_LOM[name], wording(element))

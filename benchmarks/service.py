@@ -1,0 +1,111 @@
+"""A bounded load on loopback: many open sessions, answered at a fixed rate, as TAO sends them.
+
+python benchmarks/service.py [DESIGN] [--database URL] [--workers 1] [--rate 250] [--set KEY=VALUE]
+
+A wait counts from when the request was due, so a server that falls behind cannot hide it.
+"""
+
+import argparse
+import asyncio
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import ROOT, default_designs, heading, row
+
+import shadowcat as sc
+from shadowcat.cli.options import overrides
+from shadowcat.formats.qti.identifiers import from_wire
+from shadowcat.irt.curves import draw_scores
+from shadowcat.service.operator import Operator
+
+sys.path.insert(0, str(ROOT))
+from tests.service.clients import SECTIONS, Platform, Server, named, offered, tao_result
+
+CONNECTIONS = 50
+
+
+async def load(
+    url: str, platform: Platform, begun: list, design: sc.Design, rate: float
+) -> tuple[np.ndarray, float]:
+    """Plain streams, since a full client would use as much of the two cores as the server."""
+    rng, idle, waits = np.random.default_rng(0), asyncio.Queue(), []
+    for _ in range(CONNECTIONS):
+        idle.put_nowait(await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2])))
+    truths = rng.multivariate_normal(design.prior.mean, design.prior.covariance, len(begun))
+    scores = [draw_scores(design.bank.items, t, rng.random(len(design.bank))) for t in truths]
+
+    async def sit(number: int, session: str, item: str) -> None:
+        results = []
+        while item:
+            due = start + (number + len(results) * len(begun)) / rate
+            await asyncio.sleep(due - time.perf_counter())
+            results.append(
+                tao_result(item, int(scores[number][design.bank.attributes.index[from_wire(item)]]))
+            )
+            body = json.dumps({"assessmentResult": {"itemResult": results}})
+            reader, writer = await idle.get()
+            writer.write(
+                f"POST {SECTIONS}{session}/results HTTP/1.1\r\nHost: x\r\n"
+                f"Authorization: {platform.headers['Authorization']}\r\n"
+                f"Content-Type: application/json\r\n"
+                f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+            head = await reader.readuntil(b"\r\n\r\n")
+            reply = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
+            idle.put_nowait((reader, writer))
+            waits.append(time.perf_counter() - due)
+            assert b" 201 " in head, reply
+            item = offered(json.loads(reply))
+
+    start = time.perf_counter() + 1
+    await asyncio.gather(*(sit(number, *own) for number, own in enumerate(begun)))
+    return 1000 * np.array(waits), time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("design", nargs="?", type=Path)
+    parser.add_argument("--database")
+    parser.add_argument("--workers", default="1")
+    parser.add_argument("--sessions", type=int, default=1000)
+    parser.add_argument("--rate", type=float, default=250)
+    parser.add_argument("--set", action="append")
+    args = parser.parse_args()
+    path = args.design or next(
+        p for p in default_designs() if p.parent.name in ("science", "generated")
+    )
+    design = sc.Design.load(path, overrides(args.set))
+    with tempfile.TemporaryDirectory() as folder:
+        operator = Operator(database := args.database or f"sqlite:///{folder}/load.db")
+        operator.publish(design, name := f"load-{time.time_ns()}")
+        with Server(database, "--workers", args.workers) as server:
+            platform = Platform(server.http(), operator.add_client(name))
+            section = platform.section(named(name))
+            for _ in range(8 * int(args.workers)):  # So that each process has built its engine.
+                Platform(server.http(), operator.add_client(name)).section(named(name))
+            begun = [platform.begin(section) for _ in range(args.sessions)]
+            ms, seconds = asyncio.run(load(server.url, platform, begun, design, args.rate))
+        figures = operator.export(name, Path(folder, "out")).figures
+    heading(
+        "Bank",
+        "Database",
+        "Processes",
+        "Answers a second",
+        "Median ms",
+        "99th percentile",
+        "Valid tests",
+        "Top exposure",
+    )
+    row(
+        path.parent.name,
+        database.partition(":")[0],
+        args.workers,
+        f"{len(ms) / seconds:.0f}",
+        *(f"{q:.0f}" for q in np.quantile(ms, [0.5, 0.99])),
+        f"{figures['valid_tests']:.0%}",
+        f"{figures['top_exposure']:.3f}",
+    )

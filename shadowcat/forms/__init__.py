@@ -1,0 +1,1 @@
+"""Fixed forms and parallel pools, from the blueprint of an adaptive test."""

@@ -1,0 +1,74 @@
+"""What a form is judged by. Under every objective, its worth is the least of some linear terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.settings import FormAim, FormsSettings
+from shadowcat.errors import InputError
+from shadowcat.irt import curves
+from shadowcat.irt.items import Items
+from shadowcat.irt.prior import composite_of, per_dimension
+from shadowcat_solvers.compiled import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The terms are ``amounts @ chosen + constants``. A gap is a share of ``scale``, if any."""
+
+    abilities: Floats
+    amounts: Floats
+    constants: Floats
+    target: Floats | None = None
+    scale: float = 0.0
+
+
+def information(items: Items, theta: Floats, composite: list[float] | None) -> Floats:
+    """Each item's, in a row for each dimension or one for the composite."""
+    slopes = items.slopes.T
+    if composite is not None:
+        weights = composite_of(composite, items.dimensions)
+        slopes = (weights @ slopes)[None] / np.linalg.norm(weights)
+    return np.asarray(curves.weights(items, theta) * slopes**2)
+
+
+def expected_scores(items: Items, theta: Floats) -> Floats:
+    return np.asarray(curves.probabilities(items, theta) @ np.arange(items.scoring.shape[1]))
+
+
+def aims_of(design: Design, stated: FormsSettings, count: int) -> list[Aim]:
+    """Forms that are judged alike share one object."""
+    if stated.each is None:
+        return [_aim(design, stated, stated)] * count
+    if len(stated.each) != count:
+        raise InputError(f"each has {len(stated.each)} entries, but there are {count} forms")
+    return [_aim(design, stated, own) for own in stated.each]
+
+
+def _aim(design: Design, stated: FormsSettings, own: FormAim) -> Aim:
+    items, prior, at = design.bank.items, design.prior, own.at or stated.at
+    abilities = prior.mean + np.outer([-1, 0, 1], prior.sd)
+    if at is not None:
+        abilities = np.array(
+            [per_dimension("each ability under at", np.squeeze(t), items.dimensions) for t in at]
+        )
+    if stated.objective == "target-score":
+        amounts = np.array([expected_scores(items, theta) for theta in abilities])
+    else:
+        amounts = np.concatenate(
+            [information(items, theta, stated.composite) for theta in abilities]
+        )
+    if ((target := own.target or stated.target) is None) == stated.objective.startswith("target"):
+        raise InputError("target goes with the objective target-information or target-score")
+    if target is None:
+        if stated.objective == "information":
+            amounts = amounts.mean(0, keepdims=True)
+        return Aim(abilities, amounts, np.zeros(len(amounts)))
+    if len(target) != len(abilities) or min(target) < 0:
+        raise InputError(
+            f"target needs {len(abilities)} numbers, one for each ability, none negative"
+        )
+    wanted = np.repeat(target, len(amounts) // len(target))
+    terms = np.concatenate([amounts, -amounts]), np.concatenate([-wanted, wanted])
+    return Aim(abilities, *terms, np.array(target), float(wanted.mean()) or 1.0)

@@ -1,0 +1,211 @@
+"""``assemble`` and ``split``."""
+
+import itertools
+import math
+from contextlib import nullcontext
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shadowcat.assembly.conflict import require_feasible
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.rules import Include, Length
+from shadowcat.delivery.design import Design, require_design
+from shadowcat.delivery.restrictions import items_where, restricted
+from shadowcat.delivery.settings import FormsSettings
+from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn
+from shadowcat.exposure.floor import require_reachable
+from shadowcat.formats.folders import FORMS, claimed
+from shadowcat.forms.aims import Aim, aims_of, information
+from shadowcat.forms.conflict import too_many
+from shadowcat.forms.joint import Model, Sharing
+from shadowcat.forms.pools import dealt
+from shadowcat.forms.results import Forms, curves_of, listed, rules_of
+from shadowcat.forms.search import Search
+from shadowcat.selection.sequence import deliverable
+from shadowcat.simulation.cohort import whole
+from shadowcat.simulation.results import FORMAT
+from shadowcat.simulation.runner import Progress, advancing
+from shadowcat.simulation.variants import run_id
+from shadowcat_solvers import Limits, Stop
+from shadowcat_solvers.compiled import Floats, Ints
+
+MOST_FORMS = 500
+_SMALL = 200  # Items times forms, up to which the search is exact.
+_USUAL_GAP = 0.01
+_USUAL_ROUNDS = {True: 20, False: 6}  # By whether the blueprint is light.
+
+
+def assemble(
+    design: Design,
+    forms: int = 1,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Forms:
+    """Fixed forms that each meet the blueprint, by the settings under [forms]."""
+    return _run(
+        require_design(design),
+        whole("forms", forms, 1, MOST_FORMS),
+        False,
+        out,
+        overwrite,
+        progress,
+    )
+
+
+def split(
+    design: Design,
+    pools: int = 2,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Forms:
+    """The bank as parallel pools, under ``tables["pools"]``, each with one valid form as proof."""
+    return _run(
+        require_design(design), whole("pools", pools, 1, MOST_FORMS), True, out, overwrite, progress
+    )
+
+
+def _run(
+    design: Design,
+    count: int,
+    pools: bool,
+    out: str | Path | None,
+    overwrite: bool,
+    progress: Progress | None,
+) -> Forms:
+    stated, bank = design.settings.forms or FormsSettings(), design.bank
+    with prefixed(f"{design.path or 'the design'}: [forms] "):
+        aims = aims_of(design, stated, count)
+        anchors = (
+            []
+            if stated.anchors is None
+            else [
+                Include(
+                    list(bank.id_array[items_where("anchors", stated.anchors, bank)]),
+                    id="forms.anchors",
+                )
+            ]
+        )
+        blueprint = design.blueprint.plus(anchors)
+    sharing = Sharing(
+        stated.max_use or (1 if stated.max_overlap is None else count),
+        stated.max_passage_use or count,
+        stated.max_overlap,
+    )
+    run = run_id(
+        [design], [], count, pools, stated.stated("anchors"), [rule.where for rule in anchors]
+    )
+
+    with (
+        nullcontext()
+        if out is None
+        else claimed(out, run, FORMS, inputs=design.inputs(), overwrite=overwrite) as folder
+    ):
+        fixed = _at_one_length(design, blueprint)
+        search = _searched(
+            design, Model(fixed, Sharing(1, 1, None) if pools else sharing), aims, stated, progress
+        )
+        forms = [_in_order(blueprint, form) for form in search.forms]
+        tables = {"forms": listed(design, "form", forms), "form_rules": rules_of(design, forms)}
+        sets, kind = forms, "form"
+        if pools:
+            amounts = np.concatenate(
+                [information(bank.items, t, stated.composite) for t in aims[0].abilities]
+            )
+            masks = dealt(blueprint, forms, amounts * bank.attributes.scored)
+            _warn_of_limits(design, masks)
+            sets, kind = [np.flatnonzero(mask & bank.attributes.scored) for mask in masks], "pool"
+            tables["pools"] = listed(design, kind, list(map(np.flatnonzero, masks)))
+        tables["form_curves"] = curves_of(design, kind, sets, stated.composite)
+        facts: dict[str, Any] = {
+            "format": FORMAT,
+            "version": version("shadowcat"),
+            "run": run,
+            "forms": count,
+            "objective": stated.objective,
+            "worths": search.worths,
+            "bound": max(search.bound, min(search.worths)),
+            "gap": search.gap,
+            "largest_overlap": max(
+                (len(np.intersect1d(a, b)) for a, b in itertools.combinations(forms, 2)), default=0
+            ),
+            "at": [aim.abilities.tolist() for aim in aims],
+            "targets": [aim.target.tolist() for aim in aims if aim.target is not None],
+            "design": design.resolved(),
+        }
+        result = Forms(facts, tables)
+        if folder is not None:
+            folder.publish(result.files())
+    return result
+
+
+def _at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
+    """That of stop.length, or else the longest that is valid."""
+    nodes, length = design.settings.solver.nodes, design.settings.stop.length
+    blueprint = blueprint.limited([])
+    if length is not None:
+        blueprint = blueprint.plus([Length(length, id="stop.length")])
+    prober = require_feasible(blueprint, nodes)
+    if len(blueprint.lengths) == 1:
+        return blueprint
+    longest = len(prober.first_valid(reversed(blueprint.lengths)))
+    return blueprint.plus([Length(longest, id="stop.length", origin="the longest valid length")])
+
+
+def _searched(
+    design: Design, model: Model, aims: list[Aim], stated: FormsSettings, progress: Progress | None
+) -> Search:
+    solver, small = design.settings.solver, len(aims) * model.n <= _SMALL
+    gap = (solver.gap if small else _USUAL_GAP) if stated.gap is None else stated.gap
+    search = Search(model, aims, solver.name, Limits(gap, solver.nodes, stated.seconds or math.inf))
+    advance = advancing(progress, "forms", len(aims))
+    if not small:
+        search.build(advance)
+    if search.bound > -math.inf and not search.forms:
+        if search.solve_whole() is Stop.LIMIT and not search.forms:
+            raise LimitError(
+                f"The search timed out after {solver.nodes:,} nodes without {len(aims)} valid "
+                "forms. They may still exist; raise solver.nodes, or ask for fewer."
+            )
+        advance(len(aims) * small)
+    if not search.forms:
+        raise too_many(model.blueprint, len(aims), model.sharing, solver.nodes)
+    if search.gap > gap:
+        rounds = (
+            (10_000 if stated.seconds else _USUAL_ROUNDS[search.light])
+            if stated.rounds is None
+            else stated.rounds
+        )
+        search.improve(rounds, advancing(progress if rounds else None, "improving", rounds))
+    if search.gap > gap and search.light and not small and (len(aims) == 1 or stated.seconds):
+        search.solve_whole()
+    if stated.each is not None:
+        search.polish()
+    return search
+
+
+def _in_order(blueprint: Blueprint, form: Floats) -> Ints:
+    items, given = np.flatnonzero(form[: len(blueprint.bank)] > 0.5), np.empty(0, np.int64)
+    for _ in items:
+        given = np.append(
+            given, deliverable(blueprint.bank.passage, blueprint.rank, given, 0, items)[0]
+        )
+    return given
+
+
+def _warn_of_limits(design: Design, pools: Any) -> None:
+    for number, pool in enumerate(pools if design.blueprint.exposure_limits else (), 1):
+        own = restricted(design.blueprint, {"pool": ~pool}, np.empty(0, np.int64))
+        try:
+            require_reachable(require_feasible(own, design.settings.solver.nodes), None)
+        except InfeasibleError as error:
+            warn(
+                f"pool {number} alone cannot hold the exposure limits: "
+                f"{'; '.join(c.words for c in error.mend)}"
+            )

@@ -1,0 +1,98 @@
+"""Assembled forms, as tables and plots."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.blueprint.audit import Auditor
+from shadowcat.delivery.design import Design
+from shadowcat.formats.folders import FORMS, REPORT, SUMMARY, claimed
+from shadowcat.forms.aims import expected_scores, information
+from shadowcat.report.forms import curve_plot, findings, forms_page
+from shadowcat.simulation.attainment import Attainment
+from shadowcat_solvers.compiled import Ints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forms:
+    """``facts`` is summary.json, and ``tables`` has each output file by name."""
+
+    facts: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+
+    @property
+    def forms(self) -> pd.DataFrame:
+        """The columns form, position and item."""
+        return self.tables["forms"]
+
+    @property
+    def gap(self) -> float:
+        """How much better any forms could be at most, as a share."""
+        return float(self.facts["gap"])
+
+    def findings(self) -> list[str]:
+        """The outcome, in a few sentences."""
+        return findings(self.facts, self.tables)
+
+    def plot(self, curve: str = "expected_score") -> "Figure":
+        """A column of form_curves.csv, such as ``information_1``, for each form or pool."""
+        return curve_plot(self.tables["form_curves"], curve)
+
+    def files(self) -> dict[str, Any]:
+        tables = {f"{name}.csv": table for name, table in self.tables.items()}
+        return tables | {REPORT: forms_page(self.facts, self.tables), SUMMARY: self.facts}
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the files that the command does."""
+        with claimed(folder, self.facts["run"], FORMS, overwrite=overwrite) as out:
+            out.publish(self.files())
+
+    def __repr__(self) -> str:
+        return f"<Forms: {self.facts['forms']}, within {self.gap:.2%} of the best>"
+
+
+def listed(design: Design, kind: str, sets: list[Ints]) -> pd.DataFrame:
+    numbers = np.repeat(np.arange(len(sets)) + 1, list(map(len, sets)))
+    table = pd.DataFrame({kind: numbers, "item": design.bank.id_array[np.concatenate(sets)]})
+    if kind == "form":
+        table.insert(1, "position", table.groupby("form").cumcount() + 1)
+    return table
+
+
+def rules_of(design: Design, forms: list[Ints]) -> pd.DataFrame:
+    auditor, tables = Auditor(design.blueprint), {}
+    for number, form in enumerate(forms, 1):
+        (attainment := Attainment(auditor)).add(*auditor.judge([form]))
+        tables[number] = attainment.table()[["rule", "mean", "largest_miss", "meaning"]]
+    table: pd.DataFrame = (
+        pd.concat(tables, names=["form"]).reset_index("form").reset_index(drop=True)
+    )
+    return table.rename(columns={"mean": "attained", "largest_miss": "miss"})
+
+
+def curves_of(
+    design: Design, kind: str, sets: list[Ints], composite: list[float] | None
+) -> pd.DataFrame:
+    """Along the line on which every dimension is as many SDs from the prior's mean."""
+    items, prior, rows = design.bank.items, design.prior, []
+    names = ["composite"] if composite else design.dimensions
+    for z in np.arange(-40, 41) / 10:
+        theta = prior.mean + z * prior.sd
+        values = np.vstack([expected_scores(items, theta), information(items, theta, composite)])
+        rows += [
+            (k + 1, theta[0] if len(theta) == 1 else z, *values[:, own].sum(1))
+            for k, own in enumerate(sets)
+        ]
+    columns = [
+        kind,
+        "ability" if items.dimensions == 1 else "sds",
+        "expected_score",
+        *(f"information_{n}" for n in names),
+    ]
+    return pd.DataFrame(rows, columns=columns).sort_values(kind, kind="stable", ignore_index=True)

@@ -1,0 +1,136 @@
+"""OAuth 2 client credentials. Secrets and tokens are 256 random bits, so a fast hash is safe."""
+
+import base64
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+from urllib.parse import unquote_plus
+
+from oauthlib.oauth2 import (
+    BackendApplicationServer,
+    InvalidRequestError,
+    OAuth2Error,
+    RequestValidator,
+)
+from sqlalchemy import bindparam, select
+
+from shadowcat.service.database import Database
+from shadowcat.service.refusals import Refusal
+from shadowcat.service.schema import clients, tokens
+
+SCOPE = "https://purl.imsglobal.org/cat/v1p0/scope/"
+SCOPES = ("api", "configure", "deliver")
+TOKEN_SECONDS = 3600
+
+_BEARER = (
+    select(tokens.c.client, tokens.c.scopes)
+    .join(clients)
+    .where(
+        tokens.c.hash == bindparam("hash"), tokens.c.expires > bindparam("now"), ~clients.c.revoked
+    )
+)
+
+
+def hashed(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{secrets.token_hex(12)}"
+
+
+def known_form(id_: str) -> str:
+    """Other text matches no id, and may be text that a database cannot hold."""
+    return id_ if re.fullmatch(r"[\w.-]{1,100}", id_, re.ASCII) else ""
+
+
+def _covers(held: Sequence[str], scope: str) -> bool:
+    return scope in SCOPES and (scope in held or "api" in held)
+
+
+class Access(RequestValidator):  # type: ignore[misc]
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._server = BackendApplicationServer(
+            self, lambda _: secrets.token_urlsafe(32), TOKEN_SECONDS
+        )
+
+    def issue(self, body: bytes, headers: Mapping[str, str]) -> tuple[dict[str, str], str, int]:
+        """The reply's headers, body and status."""
+        try:
+            # oauthlib would take a body that it cannot decode for an empty one.
+            reply = self._server.create_token_response(
+                "/oauth/token", "POST", body.decode(), dict(headers)
+            )
+        except (OAuth2Error, ValueError) as caught:
+            error = caught if isinstance(caught, OAuth2Error) else InvalidRequestError()
+            reply = {"Content-Type": "application/json"}, error.json, error.status_code
+        return reply[0], reply[1], reply[2]
+
+    def client_of(self, authorization: str, scope: str) -> str:
+        """It asks the database each time, so that a revocation takes effect at once."""
+        scheme, _, token = authorization.partition(" ")
+        with self._database.reading() as connection:
+            row = connection.execute(
+                _BEARER, {"hash": hashed(token.strip()), "now": time.time()}
+            ).first()
+        if scheme.lower() != "bearer" or row is None:
+            raise Refusal(401, "a valid bearer token is needed; get one at /oauth/token")
+        if not _covers(row.scopes, scope):
+            raise Refusal(403, f"this operation needs the scope {SCOPE}{scope}")
+        return str(row.client)
+
+    # What oauthlib asks.
+
+    def authenticate_client(self, request: Any, *args: Any, **kwargs: Any) -> bool:
+        id_, secret = request.client_id or "", request.client_secret or ""
+        scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                id_, _, secret = map(
+                    unquote_plus, base64.b64decode(encoded).decode().partition(":")
+                )
+        with self._database.reading() as connection:
+            row = connection.execute(
+                select(clients).where(clients.c.id == known_form(id_), ~clients.c.revoked)
+            ).first()
+        if row is None or not hmac.compare_digest(row.secret_hash, hashed(secret)):
+            return False
+        request.client, request.client_id = (
+            SimpleNamespace(client_id=row.id, scopes=row.scopes),
+            row.id,
+        )
+        return True
+
+    def validate_grant_type(self, *args: Any, **kwargs: Any) -> bool:
+        return True  # The server has only the one.
+
+    def get_default_scopes(
+        self, client_id: str, request: Any, *args: Any, **kwargs: Any
+    ) -> list[str]:
+        return [SCOPE + scope for scope in request.client.scopes]
+
+    def validate_scopes(
+        self, client_id: str, scopes: list[str], client: Any, *args: Any, **kwargs: Any
+    ) -> bool:
+        return all(_covers(client.scopes, scope.removeprefix(SCOPE)) for scope in scopes)
+
+    def save_bearer_token(
+        self, token: dict[str, Any], request: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        scopes = sorted({scope.removeprefix(SCOPE) for scope in request.scopes})
+        with self._database.writing() as connection:
+            connection.execute(
+                tokens.insert().values(
+                    hash=hashed(token["access_token"]),
+                    client=request.client_id,
+                    scopes=scopes,
+                    expires=time.time() + TOKEN_SECONDS,
+                )
+            )

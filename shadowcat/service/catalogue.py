@@ -1,0 +1,106 @@
+"""The stored designs, and the engines of those in use."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from shadowcat.delivery.design import Design
+from shadowcat.formats.packs import MAGIC, unpacked
+from shadowcat.live.engine import Engine
+from shadowcat.service.access import known_form
+from shadowcat.service.database import Database
+from shadowcat.service.refusals import Refusal
+from shadowcat.service.schema import designs, usage
+from shadowcat.service.trial import REFUSED
+
+MOST_UPLOADS = 1000  # Different designs, for each client.
+_TRIAL_SECONDS = 180
+_ENGINES_KEPT = 64
+
+
+def add_design(connection: Connection, **values: Any) -> int:
+    row = {"offered": time.time(), "withdrawn": []} | values
+    id_: int = connection.execute(designs.insert().values(row).returning(designs.c.id)).scalar_one()
+    connection.execute(usage.insert().values(design=id_, begun=0))
+    return id_
+
+
+def stored_design(database: Database, id_: int) -> Design:
+    with database.reading() as connection:
+        data = connection.execute(select(designs.c.pack).where(designs.c.id == id_)).scalar_one()
+    return unpacked(data, Path("the design"), {})
+
+
+class Catalogue:
+    def __init__(self, database: Database, plugins: Sequence[str] = ()) -> None:
+        self._database, self._plugins = database, plugins
+        self._built = lru_cache(_ENGINES_KEPT)(lambda id_: Engine(stored_design(database, id_)))
+        self._building = defaultdict[int, threading.Lock](threading.Lock)
+        self._trying = threading.Lock()
+
+    def engine(self, id_: int) -> Engine:
+        with self._building[id_]:
+            return self._built(id_)
+
+    def design_for(self, client: str, configuration: bytes) -> int:
+        if configuration.startswith(MAGIC):
+            return self._uploaded(client, configuration)
+        try:
+            name = json.loads(configuration)["design"]
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise Refusal(
+                400,
+                'sectionConfiguration is the base64 of a packed design, or of {"design": "NAME"}',
+            ) from None
+        query = select(designs.c.id).where(designs.c.name == known_form(str(name)))
+        with self._database.reading() as connection:
+            id_: int | None = connection.scalar(query.order_by(designs.c.offered.desc()).limit(1))
+        if id_ is None:
+            raise Refusal(400, f"no design has been published as {name!r}")
+        return id_
+
+    def _uploaded(self, client: str, data: bytes) -> int:
+        digest, own = hashlib.sha256(data).hexdigest(), designs.c.owner == client
+        same = select(designs.c.id).where(own, designs.c.digest == digest)
+        with self._database.reading() as connection:
+            if (id_ := connection.scalar(same)) is not None:
+                return int(id_)
+            if connection.execute(select(func.count()).where(own)).scalar_one() >= MOST_UPLOADS:
+                raise Refusal(403, f"a client can upload at most {MOST_UPLOADS:,} designs")
+        if not self._trying.acquire(timeout=30):
+            raise Refusal(503, "another upload is being tried; send this one again later")
+        try:
+            data = self._tried(data)
+        finally:
+            self._trying.release()
+        with self._database.writing(alone=True) as connection:
+            return connection.scalar(same) or add_design(
+                connection, owner=client, digest=digest, pack=data
+            )
+
+    def _tried(self, data: bytes) -> bytes:
+        command = [sys.executable, "-P", "-m", "shadowcat.service.trial", *self._plugins]
+        single = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        try:
+            done = subprocess.run(
+                command, input=data, stdout=subprocess.PIPE, timeout=_TRIAL_SECONDS, env=single
+            )
+        except subprocess.TimeoutExpired:
+            raise Refusal(
+                400, f"trying the design took over {_TRIAL_SECONDS} s; the operator can publish it"
+            ) from None
+        if done.returncode:
+            told = done.stdout.decode(errors="replace") if done.returncode == REFUSED else ""
+            raise Refusal(400, told or "the design could not be run")
+        return done.stdout

@@ -1,0 +1,187 @@
+"""The protocol's six operations. Nothing is acknowledged before it is committed."""
+
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, bindparam, select
+
+from shadowcat.delivery.reporting import by_dimension
+from shadowcat.formats.qti.identifiers import from_wire, to_wire
+from shadowcat.formats.qti.results import outcomes
+from shadowcat.live.engine import Engine
+from shadowcat.live.session import Session
+from shadowcat.service.access import known_form, new_id
+from shadowcat.service.catalogue import Catalogue
+from shadowcat.service.counts import RequestStore
+from shadowcat.service.database import Database
+from shadowcat.service.priors import start_arguments
+from shadowcat.service.refusals import Refusal
+from shadowcat.service.schema import designs, sections, sessions, tokens
+
+_OWN = (
+    sections.c.id == bindparam("section"),
+    sections.c.client == bindparam("client"),
+    ~sections.c.ended,
+)
+_SECTION = select(sections.c.design, designs.c.withdrawn).join(designs).where(*_OWN)
+_SESSIONS = select(sessions, sections.c.design, designs.c.withdrawn).select_from(
+    sessions.join(sections).join(designs)
+)
+_SESSION = _SESSIONS.where(*_OWN, sessions.c.id == bindparam("session"))
+_SAVE = sessions.update().where(
+    sessions.c.id == bindparam("session"), sessions.c.version == bindparam("read")
+)
+
+
+class Turn(NamedTuple):
+    """What a reply says. It is stored, so that a repeated request gets the same."""
+
+    session: str
+    step: int
+    time: float
+    item: str | None  # As on the wire.
+    outcomes: list[tuple[str, str, str]]
+
+
+class Desk:
+    def __init__(self, database: Database, catalogue: Catalogue, idle_seconds: float) -> None:
+        self._database, self._catalogue, self._idle = database, catalogue, idle_seconds
+
+    def create_section(self, client: str, configuration: bytes, request: dict[str, Any]) -> str:
+        design, id_ = self._catalogue.design_for(client, configuration), new_id("sec")
+        self._catalogue.engine(design)  # So that the first examinee does not wait for it.
+        with self._database.writing() as connection:
+            connection.execute(
+                sections.insert().values(
+                    id=id_, client=client, design=design, ended=False, request=request
+                )
+            )
+        return id_
+
+    def get_section(self, client: str, section: str) -> tuple[list[str], dict[str, Any]]:
+        row = self._found(_SECTION.add_columns(sections.c.request), client, section)
+        ids, gone = self._catalogue.engine(row.design).design.bank.ids, set(row.withdrawn)
+        return [to_wire(id_) for id_ in ids if id_ not in gone], row.request
+
+    def end_section(self, client: str, section: str) -> None:
+        self._found(_SECTION, client, section)
+        with self._database.writing() as connection:
+            connection.execute(sections.update().where(sections.c.id == section).values(ended=True))
+
+    def create_session(
+        self, client: str, section: str, prior_data: Iterable[tuple[str, str]]
+    ) -> Turn:
+        engine, store = self._engine(self._found(_SECTION, client, section))
+        session = engine.start(**start_arguments(engine.design, prior_data))
+        turn = _turn(engine, session, new_id("ses"), 0)
+        own = {"id": turn.session, "section": section, "began": turn.time, "answers": []}
+        with self._database.writing() as connection:
+            connection.execute(sessions.insert(), own | _values(session, turn))
+            store.flush(connection)
+        return turn
+
+    def submit(
+        self, client: str, section: str, id_: str, scores: Mapping[str, float | None]
+    ) -> Turn:
+        """``scores`` may repeat any earlier answers. None is a skip."""
+        while True:
+            row = self._found(_SESSION, client, section, id_)
+            turn, had = Turn(*row.turn), {to_wire(item): score for item, score, _ in row.answers}
+            if row.status in ("ended", "expired") or (
+                row.status == "open" and row.touched < time.time() - self._idle
+            ):
+                raise Refusal(
+                    404, f"the session has {'been ended' if row.status == 'ended' else 'expired'}"
+                )
+            for item, score in scores.items():
+                if item in had and had[item] != score:
+                    raise Refusal(400, f"item {item} has been answered already, with another score")
+                if item not in had and item != turn.item:
+                    raise Refusal(400, f"item {item} has not been offered in this session")
+            if turn.item is None or turn.item not in scores:
+                return turn
+            engine, store = self._engine(row)
+            session, item, score = engine.resume(row.state), from_wire(turn.item), scores[turn.item]
+            if score is None:
+                session.skip(item)
+            else:
+                session.answer(item, score := int(score) if score.is_integer() else score)  # type: ignore[arg-type]
+            turn = _turn(engine, session, id_, row.version + 1)
+            values = _values(session, turn) | {"answers": [*row.answers, [item, score, turn.time]]}
+            if self._saved(row, values, store):
+                return turn
+            # Another request got there first, so this one is judged again as a repeat.
+
+    def end_session(self, client: str, section: str, id_: str) -> None:
+        while (row := self._found(_SESSION, client, section, id_)).status == "open":
+            self._close(row, "ended")
+
+    def expire(self) -> None:
+        """Close idle sessions, which keeps their answers and releases their items."""
+        now = time.time()
+        idle = _SESSIONS.where(sessions.c.status == "open", sessions.c.touched < now - self._idle)
+        with self._database.writing() as connection:
+            connection.execute(tokens.delete().where(tokens.c.expires < now))
+        with self._database.reading() as connection:
+            rows = connection.execute(idle.limit(2000)).all()
+        for row in rows:
+            try:
+                self._close(row, "expired")
+            except Exception:  # One design's missing plugin must not keep the others open.
+                logging.getLogger(__name__).exception("cannot close the session %s", row.id)
+
+    def _close(self, row: Row[Any], status: str) -> None:
+        engine, store = self._engine(row)
+        session = engine.resume(row.state)
+        session.finish(status)
+        self._saved(
+            row, {"status": status, "version": row.version + 1, "state": session.to_json()}, store
+        )
+
+    def _saved(self, row: Row[Any], values: dict[str, Any], store: RequestStore) -> bool:
+        with self._database.writing() as connection:
+            if (
+                saved := connection.execute(
+                    _SAVE, values | {"session": row.id, "read": row.version}
+                ).rowcount
+                == 1
+            ):
+                store.flush(connection)
+        return saved
+
+    def _found(self, query: Any, client: str, section: str, session: str = "") -> Row[Any]:
+        keys = {"client": client, "section": known_form(section), "session": known_form(session)}
+        with self._database.reading() as connection:
+            row: Row[Any] | None = connection.execute(query, keys).first()
+        if row is None:  # Another client's is not told from one that does not exist.
+            raise Refusal(404, f"there is no such section{' or session' * bool(session)}")
+        return row
+
+    def _engine(self, row: Row[Any]) -> tuple[Engine, RequestStore]:
+        store = RequestStore(self._database, row.design, row.withdrawn)
+        return self._catalogue.engine(row.design).using(store), store
+
+
+def _turn(engine: Engine, session: Session, id_: str, step: int) -> Turn:
+    if (item := session.next_item()) is None:
+        report = session.result.outcomes()
+    else:
+        names = engine.design.dimensions
+        interim = by_dimension("estimate", names, session.estimate) | by_dimension(
+            "se", names, session.se
+        )
+        report = {name: float(value) for name, value in interim.items()}
+    return Turn(id_, step, time.time(), item and to_wire(item), outcomes(report))
+
+
+def _values(session: Session, turn: Turn) -> dict[str, Any]:
+    status = "complete" if turn.item is None else "open"
+    return {
+        "status": status,
+        "version": turn.step,
+        "touched": turn.time,
+        "turn": turn,
+        "state": session.to_json(),
+    }

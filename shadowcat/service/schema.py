@@ -1,0 +1,83 @@
+"""The service's tables. A change here needs a migration. Times are seconds since 1970."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+clients = Table(
+    "cat_clients",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("secret_hash", Text, nullable=False),
+    Column("scopes", JSON, nullable=False),
+    Column("revoked", Boolean, nullable=False),
+)
+
+tokens = Table(
+    "cat_tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("client", Text, ForeignKey("cat_clients.id"), nullable=False),
+    Column("scopes", JSON, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+# A published design has a name, and an uploaded one an owner. Its sections share its counts.
+designs = Table(
+    "cat_designs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text),
+    Column("owner", Text, ForeignKey("cat_clients.id")),
+    Column("digest", Text, nullable=False),
+    Column("offered", Double, nullable=False),  # A name stands for its latest.
+    Column("pack", LargeBinary, nullable=False),
+    Column("withdrawn", JSON, nullable=False),
+)
+
+# Apart from the design, which is large and would be written again with each count.
+usage = Table(
+    "cat_usage",
+    metadata,
+    Column("design", Integer, ForeignKey("cat_designs.id"), primary_key=True, autoincrement=False),
+    Column("begun", Integer, nullable=False),
+    Column("ledger", LargeBinary),
+)
+
+sections = Table(
+    "cat_sections",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("client", Text, ForeignKey("cat_clients.id"), nullable=False),
+    Column("design", Integer, ForeignKey("cat_designs.id"), nullable=False),
+    Column("ended", Boolean, nullable=False),
+    Column("request", JSON, nullable=False),
+)
+
+sessions = Table(
+    "cat_sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("section", Text, ForeignKey("cat_sections.id"), nullable=False, index=True),
+    Column("status", Text, nullable=False),  # open, complete, ended or expired
+    Column("version", Integer, nullable=False),
+    Column("began", Double, nullable=False),
+    Column("touched", Double, nullable=False),
+    Column("answers", JSON, nullable=False),  # As acknowledged: item, score or null, and time.
+    Column("turn", JSON, nullable=False),  # What the last reply said.
+    Column("state", Text, nullable=False),
+    Index("ix_cat_sessions_status", "status"),
+)

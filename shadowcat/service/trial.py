@@ -1,0 +1,92 @@
+"""Tries an uploaded design in a process of its own, which the server can afford to lose.
+
+It reads the pack from standard input, and writes it back ready to serve, or a message.
+"""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.parts import CRITERIA, EXPOSURE_METHODS, METHODS, STOP_RULES
+from shadowcat.errors import InputError, ShadowcatError
+from shadowcat.formats.packs import contents, pack, unpacked
+from shadowcat.live.engine import Engine
+from shadowcat.simulation.runner import calibrate
+from shadowcat.simulation.workers import Prepared, Workers
+from shadowcat_solvers import SOLVERS, SolverError
+
+MOST_UNPACKED, MOST_ITEMS, MOST_RULES, MOST_LENGTH = 60_000_000, 100_000, 25_000, 500
+MOST_NODES, SOLVE_SECONDS = 20_000, 0.5
+_MOST_STEP_SECONDS, _MOST_START_SECONDS, _MOST_MEMORY = 2.0, 20.0, 4 * 2**30
+REFUSED = 2
+
+
+def ready(design: Design) -> bytes:
+    """Packed, with any Sympson-Hetter parameters found now, and not by each process in turn."""
+    design.chances = calibrate(Prepared(design), Workers())
+    return pack(design)
+
+
+def tried(data: bytes, plugins: Collection[str]) -> bytes:
+    content = contents(data, "sectionConfiguration", MOST_UNPACKED)
+    if len(content.items) > MOST_ITEMS or len(content.rules) > MOST_RULES:
+        raise InputError(
+            f"an upload can have at most {MOST_ITEMS:,} items and {MOST_RULES:,} rules"
+        )
+    for registry in (CRITERIA, EXPOSURE_METHODS, METHODS, SOLVERS, STOP_RULES):
+        registry.restrict(plugins)
+    design = unpacked(content, Path("sectionConfiguration"), {})
+    solver = design.settings.solver
+    seconds = min(solver.seconds or SOLVE_SECONDS, SOLVE_SECONDS)
+    design = design.varied(
+        {"solver.nodes": min(solver.nodes, MOST_NODES), "solver.seconds": seconds}
+    )
+    if (design.settings.stop.length or design.blueprint.lengths[-1]) > MOST_LENGTH:
+        raise InputError(
+            f"an upload's tests can have at most {MOST_LENGTH} items; state a longest length"
+        )
+    data = ready(design)
+    for timed in (False, True):  # The first pass may be compiling.
+        began = time.process_time()
+        engine = Engine(unpacked(data, Path("sectionConfiguration"), {}), seed=0)
+        start, step = time.process_time() - began, _slowest_step(engine)
+        if timed and (start > _MOST_START_SECONDS or step > _MOST_STEP_SECONDS):
+            raise InputError(
+                f"the design took {start:.1f} s to load and {step:.1f} s for an item, over the "
+                f"limits of {_MOST_START_SECONDS:g} and {_MOST_STEP_SECONDS:g}; the operator can "
+                "publish it"
+            )
+    return data
+
+
+def _slowest_step(engine: Engine) -> float:
+    times, session = [time.process_time()], engine.start()
+    while (item := session.next_item()) is not None:
+        session.answer(item, len(times) % 2)
+        session = engine.resume(session.to_json())
+        times.append(time.process_time())
+    session.finish()
+    return float(np.diff([*times, time.process_time()]).max())
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with suppress(ImportError, ValueError, OSError):  # Not every system has these.
+        import resource
+
+        os.nice(10)
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+    try:
+        sys.stdout.buffer.write(tried(sys.stdin.buffer.read(), sys.argv[1:]))
+    except (ShadowcatError, SolverError, MemoryError) as error:
+        sys.stdout.buffer.write(
+            (str(error) or "the design needs too much memory").encode(errors="replace")
+        )
+        sys.exit(REFUSED)

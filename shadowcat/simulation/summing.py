@@ -1,0 +1,64 @@
+"""From a stream of records to a result, in memory or in a folder."""
+
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.formats.folders import Folder
+from shadowcat.formats.people import People
+from shadowcat.simulation.batch import Record, join
+from shadowcat.simulation.results import FORMAT, SavedTables, Simulation
+from shadowcat.simulation.tally import Tally
+
+
+class Summing:
+    """``tables`` may be added to until the records end."""
+
+    def __init__(
+        self, name: str, heading: dict[str, Any], stepper: Stepper, people: People
+    ) -> None:
+        self._name, self._heading, self._design = name, heading, stepper.design
+        self._tally, self.tables = Tally(stepper, people), dict[str, pd.DataFrame]()
+
+    def in_memory(self, records: Iterable[Record]) -> Simulation:
+        responses = pd.DataFrame(join(list(self._responses(records))))
+        return Simulation(self._name, self._facts(), {"responses": responses, **self.tables})
+
+    def into(self, out: Folder, records: Iterable[Record], *, alone: bool) -> Simulation:
+        """The records must hold their responses as text."""
+        inner = "" if alone else self._name
+        with out.staging(inner) as staging:
+            with (staging / "responses.csv").open("w", encoding="utf-8", newline="") as file:
+                file.writelines(self._responses(records))
+            facts = self._facts()
+            result = Simulation(
+                self._name, facts, SavedTables(out.path / inner, facts, self.tables)
+            )
+            result.write(staging, self.tables, alone=alone)
+        return result
+
+    def _responses(self, records: Iterable[Record]) -> Iterator[Any]:
+        for record in records:
+            self._tally.add(record)
+            yield from record.responses
+        self.tables |= self._tally.tables()
+        self._tally.use.warn_of_overexposure(self._name)
+
+    def _facts(self) -> dict[str, Any]:
+        texts = {
+            name: [str(key) for key, column in table.items() if column.dtype.kind == "O"]
+            for name, table in self.tables.items()
+        }
+        return {
+            "format": FORMAT,
+            "version": version("shadowcat"),
+            **self._heading,
+            "variant": self._name,
+            **self._tally.figures(self.tables["examinees"]),
+            "solves": dict(self._tally.solves),
+            "design": self._design.resolved(),
+            "tables": {"responses": ["examinee", "item"], **texts},
+        }

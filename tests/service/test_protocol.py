@@ -1,0 +1,269 @@
+import base64
+import gzip
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pandas as pd
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from fastapi.testclient import TestClient
+
+import shadowcat as sc
+from shadowcat.formats.qti.identifiers import from_wire
+from shadowcat.service import schema, trial
+from shadowcat.service.access import SCOPE
+from shadowcat.service.app import create_app
+from shadowcat.service.catalogue import Catalogue
+from shadowcat.service.desk import Desk
+from shadowcat.service.operator import Operator
+from tests.service.clients import (
+    SECTIONS,
+    Platform,
+    named,
+    offered,
+    outcomes,
+    standard_result,
+    tao_result,
+)
+from tests.support import EXAMPLE, ROOT, SHARED, shared_design, small_bank
+
+BANK = small_bank(id=[f"{k:03}" for k in range(40)], K=range(40))
+SMALL = sc.Design(BANK, [sc.Length(4)], exposure={"max_rate": 0.25})
+PASSAGES = shared_design("reading") if SHARED.is_dir() else EXAMPLE
+
+
+@pytest.fixture
+def operator(database_url):
+    operator = Operator(database_url)
+    operator.publish(SMALL, "small")
+    yield operator
+    operator.database.engine.dispose()
+
+
+@pytest.fixture
+def http(database_url, operator):
+    with TestClient(create_app(database_url)) as client:
+        yield client
+
+
+@pytest.fixture
+def platform(http, operator):
+    return Platform(http, operator.add_client("a"))
+
+
+def test_tao_and_a_standard_client_take_the_engines_own_test(http, operator, platform):
+    operator.publish(design := sc.Design.load(PASSAGES), "demo")
+    items, last = platform.sit(section := platform.section(named("demo")))
+    session = sc.Engine(design).start()
+    for position, item in enumerate(items, 1):
+        session.answer(item, position % 2)
+    assert not sc.audit(design, items)
+    assert float(outcomes(last)[f"THETA_{design.dimensions[0]}"]) == session.result.estimate[0]
+    assert ("nextItems" in last, set(last["assessmentResult"]["testResult"])) == (
+        False,
+        {"identifier", "datestamp", "outcomeVariables"},
+    )
+    assert platform.call("GET", section, expect=200)["items"]["itemIdentifiers"] == list(
+        design.bank.ids
+    )
+
+    form = {"grant_type": "client_credentials", "audience": "x", **operator.add_client("tao")}
+    platform.headers = {
+        "Authorization": f"Bearer {http.post('/oauth/token', data=form).json()['access_token']}"
+    }
+    request = {
+        "qtiMetadata": "",
+        "qtiUsagedata": "",
+        "sectionConfiguration": base64.b64encode(named("demo")).decode(),
+    }
+    path = f"/{platform.call('POST', '', request)['sectionIdentifier']}/sessions"
+    reply = platform.call(
+        "POST", path, {"priorData": [{"key": "initialEstimatedAbility", "value": "0.0"}]}
+    )
+    path, results = f"{path}/{reply['sessionIdentifier']}/results", []
+    while reply["nextItems"]["itemIdentifiers"]:
+        results.append(tao_result(offered(reply), (len(results) + 1) % 2))
+        whole = {"context": {"sourcedId": None, "sessionIdentifiers": []}, "itemResult": results}
+        reply = platform.call(
+            "POST", path, {"assessmentResult": whole, "sessionState": reply["sessionState"]}
+        )
+    assert ([result["identifier"] for result in results], outcomes(reply)) == (
+        items,
+        outcomes(last),
+    )
+
+
+def test_repeats_count_once_and_contradictions_are_refused(operator, platform, tmp_path):
+    session, item = platform.begin(platform.section(named("small")), examinee="=S1")
+    assert offered(platform.submit(session, standard_result(item, 0, "initial"))) == item
+    for score in (2, 0.5, "nan", ""):
+        platform.submit(session, standard_result(item, score), expect=400)
+    with ThreadPoolExecutor(4) as threads:
+        while item:
+            replies = list(
+                threads.map(
+                    lambda result: platform.submit(session, result), [standard_result(item, 1)] * 4
+                )
+            )
+            assert replies == replies[:1] * 4
+            assert (
+                "another score"
+                in platform.submit(session, standard_result(item, 0), expect=400)[
+                    "imsx_description"
+                ]
+            )
+            item = offered(replies[0])
+    assert (
+        "not been offered"
+        in platform.submit(session, standard_result("x", 0), expect=400)["imsx_description"]
+    )
+    result = operator.export("small", tmp_path / "out")
+    assert (
+        len(result.responses),
+        result.exposure["count"].sum(),
+        result.tables["sessions"]["label"][0],
+    ) == (4, 4, "=S1")
+    rescored = sc.score(SMALL, tmp_path / "out" / "responses.csv")["estimate_1"][0]
+    assert rescored == pytest.approx(float(outcomes(replies[0])["THETA_1"]))
+
+
+def test_prior_data_and_withdrawal(operator, platform, tmp_path):
+    section = platform.section(named("small"))
+    items, last = platform.sit(
+        section, pool="K < 6", avoid="_x0030_00 001", prior_1="2", prior_sd_1="0.01"
+    )
+    assert sorted(map(from_wire, items)) == ["002", "003", "004", "005"]
+    assert float(outcomes(last)["THETA_1"]) == pytest.approx(2, abs=0.01)
+    for key, value in [("pool", "K < 2"), ("prior_2", "1"), ("prior_mean", "high")]:
+        platform.call(
+            "POST", f"{section}/sessions", {"priorData": [{"key": key, "value": value}]}, 400
+        )
+
+    session, item = platform.begin(section, pool="K >= 35")
+    operator.withdraw("small", from_wire(item))
+    assert offered(platform.submit(session, standard_result(item, 1))) != item
+    platform.call("DELETE", session, expect=204)
+    platform.submit(session, standard_result(item, 1), expect=404)
+    result = operator.export(section[1:], tmp_path / "out")
+    assert result.tables["received"].iloc[-1][["item", "score", "scored"]].tolist() == [
+        from_wire(item),
+        1,
+        False,
+    ]
+    number = operator.publish(SMALL.varied({"prior.mean": 1}), "small")
+    assert operator.designs().set_index("id")["withdrawn"][number] == [from_wire(item)]
+
+
+def test_an_idle_session_expires_and_its_answers_remain(operator, platform, tmp_path):
+    session, item = platform.begin(platform.section(named("small")))
+    following = offered(platform.submit(session, standard_result(item, 1)))
+    Desk(operator.database, Catalogue(operator.database), 0).expire()
+    assert (
+        "expired"
+        in platform.submit(session, standard_result(following, 1), expect=404)["imsx_description"]
+    )
+    people = operator.export("small", tmp_path / "out").examinees
+    assert people[["length", "stop_reason"]].values.tolist() == [[1, "expired"]]
+
+
+def test_tokens_scopes_and_ownership(http, operator, platform):
+    section = platform.section(named("small"))
+    session, _ = platform.begin(section)
+    calls = [
+        ("POST", "", {"sectionConfiguration": ""}),
+        ("GET", section, None),
+        ("DELETE", section, None),
+        ("POST", f"{section}/sessions", {}),
+        ("POST", f"{session}/results", {"assessmentResult": {}}),
+        ("DELETE", session, None),
+    ]
+    credentials = operator.add_client("b")
+    for scope, statuses in (
+        ("configure", [400, 404, 404, 403, 403, 403]),
+        ("deliver", [403] * 3 + [404] * 3),
+    ):
+        other = Platform(http, credentials, scope=SCOPE + scope)
+        for call, status in zip(calls, statuses, strict=True):
+            other.call(*call, expect=status)
+    for form, error in [
+        (credentials | {"client_secret": "wrong"}, "invalid_client"),
+        (operator.add_client("c", ["deliver"]) | {"scope": SCOPE + "api"}, "invalid_scope"),
+    ]:
+        assert (
+            http.post("/oauth/token", data=form | {"grant_type": "client_credentials"}).json()[
+                "error"
+            ]
+            == error
+        )
+    with operator.database.reading() as connection:
+        kept = str(
+            [connection.execute(table.select()).all() for table in (schema.clients, schema.tokens)]
+        )
+    assert (
+        credentials["client_secret"] not in kept
+        and platform.headers["Authorization"][7:] not in kept
+    )
+
+    assert (
+        http.post(
+            SECTIONS + session + "/results", content=b" " * 2_000_001, headers=platform.headers
+        ).status_code
+        == 413
+    )
+    operator.revoke("a")
+    for headers in (platform.headers, {}):
+        platform.headers = headers
+        for call in calls:
+            (minor,) = platform.call(*call, expect=401)["imsx_codeMinor"]["imsx_codeMinorField"]
+            assert minor["imsx_codeMinorFieldValue"] == "unauthorisedrequest"
+    assert "shadowcat_open_sessions 1.0" in http.get("/metrics").text
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_upload_is_tried_and_cannot_name_a_plugin(platform, tmp_path, monkeypatch):
+    (info := tmp_path / "x-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: x\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[shadowcat.criteria]\nmine = shadowcat.irt.criteria:Trace\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    data = sc.pack(SMALL)
+    assert len(platform.sit(platform.section(data))[0]) == 4
+    content = json.loads(gzip.decompress(data))
+    content["settings"]["selection"]["criterion"] = "mine"
+    assert "cannot be 'mine'" in platform.section(gzip.compress(json.dumps(content).encode()), 400)
+    assert "packed design" in platform.section(EXAMPLE.read_bytes(), 400)
+
+
+def test_an_uploads_work_is_limited(monkeypatch, tmp_path):
+    (tmp_path / "p").write_bytes(trial.tried(sc.pack(SMALL), []))
+    solver = sc.Design.load(tmp_path / "p").settings.solver
+    assert (solver.nodes, solver.seconds) == (trial.MOST_NODES, trial.SOLVE_SECONDS)
+    with pytest.raises(sc.InputError, match="unpacks to more"):
+        trial.tried(gzip.compress(b" " * (trial.MOST_UNPACKED + 1), 1), [])
+    monkeypatch.setattr(trial, "_MOST_STEP_SECONDS", -1)
+    with pytest.raises(sc.InputError, match="the operator can publish it"):
+        trial.tried(sc.pack(SMALL), [])
+
+
+def test_the_migrations_give_the_schema(operator):
+    with operator.database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "cat_format"})
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_database_of_format_1_still_opens(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript((ROOT / "tests" / "service" / "database_format_1.sql").read_text())
+        ((client, section, session),) = old.execute(
+            "SELECT client, section, s.id FROM cat_sessions s JOIN cat_sections c ON c.id = section"
+        )
+    operator = Operator(f"sqlite:///{tmp_path}/old.db")
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    while item := desk.submit(client, section, session, {}).item:
+        desk.submit(client, section, session, {item: 0.0})
+    operator.export("small", tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out" / "responses.csv")["score"].tolist() == [1, 0, 0, 0]
