@@ -8,10 +8,10 @@ import shadowcat as sc
 def generated(
     n: int, dimensions: int, length: int, correlation: float, seed: int, **bank
 ) -> sc.Design:
-    """With quotas on format and depth but not on dimension; and on any passages and enemies."""
+    """With quotas on topic and depth but not on dimension; and on any passages and enemies."""
     rules = [
         sc.Length(length),
-        sc.Count(by="FORMAT", min="28%", max="38%"),
+        sc.Count(by="TOPIC", min="22%", max="28%"),
         sc.Count(by="DEPTH", min="28%", max="38%"),
         sc.Sum("SECONDS", max=58 * length),
     ]

@@ -7,6 +7,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from measure import SHARED, default_designs, heading, peak_megabytes, row, timed
@@ -18,6 +19,7 @@ BASELINE = SHARED / "tools" / "baseline.py"
 SECONDS = 30  # A slow design gets fewer examinees, to stay near this.
 
 
+@cache
 def baseline_ms(design: Path, examinees: int) -> float | None:
     """None where the baseline is absent or cannot read the design."""
     command = [sys.executable, "-B", BASELINE, design, "-n", str(examinees)]
@@ -30,13 +32,15 @@ def measure(path: Path, n: int, sets: list[str]) -> None:
     # Loads the kernels. Its steps are not remembered, and its seed is another.
     each = (first := sc.simulate(design, 3).figures)["ms_per_item"] * first["mean_length"] / 1000
     n = max(5, min(n, int(SECONDS / each)))
-    responses, seconds = timed(lambda: sc.simulate(design, n, seed=1).responses)
-    ours, theirs = 1000 * seconds / len(responses), baseline_ms(path, 5 if each < 0.2 else 2)
+    result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
+    assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
+    ours, theirs = 1000 * seconds / len(result.responses), baseline_ms(path, 5 if each < 0.2 else 2)
     with tempfile.TemporaryDirectory() as out:
         options = [f"--set={setting}" for setting in sets]
         memory = peak_megabytes("simulate", path, "-n", str(n), "--out", out, *options)
     against = ("-", "-") if theirs is None else (f"{theirs:.1f}", f"{theirs / ours:.0f}")
-    row(path.parent.name, n, f"{ours:.3f}", *against, f"{memory:.0f}")
+    name, slowest = ", ".join([path.parent.name, *sets]), result.figures["ms_slowest"]
+    row(name, n, f"{ours:.3f}", f"{slowest:.0f}", *against, f"{memory:.0f}")
 
 
 if __name__ == "__main__":
@@ -46,6 +50,8 @@ if __name__ == "__main__":
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
     designs = args.designs or default_designs()
-    heading("Bank", "Examinees", "ms per item", "Baseline", "Factor", "Peak MB")
+    heading("Bank", "Examinees", "ms per item", "Slowest round", "Baseline", "Factor", "Peak MB")
     for design_path in designs:
         measure(design_path, args.n, args.set)
+        if design_path.parent.name == "bayes" and not args.designs and not args.set:
+            measure(design_path, args.n, ["exposure.max_rate=0.25"])

@@ -198,7 +198,9 @@ class Count(_Selecting):
 
     def describe(self) -> str:
         words = phrase(*limits(self.min, self.max, shares=True))
-        return f"{words}{' of the test is' * words.endswith('%')} {self.subject()}{self.each()}"
+        if words.endswith("%"):
+            return f"{self.subject()} make up {words} of the test{self.each()}"
+        return f"{words} {self.subject()}{self.each()}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -83,15 +83,11 @@ def serve(
 @client.command()
 def add(
     name: str,
-    scope: Annotated[
-        list[str] | None,
-        typer.Option(help="api, configure or deliver; repeatable.", show_default="api"),
-    ] = None,
     database: Url = _DEFAULT,
 ) -> None:
     """Print a new client's id and secret."""
     with _operator(database, create=True) as operator:
-        print(json.dumps(operator.add_client(name, scope or ["api"])))
+        print(json.dumps(operator.add_client(name)))
 
 
 @client.command("list")

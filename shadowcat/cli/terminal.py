@@ -10,10 +10,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TaskID
-from rich.table import Table
-from rich.text import Text
 
 from shadowcat.errors import DesignWarning, ShadowcatError
 
@@ -61,6 +57,10 @@ def reporting() -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[Callback]:
+    # rich is loaded where it is used, so that --help does not wait for it.
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
+
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bars, tasks = Progress(*columns, console=Console(stderr=True)), dict[str, TaskID]()
 
@@ -78,6 +78,10 @@ def progress_bars() -> Iterator[Callback]:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     for number, heading in enumerate(headings):
         table.add_column(

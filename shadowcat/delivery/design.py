@@ -120,6 +120,7 @@ class Design(Configuration):
             "solver.seconds",
             "population.",
             "forms.",
+            "service.",
         )
         if self.settings.exposure.method == "sympson-hetter" and self.chances is None:
             chosen["calibrated on"] = self.settings.population.stated()

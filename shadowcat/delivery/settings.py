@@ -202,6 +202,10 @@ class FormsSettings(FormAim):
     seconds: Positive | None = None
 
 
+class ServiceSettings(Section):
+    columns: list[str] | None = None
+
+
 class Settings(Section):
     prior: PriorSettings = PriorSettings()
     population: Distribution = Distribution()
@@ -213,6 +217,7 @@ class Settings(Section):
     field_test: FieldTestSettings | None = None
     reporting: Reporting | None = None
     forms: FormsSettings | None = None
+    service: ServiceSettings = ServiceSettings()
     solver: SolverSettings = SolverSettings()
 
 

@@ -82,6 +82,7 @@ class _Pack(Section):
         Field(min_length=1, max_length=MOST_ITEMS),
     ]
     attributes: list[_Column]
+    parameters: list[str] = Field([])  # The attributes that were the source's parameters.
     passages: list[_Column]
     rules: Annotated[list[_Rule], Field(max_length=MOST_RULES)]
     chances: list[Annotated[float, Field(ge=0, le=1)]] | None = None
@@ -105,6 +106,7 @@ def pack(design: Design, out: str | Path | None = None, *, overwrite: bool = Fal
             for i, known in enumerate(bank.calibrated)
         ],
         "attributes": _columns(bank.attributes),
+        "parameters": bank.origin.parameters,
         "passages": _columns(bank.passages),
         "rules": [_rule(rule, rule.table(bank)) for rule in stated],
         "chances": design.chances,
@@ -185,7 +187,7 @@ def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> D
         passages = content.passages and _table(
             "passages", content.passages, len(content.passages[0].text)
         )
-        bank = bank_of(Reading(table, items), None, passages or None, 1.0, None)
+        bank = bank_of(Reading(table, items, content.parameters), None, passages or None, 1.0, None)
         try:
             stated = [_KINDS[rule.kind](**rule.stated("kind")) for rule in content.rules]
         except (KeyError, TypeError) as error:

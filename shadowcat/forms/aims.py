@@ -60,8 +60,12 @@ def _aim(design: Design, stated: FormsSettings, own: FormAim) -> Aim:
             [information(items, theta, stated.composite) for theta in abilities]
         )
     if ((target := own.target or stated.target) is None) == stated.objective.startswith("target"):
-        raise InputError("target goes with the objective target-information or target-score")
+        raise InputError(
+            f"the objective {stated.objective} {'takes no' if target else 'needs a'} target"
+        )
     if target is None:
+        if amounts.max(1).min() < 1e-6:
+            raise InputError("no item has information at one of the abilities under at")
         if stated.objective == "information":
             amounts = amounts.mean(0, keepdims=True)
         return Aim(abilities, amounts, np.zeros(len(amounts)))

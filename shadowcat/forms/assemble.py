@@ -35,7 +35,7 @@ from shadowcat_solvers.compiled import Floats, Ints
 MOST_FORMS = 500
 _SMALL = 200  # Items times forms, up to which the search is exact.
 _USUAL_GAP = 0.01
-_USUAL_ROUNDS = {True: 20, False: 6}  # By whether the blueprint is light.
+_LIGHT_ROUNDS, _HEAVY_ROUNDS = 20, 6
 
 
 def assemble(
@@ -92,7 +92,8 @@ def _run(
                 )
             ]
         )
-        blueprint = design.blueprint.plus(anchors)
+        with prefixed("anchors must match items that are not on trial: "):
+            blueprint = design.blueprint.plus(anchors)
     sharing = Sharing(
         stated.max_use or (1 if stated.max_overlap is None else count),
         stated.max_passage_use or count,
@@ -109,18 +110,26 @@ def _run(
     ):
         fixed = _at_one_length(design, blueprint)
         search = _searched(
-            design, Model(fixed, Sharing(1, 1, None) if pools else sharing), aims, stated, progress
+            design,
+            Model(fixed, Sharing(1, 1, None, True) if pools else sharing),
+            aims,
+            stated,
+            progress,
         )
         forms = [_in_order(blueprint, form) for form in search.forms]
         tables = {"forms": listed(design, "form", forms), "form_rules": rules_of(design, forms)}
-        sets, kind = forms, "form"
+        sets, kind, balance = forms, "form", {}
         if pools:
-            amounts = np.concatenate(
-                [information(bank.items, t, stated.composite) for t in aims[0].abilities]
+            usable = search.model.usable
+            abilities = np.unique(np.concatenate([aim.abilities for aim in aims]), axis=0)
+            amounts = usable * np.concatenate(
+                [information(bank.items, t, stated.composite) for t in abilities]
             )
-            masks = dealt(blueprint, forms, amounts * bank.attributes.scored)
+            masks = dealt(blueprint, forms, amounts, usable)
             _warn_of_limits(design, masks)
-            sets, kind = [np.flatnonzero(mask & bank.attributes.scored) for mask in masks], "pool"
+            sets, kind = [np.flatnonzero(mask & usable) for mask in masks], "pool"
+            totals = masks @ amounts.T
+            balance = {"spread": float((np.ptp(totals, 0) / (totals.mean(0) + 1e-300)).max())}
             tables["pools"] = listed(design, kind, list(map(np.flatnonzero, masks)))
         tables["form_curves"] = curves_of(design, kind, sets, stated.composite)
         facts: dict[str, Any] = {
@@ -137,6 +146,7 @@ def _run(
             ),
             "at": [aim.abilities.tolist() for aim in aims],
             "targets": [aim.target.tolist() for aim in aims if aim.target is not None],
+            **balance,
             "design": design.resolved(),
         }
         result = Forms(facts, tables)
@@ -167,24 +177,23 @@ def _searched(
     advance = advancing(progress, "forms", len(aims))
     if not small:
         search.build(advance)
+    # All at once, a large case could run for hours on the usual allowance of nodes.
+    thorough = small or "nodes" in solver.chosen()
     if search.bound > -math.inf and not search.forms:
-        if search.solve_whole() is Stop.LIMIT and not search.forms:
+        if search.solve_whole(quick=not thorough) is Stop.LIMIT and not search.forms:
             raise LimitError(
-                f"The search timed out after {solver.nodes:,} nodes without {len(aims)} valid "
-                "forms. They may still exist; raise solver.nodes, or ask for fewer."
+                f"The search timed out without {len(aims)} valid forms. They may still exist; ask "
+                "for fewer, or set solver.nodes for a long search of all at once."
             )
-        advance(len(aims) * small)
+        advance(len(aims) if small else 0)
     if not search.forms:
         raise too_many(model.blueprint, len(aims), model.sharing, solver.nodes)
     if search.gap > gap:
-        rounds = (
-            (10_000 if stated.seconds else _USUAL_ROUNDS[search.light])
-            if stated.rounds is None
-            else stated.rounds
-        )
+        usual = 10_000 if stated.seconds else _LIGHT_ROUNDS if search.light else _HEAVY_ROUNDS
+        rounds = usual if stated.rounds is None else stated.rounds
         search.improve(rounds, advancing(progress if rounds else None, "improving", rounds))
     if search.gap > gap and search.light and not small and (len(aims) == 1 or stated.seconds):
-        search.solve_whole()
+        search.solve_whole(quick=not (thorough or stated.seconds))
     if stated.each is not None:
         search.polish()
     return search

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,57 +16,59 @@ from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.search import Search
 from shadowcat_solvers import Limits, Stop
 
-_KEYS = "forms.max_use", "forms.max_passage_use", "forms.max_overlap"
-_WORDS = (
-    "no item is in more than {} form(s)",
-    "no passage is in more than {} form(s)",
-    "no two forms share more than {} item(s)",
-)
+_LIMITS = {
+    "items": ("forms.max_use", "no item is in more than {} form(s)"),
+    "passages": ("forms.max_passage_use", "no passage is in more than {} form(s)"),
+    "overlap": ("forms.max_overlap", "no two forms share more than {} item(s)"),
+}
 
 
 def too_many(blueprint: Blueprint, count: int, sharing: Sharing, nodes: int) -> InfeasibleError:
-    n = len(blueprint.bank)
-    anything = Aim(np.empty(0), np.zeros((1, n)), np.zeros(1))
+    anything = Aim(np.empty(0), np.zeros((1, len(blueprint.bank))), np.zeros(1))
     # What these force is free of the limits, so dropping one could start a conflict.
     includes = [rule for rule in blueprint.rules if isinstance(rule, Include) and not rule.soft]
     exact = Model(blueprint, sharing).relaxed([anything] * count) is not None
 
-    def search(rules: Blueprint = blueprint, forms: int = count, limits: Sharing = sharing) -> Stop:
-        model = Model(blueprint.only([*rules.rules, *includes]), limits)
+    def search(rules: Blueprint = blueprint, forms: int = count, **changes: Any) -> Stop:
+        model = Model(blueprint.only([*rules.rules, *includes]), sharing._replace(**changes))
         found = Search(model, [anything] * forms, "auto", Limits(1.0, min(nodes, 2000)))
         if found.bound == -np.inf:
             return Stop.INFEASIBLE
         return found.solve_whole() if exact else Stop.OPTIMAL
 
-    def first(values: range, fails: Callable[[int], Stop]) -> int:
-        return values[
-            bisect.bisect(
-                values, False, key=lambda v: fails(v) is not Stop.INFEASIBLE, hi=len(values) - 1
-            )
-        ]
+    def first(values: range, tried: Callable[[int], Stop]) -> int | None:
+        """The first that is not proven infeasible."""
+        place = bisect.bisect(values, False, key=lambda v: tried(v) is not Stop.INFEASIBLE)
+        return values[place] if place < len(values) else None
 
-    needed = sharing
-    for field, free in zip(Sharing._fields[::-1], (None, count, count), strict=True):
-        if search(limits=(fewer := needed._replace(**{field: free}))) is Stop.INFEASIBLE:  # type: ignore[arg-type]
-            needed = fewer
-    rules, proven = conflict(blueprint, lambda part: search(part, limits=needed))
-    named = [k for k, free in enumerate((count, count, None)) if needed[k] != free]
-    lines = [f"The bank cannot give {count} forms: these rules cannot all hold."]
+    lifted: dict[str, Any] = {}
+    for field, free in (("overlap", None), ("passages", count), ("items", count)):
+        if sharing.pools or search(**lifted, **{field: free}) is Stop.INFEASIBLE:  # type: ignore[arg-type]
+            lifted[field] = getattr(sharing, field) if sharing.pools else free
+    rules, proven = conflict(blueprint, lambda part: search(part, **lifted))
+    if blueprint.bank.passage_count:  # An included item draws others of its passage in.
+        rules += [rule for rule in includes if rule not in rules]
+    kind = "pool" if sharing.pools else "form"
+    lines = [f"The bank cannot give {count} {kind}s: these rules cannot all hold in each."]
     lines += [f"  {rule.place}: {rule.describe()}" for rule in rules]
-    lines += [f"  {_KEYS[k]}: {_WORDS[k].format(sharing[k])}" for k in named]
+    most = first(range(count - 1, 0, -1), lambda forms: search(forms=forms))
+    ids, changes = (
+        [rule.id for rule in rules],
+        [Change(f"{kind}s", None, most, f"at most {most} {kind}(s)")],
+    )
+    for field, (key, words) in _LIMITS.items():
+        if field not in lifted:
+
+            def raised(value: int, field: str = field) -> Stop:
+                return search(blueprint, count, **{field: value})
+
+            ids.append(key)
+            lines.append(f"  {key}: {words.format(getattr(sharing, field))}")
+            if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), raised):
+                changes.append(Change(key, None, least, f"{key} of at least {least}"))
     if not proven:
         lines.append("Some searches timed out, so fewer of them may conflict too.")
-    most = first(range(count - 1, 0, -1), lambda forms: search(forms=forms))
-    changes = [Change("forms", None, most, f"at most {most} form(s)")]
-    for k in named:
-
-        def raised(value: int, field: str = Sharing._fields[k]) -> Stop:
-            return search(limits=sharing._replace(**{field: value}))
-
-        least = first(range(blueprint.lengths[-1] + 1 if k == 2 else count + 1), raised)
-        if raised(least) is not Stop.INFEASIBLE:
-            changes.append(Change(_KEYS[k], None, least, f"{_KEYS[k]} of at least {least}"))
-    lines.append(f"What could work: {', or '.join(change.words for change in changes)}.")
-    return InfeasibleError(
-        "\n".join(lines), [rule.id for rule in rules] + [_KEYS[k] for k in named], changes
-    )
+    shorter = ", or a lower stop.length" * ("stop.length" in ids)
+    lines.append(f"It takes {', or '.join(change.words for change in changes)}{shorter}.")
+    lines.append("Those are proven limits; near them, there may still be no solution.")
+    return InfeasibleError("\n".join(lines), ids, changes)

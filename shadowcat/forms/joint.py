@@ -15,7 +15,7 @@ from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.limits import exempt
 from shadowcat.forms.aims import Aim
-from shadowcat_solvers import Program, ProgramBuilder, Solution, SolverError
+from shadowcat_solvers import Limits, Program, ProgramBuilder, Solution, SolverError, open_solver
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 
@@ -25,13 +25,14 @@ class Sharing(NamedTuple):
     items: int
     passages: int
     overlap: int | None
+    pools: bool = False  # Pools share the whole passage of what is forced.
 
 
 class Block(NamedTuple):
-    """One form; or, unless it is ``whole``, the average of ``count`` forms, in fractions."""
+    """One form; or, unless it is ``whole``, the average of several ``forms``, in fractions."""
 
     aim: Aim
-    count: int = 1  # type: ignore[assignment]
+    forms: int = 1
     whole: bool = True
 
 
@@ -73,11 +74,34 @@ class Model:
         self.blueprint, self.sharing, self.n = blueprint, sharing, len(blueprint.bank)
         compiled = compile_blueprint(blueprint)
         self._base, self._round, self._prices = compiled.program, compiled.round(), compiled.prices
-        self.width, self._shared = len(self._prices), ~exempt(blueprint, mates=False)
+        self.width, self._shared = len(self._prices), ~exempt(blueprint, mates=sharing.pools)
 
     @property
     def rows(self) -> int:
         return len(self._base.row_names)
+
+    @property
+    def usable(self) -> Bools:
+        """The items that no rule excludes."""
+        upper, passage = self._round.upper, self.blueprint.bank.passage
+        return np.asarray(
+            upper[: self.n]
+            * np.where(passage < 0, 1, upper[np.where(passage < 0, 0, self.n + passage)])
+            > 0
+        )
+
+    def tidied(self, form: Floats) -> Floats:
+        """With the least slack on its soft rules, which a solve ensures only for the weakest."""
+        if not self._prices.any():
+            return form
+        lower, upper = self._round.lower.copy(), self._round.upper.copy()
+        lower[: self.n] = upper[: self.n] = form[: self.n]
+        point = (
+            open_solver("auto", self._base)
+            .solve(self._round._replace(lower=lower, upper=upper), Limits(0))
+            .point
+        )
+        return form if point is None else np.bincount(*point, self.width).astype(float)
 
     def worth(self, aim: Aim, form: Floats) -> float:
         return float((aim.amounts @ form[: self.n] + aim.constants).min() - self._prices @ form)
@@ -100,7 +124,7 @@ class Model:
         kept, builder = np.flatnonzero(upper), ProgramBuilder()
         places = np.arange(len(blocks) * len(kept)).reshape(len(blocks), len(kept))
         builder.add_columns(places.size)
-        counts = np.array([block.count for block in blocks])
+        counts = np.array([block.forms for block in blocks])
         for k in np.flatnonzero(room[kept[kept < size]] < counts.sum()).tolist():
             builder.add_row("forms.max_use", places[:, k], counts, upper=room[kept[k]])
         if self.sharing.overlap is not None:
@@ -150,7 +174,8 @@ class Model:
         # An item in u of some forms is in u (u - 1) / 2 of their pairs, which these lines bound
         # from below. For two whole forms that is exact.
         singles = list(itertools.combinations(np.flatnonzero(counts == 1).tolist(), 2))
-        for group in map(list, singles + [tuple(range(len(counts)))] * int(counts.max() > 1)):
+        everyone = [tuple(range(len(counts)))] if counts.max() > 1 else []
+        for group in map(list, singles + everyone):
             total, pairs = int(counts[group].sum()), []
             for k in counted.tolist():
                 if (uses := int(min(total, room[items[k]]))) > 1:

@@ -13,7 +13,7 @@ _MOST_PARTNERS = 2000  # Looked at for each swap.
 _PASSES = 4
 
 
-def dealt(blueprint: Blueprint, forms: list[Ints], information: Floats) -> Bools:
+def dealt(blueprint: Blueprint, forms: list[Ints], information: Floats, usable: Bools) -> Bools:
     """Each pool's items. They are evened out in size, in information and in each quota's supply."""
     bank, n = blueprint.bank, len(blueprint.bank)
     unit = _units(blueprint)
@@ -23,8 +23,8 @@ def dealt(blueprint: Blueprint, forms: list[Ints], information: Floats) -> Bools
         for c in blueprint.constraints
         if isinstance(c, Total) and c.allows_only is None and c.rule.of == "items"
     ]
-    supplies = [np.bincount(c.members, minlength=n) for c in quotas[:_MOST_QUOTAS]]
-    groups = [np.ones((1, n)), information, np.array(supplies).reshape(-1, n)]
+    supplies = [np.bincount(c.members, minlength=n) * usable for c in quotas[:_MOST_QUOTAS]]
+    groups = [1.0 * np.array([usable, ~usable]), information, np.array(supplies).reshape(-1, n)]
     # Each of the three counts the same, however many rows it has.
     shares = np.concatenate(
         [g / np.maximum(g.sum(1, keepdims=True), 1e-300) / np.sqrt(max(len(g), 1)) for g in groups]

@@ -28,12 +28,13 @@ class Search:
     """``forms`` is empty until valid ones are found, and no forms are worth more than ``bound``."""
 
     def __init__(self, model: Model, aims: Sequence[Aim], solver: Engine, limits: Limits) -> None:
-        self._model, self._aims, self._solver, self._limits = model, aims, solver, limits
+        self.model, self._aims, self._solver, self._limits = model, aims, solver, limits
         self._deadline, self._scale = (
             time.monotonic() + limits.seconds,
             max(aim.scale for aim in aims),
         )
         self._relaxed, self.light = model.relaxed(aims), model.rows <= _LIGHT_ROWS
+        self._beside = self.light
         self._rng = np.random.default_rng(0)
         self.forms, self.bound = list[Floats](), -math.inf
         if self._relaxed is not None:
@@ -41,7 +42,7 @@ class Search:
 
     @property
     def worths(self) -> list[float]:
-        return list(map(self._model.worth, self._aims, self.forms))
+        return list(map(self.model.worth, self._aims, self.forms))
 
     @property
     def gap(self) -> float:
@@ -54,7 +55,7 @@ class Search:
     def build(self, advance: Callable[[int], None]) -> None:
         forms: list[Floats] = []
         for k in range(len(self._aims)):
-            relaxed = self._model.relaxed(self._aims[k:], forms) if k else self._relaxed
+            relaxed = self.model.relaxed(self._aims[k:], forms) if k else self._relaxed
             if relaxed is None or (form := self._next(self._aims[k:], forms, relaxed)) is None:
                 return
             forms.append(form)
@@ -63,11 +64,13 @@ class Search:
 
     def _next(self, aims: Sequence[Aim], settled: list[Floats], relaxed: Relaxed) -> Floats | None:
         """A form that leaves enough for those still to come."""
-        model, gap = self._model, self._limits.gap / (4 if len(aims) > 1 else 20)
+        # The steps' losses add up, so each gets a part of the gap; the last is cheap to solve well.
+        model, gap = self.model, self._limits.gap / (4 if len(aims) > 1 else 20)
         beside = [Block(aims[0]), *averaged(aims[1:])]
-        for among in (self._core(relaxed), None) if self.light and len(beside) <= 3 else ():
+        for among in (self._core(relaxed), None) if self._beside and len(beside) <= 3 else ():
             if found := self._solve(model.join(beside, settled, among), gap, quick=True)[0]:
                 return found[0]
+        self._beside = False  # What failed for this form would cost as much for the next.
         # Alone, it takes no more than its share, and pays for each item what the rest would lose.
         share = (relaxed.bound, relaxed.prices) if len(aims) > 1 else None
         if not (rough := self._rough(model.join(beside[:1], settled), relaxed)):
@@ -77,9 +80,10 @@ class Search:
 
     def _rough(self, joint: Joint, relaxed: Relaxed) -> list[Floats]:
         """By a plain sum, which is as easy as a shadow test. It settles the passages."""
+        # At the full prices every item that the relaxation uses would tie.
         gains = relaxed.gains - 0.8 * relaxed.prices
-        noise = 0.01 * (np.abs(gains).max() or 1) * self._rng.random(self._model.n)
-        gains[: self._model.n] += noise + np.abs(relaxed.gains).max()
+        noise = 0.01 * (np.abs(gains).max() or 1) * self._rng.random(self.model.n)
+        gains[: self.model.n] += noise + np.abs(relaxed.gains).max()
         round_ = joint.program.round(
             np.pad(gains[joint.kept], (0, len(joint.objective) - len(joint.kept)))
         )
@@ -87,7 +91,7 @@ class Search:
         answer = open_solver(self._solver, joint.program).solve(
             round_, Limits(0.002, self._limits.nodes)
         )
-        return joint.forms(answer, self._model.width)
+        return list(map(self.model.tidied, joint.forms(answer, self.model.width)))
 
     def improve(self, rounds: int, advance: Callable[[int], None]) -> None:
         """Each round assembles the weakest form again: alone, or together with another."""
@@ -97,10 +101,10 @@ class Search:
             which = min(
                 [(worst,), *((worst, other) for other in others[::-1])], key=failed.__getitem__
             )
-            spent = failed[which] >= (_TRIES if self._model.blueprint.bank.passage_count else 1)
+            spent = failed[which] >= (_TRIES if self.model.blueprint.bank.passage_count else 2)
             if self.gap <= self._limits.gap or spent or time.monotonic() > self._deadline:
                 break
-            if self._renew(which, worths[worst] + 1e-4 * self._unit):
+            if self._renew(which, worths[worst] + 1e-4 * self._unit, again=failed[which] > 0):
                 failed = Counter(
                     {group: n for group, n in failed.items() if not set(group) & set(which)}
                 )
@@ -110,27 +114,32 @@ class Search:
     def polish(self) -> None:
         """Where aims differ, the forms that are not the weakest may still have room to gain."""
         for k in np.argsort(self.worths, kind="stable").tolist():
-            self._renew((k,), self.worths[k])
+            if time.monotonic() < self._deadline:
+                self._renew((k,), self.worths[k])
 
-    def solve_whole(self) -> Stop:
+    def solve_whole(self, *, quick: bool = False) -> Stop:
         floor = min(self.worths) if self.forms else -math.inf
-        joint = self._model.join([Block(aim) for aim in self._aims], [])
-        found, stop, bound = self._solve(joint, self._limits.gap, floor=floor, quick=False)
+        joint = self.model.join([Block(aim) for aim in self._aims], [])
+        found, stop, bound = self._solve(
+            joint, self._limits.gap, floor=floor, quick=quick, general=True
+        )
         self.forms, self.bound = found or self.forms, min(self.bound, max(bound, floor))
         return stop
 
-    def _renew(self, which: tuple[int, ...], floor: float) -> bool:
+    def _renew(self, which: tuple[int, ...], floor: float, *, again: bool = False) -> bool:
         settled, aims = (
             [form for k, form in enumerate(self.forms) if k not in which],
             [self._aims[k] for k in which],
         )
-        if (relaxed := self._model.relaxed(aims, settled)) is None or relaxed.bound < floor:
+        if (relaxed := self.model.relaxed(aims, settled)) is None or relaxed.bound < floor:
             return False
         among = self._around(
             [self.forms[k] for k in which], relaxed, _OTHER_PASSAGES[len(which) - 1]
         )
-        joint = self._model.join([Block(aim) for aim in aims], settled, among)
-        found = self._solve(joint, self._limits.gap / 4, floor=floor, quick=True)[0]
+        if again and self.light:
+            among |= self.model.blueprint.bank.passage < 0
+        joint = self.model.join([Block(aim) for aim in aims], settled, among)
+        found = self._solve(joint, self._limits.gap / 4, floor=floor, quick=True, general=again)[0]
         for k, form in zip(which, found, strict=False):
             self.forms[k] = form
         return bool(found)
@@ -142,7 +151,7 @@ class Search:
 
     def _around(self, forms: list[Floats], relaxed: Relaxed, others: int) -> Bools:
         """The forms' own items and passages, a few other passages, and the core of the rest."""
-        bank, own = self._model.blueprint.bank, np.any(forms, axis=0)
+        bank, own = self.model.blueprint.bank, np.any(forms, axis=0)
         core, used = self._core(relaxed), own[len(bank) : len(bank) + bank.passage_count]
         liked = np.bincount(bank.passage + 1, core, bank.passage_count + 1)[1:]
         used[np.argsort(-(liked + 1) * self._rng.random(len(used)) * ~used)[:others]] = True
@@ -156,6 +165,7 @@ class Search:
         gap: float,
         *,
         quick: bool,
+        general: bool = False,
         floor: float = -math.inf,
         share: tuple[float, Floats] | None = None,
     ) -> tuple[list[Floats], Stop, float]:
@@ -163,18 +173,18 @@ class Search:
         # With one cost alone, every step of the simplex would be a tie. The noise is positive, so
         # the bound still holds, and comes to a small part of the gap.
         noise = np.random.default_rng(0).random(len(joint.objective)) * (joint.program.upper == 1)
-        size = len(joint.blocks) * (self._model.most_items + 1)
+        size = len(joint.blocks) * (self.model.most_items + 1)
         round_ = joint.program.round(joint.objective + noise * gap * self._unit / (5 * size))
         round_.lower[-1] = min(max(floor + joint.lift, 0), round_.upper[-1])
         if share is not None:
             cap, prices = share
             round_.upper[-1] = min(max(cap + joint.lift, 0), round_.upper[-1])
             round_.objective[: len(joint.kept)] -= prices[joint.kept] / 2
-        # An engine's gap is a share of the lifted worth.
+        # An engine's gap is a share of the lifted worth; the noise has taken a fifth of ours.
         gap *= 0.8 * self._unit / max(self.bound + joint.lift, 1e-9)
         seconds = max(self._deadline - time.monotonic(), 1e-3) if self.forms else math.inf
         engine, limits = self._solver, Limits(gap, self._limits.nodes, seconds)
-        if quick and engine == "auto" and self.light:
+        if quick and engine == "auto" and self.light and not general:
             # A step that fails costs little, so it is not handed on to a slower engine.
             engine, limits = Warm, limits._replace(nodes=min(limits.nodes, _WARM_NODES))
         elif quick:  # Here a general engine's heuristics find what plain branching does not.
@@ -183,7 +193,7 @@ class Search:
                 limits._replace(nodes=min(limits.nodes, _GENERAL_NODES)),
             )
         answer = open_solver(engine, joint.program).solve(round_, limits)
-        forms = joint.forms(answer, self._model.width)
+        forms = list(map(self.model.tidied, joint.forms(answer, self.model.width)))
         return (
             forms,
             answer.stop,

@@ -54,11 +54,11 @@ def belief(items: Items, standing: Standing, *, prior: bool) -> Belief:
     if not prior:
         count = np.ceil(3 * RANGE * sd / min(spacing, np.sqrt(variance[0, 0]), sd / 2))
         nodes, volumes = _legendre(min(int(count), 1000))
-        points = (own.mean + RANGE * sd * nodes)[:, None]
-        logs = log_likelihoods(items, responses, points)
+        points = (own.mean + RANGE * sd * nodes)[None]
+        logs = log_likelihoods(items, responses, points.reshape(-1, 1))
         mass = np.exp(logs - logs.max()) * volumes
     keep = mass > _NEGLIGIBLE * mass.max()
-    places, mass = points[keep, 0], mass[keep] / mass[keep].sum()
+    places, mass = points[0, keep], mass[keep] / mass[keep].sum()
     centre = mass @ places
     width = max(np.sqrt(mass @ (places - centre) ** 2), 1e-9 * sd)
     return Belief(

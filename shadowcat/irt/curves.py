@@ -1,10 +1,11 @@
-"""The response models. Everything else is written in terms of ``curves``."""
+"""The response models. Everything else is written in terms of ``curves`` and ``along``."""
 
 import math
 
 import numpy as np
 
-from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
+from shadowcat.irt.elementary import exp
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, PARTIAL_CREDIT, Items
 from shadowcat_solvers.compiled import Floats, Ints, allocating, inlined, kernel, routine
 
 # Rows of the table that `curves` fills: a score's probability, and the first and second
@@ -79,6 +80,44 @@ def _polytomous(items: Items, i: int, z: float, first: int, last: int, table: Fl
         variance += table[P, k] * table[SLOPE, k] * table[SLOPE, k]
     for k in range(size):
         table[BEND, k] = -variance
+
+
+@routine
+def along(items: Items, i: int, z: Floats, count: int, chances: Floats) -> None:
+    """Fill ``chances[score, p]`` for the first ``count`` values of z. It needs a spare row.
+
+    These are the probabilities of ``curves`` again, in loops that vectorise.
+    """
+    size, lower, upper = items.form[i, 1], items.asymptotes[i, 0], items.asymptotes[i, 1]
+    if items.form[i, 0] != PARTIAL_CREDIT:
+        for p in range(count):
+            chances[0, p] = 1.0
+        for k in range(1, size):
+            intercept, width = items.intercepts[i, k], items.scoring[i, k - 1] if size > 2 else 1.0
+            for p in range(count):
+                odds_against = exp(-min(max(z[p] + intercept, -_STEEPEST), _STEEPEST))
+                s = (upper - lower) / (1 + odds_against)
+                chances[k - 1, p] = 1 - upper + chances[k - 1, p] * odds_against * s * width
+                chances[k, p] = lower + s
+        return
+    for p in range(count):
+        chances[size, p] = -np.inf
+    for k in range(size):
+        scoring, intercept = items.scoring[i, k], items.intercepts[i, k]
+        for p in range(count):
+            chances[k, p] = scoring * z[p] + intercept
+            chances[size, p] = max(chances[size, p], chances[k, p])
+    for k in range(size):
+        for p in range(count):
+            chances[k, p] = exp(max(chances[k, p] - chances[size, p], -_STEEPEST))
+    for p in range(count):
+        chances[size, p] = 0.0
+    for k in range(size):
+        for p in range(count):
+            chances[size, p] += chances[k, p]
+    for k in range(size):
+        for p in range(count):
+            chances[k, p] /= chances[size, p]
 
 
 @inlined

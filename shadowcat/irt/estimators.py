@@ -84,7 +84,7 @@ class GridEap:
                 f"a grid of {points} points in {size} dimensions is over the limit of "
                 f"{_MOST_GRID_POINTS:,} in all; without a grid, EAP places its own points"
             )
-        places = np.indices([points] * size).reshape(size, -1).T
+        places = np.indices([points] * size).reshape(size, -1)
         self._items, self._spacing = items, (high - low) / (points - 1)
         self._points = np.ascontiguousarray(np.linspace(low, high, points)[places])
 

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.irt.curves import P, curve_table, curves, project, weight
+from shadowcat.irt.curves import P, along, curve_table, curves, project, weight
+from shadowcat.irt.elementary import log
 from shadowcat.irt.items import Items
 from shadowcat.irt.matrices import add_outer
 from shadowcat_solvers.compiled import Floats, Ints, allocating, kernel, routine
+
+_AT_ONCE = 256  # Points, so that the working arrays stay in the fastest cache.
 
 
 class Responses(NamedTuple):
@@ -62,9 +65,34 @@ def information(items: Items, chosen: Ints, theta: Floats, precision: Floats) ->
     return information_in(items, chosen, theta, precision)
 
 
+@allocating
+def log_likelihoods_in(items: Items, responses: Responses, points: Floats) -> Floats:
+    """At many abilities, each a column of ``points``."""
+    result, z, product = np.empty(points.shape[1]), np.empty(_AT_ONCE), np.empty(_AT_ONCE)
+    chances = np.empty((items.intercepts.shape[1] + 1, _AT_ONCE))
+    for first in range(0, len(result), _AT_ONCE):
+        logs = result[first : first + _AT_ONCE]
+        for p in range(len(logs)):
+            logs[p], product[p] = 0.0, 1.0
+        for r in range(len(responses.items)):
+            i, seen = responses.items[r], chances[responses.scores[r]]
+            for p in range(len(logs)):
+                z[p] = 0.0
+            for k in range(len(points)):
+                slope, thetas = items.slopes[i, k], points[k, first:]
+                for p in range(len(logs) if slope else 0):
+                    z[p] += slope * thetas[p]
+            along(items, i, z, len(logs), chances)
+            for p in range(len(logs)):
+                value = product[p] * seen[p]
+                product[p] = value * 1e200 if value < 1e-100 else value
+                logs[p] -= 200 * math.log(10) if value < 1e-100 else 0.0
+        for p in range(len(logs)):
+            logs[p] += log(product[p])
+    return result
+
+
 @kernel
 def log_likelihoods(items: Items, responses: Responses, points: Floats) -> Floats:
-    table, result = curve_table(items), np.empty(len(points))
-    for p in range(len(points)):
-        result[p] = log_likelihood(items, responses, points[p], table)
-    return result
+    """At each row of ``points``."""
+    return log_likelihoods_in(items, responses, points.T.copy())

@@ -7,13 +7,19 @@ import numpy as np
 
 from shadowcat.irt.curves import BEND, SLOPE, P, curve_table, curves, project, weight
 from shadowcat.irt.items import Items
-from shadowcat.irt.likelihood import Responses, information_in, log_likelihood, log_prior
+from shadowcat.irt.likelihood import (
+    Responses,
+    information_in,
+    log_likelihood,
+    log_likelihoods_in,
+    log_prior,
+)
 from shadowcat.irt.matrices import add_outer, cholesky, inverse, quadratic, solve
 from shadowcat_solvers.compiled import Floats, allocating, inlined, kernel, routine
 
 # In the scale's SDs: where the fences stand, their slope, and the longest step.
 FENCE, _FENCE_SLOPE, _LONGEST_STEP = 5.0, 10.0, 1.5
-_SCAN_POINTS = 17
+_SCAN_POINTS = 16
 _CONVERGED = 1e-7
 
 
@@ -67,13 +73,18 @@ def _starts(items: Items, responses: Responses, penalty: Penalty) -> Floats:
         concave &= items.asymptotes[i, 1] - items.asymptotes[i, 0] == 1
     count = 1 if concave or len(responses.items) == 0 else _SCAN_POINTS
     line, heights = np.empty((count, size)), np.zeros(count)
-    table = curve_table(items)
+    columns = np.empty((size, count))
     for p in range(count):
         for k in range(size):
-            line[p, k] = penalty.mean[k] + (p - count // 2) * 0.5 * penalty.sd[k]
-        if count > 1:
-            heights[p] = _height(items, responses, penalty, line[p], table)
-            heights[p] += _jeffreys(items, responses, penalty, line[p])
+            line[p, k] = columns[k, p] = (
+                penalty.mean[k] + (p - (count - 1) / 2) * 0.55 * penalty.sd[k]
+            )
+    if count > 1:
+        heights = log_likelihoods_in(items, responses, columns)
+        for p in range(count):
+            heights[p] += _penalised(penalty, line[p]) + _jeffreys(
+                items, responses, penalty, line[p]
+            )
     peaks = 0
     for p in range(count):
         if (p == 0 or heights[p] > heights[p - 1]) and (
@@ -126,7 +137,12 @@ def _ascend(items: Items, responses: Responses, penalty: Penalty, theta: Floats)
 def _height(
     items: Items, responses: Responses, penalty: Penalty, theta: Floats, table: Floats
 ) -> float:
-    height = log_likelihood(items, responses, theta, table)
+    return log_likelihood(items, responses, theta, table) + _penalised(penalty, theta)
+
+
+@routine
+def _penalised(penalty: Penalty, theta: Floats) -> float:
+    height = 0.0
     for k in range(len(theta) if penalty.fenced else 0):
         height += _fences(penalty, theta, k)[0]
     return height + log_prior(penalty.mean, penalty.precision, theta)

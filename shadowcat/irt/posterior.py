@@ -1,4 +1,4 @@
-"""The posterior as weighted points, placed where its mass lies."""
+"""The posterior as weighted points, placed where its mass lies. Each point is a column."""
 
 import math
 from functools import cache
@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 
 from shadowcat.irt.curves import curve_table
+from shadowcat.irt.elementary import exp
 from shadowcat.irt.items import Items
-from shadowcat.irt.likelihood import Responses, log_likelihood, log_prior
-from shadowcat.irt.matrices import add_outer, cholesky
-from shadowcat_solvers.compiled import Floats, allocating, kernel
+from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_in, log_prior
+from shadowcat.irt.matrices import cholesky
+from shadowcat_solvers.compiled import Floats, allocating, kernel, routine
 
 _NEGLIGIBLE = 18.0  # In logs below the peak.
 _MOST_POINTS = 2000
@@ -50,9 +51,9 @@ def line_posterior(
             finer[before + (p - low) * stride] = heights[p]
         first, spacing, heights = first + (low - before) * spacing, spacing / stride, finer
 
-    points, mass = np.empty((high + 1 - low, 1)), np.empty(high + 1 - low)
+    points, mass = np.empty((1, high + 1 - low)), np.empty(high + 1 - low)
     for p in range(low, high + 1):
-        points[p - low, 0], mass[p - low] = first + p * spacing, math.exp(heights[p] - peak)
+        points[0, p - low], mass[p - low] = first + p * spacing, math.exp(heights[p] - peak)
     centre, covariance = _moments(points, mass)
     return points, mass, centre, covariance
 
@@ -76,7 +77,7 @@ def _survey(heights: Floats) -> tuple[float, int, int, float]:
 def grid_moments(
     items: Items, responses: Responses, mean: Floats, precision: Floats, points: Floats
 ) -> tuple[Floats, Floats]:
-    return _weighed(items, responses, mean, precision, points, np.zeros(len(points)))
+    return _weighed(items, responses, mean, precision, points, np.zeros(points.shape[1]))
 
 
 @kernel
@@ -93,12 +94,8 @@ def adapted_moments(
     """From standard points moved to a guess at the moments; and whether the guess was close."""
     size, points, root = len(mean), np.empty(standard.shape), np.zeros(covariance.shape)
     cholesky(covariance, root)
-    for p in range(len(points)):
-        for j in range(size):
-            place = centre[j]
-            for k in range(j + 1):
-                place += root[j, k] * standard[p, k]
-            points[p, j] = place
+    for j in range(size):
+        _combine(centre[j], root[j, : j + 1], standard, points[j])
     found, spread = _weighed(items, responses, mean, precision, points, log_volumes)
     close = True
     for j in range(size):
@@ -119,31 +116,53 @@ def _weighed(
     log_volumes: Floats,
 ) -> tuple[Floats, Floats]:
     """The mean and covariance over points that each stand for a volume."""
-    table, mass, peak = curve_table(items), log_volumes.copy(), -np.inf
-    for p in range(len(points)):
-        mass[p] += log_likelihood(items, responses, points[p], table)
-        mass[p] += log_prior(mean, precision, points[p])
+    mass, peak = log_likelihoods_in(items, responses, points), -np.inf
+    root, whitened = np.zeros(precision.shape), np.empty(points.shape[1])
+    cholesky(precision, root)
+    for j in range(len(mean)):  # The prior's log density is minus half the squares of these.
+        weights, shift = root[:, j].copy(), 0.0
+        for k in range(len(mean)):
+            shift -= weights[k] * mean[k]
+        _combine(shift, weights, points, whitened)
+        for p in range(len(mass)):
+            mass[p] -= whitened[p] * whitened[p] / 2
+    for p in range(len(mass)):
+        mass[p] += log_volumes[p]
         peak = max(peak, mass[p])
-    for p in range(len(points)):
-        mass[p] = math.exp(mass[p] - peak)
+    for p in range(len(mass)):
+        mass[p] = exp(max(mass[p] - peak, -600.0))
     return _moments(points, mass)
+
+
+@routine
+def _combine(constant: float, weights: Floats, rows: Floats, result: Floats) -> None:
+    for p in range(len(result)):
+        result[p] = constant
+    for k in range(len(weights)):
+        weight = weights[k]
+        for p in range(len(result) if weight else 0):
+            result[p] += weight * rows[k, p]
 
 
 @allocating
 def _moments(points: Floats, mass: Floats) -> tuple[Floats, Floats]:
     """Also makes the mass sum to 1."""
-    size, total = points.shape[1], 0.0
-    centre, covariance, offset = np.zeros(size), np.zeros((size, size)), np.empty(size)
-    for share in mass:
-        total += share
+    size, total = len(points), 0.0
+    centre, covariance = np.empty(size), np.empty((size, size))
     for p in range(len(mass)):
-        mass[p] /= total
-        for k in range(size):
-            centre[k] += mass[p] * points[p, k]
+        total += mass[p]
     for p in range(len(mass)):
-        for k in range(size):
-            offset[k] = points[p, k] - centre[k]
-        add_outer(covariance, mass[p], offset)
+        mass[p] *= 1 / total
+    for j in range(size):
+        total = 0.0
+        for p in range(len(mass)):
+            total += mass[p] * points[j, p]
+        centre[j] = total
+        for k in range(j + 1):
+            total, own, other = 0.0, centre[j], centre[k]
+            for p in range(len(mass)):
+                total += mass[p] * (points[j, p] - own) * (points[k, p] - other)
+            covariance[j, k] = covariance[k, j] = total
     return centre, covariance
 
 
@@ -160,7 +179,7 @@ def standard_points(dimensions: int) -> tuple[Floats, Floats]:
         log_weights = np.log(weights / weights.sum())[places].sum(1)
         keep = (nodes[places] ** 2).sum(1) < {2: 100, 3: 50, 4: 30}[dimensions]
         points = nodes[places[keep]]
-        return points, log_weights[keep] + (points**2).sum(1) / 2
+        return points.T.copy(), log_weights[keep] + (points**2).sum(1) / 2
     return _quasi_random(dimensions, 11 if dimensions < 7 else 13, 12)
 
 
@@ -177,4 +196,4 @@ def _quasi_random(dimensions: int, power: int, freedom: int) -> tuple[Floats, Fl
 
     half = stdtrit(freedom, qmc.Sobol(dimensions, rng=0).random_base2(power) + 2.0**-31)
     points = np.concatenate([half, -half])
-    return points, (freedom + 1) / 2 * np.log1p(points**2 / freedom).sum(1)
+    return points.T.copy(), (freedom + 1) / 2 * np.log1p(points**2 / freedom).sum(1)

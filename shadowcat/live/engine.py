@@ -68,6 +68,10 @@ class Engine:
                     design.prior.mean if prior_mean is None else prior_mean,
                     design.prior.covariance if prior_covariance is None else prior_covariance,
                 )
+            if (np.abs(prior.mean - design.prior.mean) > 15 * design.prior.sd).any():
+                raise InputError(
+                    "the prior's mean is over 15 SDs from the design's; is it a scale score?"
+                )
         if answered is not None and not hasattr(answered, "items"):
             raise InputError("answered must map ids to scores")
         earlier = {} if answered is None else dict(answered.items())

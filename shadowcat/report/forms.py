@@ -10,6 +10,7 @@ import pandas as pd
 
 from shadowcat.errors import InputError, suggestion
 from shadowcat.report.canvas import label, lines, pen
+from shadowcat.report.findings import names
 from shadowcat.report.pages import Missed, Section, Table, page
 
 if TYPE_CHECKING:
@@ -29,38 +30,37 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     valid = (
         f"every hard rule; soft rules missed: {', '.join(missed)}" if len(missed) else "every rule"
     )
+    points = [str(t[0] if len(t) == 1 else t) for t in facts["at"][0]]
+    alike = all(own == facts["at"][0] for own in facts["at"])
+    at = f"At the ability {names(points, 8)}" if alike else "At each one's own abilities"
     if "pools" in tables:
-        curves, sizes = tables["form_curves"], tables["pools"]["pool"].value_counts()
-        middle = curves.filter(like="information_")[
-            curves.groupby("pool").cumcount().isin([30, 40, 50])
-        ]
-        by_ability = middle.groupby(curves.iloc[:, 1])
-        spread = ((by_ability.max() - by_ability.min()) / by_ability.mean()).max().max()
         return [
-            f"The {count} pool(s) have {_span(sizes)} items each.",
-            f"Each holds a form that meets {valid}.",
-            "At the prior's mean and 1 SD each way, their information differs by up to "
-            f"{spread:.1%}.",
+            f"Each of the {count} pools has {_span(tables['pools']['pool'].value_counts())} items, "
+            f"and holds a form that meets {valid}.",
+            f"{at}, the information of their usable items differs by up to {facts['spread']:.1%}.",
         ]
-    worst, bound, aimed = min(facts["worths"]), facts["bound"], bool(facts["targets"])
-    priced = " with the price of soft rules," * bool(len(missed))
-    found = [
-        f"Each of the {count} form(s) has {len(tables['forms']) // count} items and meets {valid}."
-    ]
-    if aimed:
+    worst, bound, gap = min(facts["worths"]), facts["bound"], facts["gap"]
+    at += ", with the price of soft rules" * bool(len(missed))
+    subject = "The form" if count == 1 else f"Each of the {count} forms"
+    found = [f"{subject} has {len(tables['forms']) // count} items and meets {valid}."]
+    if facts["targets"]:
         found.append(
-            f"At the chosen abilities,{priced} no form is further than {abs(worst):.4g} from its "
-            f"target. No forms can all be closer than {abs(bound):.4g}: the gap is "
-            f"{facts['gap']:.2%} of the mean target."
+            f"{at}, the largest distance from a target is {abs(worst):.4g}. The least possible is "
+            f"{abs(bound):.4g} or more, so the gap is at most {gap:.2%} of the mean target."
         )
     else:
         found.append(
-            f"At the chosen abilities,{priced} the weakest form's {_WORTHS[facts['objective']]} is "
-            f"{worst:.4g}. No forms can exceed {bound:.4g}, so the gap is at most "
-            f"{facts['gap']:.2%}."
+            f"{at}, the {_WORTHS[facts['objective']]} of {'the weakest' if count > 1 else 'the'} "
+            f"form is {worst:.4g}. The best possible is {bound:.4g} or less, so the gap is at most "
+            f"{gap:.2%}."
         )
+    if gap > 0.01:
+        found.append("With forms.seconds, the search goes on for longer.")
     if count > 1:
-        found.append(f"Two forms share at most {facts['largest_overlap']} item(s).")
+        shared = facts["largest_overlap"]
+        found.append(
+            f"Any two share at most {shared} of their items." if shared else "They share no item."
+        )
     return found
 
 
@@ -98,7 +98,7 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
             "x",
             color=pen(k)[0] if "each" in facts["design"]["forms"] else "black",
         )
-    names, rules = [f"form {k + 1}" for k in range(facts["forms"])], tables["form_rules"]
+    titles, rules = [f"form {k + 1}" for k in range(facts["forms"])], tables["form_rules"]
     cells = [
         Missed(f"missed by {miss:.5g}") if miss else "met" if np.isnan(value) else f"{value:.5g}"
         for value, miss in zip(rules["attained"], rules["miss"], strict=True)
@@ -111,29 +111,29 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
     items = tables["forms"].pivot(index="position", columns="form", values="item").reset_index()
     worths = [
         [name, f"{abs(worth) if facts['targets'] else worth:.4g}"]
-        for name, worth in zip(names, facts["worths"], strict=True)
+        for name, worth in zip(titles, facts["worths"], strict=True)
     ]
     sections = [
         Section(
             "Curves",
             "Crosses mark the targets." * marked,
             plots,
-            lines=[name.replace("form", kind) for name in names],
+            lines=[name.replace("form", kind) for name in titles],
         ),
         Section(
             "Forms" if kind == "form" else "One valid form from each pool",
             tables=[
                 Table(["Form", _WORTHS[facts["objective"]].capitalize()], worths),
                 Table(
-                    ["Position", *names],
+                    ["Position", *titles],
                     items.astype(str).to_numpy().tolist(),
-                    len(names) + 1,
+                    len(titles) + 1,
                     "The items",
                 ),
             ],
         ),
         Section(
-            "Attainment of the rules", tables=[Table(["Rule", "Meaning", *names], attained, 2)]
+            "Attainment of the rules", tables=[Table(["Rule", "Meaning", *titles], attained, 2)]
         ),
     ]
     return page(

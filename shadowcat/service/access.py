@@ -6,7 +6,7 @@ import hmac
 import re
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
@@ -50,10 +50,6 @@ def known_form(id_: str) -> str:
     return id_ if re.fullmatch(r"[\w.-]{1,100}", id_, re.ASCII) else ""
 
 
-def _covers(held: Sequence[str], scope: str) -> bool:
-    return scope in SCOPES and (scope in held or "api" in held)
-
-
 class Access(RequestValidator):  # type: ignore[misc]
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -82,7 +78,7 @@ class Access(RequestValidator):  # type: ignore[misc]
             ).first()
         if scheme.lower() != "bearer" or row is None:
             raise Refusal(401, "a valid bearer token is needed; get one at /oauth/token")
-        if not _covers(row.scopes, scope):
+        if not {scope, "api"} & set(row.scopes):
             raise Refusal(403, f"this operation needs the scope {SCOPE}{scope}")
         return str(row.client)
 
@@ -103,7 +99,7 @@ class Access(RequestValidator):  # type: ignore[misc]
         if row is None or not hmac.compare_digest(row.secret_hash, hashed(secret)):
             return False
         request.client, request.client_id = (
-            SimpleNamespace(client_id=row.id, scopes=row.scopes),
+            SimpleNamespace(client_id=row.id),
             row.id,
         )
         return True
@@ -114,17 +110,17 @@ class Access(RequestValidator):  # type: ignore[misc]
     def get_default_scopes(
         self, client_id: str, request: Any, *args: Any, **kwargs: Any
     ) -> list[str]:
-        return [SCOPE + scope for scope in request.client.scopes]
+        return [SCOPE + "api"]
 
     def validate_scopes(
         self, client_id: str, scopes: list[str], client: Any, *args: Any, **kwargs: Any
     ) -> bool:
-        return all(_covers(client.scopes, scope.removeprefix(SCOPE)) for scope in scopes)
+        return all(scope.removeprefix(SCOPE) in (*SCOPES, "") for scope in scopes)
 
     def save_bearer_token(
         self, token: dict[str, Any], request: Any, *args: Any, **kwargs: Any
     ) -> None:
-        scopes = sorted({scope.removeprefix(SCOPE) for scope in request.scopes})
+        scopes = sorted({scope.removeprefix(SCOPE) for scope in request.scopes if scope}) or ["api"]
         with self._database.writing() as connection:
             connection.execute(
                 tokens.insert().values(

@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import Row, bindparam, func, select
 
 from shadowcat.delivery.reporting import by_dimension
+from shadowcat.errors import InfeasibleError
 from shadowcat.formats.qti.identifiers import from_wire, to_wire
 from shadowcat.formats.qti.results import outcomes
 from shadowcat.live.engine import Engine
@@ -25,8 +26,10 @@ _OWN = (
     sections.c.client == bindparam("client"),
     ~sections.c.ended,
 )
-_SECTION = select(sections.c.design, designs.c.withdrawn).join(designs).where(*_OWN)
-_SESSIONS = select(sessions, sections.c.design, designs.c.withdrawn).select_from(
+_SECTION = (
+    select(sections.c.design, designs.c.withdrawn, designs.c.owner).join(designs).where(*_OWN)
+)
+_SESSIONS = select(sessions, sections.c.design, sections.c.ended, designs.c.withdrawn).select_from(
     sessions.join(sections).join(designs)
 )
 _SESSION = _SESSIONS.where(*_OWN, sessions.c.id == bindparam("session"))
@@ -69,12 +72,19 @@ class Desk:
         self._found(_SECTION, client, section)
         with self._database.writing() as connection:
             connection.execute(sections.update().where(sections.c.id == section).values(ended=True))
+        self._close_all(sections.c.id == section)
 
     def create_session(
         self, client: str, section: str, prior_data: Iterable[tuple[str, str]]
     ) -> Turn:
-        engine, store = self._engine(self._found(_SECTION, client, section))
-        session = engine.start(**start_arguments(engine.design, prior_data))
+        engine, store = self._engine(row := self._found(_SECTION, client, section))
+        try:
+            session = engine.start(
+                **start_arguments(engine.design, prior_data, own=bool(row.owner))
+            )
+        except InfeasibleError as error:
+            told = f"no valid test is left: the rules {', '.join(error.conflict)} conflict"
+            raise Refusal(400, str(error) if row.owner else told) from None
         turn = _turn(engine, session, new_id("ses"), 0)
         own = {"id": turn.session, "section": section, "began": turn.time, "answers": []}
         with self._database.writing() as connection:
@@ -120,15 +130,18 @@ class Desk:
 
     def expire(self) -> None:
         """Close idle sessions, which keeps their answers and releases their items."""
-        now = time.time()
-        idle = _SESSIONS.where(sessions.c.status == "open", sessions.c.touched < now - self._idle)
         with self._database.writing() as connection:
-            connection.execute(tokens.delete().where(tokens.c.expires < now))
+            connection.execute(tokens.delete().where(tokens.c.expires < time.time()))
+        self._close_all((sessions.c.touched < time.time() - self._idle) | sections.c.ended)
+
+    def _close_all(self, which: Any) -> None:
+        # In random order, so that several processes share the work.
+        query = _SESSIONS.where(sessions.c.status == "open", which).order_by(func.random())
         with self._database.reading() as connection:
-            rows = connection.execute(idle.limit(2000)).all()
+            rows = connection.execute(query.limit(2000)).all()
         for row in rows:
             try:
-                self._close(row, "expired")
+                self._close(row, "ended" if row.ended else "expired")
             except Exception:  # One design's missing plugin must not keep the others open.
                 logging.getLogger(__name__).exception("cannot close the session %s", row.id)
 

@@ -69,6 +69,8 @@ class ItemResult(BaseModel):
 
     def score(self) -> float | None:
         if [str(value).lower() for value in self.values("SKIPPED")] == ["true"]:
+            if self.values("SCORE"):
+                raise InputError(f"item {self.identifier} is both SKIPPED and scored")
             return None
         try:
             (value,) = self.values("SCORE")

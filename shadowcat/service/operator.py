@@ -1,8 +1,8 @@
 """What the operator does, on the database itself and whether or not a server is running."""
 
+import hashlib
 import secrets
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ from sqlalchemy import Connection, func, select
 from shadowcat.delivery.design import Design, require_design
 from shadowcat.delivery.restrictions import items_where, require_test
 from shadowcat.delivery.stepper import Stepper
-from shadowcat.errors import InfeasibleError, InputError, listing, suggestion, warn
-from shadowcat.service.access import SCOPE, SCOPES, hashed, known_form, new_id
+from shadowcat.errors import InfeasibleError, InputError, listing, warn
+from shadowcat.formats.qti.identifiers import from_wire
+from shadowcat.service.access import hashed, known_form, new_id
 from shadowcat.service.catalogue import add_design, stored_design
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.export import exported
@@ -28,26 +29,21 @@ class Operator:
     def __init__(self, database: str = DEFAULT_URL, *, create: bool = True) -> None:
         self.database = Database(database, create=create)
 
-    def add_client(self, name: str, scopes: Sequence[str] = ("api",)) -> dict[str, str]:
+    def add_client(self, name: str) -> dict[str, str]:
         """The secret is shown this once; only its hash is kept."""
-        scopes = [scope.removeprefix(SCOPE) for scope in scopes]
-        for scope in set(scopes) - set(SCOPES):
-            raise InputError(f"there is no scope {scope!r}{suggestion(scope, SCOPES)}")
         if not (name.strip() and name.isprintable()):
             raise InputError("a client needs a name")
         id_, secret = new_id("client"), secrets.token_urlsafe(32)
         with self.database.writing() as connection:
             connection.execute(
                 clients.insert().values(
-                    id=id_, name=name, secret_hash=hashed(secret), scopes=scopes, revoked=False
+                    id=id_, name=name, secret_hash=hashed(secret), revoked=False
                 )
             )
         return {"client_id": id_, "client_secret": secret}
 
     def clients(self) -> pd.DataFrame:
-        return self._frame(
-            select(*clients.c["id", "name", "scopes", "revoked"]).order_by(clients.c.name)
-        )
+        return self._frame(select(*clients.c["id", "name", "revoked"]).order_by(clients.c.name))
 
     def revoke(self, client: str) -> None:
         """By id or by name. Its tokens stop working at once, and its answers remain."""
@@ -66,28 +62,20 @@ class Operator:
         if not (known_form(name) and name[0].isalpha()):
             raise InputError("a design's name is a letter, then up to 99 letters, digits, _ . or -")
         data, named = ready(require_design(design)), designs.c.name == name
+        digest = hashlib.sha256(data).hexdigest()
         with self.database.writing(alone=True) as connection:
             earlier = connection.execute(
                 select(*designs.c["id", "digest", "withdrawn"]).where(named)
             ).all()
-            gone = sorted(
-                {
-                    item
-                    for row in earlier
-                    for item in row.withdrawn
-                    if item in design.bank.attributes.index
-                }
-            )
+            gone = sorted({i for row in earlier for i in row.withdrawn} & set(design.bank.ids))
             for row in earlier:
-                if row.digest == design.fingerprint:  # So it keeps its counts.
-                    values = {"offered": time.time(), "pack": data}
+                if row.digest == digest:  # So it keeps its counts.
+                    values = {"offered": time.time(), "withdrawn": gone}
                     connection.execute(
                         designs.update().where(designs.c.id == row.id).values(values)
                     )
                     return int(row.id)
-            return add_design(
-                connection, name=name, digest=design.fingerprint, pack=data, withdrawn=gone
-            )
+            return add_design(connection, name=name, digest=digest, pack=data, withdrawn=gone)
 
     def designs(self) -> pd.DataFrame:
         count = (
@@ -104,9 +92,12 @@ class Operator:
     def withdraw(self, design: str | int, item: str, *, restore: bool = False) -> None:
         """From running and future tests, in every version of a name. ``restore`` undoes it."""
         with self.database.reading() as connection:
-            found = {
-                id_: stored_design(self.database, id_) for id_ in self._ids(connection, design)
-            }
+            ids = self._ids(connection, design)
+            name = select(designs.c.name).where(designs.c.id == ids[0]).scalar_subquery()
+            ids += connection.scalars(select(designs.c.id).where(designs.c.name == name))
+        found = {id_: stored_design(self.database, id_) for id_ in dict.fromkeys(ids)}
+        if not any(item in own.bank.attributes.index for own in found.values()):
+            item = from_wire(item)
         if not (having := [id_ for id_, own in found.items() if item in own.bank.attributes.index]):
             raise InputError(f"the bank has no item {item!r}")
         for id_ in having:
@@ -151,12 +142,12 @@ class Operator:
     def _change_client(self, client: str, **values: Any) -> str:
         table = self.clients()
         ids = table["id"][
-            (table["id"] == client) | ((table["name"] == client) & ~table["revoked"].astype(bool))
+            ((table["id"] == client) | (table["name"] == client)) & ~table["revoked"].astype(bool)
         ]
         if len(ids) != 1:
             raise InputError(
-                f"{len(ids) or 'no'} clients are called {client!r}; `shadowcat client list` has "
-                "their ids"
+                f"{len(ids) or 'no'} active clients are called {client!r}; `shadowcat client list` "
+                "has their ids"
             )
         with self.database.writing() as connection:
             connection.execute(clients.update().where(clients.c.id == ids.iloc[0]).values(values))

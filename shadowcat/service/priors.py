@@ -3,20 +3,25 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from shadowcat.attributes import column_key
+from shadowcat.attributes import MISSING, Attributes, column_key
+from shadowcat.blueprint.members import select
 from shadowcat.delivery.design import Design
-from shadowcat.errors import InputError, suggestion
+from shadowcat.errors import InputError, prefixed, suggestion
 from shadowcat.formats.people import People
 from shadowcat.formats.qti.identifiers import from_wire
 from shadowcat.irt.prior import per_dimension
 
 
-def start_arguments(design: Design, data: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """For ``Engine.start``. Keys of the platform's own are passed over."""
+def start_arguments(
+    design: Design, data: Iterable[tuple[str, str]], *, own: bool
+) -> dict[str, Any]:
+    """For ``Engine.start``. ``own`` says that the client uploaded the design."""
     names = [
         "examinee",
         "pool",
@@ -28,9 +33,8 @@ def start_arguments(design: Design, data: Iterable[tuple[str, str]]) -> dict[str
     names += [f"{kind}_{name}" for kind in ("prior", "prior_sd") for name in design.dimensions]
     known, stated = {column_key(name).replace(".", ""): name for name in names}, dict[str, str]()
     for key, value in data:
-        if (name := known.get(column_key(key).replace(".", ""))) is None and key.lower().startswith(
-            "prior"
-        ):
+        name = known.get(column_key(key).replace(".", ""))
+        if name is None and key.lower().startswith("prior_"):
             raise InputError(f"priorData has no key {key!r}{suggestion(key, names)}")
         if name is not None and stated.setdefault(name, value) != value:
             raise InputError(f"priorData gives {name} twice")
@@ -39,8 +43,7 @@ def start_arguments(design: Design, data: Iterable[tuple[str, str]]) -> dict[str
     }
     for name in ("pool", "avoid"):
         if text := stated.get(name, "").strip():
-            listed = not re.search(r"[=<>!(%]", text)
-            found[name] = list(map(from_wire, re.findall(r"[^\s,;|]+", text))) if listed else text
+            found[name] = _items(design, name, text, own=own)
 
     def numbers(name: str) -> Any:
         try:
@@ -61,11 +64,39 @@ def start_arguments(design: Design, data: Iterable[tuple[str, str]]) -> dict[str
     if (sds < 1e-6).any():
         raise InputError("a prior's SD must be above 0")
     if not np.isnan([means, sds]).all() and (
-        own := People([""], None, means, sds).prior(0, design.prior)
+        personal := People([""], None, means, sds).prior(0, design.prior)
     ):
-        found |= {"prior_mean": own.mean, "prior_covariance": own.covariance}
+        if stated.keys() & {"prior_mean", "prior_covariance"}:
+            raise InputError("give the prior either by dimension or as a whole, not both")
+        found |= {"prior_mean": personal.mean, "prior_covariance": personal.covariance}
     found |= {name: numbers(name) for name in ("prior_mean", "prior_covariance") if name in stated}
     # TAO sends 0 for everyone, whatever the design's scale.
     if "initialEstimatedAbility" in stated and (start := numbers("initialEstimatedAbility")).any():
         found["estimate"] = start
     return found
+
+
+def _items(design: Design, name: str, text: str, *, own: bool) -> list[str]:
+    if not re.search(r"[=<>!(%]", text):
+        return list(map(from_wire, re.findall(r"[^\s,;|]+", text)))
+    with prefixed(f"{name}: "):
+        chosen = select(text, design.bank.attributes if own else _open_columns(design), name)
+    return list(design.bank.id_array[chosen])
+
+
+@lru_cache(64)
+def _open_columns(design: Design) -> Attributes:
+    """What a client may ask about a published bank. Conditions could read out any column."""
+    bank, stated = design.bank, design.settings.service.columns
+    if stated is None:
+        words = re.findall(r"[\w.]+", " ".join(rule.describe() for rule in design.source[1]))
+        flags = [
+            key
+            for key, column in bank.attributes.columns.items()
+            if len(column.by_text.keys() - MISSING) <= 2
+        ]
+        stated = list({*map(column_key, words), *flags, "STID"} - set(bank.origin.parameters))
+    keys = {"ID", *map(column_key, stated)}
+    return replace(
+        bank.attributes, columns={k: c for k, c in bank.attributes.columns.items() if k in keys}
+    )

@@ -22,7 +22,6 @@ clients = Table(
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False),
     Column("secret_hash", Text, nullable=False),
-    Column("scopes", JSON, nullable=False),
     Column("revoked", Boolean, nullable=False),
 )
 

@@ -4,13 +4,14 @@ import json
 import os
 import ssl
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
-from shadowcat.errors import InputError, warn
+from shadowcat.errors import DesignWarning, InputError, warn
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.simulation.cohort import whole
 
@@ -66,4 +67,5 @@ def serve(
 def configured() -> Any:
     from shadowcat.service.app import create_app
 
+    warnings.simplefilter("ignore", DesignWarning)  # They would quote what clients send.
     return create_app(*json.loads(os.environ[_SETTINGS]))

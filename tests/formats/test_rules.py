@@ -21,7 +21,7 @@ def read(tmp_path, *rows):
         ("Number,Item,per set,4,6", "each passage used gives 4 to 6 items"),
         ("Number,Item,AREA,1,3", "1 to 3 items, for each AREA"),
         ("Number,Item,(FLAG),1,", "at least 1 items where (FLAG)"),
-        ("Number,Item,X > 1,25%,50%", "25% to 50% of the test is items where X > 1"),
+        ("Number,Item,X > 1,25%,50%", "items where X > 1 make up 25% to 50% of the test"),
         ("Sum,Stimulus,WORDS,,900", "the sum of WORDS over passages is at most 900"),
         (
             'Sum,Item,"W , X %in% c(1, 2)",1,Inf',

@@ -156,3 +156,19 @@ def test_pools_divide_the_bank_evenly_and_each_gives_valid_tests(tmp_path):
     assert all(sc.check(design, quick=True, pool=pool).feasible for pool in pools)
     first, second = (sc.test_information(design.bank, 0, pool).diagonal() for pool in pools)
     assert first == pytest.approx(second, rel=0.05)
+
+
+def test_each_worth_is_its_forms_own_under_a_soft_rule():
+    rules = [sc.Length(2), sc.Count('AREA == "x"', min=1, soft=True, weight=0.7)]
+    design = sc.Design(BANK, rules, forms={"at": AT})
+    result = sc.assemble(design, 4)
+    expected = [worth(form, {}) - 0.7 * len(sc.audit(design, form)) for form in forms_of(result)]
+    assert result.facts["worths"] == pytest.approx(expected)
+
+
+def test_pools_share_an_anchors_passage():
+    bank = small_bank(STID=[f"P{i // 3}" for i in range(12)])
+    design = sc.Design(bank, [sc.Length(6), sc.PerPassage(min=3)], forms={"anchors": ["I0"]})
+    assert (sc.split(design, 2).tables["pools"]["item"].value_counts() == 2).sum() == 3
+    with pytest.raises(sc.InfeasibleError, match=r"forms\.anchors"):
+        sc.assemble(design, 2)

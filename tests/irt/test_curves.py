@@ -6,8 +6,8 @@ from scipy.special import expit
 import shadowcat as sc
 from shadowcat.irt.curves import draw_scores, probabilities, weights
 from shadowcat.irt.items import GRADED, PARTIAL_CREDIT, Item, Items
-from shadowcat.irt.likelihood import information
-from tests.support import SHARED, dichotomous, mixed_items, needs_shared
+from shadowcat.irt.likelihood import information, log_likelihoods
+from tests.support import SHARED, answered, dichotomous, mixed_items, needs_shared
 
 
 def test_the_3pl_curve():
@@ -63,3 +63,12 @@ def test_drawn_scores_follow_the_probabilities():
     )
     shares = (scores[..., None] == np.arange(items.intercepts.shape[1])).mean(0)
     np.testing.assert_allclose(shares, probabilities(items, theta), atol=2e-3)
+
+
+def test_the_vectorised_likelihood_is_the_plain_one():
+    rng = np.random.default_rng(0)
+    items = mixed_items(rng, 900, 2)
+    responses = answered(rng.integers(items.categories))
+    points = np.concatenate([rng.normal(0, 3, (300, 2)), [[500.0, -500.0]]])
+    expected = [np.log(probabilities(items, t)[responses]).sum() for t in points]
+    np.testing.assert_allclose(log_likelihoods(items, responses, points), expected, rtol=1e-12)

@@ -31,7 +31,7 @@ from tests.service.clients import (
 from tests.support import EXAMPLE, ROOT, SHARED, shared_design, small_bank
 
 BANK = small_bank(id=[f"{k:03}" for k in range(40)], K=range(40))
-SMALL = sc.Design(BANK, [sc.Length(4)], exposure={"max_rate": 0.25})
+SMALL = sc.Design(BANK, [sc.Length(4), sc.Sum("K", max=999)], exposure={"max_rate": 0.25})
 PASSAGES = shared_design("reading") if SHARED.is_dir() else EXAMPLE
 
 
@@ -190,7 +190,7 @@ def test_tokens_scopes_and_ownership(http, operator, platform):
             other.call(*call, expect=status)
     for form, error in [
         (credentials | {"client_secret": "wrong"}, "invalid_client"),
-        (operator.add_client("c", ["deliver"]) | {"scope": SCOPE + "api"}, "invalid_scope"),
+        (credentials | {"scope": SCOPE + "root"}, "invalid_scope"),
     ]:
         assert (
             http.post("/oauth/token", data=form | {"grant_type": "client_credentials"}).json()[
@@ -267,3 +267,31 @@ def test_a_database_of_format_1_still_opens(tmp_path):
         desk.submit(client, section, session, {item: 0.0})
     operator.export("small", tmp_path / "out")
     assert pd.read_csv(tmp_path / "out" / "responses.csv")["score"].tolist() == [1, 0, 0, 0]
+
+
+def test_a_published_bank_shows_only_its_open_columns_and_each_version_its_own(operator, platform):
+    def publish(flags):
+        bank = small_bank(KEY=[*"ABCD"] * 2, BRAILLE=flags)
+        operator.publish(sc.Design(bank, [sc.Length(2)]), "b")
+        return platform.section(named("b"))
+
+    first, second = publish([1, 1] + [0] * 6), publish([0] * 6 + [1, 1])
+    assert [sorted(platform.sit(s, pool="BRAILLE == 1")[0]) for s in (first, second)] == [
+        ["I0", "I1"],
+        ["I6", "I7"],
+    ]
+    for condition in ('KEY == "A"', "d > 0"):
+        said = platform.call(
+            "POST", f"{first}/sessions", {"priorData": [{"key": "pool", "value": condition}]}, 400
+        )
+        assert "there is no column" in said["imsx_description"]
+    operator.withdraw(second[1:], "I3")
+    assert (
+        "I3"
+        not in platform.call("GET", publish([1, 1] + [0] * 6), expect=200)["items"][
+            "itemIdentifiers"
+        ]
+    )
+    platform.begin(first)
+    platform.call("DELETE", first, expect=204)
+    assert "shadowcat_open_sessions 0.0" in platform.http.get("/metrics").text

@@ -22,7 +22,7 @@ def upgrade() -> None:
     tables = {
         "clients": [
             sa.Column("id", text, primary_key=True),
-            *_required(name=text, secret_hash=text, scopes=json, revoked=sa.Boolean),
+            *_required(name=text, secret_hash=text, revoked=sa.Boolean),
         ],
         "tokens": [
             sa.Column("hash", text, primary_key=True),
