@@ -53,6 +53,7 @@ class Planner:
         objective[:n] = gains
         if offer.barred is not None:
             objective[: len(offer.barred)] -= dear * offer.barred
+            objective[:n] += dear * offer.barred[:n].min()  # What all items pay changes no plan.
             objective[given] = gains[given]
         if offer.pool is not None:
             template = template.copy()

@@ -76,10 +76,12 @@ class CpSat(_OrTools):
 
     def parameters(self, problem: Problem, limits: Limits) -> str:
         # One worker repeats exactly. CP-SAT makes continuous columns whole, so it is told to
-        # give them a fine grid, and to keep their range.
+        # give them a fine grid, and to keep their range. On that grid its presolve can cut off the
+        # optimum.
         return (
             f"num_workers: 1, linearization_level: 2, relative_gap_limit: {limits.gap}, "
             f"absolute_gap_limit: 0, max_number_of_conflicts: {limits.nodes}, "
             "mip_wanted_precision: 1e-8, mip_var_scaling: 1e6, mip_max_bound: 1e13, "
-            "mip_scale_large_domain: true, catch_sigint_signal: false"
+            "mip_scale_large_domain: true, catch_sigint_signal: false, "
+            f"cp_model_presolve: {str(problem.binary.all()).lower()}"
         )

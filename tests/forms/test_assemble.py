@@ -172,3 +172,13 @@ def test_pools_share_an_anchors_passage():
     assert (sc.split(design, 2).tables["pools"]["item"].value_counts() == 2).sum() == 3
     with pytest.raises(sc.InfeasibleError, match=r"forms\.anchors"):
         sc.assemble(design, 2)
+
+
+def test_cp_sats_presolve_does_not_cut_off_the_best_forms():
+    a = [1.91, 0.6, 1.97, 0.68, 0.65, 1.73, 1.91, 1.3, 0.69]
+    d = np.multiply(a, [-0.43, 1.51, 2.27, -0.66, 0.63, 0.39, 1.53, 1.5, 1.18])
+    bank = small_bank(a1=a, d=d, T=[0, 1, 0, 0, 1, 1, 1, 1, 1], STID=[*"PPPQQRR", "", ""])
+    stated = {"objective": "information", "at": [-1, 1], "max_overlap": 0, "max_passage_use": 1}
+    rules = [sc.Length(2), sc.Count("T == 1", min=2), sc.Enemies(["I0", "I4"])]
+    design = sc.Design(bank, rules, forms=stated, solver={"name": "cp-sat"})
+    assert min(sc.assemble(design, 2).facts["worths"]) == pytest.approx(0.3155, abs=1e-4)

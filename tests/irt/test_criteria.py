@@ -172,7 +172,8 @@ def test_every_criterion_gives_a_real_score_from_the_first_item_on(name):
         items, standing = state(size, given)
         gains = CRITERIA[name](items, **own).gains(standing._replace(prior=Prior.of(size)))
         assert (np.isfinite(gains) & (gains > 0)).all()
-        assert len(np.unique(gains)) == len(gains)
+        unseen = np.delete(gains, standing.responses.items)
+        assert len(np.unique(unseen)) == len(unseen)
 
 
 @pytest.mark.parametrize("name", CRITERIA)

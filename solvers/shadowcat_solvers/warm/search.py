@@ -28,6 +28,7 @@ from shadowcat_solvers.warm.relaxation import FREE, NODES, Matrix, Relaxation, S
 from shadowcat_solvers.warm.simplex import relax
 
 _LEAST_GAIN = 1e-9  # In the objective's unit.
+_ROUNDING = 1e-11  # Of a bound, which penalties can make far larger than that unit.
 _EXACT_NODES = 8  # A round this easy is solved exactly, whatever the gap.
 # How far below the bound the first pass looks, and the last before a full search, as shares of it.
 _FIRST_REACH, _LAST_REACH = 7e-4, 0.1
@@ -147,9 +148,10 @@ def _explore(
         if bound > cutoff and column < 0:
             columns, values = current_point(lp, shape.binary)
             found = _judged(a, lp, columns, values, gap)
-            if _cutoff(lp, found) < bound:
+            if _cutoff(lp, found) < bound - _ROUNDING * abs(bound):
                 break  # The numbers have drifted.
-            best, cutoff = found, _cutoff(lp, found)
+            best, bound = found if found.value > best.value else best, -np.inf
+            cutoff = max(floor, _cutoff(lp, best))
 
         if bound > cutoff:
             fix_by_reduced_cost(lp, shape.binary, bound - cutoff)
