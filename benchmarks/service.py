@@ -1,12 +1,13 @@
 """A bounded load on loopback: many open sessions, answered at a fixed rate, as TAO sends them.
 
-python benchmarks/service.py [DESIGN] [--database URL] [--workers 1] [--rate 250] [--set KEY=VALUE]
+python benchmarks/service.py [DESIGN] [--database URL] [--workers 1] [--rate 220] [--set KEY=VALUE]
 
 A wait counts from when the request was due, so a server that falls behind cannot hide it.
 """
 
 import argparse
 import asyncio
+import gc
 import json
 import sys
 import tempfile
@@ -61,6 +62,7 @@ async def load(
             assert b" 201 " in head, reply
             item = offered(json.loads(reply))
 
+    gc.disable()  # This process's pauses would count as the server's.
     start = time.perf_counter() + 1
     await asyncio.gather(*(sit(number, *own) for number, own in enumerate(begun)))
     return 1000 * np.array(waits), time.perf_counter() - start
@@ -72,7 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("--database")
     parser.add_argument("--workers", default="1")
     parser.add_argument("--sessions", type=int, default=1000)
-    parser.add_argument("--rate", type=float, default=250)
+    parser.add_argument("--rate", type=float, default=220)
     parser.add_argument("--set", action="append")
     args = parser.parse_args()
     path = args.design or next(

@@ -75,13 +75,8 @@ def lines(
             marker = "o" if len(xs) <= 15 else ""
             drawn += axes.plot(xs, ys, color=colour, dashes=dashes, marker=marker, markersize=3)
         if len(series) > 1:
-            axes.legend(
-                drawn,
-                list(map(label, series)),
-                fontsize=7,
-                frameon=False,
-                ncols=1 + len(series) // 9,
-            )
+            figure.set_figwidth(6)
+            axes.legend(drawn, list(map(label, series)), fontsize=7, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 
@@ -95,6 +90,7 @@ def svg(figure: Figure) -> str:
     if len(figure.axes) == 1 and figure.axes[0].lines:
         # Fitting the margins would double the time of a report, and line plots need the same.
         figure.set_layout_engine("none")
+        figure.set_figwidth(4.4)
         figure.axes[0].set_position((0.17, 0.15, 0.8, 0.82))
     text = io.StringIO()
     style: dict[Any, Any] = _STYLE | {"svg.fonttype": "none", "svg.hashsalt": "shadowcat"}

@@ -1,5 +1,6 @@
 """``serve``."""
 
+import gc
 import json
 import os
 import ssl
@@ -68,4 +69,6 @@ def configured() -> Any:
     from shadowcat.service.app import create_app
 
     warnings.simplefilter("ignore", DesignWarning)  # They would quote what clients send.
-    return create_app(*json.loads(os.environ[_SETTINGS]))
+    app = create_app(*json.loads(os.environ[_SETTINGS]))
+    gc.freeze()  # A full collection would otherwise stop all requests to go through the libraries.
+    return app
