@@ -3,6 +3,8 @@
 python benchmarks/measurement.py [scoring] [criteria] [estimators] [objectives]
 """
 
+import warnings
+
 import numpy as np
 from banks import generated
 from measure import SHARED, heading, row, run_parts, timed
@@ -90,4 +92,5 @@ def eigenvalues(design, result):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "mle-step")
     run_parts(scoring, criteria, estimators, objectives)

@@ -24,7 +24,7 @@ def testdesign() -> None:
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
         print("R's TestDesign is not installed.")
         return
-    heading("Bank", "shadowcat, ms per item", "TestDesign", "Factor")
+    heading("Bank", "shadowcat, ms per item", "TestDesign", "Its solver", "Factor")
     for path in default_designs():
         design = sc.Design.load(path)
         if "MODEL" in design.bank.origin.parameters:  # It reads only its own layout.
@@ -38,7 +38,7 @@ def testdesign() -> None:
             command = [
                 "Rscript",
                 Path(__file__).with_name("testdesign.R"),
-                "20" if names[3] else "100",
+                "20" if names[3] else "60",
             ]
             said = subprocess.check_output(
                 [*command, *(path.parent / n for n in names if n)],
@@ -46,7 +46,13 @@ def testdesign() -> None:
                 stderr=subprocess.DEVNULL,
             )
             own, theirs = ours(design), float(said.split()[-1])
-            row(path.parent.name, f"{own:.3f}", f"{theirs:.1f}", f"{theirs / own:.0f}")
+            row(
+                path.parent.name,
+                f"{own:.3f}",
+                f"{theirs:.1f}",
+                said.split()[-2],
+                f"{theirs / own:.0f}",
+            )
 
 
 def catsim() -> None:

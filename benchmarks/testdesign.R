@@ -6,13 +6,17 @@ pool <- loadItemPool(files[2])
 attributes <- loadItemAttrib(files[3], pool)
 passages <- if (length(files) > 4) loadStAttrib(files[5], attributes)
 rules <- loadConstraints(files[4], pool, attributes, passages)
-config <- createShadowTestConfig(
-  MIP = list(solver = if (is.null(passages)) "Rglpk" else "Rsymphony", gap_limit = 1e-4),
-  exposure_control = list(method = "NONE")
-)
-set.seed(1)
-run <- function(n) Shadow(config, rules, true_theta = rnorm(n), force_solver = TRUE)
-invisible(run(2))
-n <- as.integer(files[1])
-seconds <- system.time(run(n))
-cat("\n", 1000 * sum(seconds[1:2]) / (n * rules@test_length), "\n")
+cost <- function(solver, n) {
+  config <- createShadowTestConfig(
+    MIP = list(solver = solver, gap_limit = 1e-4), exposure_control = list(method = "NONE")
+  )
+  set.seed(1)
+  seconds <- system.time(Shadow(config, rules, true_theta = rnorm(n), force_solver = TRUE))
+  1000 * sum(seconds[1:2]) / (n * rules@test_length)
+}
+# Which is fastest depends on the bank and the build. With passages, TestDesign advises against the others.
+solvers <- if (is.null(passages)) c("Rglpk", "Rsymphony", "lpSolve") else "Rsymphony"
+solvers <- Filter(function(solver) requireNamespace(solver, quietly = TRUE), solvers)
+invisible(cost(solvers[1], 2))
+best <- names(which.min(sapply(solvers, cost, n = 5)))
+cat("\n", best, cost(best, as.integer(files[1])), "\n")
