@@ -8,7 +8,6 @@ import pytest
 from typer.testing import CliRunner
 
 from shadowcat.cli.main import app
-
 from tests.support import EXAMPLE, ROOT
 
 PAGES = [
@@ -63,7 +62,11 @@ def test_commands_in_the_docs_run(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     text = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    lines = [line for line in re.findall(r"\.venv/bin/shadowcat (.*)", text) if not re.search("serve|cluster|plugin", line)]
+    lines = [
+        line
+        for line in re.findall(r"\.venv/bin/shadowcat (.*)", text)
+        if not re.search("serve|cluster|plugin", line)
+    ]
     assert len(lines) >= 8
     for line in lines:
         arguments = shlex.split(re.sub(r"-n \d+", "-n 10", line), comments=True)

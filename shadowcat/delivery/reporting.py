@@ -135,7 +135,9 @@ class Reporter:
         scores = stated.slope * values + stated.intercept
         if stated.decimals is not None:  # Halves go up, as score reports have it.
             scores = np.floor(scores * 10**stated.decimals + 0.5 + 1e-9) / 10**stated.decimals
-        return np.asarray(np.clip(scores, stated.min, stated.max))
+        lowest = -np.inf if stated.min is None else stated.min
+        highest = np.inf if stated.max is None else stated.max
+        return np.asarray(np.clip(scores, lowest, highest))
 
 
 def _named(classes: NDArray[np.int64], names: Sequence[str] | None) -> NDArray[Any]:

@@ -76,7 +76,14 @@ def lines(
             drawn += axes.plot(xs, ys, color=colour, dashes=dashes, marker=marker, markersize=3)
         if len(series) > 1:
             figure.set_figwidth(6)
-            axes.legend(drawn, list(map(label, series)), fontsize=7, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+            axes.legend(
+                drawn,
+                list(map(label, series)),
+                fontsize=7,
+                frameon=False,
+                loc="upper left",
+                bbox_to_anchor=(1, 1),
+            )
     return figure
 
 
