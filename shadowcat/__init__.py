@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shadowcat.blueprint.rules import Order as Order
     from shadowcat.blueprint.rules import PerPassage as PerPassage
     from shadowcat.blueprint.rules import Sum as Sum
+    from shadowcat.delivery.check import Check as Check
     from shadowcat.delivery.check import audit as audit
     from shadowcat.delivery.check import check as check
     from shadowcat.delivery.design import Design as Design
@@ -56,7 +57,7 @@ _MODULES = {
     "blueprint.rules": (
         "AllOrNone Count Enemies Exclude Exposure Include Length Mean Order PerPassage Sum"
     ),
-    "delivery.check": "audit check",
+    "delivery.check": "Check audit check",
     "delivery.design": "Design",
     "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",
     "formats.importing": "import_bank",

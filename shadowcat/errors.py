@@ -16,10 +16,7 @@ class ShadowcatError(Exception):
     exit_status = 2
 
     def __init__(self, message: str) -> None:
-        # A URL that was typed in the wrong place is quoted like any other wrong value.
-        super().__init__(
-            re.sub(r"(:/{1,2})[^\s/:@]*:\S{0,200}(?=@)|(password ?= ?)\S+", r"\1\2***", message)
-        )
+        super().__init__(without_passwords(message))
 
 
 class InputError(ShadowcatError, ValueError):
@@ -52,6 +49,11 @@ class DesignWarning(UserWarning):
     """Part of a design is valid, but may not be what its author meant."""
 
 
+def without_passwords(message: str) -> str:
+    """A URL that was typed in the wrong place is quoted like any other wrong value."""
+    return re.sub(r"(:/{1,2})[^\s/:@]*:\S{0,200}(?=@)|(password ?= ?)\S+", r"\1\2***", message)
+
+
 def warn(message: str) -> None:
     warnings.warn(message, DesignWarning, stacklevel=2)
 
@@ -81,8 +83,10 @@ def prefixed(place: str) -> Iterator[None]:
 class Faults:
     """Collects input errors, so that one run lists all of a file's bad rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, known: Iterable[tuple[str, str]] = ()) -> None:
         self._messages: list[str] = []
+        for place, cause in known:
+            self.add(place, cause)
 
     def add(self, place: str, cause: str) -> None:
         self._messages.append(f"{place}: {cause}" if place else cause)

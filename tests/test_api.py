@@ -14,6 +14,11 @@ PAGE = ROOT / "docs" / "api.md"
 INTERNAL = {"Bank.places", "Design.from_parts", "Engine.withdrawn"}
 
 
+def short(kind):
+    text = kind if isinstance(kind, str) else inspect.formatannotation(kind)
+    return re.sub(r"(\w+\.)+", "", re.sub(r"Floats|numpy\.ndarray.*", "array", text))
+
+
 def entry(name, thing):
     call = ""
     if callable(thing) and not (isinstance(thing, type) and issubclass(thing, Exception)):
@@ -22,6 +27,8 @@ def entry(name, thing):
             p.replace(annotation=p.empty) for p in found if p.name not in ("self", "cls", "origin")
         ]
         call = str(inspect.Signature(plain))
+        if not isinstance(thing, type) and (kind := thing.__annotations__.get("return")):
+            call += "" if kind == "None" else f" -> {short(kind)}"
     text = re.sub(r"\s+", " ", thing.__doc__ or "").replace("``", "`")
     return f"- `{name}{call}` {'' if text.startswith(name + '(') else text}".rstrip()
 
@@ -32,6 +39,7 @@ def reference():
         thing = getattr(sc, name)
         lines += ["", f"## {name}", "", entry(name, thing)]
         if name in (
+            "Check",
             "Session",
             "Simulation",
             "Study",
@@ -43,6 +51,8 @@ def reference():
             "Tradeoff",
         ):
             lines[-1] = re.sub(r"\(.*?\)`", "`", lines[-1], count=1)  # Users do not build these.
+            fields = [key for key in getattr(thing, "__dataclass_fields__", ()) if name != "Bank"]
+            lines[-1] += f" Fields: `{'`, `'.join(fields)}`." if fields else ""
         for key, member in vars(thing).items() if isinstance(thing, type) else ():
             member = getattr(member, "__func__", member)
             public = not key.startswith("_") and f"{name}.{key}" not in INTERNAL

@@ -7,11 +7,12 @@ import numpy as np
 from shadowcat.assembly.cliques import cliques
 from shadowcat.assembly.linear import Row, linear_rows
 from shadowcat.assembly.sequencing import add_sequencing
+from shadowcat.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Constraint, PassageSizes, Total
 from shadowcat.blueprint.rules import Length
 from shadowcat_solvers import Program, ProgramBuilder, Round
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,11 @@ class Compiled:
             if len(self.length_columns):
                 round_.upper[self.length_columns] = np.equal(self.lengths, length)
         return round_
+
+    def usable(self, bank: Bank) -> Bools:
+        """The items that are not excluded, themselves or by their passage."""
+        items, passages = np.split(self.upper > 0, [len(bank)])
+        return np.asarray(items & np.append(passages[: bank.passage_count], True)[bank.passage])
 
 
 def compile_blueprint(blueprint: Blueprint) -> Compiled:

@@ -1,12 +1,13 @@
 """Why a blueprint is infeasible: rules that cannot all hold, none of which can be left out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 import numpy as np
 
 from shadowcat.assembly.feasibility import Prober, timed_out
 from shadowcat.assembly.mend import mend
+from shadowcat.assembly.smallest import smaller_conflict
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Total
 from shadowcat.blueprint.rules import Rule
@@ -21,6 +22,8 @@ def require_feasible(blueprint: Blueprint, nodes: int) -> Prober:
         raise timed_out(nodes)
     if stop is Stop.INFEASIBLE:
         rules, proven = conflict(blueprint, lambda part: Prober(part, nodes).find().stop)
+        if smallest := smaller_conflict(blueprint, len(rules), nodes):
+            rules, proven = smallest, True
         raise _explained(blueprint, {rule: rule.describe() for rule in rules}, proven, nodes)
     return prober
 
@@ -43,12 +46,15 @@ def _explained(
 ) -> InfeasibleError:
     heading = "these rules cannot all hold" if len(rules) > 1 else "this rule cannot hold"
     lines = [f"The blueprint is infeasible: {heading} on this bank."]
-    lines += [f"  {rule.place}: {words}" for rule, words in rules.items()]
-    if not proven:
-        lines.append("Some searches timed out, so fewer of them may conflict too.")
+    lines += conflict_lines(rules, proven=proven)
     if changes := mend(blueprint, nodes):
         lines += ["The least change found that mends it:", *(f"  {c.words}" for c in changes)]
     return InfeasibleError("\n".join(lines), [rule.id for rule in rules], changes)
+
+
+def conflict_lines(rules: Mapping[Rule, str], *, proven: bool) -> list[str]:
+    lines = [f"  {rule.place}: {words}" for rule, words in rules.items()]
+    return lines if proven else [*lines, "Some searches timed out, so fewer may conflict too."]
 
 
 def conflict(blueprint: Blueprint, search: Callable[[Blueprint], Stop]) -> tuple[list[Rule], bool]:
@@ -71,8 +77,5 @@ def conflict(blueprint: Blueprint, search: Callable[[Blueprint], Stop]) -> tuple
         from_second = narrow(kept + first, second, grew=True)
         return narrow(kept + from_second, first, grew=bool(from_second)) + from_second
 
-    hard = [rule for rule in blueprint.rules if not rule.soft]
-    found = narrow([], hard, grew=False)
-    if len(found) > 2:  # It favours early rules, and a smaller conflict may lie among later ones.
-        found = min(found, narrow([], hard[::-1], grew=False)[::-1], key=len)
+    found = narrow([], [rule for rule in blueprint.rules if not rule.soft], grew=False)
     return found, Stop.LIMIT not in stops

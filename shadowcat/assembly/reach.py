@@ -10,11 +10,9 @@ _MOST_LENGTHS = 300
 
 def unusable_items(prober: Prober) -> tuple[list[int], list[int]]:
     """The items that no valid test holds, and those for which the search timed out."""
-    bank, never, undecided = prober.blueprint.bank, list[int](), list[int]()
-    open_ = prober.compiled.upper > 0
-    allowed = (
-        open_[: len(bank)] & np.append(open_[len(bank) :][: len(bank.passages)], True)[bank.passage]
-    )
+    never: list[int] = []
+    undecided: list[int] = []
+    allowed = prober.compiled.usable(prober.blueprint.bank)
     unseen = allowed.copy()
     for item in np.flatnonzero(allowed).tolist():
         if unseen[item]:

@@ -141,7 +141,10 @@ class _Selecting(Rule):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Length(Rule):
-    """``Length(30)``, or ``Length(min=15, max=36)`` for a test that stop rules can end early."""
+    """``Length(30)``, or ``Length(min=15, max=36)`` for a test that stop rules can end early.
+
+    It is always of items, and cannot be soft.
+    """
 
     exactly: int | None = None
     _: KW_ONLY
@@ -339,7 +342,7 @@ class AllOrNone(_Selecting):
 
 
 class Order(_OfColumn):
-    """The test is given in ascending order of a numeric column."""
+    """The test is given in ascending order of a numeric column. It cannot be soft."""
 
     def bind(self, bank: Bank) -> list[Constraint]:
         table = self.table(bank)
@@ -352,7 +355,7 @@ class Order(_OfColumn):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Exposure(_Selecting):
-    """No match is given to more than this share of examinees."""
+    """No match is given to more than this share of examinees. It cannot be soft."""
 
     max_rate: float
 

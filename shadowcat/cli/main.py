@@ -10,9 +10,17 @@ import typer
 
 import shadowcat as sc
 from shadowcat.cli import options, service
-from shadowcat.cli.terminal import printable, progress_bars, reporting, show_summary, show_table
+from shadowcat.cli.terminal import (
+    Commands,
+    printable,
+    progress_bars,
+    reporting,
+    show_summary,
+    show_table,
+)
 
 app = typer.Typer(
+    cls=Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -51,14 +59,12 @@ def check(
 ) -> None:
     """Show what each rule matches, and whether a test can meet them all."""
     with reporting():
-        from shadowcat.delivery.check import Check
-
         try:
             found = sc.check(
                 sc.Design.load(design, options.overrides(sets)), quick=quick, pool=pool
             )
         except sc.InfeasibleError as error:
-            found = Check.refused(error, error.blueprint)
+            found = sc.Check.refused(error, error.blueprint)
     if as_json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
@@ -154,7 +160,7 @@ def tradeoff(
         str | None,
         typer.Option(
             metavar="A,B",
-            help="Of se, reported_se, variance, variance_of_variances, "
+            help="Of fixed, se, reported_se, variance, variance_of_variances, "
             "information, change and reduction.",
             show_default="all",
         ),

@@ -23,9 +23,15 @@ app, client = typer.Typer(), typer.Typer(no_args_is_help=True, rich_markup_mode=
 app.add_typer(client, name="client", help="Manage the platforms that may call the service.")
 
 _DEFAULT = "sqlite:///shadowcat.db"
-Url = Annotated[str, typer.Option("--database", metavar="URL", envvar="SHADOWCAT_DATABASE")]
+Url = Annotated[
+    str,
+    typer.Option(
+        "--database", metavar="URL", envvar="SHADOWCAT_DATABASE", help="SQLite or PostgreSQL."
+    ),
+]
 Stored = Annotated[
-    str, typer.Argument(help="A published name, a design's number or a section's id.")
+    str,
+    typer.Argument(metavar="NAME", help="A published name, a design's number or a section's id."),
 ]
 Client = Annotated[str, typer.Argument(metavar="CLIENT", help="Its id or its name.")]
 
@@ -53,16 +59,20 @@ def _show(table: pd.DataFrame) -> None:
 @app.command()
 def serve(
     database: Url = _DEFAULT,
-    host: str = "127.0.0.1",
-    port: int = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 8000,
     workers: options.Workers = 1,
     idle_hours: Annotated[float, typer.Option(help="After which a session expires.")] = 24,
     allow_plugin: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A part that uploads may name; repeatable."),
     ] = None,
-    tls_certificate: Annotated[Path | None, typer.Option(metavar="FILE")] = None,
-    tls_key: Annotated[Path | None, typer.Option(metavar="FILE")] = None,
+    tls_certificate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A PEM chain, which switches TLS on.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its key, unless that file holds it.")
+    ] = None,
 ) -> None:
     """Serve adaptive tests by the 1EdTech CAT protocol."""
     with reporting():
@@ -82,7 +92,7 @@ def serve(
 
 @client.command()
 def add(
-    name: str,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the platform.")],
     database: Url = _DEFAULT,
 ) -> None:
     """Print a new client's id and secret."""
@@ -134,7 +144,7 @@ def designs(database: Url = _DEFAULT) -> None:
 @app.command()
 def withdraw(
     design: Stored,
-    item: str,
+    item: Annotated[str, typer.Argument(metavar="ITEM", help="The item's id.")],
     restore: Annotated[bool, typer.Option("--restore", help="Undo a withdrawal.")] = False,
     database: Url = _DEFAULT,
 ) -> None:

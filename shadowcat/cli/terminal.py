@@ -7,11 +7,12 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
+from typer.core import TyperGroup
 
-from shadowcat.errors import DesignWarning, ShadowcatError
+from shadowcat.errors import DesignWarning, ShadowcatError, without_passwords
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,18 @@ _FIGURES = {
     "top_exposure": ("Top exposure", "{:.3f}"),
     "ms_per_item": ("ms per item", "{:.3f}"),
 }
+
+
+class Commands(TyperGroup):
+    """The parser quotes a stray argument, which may be a database's URL."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
 
 
 def printable(text: str) -> str:

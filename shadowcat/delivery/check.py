@@ -33,7 +33,7 @@ class RuleMatch:
 
 @dataclass(frozen=True)
 class Check:
-    """``explanation`` says the rest in words."""
+    """What ``check`` found. ``explanation`` says the rest in words."""
 
     feasible: bool
     explanation: str

@@ -181,6 +181,8 @@ class Configuration:
         for number, rule in enumerate(stop.rules or [], 1):
             name = name_of(rule)
             self.stop_rules[f"{name} {number}" if name in self.stop_rules else name] = rule
+        if stop.pser is None and (stop.pser_continue or stop.pser_stop):
+            warn("pser_continue and pser_stop have no effect without pser, the target error")
         if self.stop_rules and len(lengths) == 1:
             warn(
                 f"{listing(list(self.stop_rules))} under [stop] cannot end a test of fixed length; "

@@ -46,20 +46,27 @@ class Trials(NamedTuple):
 
 class FieldTest:
     def __init__(self, blueprint: Blueprint, stated: FieldTestSettings) -> None:
-        self._passage, self._count = blueprint.bank.passage, stated.count
-        usable = ~blueprint.bank.attributes.scored
+        bank = blueprint.bank
+        self._passage, self._count = bank.passage, stated.count
+        usable = ~bank.attributes.scored
+        self._new_passages = set(bank.passage[usable]) - {-1, *bank.passage[~usable]}
         for c in blueprint.constraints:
             if isinstance(c.rule, Exclude) and c.rule.id != SET_APART:
                 members = self._passage if c.rule.of == "passages" else np.arange(len(usable))
                 usable &= ~np.isin(members, c.members)
         if (count := int(usable.sum())) < stated.count:
             raise InputError(f"count is {stated.count}, but where matches {count} item(s)")
-        # Shuffled once, so that neighbours in the file are not always tried together.
-        items = np.random.default_rng(0).permutation(np.flatnonzero(usable))
-        self._inside, self._alone = (
-            items[self._passage[items] >= 0],
-            items[self._passage[items] < 0],
-        )
+        # Items of a passage that has scored ones too can come only with those.
+        passage = self._passage
+        self._attached = (passage >= 0) & np.isin(passage, passage[bank.attributes.scored])
+        # Shuffled once, so that neighbours in the file are not always tried together; but a
+        # passage that is new as a whole stays in one piece.
+        lots = np.random.default_rng(0).random(len(bank) + bank.passage_count)
+        own_lot = self._attached | (passage < 0)
+        lots = np.where(own_lot, lots[: len(bank)], lots[len(bank) + passage])
+        items = np.argsort(lots, kind="stable")
+        self._inside = items[(usable & self._attached)[items]]
+        self._free = items[(usable & ~self._attached)[items]]
         end = blueprint.lengths[-1] + stated.count
         first, last = stated.positions or (1, blueprint.lengths.start + stated.count)
         if not first + stated.count - 1 <= last <= end:
@@ -74,13 +81,24 @@ class FieldTest:
         return Trials(positions, number * self._count)
 
     def reserved(self, trials: Trials) -> Ints:
-        """The stand-alone items whose turn it is."""
-        return np.asarray(np.roll(self._alone, -trials.turn)[: self._count])
+        """The items whose turn it is, of those that need no scored passage."""
+        return np.asarray(np.roll(self._free, -trials.turn)[: self._count])
 
-    def pick(self, trials: Trials, open_: Bools, before: int, after: int) -> int | None:
-        """The first open item that fits between items of these two passages; -1 means none."""
-        # A passage's own items come first, since they have so few chances.
-        items = np.append(np.roll(self._inside, -trials.turn), np.roll(self._alone, -trials.turn))
-        own = self._passage[items]
-        fits = open_[items] & np.where(own >= 0, own == before, before < 0 or before != after)
-        return int(items[fits.argmax()]) if fits.any() else None
+    def may_be_due(self, trials: Trials, seen: list[int]) -> bool:
+        """By its position, or because a new passage has been begun."""
+        return trials.positions[0] <= len(seen) + 1 or (
+            bool(seen) and self._passage[seen[-1]] in self._new_passages
+        )
+
+    def pick(self, trials: Trials, open_: Bools, seen: list[int], after: int) -> int | None:
+        """The first open item that can come before one of the passage ``after``; -1 means none."""
+        # A scored passage's own items come first, since they have so few chances.
+        items = np.append(np.roll(self._inside, -trials.turn), np.roll(self._free, -trials.turn))
+        own, before = self._passage[items], self._passage[seen[-1]] if seen else -1
+        between = before < 0 or before != after
+        fresh = (own < 0) | ~(self._attached[items] | np.isin(own, self._passage[seen]))
+        goes_on = (own == before) & (own >= 0)
+        fits = open_[items] & (goes_on | (between & fresh))
+        first = fits.argmax()
+        due = trials.positions[0] <= len(seen) + 1 or goes_on[first]
+        return int(items[first]) if fits[first] and due else None

@@ -39,6 +39,14 @@ class State:
             return self.trial
         return None if self.choice is None else self.choice.item
 
+    @property
+    def stage(self) -> list[int]:
+        """That item, and any that are handed out with it."""
+        if self.trial is None and self.choice is not None and self.choice.stage:
+            pool = self.offer.pool
+            return [item for item in self.choice.stage if pool is None or pool[item]]
+        return [] if self.item is None else [self.item]
+
     def presented(self) -> list[int]:
         items = self.standing.responses.items.tolist()
         for extra in reversed(self.unscored):

@@ -13,6 +13,7 @@ from shadowcat.delivery.parts import METHODS, named, own_settings
 from shadowcat.delivery.preflight import preflight
 from shadowcat.delivery.progress import Progress
 from shadowcat.delivery.state import State, Unscored
+from shadowcat.errors import LimitError
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import Responses
@@ -156,7 +157,13 @@ class Stepper:
         if state.stop_reason is None and len(standing.responses.items) >= self.lengths[-1]:
             state.stop_reason = "length"
         if state.stop_reason is None:
-            state.choice = self.method.select(standing, offer, last)
+            try:
+                state.choice = self.method.select(standing, offer, last)
+            except LimitError:
+                if not whole:
+                    raise
+                state.stop_reason = "timed out"
+        if state.stop_reason is None:
             if unscored and state.choice is not None:
                 self._leave_skipped_passage(state)
             if whole and self._takes_barred(state):
@@ -193,19 +200,21 @@ class Stepper:
     def _trial(self, state: State) -> int | None:
         """A field-test item, if one is due and can come here."""
         assert state.trials is not None and self.design.field_test is not None
-        count = len(state.standing.responses.items) + len(state.unscored)
-        if not state.trials.positions or state.trials.positions[0] > count + 1:
+        field_test, passage, choice = self.design.field_test, self.design.bank.passage, state.choice
+        within_stage = choice is not None and choice.stage and choice.engine is None
+        if not state.trials.positions or within_stage:
             return None
-        seen, passage = state.presented(), self.design.bank.passage
-        coming = [] if state.choice is None else [state.choice.item, *state.choice.planned]
+        seen = state.presented()
+        if not field_test.may_be_due(state.trials, seen):
+            return None
+        coming = [] if choice is None else [choice.item, *choice.planned]
         open_ = ~self._enmity.of([*seen, *coming])
         open_[seen] = False
         if state.offer.pool is not None:
             open_ &= state.offer.pool
         if state.offer.barred is not None:
             open_ &= state.offer.barred[: len(open_)] < 1
-        before, after = (int(passage[i[0]]) if i else -1 for i in (seen[-1:], coming))
-        return self.design.field_test.pick(state.trials, open_, before, after)
+        return field_test.pick(state.trials, open_, seen, passage[coming[0]] if coming else -1)
 
     def _after_trial(self, state: State, score: int | None) -> State:
         assert state.trial is not None and state.trials is not None

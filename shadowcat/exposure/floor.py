@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from shadowcat.assembly.feasibility import Prober
 from shadowcat.assembly.mend import Change
 from shadowcat.errors import InfeasibleError, listing
 from shadowcat.exposure.limits import columns_of, limits_of
-from shadowcat_solvers import Limits, SolverError
+from shadowcat_solvers import Limits, Round, SolverError
 from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.fractional import solve_fractional
 
 _MOST_TESTS = 60
 _MOST_COLUMNS_PRICED = 200  # On a larger bank an exact search for each next test takes too long.
@@ -76,7 +76,6 @@ def rounded_up(rate: float) -> float:
 
 def exposure_floor(prober: Prober, limits: Floats, length: int | None, enough: float = 0) -> Floor:
     """The search ends early on finding a mix within the factor ``enough``."""
-    limited = np.flatnonzero(np.isfinite(limits))
     use, tests = np.zeros(len(limits)), list[Ints]()
     # Short tests expose least, and keep the search from simply taking more items.
     shortest = length or len(prober.first_valid(prober.blueprint.lengths))
@@ -96,9 +95,9 @@ def exposure_floor(prober: Prober, limits: Floats, length: int | None, enough: f
         if (reached := float((use / limits).max()) / len(tests)) <= enough:
             return Floor(0.0, reached, use * 0)
 
-    proven, blame = _relaxed(prober, limits, limited, length)
+    proven, blame = _relaxed(prober, limits, length)
     while True:
-        reached, costs = _best_mix(tests, limits, limited)
+        reached, costs = _best_mix(tests, limits)
         if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == _MOST_TESTS:
             return Floor(proven, reached, blame)
         if len(limits) > _MOST_COLUMNS_PRICED:
@@ -115,43 +114,38 @@ def exposure_floor(prober: Prober, limits: Floats, length: int | None, enough: f
         add(prober.items(answer))
 
 
-def _relaxed(
-    prober: Prober, limits: Floats, limited: Ints, length: int | None
-) -> tuple[float, Floats]:
-    matrix, round_ = prober.compiled.program.matrix, prober.compiled.round(length)
-    above, below = np.isfinite(round_.row_upper), np.isfinite(round_.row_lower)
-    rows = sparse.vstack([matrix[np.flatnonzero(above)], -matrix[np.flatnonzero(below)]])
-    sides = np.concatenate([round_.row_upper[above], -round_.row_lower[below]])
-    uses = sparse.eye_array(matrix.shape[1], format="csr")[limited]
-    return _least_factor(uses, limits, limited, rows, sides, round_.upper)
+def _relaxed(prober: Prober, limits: Floats, length: int | None) -> tuple[float, Floats]:
+    matrix = prober.compiled.program.matrix
+    uses = sparse.csr_array(sparse.eye_array(len(limits), matrix.shape[1]))
+    return _least_factor(uses, limits, matrix, prober.compiled.round(length))
 
 
-def _best_mix(tests: list[Ints], limits: Floats, limited: Ints) -> tuple[float, Floats]:
+def _best_mix(tests: list[Ints], limits: Floats) -> tuple[float, Floats]:
     starts = np.cumsum([0, *map(len, tests)])
     entries = np.ones(starts[-1]), np.concatenate(tests), starts
-    uses = sparse.csc_array(entries, shape=(len(limits), len(tests))).tocsr()[limited]
-    whole = sparse.csr_array(-np.ones((1, len(tests))))
-    return _least_factor(uses, limits, limited, whole, -np.ones(1), np.full(len(tests), 2.0))
+    uses = sparse.csc_array(entries, shape=(len(limits), len(tests))).tocsr()
+    zeros = np.zeros(len(tests))
+    shares = Round(zeros, zeros, zeros + 2, np.ones(1), np.full(1, np.inf))
+    return _least_factor(uses, limits, sparse.csr_array(np.ones((1, len(tests)))), shares)
 
 
 def _least_factor(
-    uses: sparse.csr_array,
-    limits: Floats,
-    limited: Ints,
-    rows: sparse.csr_array,
-    sides: Floats,
-    upper: Floats,
+    uses: sparse.csr_array, limits: Floats, rows: sparse.csr_array, bounds: Round
 ) -> tuple[float, Floats]:
-    """Minimise f where ``uses @ x <= f * limits`` and ``rows @ x <= sides``. Also the duals."""
-    factor = sparse.csr_array(np.append(-limits[limited], np.zeros(len(sides)))[:, None])
-    result = linprog(  # type: ignore[call-overload]  # Its stubs know no sparse matrices.
-        np.append(np.zeros(len(upper)), 1),
-        sparse.hstack([sparse.vstack([uses, rows]), factor]),
-        np.append(np.zeros(len(limited)), sides),
-        bounds=[(0.0, high) for high in [*upper.tolist(), math.inf]],
+    """The least f with ``uses @ x <= f * limits`` for x within those rows, and the duals."""
+    limited = np.flatnonzero(np.isfinite(limits))
+    factor = sparse.csr_array(-limits[limited, None])
+    blocks: list[list[sparse.csr_array | None]] = [[uses[limited], factor], [rows, None]]
+    matrix = sparse.csr_array(sparse.block_array(blocks))
+    round_ = Round(
+        np.append(np.zeros(len(bounds.upper)), -1),
+        np.append(bounds.lower, 0),
+        np.append(bounds.upper, np.inf),
+        np.append(np.full(len(limited), -np.inf), bounds.row_lower),
+        np.append(np.zeros(len(limited)), bounds.row_upper),
     )
-    if not result.success or result.fun is None:
-        raise SolverError(f"the search for the lowest exposure failed: {result.message}")
+    if (best := solve_fractional(matrix, round_)) is None:
+        raise SolverError("the search for the lowest exposure found no test, though one exists")
     duals = np.zeros(len(limits))
-    duals[limited] = -result.ineqlin.marginals[: len(limited)]
-    return float(result.fun), duals
+    duals[limited] = best.duals[: len(limited)]
+    return -best.worth, duals

@@ -13,6 +13,7 @@ from shadowcat.attributes import MISSING, Attributes, Column, column_key
 from shadowcat.bank import Bank, Origin
 from shadowcat.delivery.parts import named
 from shadowcat.errors import Faults, InputError, listing, prefixed
+from shadowcat.formats.frames import frame_table
 from shadowcat.formats.layouts.base import (
     LAYOUTS,
     MOST_ITEMS,
@@ -22,7 +23,7 @@ from shadowcat.formats.layouts.base import (
     TableLayout,
 )
 from shadowcat.formats.sources import Renaming, Source
-from shadowcat.formats.tables import Table, frame_table
+from shadowcat.formats.tables import Table
 from shadowcat.irt.items import DICHOTOMOUS, MOST_DIMENSIONS, Item, Items
 from shadowcat_solvers.compiled import Ints
 
@@ -101,7 +102,7 @@ def _evident(source: Source) -> tuple[TableLayout, Table]:
     tabular = [layout for layout in installed if isinstance(layout, TableLayout)]
     try:
         own = [layout for layout in tabular if type(layout).fits is not TableLayout.fits]
-        table = source.table(*(header for layout in own for header in layout.headers))
+        table = source.table(*(header for layout in own for header in layout.headers), patient=True)
     except InputError as error:
         raise InputError(
             f"{error}. {hint}" if "no header row" in str(error) else str(error)
@@ -123,6 +124,7 @@ def bank_of(
     dimensions: list[str] | None,
 ) -> Bank:
     table, columns = reading.table, reading.table.keyed()
+    table.faults().raise_any()  # In case a user's own layout has not.
     if not 0 < len(table) <= MOST_ITEMS:
         raise InputError(f"{table.source}: a bank can have 1 to {MOST_ITEMS:,} items")
     columns["ID"] = ids = table.identifiers(table.need("ID"), "item id")

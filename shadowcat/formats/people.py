@@ -16,7 +16,8 @@ from shadowcat.bank import Bank
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.restrictions import items_where
 from shadowcat.errors import Faults, InputError, listing, warn
-from shadowcat.formats.tables import Table, frame_table, read_table
+from shadowcat.formats.frames import frame_table
+from shadowcat.formats.tables import Table, read_table
 from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
@@ -58,18 +59,18 @@ class People(NamedTuple):
         rows = {label: row for row, label in enumerate(self.labels)}
         if absent := [label for label in labels if label not in rows]:
             raise InputError(
-                f"{name_of(source)}: there is no row for the examinee {listing(absent, 5)}"
+                f"{source_name(source)}: there is no row for the examinee {listing(absent, 5)}"
             )
         return self.take(np.array([rows[label] for label in labels]))
 
 
-def name_of(examinees: Tabular | None) -> str:
+def source_name(examinees: Tabular | None) -> str:
     return str(examinees) if isinstance(examinees, str | Path) else "examinees"
 
 
-def _table(source: Tabular, name: str, only: Sequence[str] = ()) -> Table:
+def _table(source: Tabular, name: str, only: Sequence[str] = (), *, patient: bool = False) -> Table:
     if isinstance(source, str | Path):
-        return read_table(Path(source), ["examinee"], only=only)
+        return read_table(Path(source), ["examinee"], only=only, patient=patient)
     if only and isinstance(source, pd.DataFrame):
         wanted = set(map(column_key, only))
         source = source.loc[:, [column_key(str(name)) in wanted for name in source.columns]]
@@ -125,7 +126,8 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
 
 def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:
     """Each examinee's responses, from a row for each. Field-test items are left out."""
-    table, faults = _table(source, "responses", ["examinee", "item", "score"]), Faults()
+    table = _table(source, "responses", ["examinee", "item", "score"], patient=True)
+    faults = table.faults()
     if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
         raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
     labels, named = table.need("examinee").text, table.need("item").text
@@ -154,10 +156,10 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
 
 
 def read_answers(source: Tabular, bank: Bank) -> People:
-    table = _table(source, "answers")
-    examinee = table.need("examinee")
-    labels = table.identifiers(examinee, "examinee").text
-    answers, faults, seen = np.full((len(table), len(bank)), -1, np.int8), Faults(), set()
+    table = _table(source, "answers", patient=True)
+    examinee, faults = table.need("examinee"), table.faults()
+    labels = table.identifiers(examinee, "examinee", faults).text
+    answers, seen = np.full((len(table), len(bank)), -1, np.int8), set()
     folded = {id_.casefold(): item for item, id_ in enumerate(bank.ids)}
     for column in table.columns:
         if column is examinee or (column is table.columns[0] and not column.name):  # R's row names.

@@ -22,7 +22,7 @@ from shadowcat.blueprint.rules import (
     Rule,
     Sum,
 )
-from shadowcat.errors import Faults, InputError, suggestion, warn
+from shadowcat.errors import InputError, suggestion, warn
 from shadowcat.formats.tables import Table, read_table
 
 MOST_RULES = 200_000
@@ -54,7 +54,7 @@ def read_rules(path: Path) -> list[Rule]:
 
 
 def rules_table(path: Path) -> Table:
-    return read_table(path, ["TYPE", "WHAT"], percents=True)
+    return read_table(path, ["TYPE", "WHAT"], percents=True, patient=True)
 
 
 def rules_in(table: Table) -> list[Rule]:
@@ -74,7 +74,7 @@ def rules_in(table: Table) -> list[Rule]:
         absent = [known for known in COLUMNS[-3:] if known not in columns]
         if key not in COLUMNS and "did you mean" in (hint := suggestion(key, absent)):
             warn(f"{path}: the column {column.name} is not used{hint}")
-    rules, faults = [], Faults()
+    rules, faults = [], table.faults()
     for index in range(len(table)):
         row = _Row(columns, index)
         ids = (columns[key].text[index] for key in ("CONSTRAINT.ID", "ID") if key in columns)

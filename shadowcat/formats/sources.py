@@ -39,14 +39,19 @@ class Source:
         self.name = origin.source if isinstance(origin, Table) else str(origin)
         self.data = cache(self._data)
 
-    def table(self, *headers: Collection[str], bare: bool = False) -> Table:
+    def table(self, *headers: Collection[str], bare: bool = False, patient: bool = False) -> Table:
         """With ``bare``, rows of numbers need no header, and their columns are V1, V2, ..."""
         if isinstance(self._origin, Table):
             return self._renaming(self._origin)
         if is_zip(self.data()) and MANIFEST in (archive := Archive(self.data(), self.name)):
             return self._renaming(Package(archive).table())
         table = read_table(
-            self._origin, *headers, renamed=self._renaming.names, bare=bare, data=self.data()
+            self._origin,
+            *headers,
+            renamed=self._renaming.names,
+            bare=bare,
+            data=self.data(),
+            patient=patient,
         )
         return self._renaming(table)
 

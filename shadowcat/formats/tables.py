@@ -9,18 +9,15 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shadowcat.attributes import MISSING, Attributes, Column, column_key
 from shadowcat.errors import Faults, InputError, listing, suggestion
-from shadowcat.formats.cells import decimal_marks, from_text, numbers, text_of
+from shadowcat.formats.cells import decimal_marks, from_text, numbers
 from shadowcat.formats.files import decoded, is_zip, read_bytes
 from shadowcat.formats.workbooks import sheets
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_ROWS = 20_000_000
 MOST_CELLS = 200_000_000
@@ -38,12 +35,17 @@ class Table:
     source: str
     columns: list[Column]
     rows: Sequence[int]  # As a spreadsheet numbers them.
+    broken: Sequence[tuple[str, str]] = ()  # The place and fault of each row that was left out.
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def place(self, index: int) -> str:
         return f"{self.source}, row {self.rows[index]}"
+
+    def faults(self) -> Faults:
+        """For the faults in its cells, to be listed with those of its broken rows."""
+        return Faults(self.broken)
 
     def keyed(self) -> dict[str, Column]:
         """The named columns, by ``column_key``."""
@@ -108,10 +110,12 @@ def read_table(
     bare: bool = False,
     percents: bool = False,
     data: bytes | None = None,
+    patient: bool = False,
 ) -> Table:
     """The header is a row that has all the names of one of ``headers``, once ``renamed``.
 
-    With ``only``, and if the table has all those columns, the others are left out.
+    With ``only``, and if the table has all those columns, the others are left out. With
+    ``patient``, broken rows are not refused yet, and the caller must raise the table's ``faults``.
     """
 
     def fits(record: Sequence[str]) -> bool:
@@ -148,16 +152,20 @@ def read_table(
         # In text, that is R's write.table, which gives row names no heading.
         widest = max(map(len, records[first:]), default=0)
         header = ["", *header] if delimiter else header + [""] * (widest - len(header))
-    rows, body = _body(
-        name, header, enumerate(records[first:], first + 1), delimiter, multiline=multiline
-    )
+    numbered = enumerate(records[first:], first + 1)
+    rows, body, broken = _body(name, header, numbered, delimiter, multiline=multiline)
+    if not patient or len(broken) >= len(rows):  # Then the cells' faults would only mislead.
+        Faults(broken).raise_any()
+    if not body:
+        raise InputError(f"{name}: the table has no rows under its header")
     keys, wanted = list(map(column_key, header)), set(map(column_key, only))
     kept = [k for k, key in enumerate(keys) if key in wanted or not only or not wanted <= set(keys)]
     cells = [[record[k] for record in body] for k in kept]
     if not delimiter or b"'" in data:
         cells = [list(map(from_text, column)) for column in cells]
     marks = decimal_marks(itertools.chain.from_iterable(cells), delimiter)
-    return table_from(name, [from_text(header[k]) for k in kept], cells, rows, marks)
+    table = table_from(name, [from_text(header[k]) for k in kept], cells, rows, marks)
+    return replace(table, broken=broken)
 
 
 def _sheet(book: dict[str, list[list[str]]], name: str, fits: Fits) -> tuple[str, list[list[str]]]:
@@ -217,57 +225,33 @@ def _body(
     delimiter: str,
     *,
     multiline: bool,
-) -> tuple[list[int], list[list[str]]]:
-    """The numbers and cells of the rows under the header, but for empty ones and repeats of it."""
-    faults, rows, body = Faults(), list[int](), []
+) -> tuple[list[int], list[list[str]], list[tuple[str, str]]]:
+    """The numbers and cells of the rows under the header, and the broken ones apart.
+
+    Empty rows and repeats of the header are left out.
+    """
+    rows, body, broken = [], [], []
     for row, record in records:
         if not any(record) or record == header:
             continue
+        cause = None
         if any(record[len(header) :]):
             cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
-            faults.add(f"{name}, row {row}", cause)
-        if delimiter == " " and len(record) < len(header):
-            faults.add(
-                f"{name}, row {row}", "it has too few cells; with spaces, write NA for a blank"
-            )
+        elif delimiter == " " and len(record) < len(header):
+            cause = "it has too few cells; with spaces, write NA for a blank"
         if multiline and any(
             "\n" in cell and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record
         ):
-            faults.add(f"{name}, row {row}", "a quote is not closed, so it runs over other rows")
-        if len(rows) * len(header) > MOST_CELLS:
-            raise InputError(f"{name}: a table can have at most {MOST_CELLS:,} cells")
+            cause = "a quote is not closed, so it runs over other rows"
+        if cause is not None:
+            broken.append((f"{name}, row {row}", cause))
+            continue
         record += [""] * (len(header) - len(record))
         rows.append(row)
         body.append(record)
-    faults.raise_any()
-    if not body:
-        raise InputError(f"{name}: the table has no rows under its header")
-    return rows, body
-
-
-def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
-    """The index supplies the ids unless a column does. Rows are numbered from 0, as by ``iloc``."""
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame) or frame.empty:
-        raise InputError(f"{source} must be a DataFrame with at least one row")
-    if column_key(id_name) not in (column_key(str(name)) for name in frame.columns):
-        unnamed = frame.columns[0] in ("", "Unnamed: 0")  # R's row names, as pandas reads them.
-        frame = (
-            frame.rename(columns={frame.columns[0]: id_name})
-            if unnamed
-            else frame.reset_index(names=id_name)
-        )
-    cells = [_texts(column) for _, column in frame.items()]
-    return table_from(source, [str(name) for name in frame.columns], cells, range(len(frame)))
-
-
-def _texts(column: pd.Series[Any]) -> list[str]:
-    if column.dtype == object:  # A list of enemies cannot be hashed.
-        column = column.map(lambda cell: text_of(cell) if isinstance(cell, list) else cell)
-    codes, values = column.factorize()  # Missing values get the code -1.
-    texts: list[str] = np.array([*map(text_of, values.tolist()), ""], object)[codes].tolist()
-    return texts
+        if len(rows) * len(header) > MOST_CELLS:
+            raise InputError(f"{name}: a table can have at most {MOST_CELLS:,} cells")
+    return rows, body, broken
 
 
 def table_of(source: str, cells: Mapping[str, Sequence[str]], rows: Sequence[int]) -> Table:

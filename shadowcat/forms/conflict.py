@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shadowcat.assembly.conflict import conflict
+from shadowcat.assembly.conflict import conflict, conflict_lines
 from shadowcat.assembly.mend import Change
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.rules import Include
@@ -50,7 +50,7 @@ def too_many(blueprint: Blueprint, count: int, sharing: Sharing, nodes: int) -> 
         rules += [rule for rule in includes if rule not in rules]
     kind = "pool" if sharing.pools else "form"
     lines = [f"The bank cannot give {count} {kind}s: these rules cannot all hold in each."]
-    lines += [f"  {rule.place}: {rule.describe()}" for rule in rules]
+    lines += conflict_lines({rule: rule.describe() for rule in rules}, proven=proven)
     most = first(range(count - 1, 0, -1), lambda forms: search(forms=forms))
     ids, changes = (
         [rule.id for rule in rules],
@@ -66,8 +66,6 @@ def too_many(blueprint: Blueprint, count: int, sharing: Sharing, nodes: int) -> 
             lines.append(f"  {key}: {words.format(getattr(sharing, field))}")
             if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), raised):
                 changes.append(Change(key, None, least, f"{key} of at least {least}"))
-    if not proven:
-        lines.append("Some searches timed out, so fewer of them may conflict too.")
     shorter = ", or a lower stop.length" * ("stop.length" in ids)
     lines.append(f"It takes {', or '.join(change.words for change in changes)}{shorter}.")
     lines.append("Those are proven limits; near them, there may still be no solution.")

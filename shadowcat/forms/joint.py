@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.limits import exempt
 from shadowcat.forms.aims import Aim
-from shadowcat_solvers import Limits, Program, ProgramBuilder, Solution, SolverError, open_solver
+from shadowcat_solvers import Limits, Program, ProgramBuilder, Solution, open_solver
 from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.fractional import solve_fractional
 
 
 class Sharing(NamedTuple):
@@ -73,22 +73,13 @@ class Model:
     def __init__(self, blueprint: Blueprint, sharing: Sharing) -> None:
         self.blueprint, self.sharing, self.n = blueprint, sharing, len(blueprint.bank)
         compiled = compile_blueprint(blueprint)
+        self.usable = compiled.usable(blueprint.bank)
         self._base, self._round, self._prices = compiled.program, compiled.round(), compiled.prices
         self.width, self._shared = len(self._prices), ~exempt(blueprint, mates=sharing.pools)
 
     @property
     def rows(self) -> int:
         return len(self._base.row_names)
-
-    @property
-    def usable(self) -> Bools:
-        """The items that no rule excludes."""
-        upper, passage = self._round.upper, self.blueprint.bank.passage
-        return np.asarray(
-            upper[: self.n]
-            * np.where(passage < 0, 1, upper[np.where(passage < 0, 0, self.n + passage)])
-            > 0
-        )
 
     def tidied(self, form: Floats) -> Floats:
         """With the least slack on its soft rules, which a solve ensures only for the weakest."""
@@ -215,31 +206,19 @@ class Model:
         """None if even fractions of items cannot make these forms."""
         joint = self.join(averaged(aims), settled)
         program = joint.program
-        above, below = np.isfinite(program.row_upper), np.isfinite(program.row_lower)
-        result = linprog(  # type: ignore[call-overload]  # Its stubs know no sparse matrices.
-            -joint.objective,
-            sparse.vstack(
-                [program.matrix[np.flatnonzero(above)], -program.matrix[np.flatnonzero(below)]]
-            ),
-            np.append(program.row_upper[above], -program.row_lower[below]),
-            bounds=np.column_stack([np.zeros(len(program.upper)), program.upper]),
-        )
-        if result.status == 2:
+        if (best := solve_fractional(program.matrix, program.round(joint.objective))) is None:
             return None
-        if not result.success:
-            raise SolverError(f"the relaxation of the forms failed: {result.message}")
-        appeal = np.where(result.x > 1e-7, 0, -result.lower.marginals - 1e-9)
-        duals = np.zeros(len(above))
-        duals[above] = -result.ineqlin.marginals[: above.sum()]
-        duals[below] += result.ineqlin.marginals[above.sum() :]
-        prices, losses = (
-            joint.by_block(
-                duals * [n.startswith(kind) for n in program.row_names] @ program.matrix, self.width
-            )[0]
-            for kind in ("forms.max_", "forms.objective")
-        )
+
+        def charged(kind: str) -> Floats:
+            """What the rows of this kind charge the first form for each column."""
+            duals = best.duals * [name.startswith(kind) for name in program.row_names]
+            return np.asarray(joint.by_block(duals @ program.matrix, self.width)[0])
+
+        appeal = np.where(best.values > 1e-7, 0, -best.losses - 1e-9)
         appeal = joint.by_block(appeal, self.width, -np.inf).max(0)[: self.n]
-        return Relaxed(-result.fun - joint.lift, appeal, prices, -losses)
+        return Relaxed(
+            best.worth - joint.lift, appeal, charged("forms.max_"), -charged("forms.objective")
+        )
 
 
 def averaged(aims: Sequence[Aim]) -> list[Block]:

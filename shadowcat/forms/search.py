@@ -17,7 +17,7 @@ from shadowcat_solvers import Engine, Limits, Stop, open_solver
 from shadowcat_solvers.compiled import Bools, Floats
 from shadowcat_solvers.warm.solver import Warm
 
-_WARM_NODES, _GENERAL_NODES = 5000, 30  # For one step.
+_STEP_NODES, _GENERAL_STEP_NODES = 5000, 30  # For one step.
 
 _OTHER_PASSAGES = 10, 2  # That one form, and that a pair, may try in a round.
 _TRIES = 3
@@ -186,11 +186,11 @@ class Search:
         engine, limits = self._solver, Limits(gap, self._limits.nodes, seconds)
         if quick and engine == "auto" and self.light and not general:
             # A step that fails costs little, so it is not handed on to a slower engine.
-            engine, limits = Warm, limits._replace(nodes=min(limits.nodes, _WARM_NODES))
+            engine, limits = Warm, limits._replace(nodes=min(limits.nodes, _STEP_NODES))
         elif quick:  # Here a general engine's heuristics find what plain branching does not.
             engine, limits = (
                 "scip" if engine == "auto" else engine,
-                limits._replace(nodes=min(limits.nodes, _GENERAL_NODES)),
+                limits._replace(nodes=min(limits.nodes, _GENERAL_STEP_NODES)),
             )
         answer = open_solver(engine, joint.program).solve(round_, limits)
         forms = list(map(self.model.tidied, joint.forms(answer, self.model.width)))

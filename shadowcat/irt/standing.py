@@ -15,10 +15,3 @@ class Standing(NamedTuple):
     @property
     def estimate(self) -> Estimate:
         return self.path[-1]
-
-    def back_to(self, length: int) -> "Standing":
-        """As it was after this many items."""
-        items, scores = self.responses
-        return Standing(
-            Responses(items[:length], scores[:length]), self.prior, self.path[: length + 1]
-        )

@@ -14,7 +14,7 @@ from shadowcat_solvers.compiled import Floats
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A finished live test; docs/live.md lists its fields."""
+    """A finished live test."""
 
     estimate: Floats
     se: Floats

@@ -58,6 +58,12 @@ def dump(
     (items, scores), prior, path = state.standing
     offer, choice = state.offer, state.choice
     encode = getattr(stepper.method, "dump", lambda memo: memo)
+    chosen = None
+    if choice is not None:
+        memo, planned = encode(choice.memo), list(map(int, choice.planned))
+        if isinstance(stepper.method, GuardedMethod):
+            _require_plain(memo)
+        chosen = [choice.item, memo, choice.engine, planned, *map(int, choice.stage)]
     body = {
         "header": header,
         "items": items.tolist(),
@@ -72,14 +78,11 @@ def dump(
         "pool": None if offer.pool is None else pack(offer.pool),
         "barred": None if offer.barred is None else pack(offer.barred),
         "known": offer.known,
-        "choice": choice
-        and [choice.item, encode(choice.memo), choice.engine, list(map(int, choice.planned))],
+        "choice": chosen,
         "trials": state.trials,
         "trial": state.trial,
         "stop_reason": state.stop_reason,
     }
-    if isinstance(stepper.method, GuardedMethod):
-        _require_plain(None if choice is None else encode(choice.memo))
     saved = {"format": FORMAT, "design": stepper.design.fingerprint, "checksum": _checksum(body)}
     return json.dumps(saved | {"session": body}, separators=(",", ":"))
 
@@ -132,12 +135,12 @@ def _restored(
     unscored = tuple(Unscored(*extra) for extra in body["unscored"])
     choice = None
     if body["choice"] is not None:
-        item, memo, engine, planned = body["choice"]
+        item, memo, engine, planned, *stage = body["choice"]
         decode = getattr(stepper.method, "load", lambda memo: memo)
-        choice = Choice(item, decode(memo), engine, planned)
+        choice = Choice(item, decode(memo), engine, planned, stage=stage)
     # Compiled code does not check its indices.
     named = [*items, *(extra.item for extra in unscored), body["trial"] or 0]
-    named += [] if choice is None else [choice.item, *choice.planned]
+    named += [] if choice is None else [choice.item, *choice.planned, *choice.stage]
     if not (0 <= min(named) <= max(named) < n and len(scores) == len(items) <= stepper.lengths[-1]):
         raise ValueError("it names an item that the bank does not have")
     if ((scores < 0) | (scores >= bank.items.categories[items])).any():

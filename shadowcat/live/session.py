@@ -76,6 +76,12 @@ class Session:
             self._shown = self._state.item
             return None if self._shown is None else self._bank.ids[self._shown]
 
+    def next_stage(self) -> list[str]:
+        """The next item and the rest of its stage, to be answered in that order."""
+        with self._lock:
+            self.next_item()
+            return [self._bank.ids[item] for item in self._state.stage]
+
     def answer(self, item: str | int, score: int) -> None:
         """An answer to an item that was withdrawn while it was on show counts as a skip."""
         with self._lock:

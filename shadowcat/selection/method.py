@@ -31,6 +31,7 @@ class Choice(NamedTuple):
     engine: str | None = None  # The engine that solved the round, if any did.
     planned: Sequence[int] | Ints = ()  # Items that the method counts on giving.
     valid: bool = True  # False if the method knows that no valid test is left.
+    stage: Sequence[int] = ()  # This item and those that are handed out with it, in order.
 
 
 class Method(Protocol):

@@ -43,7 +43,7 @@ class Planner:
         length: int,
         elastic: bool,
     ) -> Plan | None:
-        """The best test of this length around the items given, if there is one."""
+        """The best test of this length around the items given; None only if there is none."""
         solver, (costs, _, template, row_lower, row_upper) = self._model(length, elastic)
         objective, n = costs.copy(), len(gains)
         if elastic or offer.barred is not None:
@@ -60,6 +60,7 @@ class Planner:
             template[:n] *= offer.pool
 
         limits, best, start = self._setting.limits, None, None if last is None else last.solution
+        undecided = False
         climber = len(given) > offer.known and self._can_climb[given[-1]]
         for climbs in (False, True) if climber else (False,):
             lower, upper = history_bounds(*self._sequence, given, offer.known, template, climbs)
@@ -69,11 +70,12 @@ class Planner:
                 # With no valid plan to fall back on, a late answer is the only answer.
                 answer = solver.solve(round_, limits._replace(seconds=np.inf), start)
             if answer.point is None:
-                if answer.stop is Stop.LIMIT and last is None:
-                    raise timed_out(limits.nodes)
+                undecided |= answer.stop is Stop.LIMIT
             elif best is None or answer.point.worth(round_) > best.worth(round_):
                 solution, best = answer, answer.point
         if best is None:
+            if undecided:
+                raise timed_out(limits.nodes)
             return None
         items, penalty = best.columns[best.columns < n], 0.0
         if len(self._setting.lengths) > 1:

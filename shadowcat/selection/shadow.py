@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shadowcat.errors import LimitError
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import PlanAware
 from shadowcat.irt.standing import Standing
@@ -15,6 +16,9 @@ from shadowcat.selection.refresh import Refresh
 from shadowcat.selection.sequence import deliverable
 from shadowcat_solvers import Point, Solution, SolverError, Stop
 from shadowcat_solvers.compiled import Floats, Ints
+
+# From the last plan, a length, and whether the rules may bend.
+Solve = Callable[[Plan | None, int, bool], Plan | None]
 
 
 class Memo(NamedTuple):
@@ -48,13 +52,18 @@ class Shadow:
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         given, memo = standing.responses.items, None if last is None else last.memo
-        if memo is not None and not self._always and _still_open(memo.plan, given, offer):
+        if last is not None and last.stage:
+            # A stage stands once it is handed out, even if an item of it is lost.
+            pool = offer.pool
+            if rest := [i for i in last.stage if i not in given and (pool is None or pool[i])]:
+                return last._replace(item=rest[0], engine=None, stage=rest)
+        elif memo is not None and not self._always and _still_open(memo.plan, given, offer):
             candidates = deliverable(*self._sequence, given, offer.known, memo.plan.items)
             passage = self._sequence[0]
             inside = len(given) > 0 and passage[candidates[0]] == passage[given[-1]] >= 0
             if not self._refresh.due(standing, memo.solved_at, bool(inside)):
-                seen = standing.back_to(memo.solved_at) if self._refresh.stages else standing
-                return self._pick(candidates, self._gains(seen, offer), standing, offer, memo, None)
+                gains = self._gains(standing, offer)
+                return self._pick(candidates, gains, standing, offer, memo, None)
 
         gains, before = self._gains(standing, offer), None if memo is None else memo.plan
         summed = None
@@ -66,7 +75,24 @@ class Shadow:
             return None
         candidates = deliverable(*self._sequence, given, offer.known, plan.items)
         engine = plan.solution.engine + " (at its limit)" * (plan.solution.stop is Stop.LIMIT)
-        return self._pick(candidates, gains, standing, offer, Memo(plan, len(given)), engine)
+        choice = self._pick(candidates, gains, standing, offer, Memo(plan, len(given)), engine)
+        if choice is not None and self._refresh.stages:
+            return choice._replace(stage=self._stage(choice, gains, standing, offer))
+        return choice
+
+    def _stage(self, first: Choice, gains: Floats, standing: Standing, offer: Offer) -> list[int]:
+        """The items up to the next solve, all picked by the gains that the first was."""
+        stage: list[int] = []
+        choice: Choice | None = first
+        while choice is not None:
+            stage.append(choice.item)
+            standing = standing._replace(responses=standing.responses.plus(choice.item, 0))
+            given = standing.responses.items
+            if self._refresh.scheduled(len(given)):
+                break
+            candidates = deliverable(*self._sequence, given, offer.known, first.memo.plan.items)
+            choice = self._pick(candidates, gains, standing, offer, first.memo, None)
+        return stage
 
     def _gains(self, standing: Standing, offer: Offer) -> Floats:
         return offer.steering.shade(self._setting.criterion.gains(standing), standing)
@@ -76,19 +102,30 @@ class Shadow:
         longer = [length for length in self._lengths if length > count]
         if last is not None and count == last.length:  # The test is whole, and may be extended.
             return None if last.elastic else _shortest(solve, last, longer)
-        if last is not None and (plan := solve(last, last.length, last.elastic)):
-            return plan
+        try:
+            if plan := self._whole(solve, last, longer, count):
+                return plan
+        except LimitError:
+            if last is None:
+                raise
+            # A test under way must go on, and the rules can bend where the search gave up.
         if last is not None and last.elastic:
             return None
+        if offer.pool is None and not count:
+            raise SolverError("the solver found no valid test, though one exists; try another")
+        return solve(None, longer[0], True)
+
+    def _whole(self, solve: Solve, last: Plan | None, longer: list[int], count: int) -> Plan | None:
+        """At the last plan's length if that is still possible, or else at any other."""
+        if last is not None and ((plan := solve(last, last.length, last.elastic)) or last.elastic):
+            return plan
         if plan := _shortest(solve, last, longer):
             return plan
         # A smaller pool may leave only shorter tests, or just the items given.
         for length in range(longer[-1], max(self._setting.blueprint.lengths.start, count) - 1, -1):
             if length not in longer and (plan := solve(last, length, False)):
                 return plan
-        if offer.pool is None and not count:
-            raise SolverError("the solver found no valid test, though one exists; try another")
-        return solve(None, longer[0], True)
+        return None
 
     def dump(self, memo: Memo) -> list[Any]:
         (_, point, _, _, basis), _, length, elastic, _ = memo.plan
@@ -124,16 +161,19 @@ class Shadow:
         return Choice(int(item), memo, engine, memo.plan.items, not memo.plan.elastic)
 
 
-def _shortest(
-    solve: Callable[[Plan | None, int, bool], Plan | None], last: Plan | None, lengths: list[int]
-) -> Plan | None:
+def _shortest(solve: Solve, last: Plan | None, lengths: list[int]) -> Plan | None:
     """The shortest valid plan, unless a longer one saves more in penalties than its items gain."""
-    best, least = None, np.inf
+    best, least, undecided = None, np.inf, None
     for length in lengths:
         if length >= least:
             break
-        if (plan := solve(last, length, False)) and length + plan.penalty < least:
-            best, least = plan, length + plan.penalty
+        try:
+            if (plan := solve(last, length, False)) and length + plan.penalty < least:
+                best, least = plan, length + plan.penalty
+        except LimitError as error:
+            undecided = error
+    if best is None and undecided:
+        raise undecided
     return best
 
 

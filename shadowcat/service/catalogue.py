@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from shadowcat.service.trial import REFUSED
 
 MOST_UPLOADS = 1000  # Different designs, for each client.
 _TRIAL_SECONDS = 180
-_ENGINES_KEPT = 64
+_ENGINES_KEPT = 64  # Of the published designs, and of each client's uploads.
 
 
 def add_design(connection: Connection, **values: Any) -> int:
@@ -45,17 +45,21 @@ def stored_design(database: Database, id_: int) -> Design:
 class Catalogue:
     def __init__(self, database: Database, plugins: Sequence[str] = ()) -> None:
         self._database, self._plugins = database, plugins
-        self._built = lru_cache(_ENGINES_KEPT)(lambda id_: Engine(stored_design(database, id_)))
+        # By owner, so that one client's many uploads cannot push out the engines of others.
+        self._built = defaultdict[str | None, Callable[[int], Engine]](
+            lambda: lru_cache(_ENGINES_KEPT)(lambda id_: Engine(stored_design(database, id_)))
+        )
         self._building = defaultdict[int, threading.Lock](threading.Lock)
         self._trying = threading.Lock()
 
-    def engine(self, id_: int) -> Engine:
+    def engine(self, id_: int, owner: str | None) -> Engine:
         with self._building[id_]:
-            return self._built(id_)
+            return self._built[owner](id_)
 
-    def design_for(self, client: str, configuration: bytes) -> int:
+    def design_for(self, client: str, configuration: bytes) -> tuple[int, str | None]:
+        """The design's number, and its owner unless it is published."""
         if configuration.startswith(MAGIC):
-            return self._uploaded(client, configuration)
+            return self._uploaded(client, configuration), client
         try:
             name = json.loads(configuration)["design"]
         except (ValueError, TypeError, KeyError, RecursionError):
@@ -68,7 +72,7 @@ class Catalogue:
             id_: int | None = connection.scalar(query.order_by(designs.c.offered.desc()).limit(1))
         if id_ is None:
             raise Refusal(400, f"no design has been published as {name!r}")
-        return id_
+        return id_, None
 
     def _uploaded(self, client: str, data: bytes) -> int:
         digest, own = hashlib.sha256(data).hexdigest(), designs.c.owner == client

@@ -21,6 +21,7 @@ from shadowcat.service.priors import start_arguments
 from shadowcat.service.refusals import Refusal
 from shadowcat.service.schema import designs, sections, sessions, tokens
 
+MOST_SECTIONS = 100_000  # That one client has not ended.
 _OWN = (
     sections.c.id == bindparam("section"),
     sections.c.client == bindparam("client"),
@@ -29,9 +30,9 @@ _OWN = (
 _SECTION = (
     select(sections.c.design, designs.c.withdrawn, designs.c.owner).join(designs).where(*_OWN)
 )
-_SESSIONS = select(sessions, sections.c.design, sections.c.ended, designs.c.withdrawn).select_from(
-    sessions.join(sections).join(designs)
-)
+_SESSIONS = select(
+    sessions, sections.c.design, sections.c.ended, designs.c.withdrawn, designs.c.owner
+).select_from(sessions.join(sections).join(designs))
 _SESSION = _SESSIONS.where(*_OWN, sessions.c.id == bindparam("session"))
 _SAVE = sessions.update().where(
     sessions.c.id == bindparam("session"), sessions.c.version == bindparam("read")
@@ -44,7 +45,7 @@ class Turn(NamedTuple):
     session: str
     step: int
     time: float
-    item: str | None  # As on the wire.
+    items: list[str]  # Those awaiting an answer, as on the wire.
     outcomes: list[tuple[str, str, str]]
 
 
@@ -53,8 +54,13 @@ class Desk:
         self._database, self._catalogue, self._idle = database, catalogue, idle_seconds
 
     def create_section(self, client: str, configuration: bytes, request: dict[str, Any]) -> str:
-        design, id_ = self._catalogue.design_for(client, configuration), new_id("sec")
-        self._catalogue.engine(design)  # So that the first examinee does not wait for it.
+        count = select(func.count()).where(sections.c.client == client, ~sections.c.ended)
+        with self._database.reading() as connection:
+            if connection.execute(count).scalar_one() >= MOST_SECTIONS:
+                raise Refusal(403, f"a client can have {MOST_SECTIONS:,} sections; end some first")
+        design, owner = self._catalogue.design_for(client, configuration)
+        self._catalogue.engine(design, owner)  # So that the first examinee does not wait for it.
+        id_ = new_id("sec")
         with self._database.writing() as connection:
             connection.execute(
                 sections.insert().values(
@@ -65,7 +71,8 @@ class Desk:
 
     def get_section(self, client: str, section: str) -> tuple[list[str], dict[str, Any]]:
         row = self._found(_SECTION.add_columns(sections.c.request), client, section)
-        ids, gone = self._catalogue.engine(row.design).design.bank.ids, set(row.withdrawn)
+        ids = self._catalogue.engine(row.design, row.owner).design.bank.ids
+        gone = set(row.withdrawn)
         return [to_wire(id_) for id_ in ids if id_ not in gone], row.request
 
     def end_section(self, client: str, section: str) -> None:
@@ -108,18 +115,18 @@ class Desk:
             for item, score in scores.items():
                 if item in had and had[item] != score:
                     raise Refusal(400, f"item {item} has been answered already, with another score")
-                if item not in had and item != turn.item:
+                if item not in had and item not in turn.items:
                     raise Refusal(400, f"item {item} has not been offered in this session")
-            if turn.item is None or turn.item not in scores:
+            if not (answered := [item for item in turn.items if item in scores]):
                 return turn
+            if passed := [item for item in turn.items[: len(answered)] if item not in scores]:
+                raise Refusal(400, f"item {passed[0]} comes earlier in the stage, and has no score")
             engine, store = self._engine(row)
-            session, item, score = engine.resume(row.state), from_wire(turn.item), scores[turn.item]
-            if score is None:
-                session.skip(item)
-            else:
-                session.answer(item, score := int(score) if score.is_integer() else score)  # type: ignore[arg-type]
+            session = engine.resume(row.state)
+            entered = [_enter(session, from_wire(item), scores[item]) for item in answered]
             turn = _turn(engine, session, id_, row.version + 1)
-            values = _values(session, turn) | {"answers": [*row.answers, [item, score, turn.time]]}
+            answers = [*row.answers, *([*answer, turn.time] for answer in entered)]
+            values = _values(session, turn) | {"answers": answers}
             if self._saved(row, values, store):
                 return turn
             # Another request got there first, so this one is judged again as a repeat.
@@ -174,11 +181,20 @@ class Desk:
 
     def _engine(self, row: Row[Any]) -> tuple[Engine, RequestStore]:
         store = RequestStore(self._database, row.design, row.withdrawn)
-        return self._catalogue.engine(row.design).using(store), store
+        return self._catalogue.engine(row.design, row.owner).using(store), store
+
+
+def _enter(session: Session, item: str, score: Any) -> tuple[str, int | None]:
+    if score is None:
+        session.skip(item)
+    else:
+        score = int(score) if score.is_integer() else score  # The session refuses a fraction.
+        session.answer(item, score)
+    return item, score
 
 
 def _turn(engine: Engine, session: Session, id_: str, step: int) -> Turn:
-    if (item := session.next_item()) is None:
+    if not (items := session.next_stage()):
         report = session.result.outcomes()
     else:
         names = engine.design.dimensions
@@ -186,11 +202,11 @@ def _turn(engine: Engine, session: Session, id_: str, step: int) -> Turn:
             "se", names, session.se
         )
         report = {name: float(value) for name, value in interim.items()}
-    return Turn(id_, step, time.time(), item and to_wire(item), outcomes(report))
+    return Turn(id_, step, time.time(), list(map(to_wire, items)), outcomes(report))
 
 
 def _values(session: Session, turn: Turn) -> dict[str, Any]:
-    status = "complete" if turn.item is None else "open"
+    status = "open" if turn.items else "complete"
     return {
         "status": status,
         "version": turn.step,

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
@@ -63,7 +64,12 @@ def exported(database: Database, id_: int, out: Path, *, overwrite: bool) -> Sim
                     for item, score, time in row.answers
                 )
             batch = Batch(People([row.id for row in rows]), first, 0, as_text=True)
-            yield record_of(stepper, batch, ends, list(map(stepper.final, ends)), recorded=True)
+            record = record_of(stepper, batch, ends, list(map(stepper.final, ends)), recorded=True)
+            running = np.array([row.status == "open" for row in rows])
+            for name, column in record.report.items():
+                if name.startswith(("decision", "level")):  # Too early to pass or fail anyone.
+                    record.report[name] = np.where(running, "", column.astype(object))
+            yield record
         summing.tables["sessions"] = pd.DataFrame(about)
         summing.tables["received"] = pd.DataFrame(
             received, columns=["examinee", "item", "score", "scored", "time"]

@@ -151,9 +151,8 @@ class StatusInfo(BaseModel):
 
 def next_items(turn: Turn) -> dict[str, Any]:
     """The state stays on the server, so the client is handed only the step's number."""
-    items = [] if turn.item is None else [turn.item]
     return {
-        "nextItems": {"itemIdentifiers": items, "stageLength": len(items)},
+        "nextItems": {"itemIdentifiers": turn.items, "stageLength": len(turn.items)},
         "sessionState": f"step-{turn.step}",
     }
 
@@ -175,7 +174,7 @@ def progressed(turn: Turn, *, tao: bool) -> dict[str, Any]:
             "identifier": turn.session,
             "datestamp": datetime.fromtimestamp(turn.time, UTC).isoformat(),
         }
-        if turn.item is None:
+        if not turn.items:
             del reply["nextItems"]
     return reply | {"assessmentResult": {"testResult": test}}
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Tabular, name_of, read_answers, read_examinees
+from shadowcat.formats.people import People, Tabular, read_answers, read_examinees, source_name
 from shadowcat.irt.curves import draw_scores
 from shadowcat_solvers.compiled import Ints
 
@@ -33,7 +33,7 @@ def gather(
     if listed is not None:
         if listed.abilities is None:
             raise InputError(
-                f"{name_of(examinees)}: there is no column true_{design.dimensions[0]}, and no "
+                f"{source_name(examinees)}: there is no column true_{design.dimensions[0]}, and no "
                 "recorded answers to use in its place"
             )
         return listed._replace(items=design.bank.items)

@@ -25,6 +25,8 @@ from shadowcat.report.studies import study_page, variant_page
 from shadowcat.simulation.differences import differences
 
 FORMAT = 1
+# Differences are computed from this table, and must not change when it is read back.
+_EXACT = "examinees"
 
 
 class SavedTables(Mapping[str, pd.DataFrame]):
@@ -42,13 +44,13 @@ class SavedTables(Mapping[str, pd.DataFrame]):
                 raise InputError(f"{self._folder} no longer holds the results of this run")
             try:
                 converters = dict.fromkeys(texts, from_text)
-                self._held[name] = pd.read_csv(
-                    path,
-                    converters=converters,
-                    keep_default_na=False,
-                    na_values=[""],
-                    float_precision="round_trip",
+                table = pd.read_csv(
+                    path, converters=converters, keep_default_na=False, na_values=[""]
                 )
+                if name == _EXACT:  # pandas' own parser can miss a number's last bit.
+                    floats = table.select_dtypes(float).columns
+                    table[floats] = pd.read_csv(path, dtype=object)[floats].astype(float)
+                self._held[name] = table
             except (OSError, ValueError) as error:
                 raise InputError(f"{path}: cannot read the results: {error}") from None
         return self._held[name]
@@ -130,8 +132,7 @@ class Simulation:
 
     def write(self, folder: Path, tables: Mapping[str, pd.DataFrame], *, alone: bool) -> None:
         for name, table in tables.items():
-            # Differences are computed from this one, and must not change when it is read back.
-            write(folder / f"{name}.csv", csv_text(table, exact=name == "examinees"))
+            write(folder / f"{name}.csv", csv_text(table, exact=name == _EXACT))
         write(folder / REPORT, study_page({self.name: self}, None) if alone else variant_page(self))
         write(folder / SUMMARY, self.facts)
 

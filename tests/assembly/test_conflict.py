@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,17 @@ from tests.blueprints import N, random_case
 from tests.support import small_bank
 
 
-def test_a_conflict_is_real_and_needs_each_of_its_rules():
+def can_hold(case, kept):
+    part = replace(
+        case,
+        rules=[case.rules[k] for k in kept],
+        holds=[case.holds[k] for k in kept],
+        lengths=case.lengths if 0 in kept else range(1, N + 1),
+    )
+    return bool(part.has_valid_set())
+
+
+def test_a_conflict_is_real_and_no_fewer_rules_conflict():
     seen = 0
     for seed in range(60):
         case = random_case(seed, density=0.5)
@@ -16,16 +27,19 @@ def test_a_conflict_is_real_and_needs_each_of_its_rules():
         assert found.feasible == bool(case.valid_sets())
         named = [int(id_[1:]) - 1 for id_ in found.conflict]
         seen += bool(named)
-        for dropped in [None, *named] if named else []:
-            kept = [k for k in named if k != dropped]
-            part = replace(
-                case,
-                rules=[case.rules[k] for k in kept],
-                holds=[case.holds[k] for k in kept],
-                lengths=case.lengths if 0 in kept else range(1, N + 1),
-            )
-            assert bool(part.has_valid_set()) == (dropped is not None)
+        if named:
+            assert not can_hold(case, named)
+            fewer = itertools.combinations(range(len(case.rules)), len(named) - 1)
+            assert all(can_hold(case, kept) for kept in fewer)
     assert seen > 8
+
+
+def test_a_small_conflict_is_found_between_two_larger_ones():
+    bank = small_bank(60, AREA=np.arange(60) % 6)
+    crowd = [sc.Count(f"AREA == {k}", min=4) for k in range(6)]
+    pair = [sc.Include(["I0", "I1"], id="in"), sc.Enemies(["I0", "I1"], id="apart")]
+    rules = [sc.Length(10), *crowd[:3], *pair, *crowd[3:], sc.Count(max=10)]
+    assert sc.check(sc.Design(bank, rules)).conflict == ["in", "apart"]
 
 
 def test_a_search_that_times_out_is_not_called_infeasible():

@@ -97,3 +97,9 @@ def test_values_are_toml_or_else_text():
 def test_help_loads_no_heavy_library():
     code = "import sys, shadowcat.cli.main; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_stray_url_is_quoted_without_its_password():
+    result = CliRunner().invoke(app, ["designs", "postgresql://user:hunter2@127.0.0.1/bank"])
+    assert (result.exit_code, "hunter2" in result.output) == (2, False)
+    assert "***@127.0.0.1" in result.output

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import shadowcat as sc
 from shadowcat import InputError
 from shadowcat.formats.cells import as_text, from_text
 from shadowcat.formats.tables import read_table
@@ -88,3 +89,21 @@ def test_a_broken_table_is_refused(tmp_path, data, message):
 def test_text_written_for_a_spreadsheet_is_no_formula_and_reads_back(cell):
     assert as_text(cell) == "-1.5" or as_text(cell)[0] not in "=+-@"
     assert from_text(as_text(cell)) == cell
+
+
+def test_broken_rows_and_bad_cells_are_listed_in_one_run(tmp_path):
+    items = ["id,a1,d", "A,1,0", "B,1,0,5", "C,x,0", "D,1,1"]
+    rules = [
+        "TYPE,WHAT,CONDITION,LB,UB",
+        "Number,Item,,1,1",
+        "Enemy,Item,c(A,B),,1",
+        "Sun,Item,d,0,1",
+    ]
+    (tmp_path / "items.csv").write_text("\n".join(items))
+    (tmp_path / "rules.csv").write_text("\n".join(rules))
+    (tmp_path / "d.toml").write_text('bank.items = "items.csv"\nblueprint.rules = "rules.csv"')
+    with pytest.raises(sc.InputError, match=r"row 3: it has more cells.*\n.*row 4 .*'x'"):
+        sc.Design.load(tmp_path / "d.toml")
+    (tmp_path / "items.csv").write_text("\n".join(items[:2]))
+    with pytest.raises(sc.InputError, match=r"row 3: it has more cells.*\n.*row 4 .*'Sun'"):
+        sc.Design.load(tmp_path / "d.toml")

@@ -62,3 +62,25 @@ def test_exclusions_avoidance_and_named_limits_reach_field_test_items():
     people = pd.DataFrame({"examinee": range(40), "true_1": 0, "avoid": "I2"})
     counts = sc.simulate(design, examinees=people).exposure["count"].tolist()
     assert (counts[0], counts[1] <= 4, counts[2], sum(counts[:4])) == (0, True, 0, 40)
+
+
+def test_a_new_passage_is_tried_in_one_piece_and_as_often_as_other_items():
+    passages = [f"P{i // 5}" for i in range(20)] + ["N1"] * 4 + ["N2"] * 5 + [""] * 3
+    bank = small_bank(STID=passages, NEW=np.arange(32) >= 20)
+    rules = [sc.Length(8), sc.PerPassage(min=4, max=4)]
+    design = sc.Design(bank, rules, field_test={"where": "NEW == TRUE", "count": 3})
+    result = sc.simulate(design, 40)
+    assert result.exposure["count"].tolist()[20:] == [10] * 12
+    for _, rows in result.responses.groupby("examinee"):
+        assert "split passage" not in sc.audit(design, rows["item"])
+
+
+def test_trials_come_between_stages():
+    selection = {"refresh": 5, "stages": True}
+    engine = sc.Engine(sc.Design(BANK, RULES, field_test=FIELD_TEST, selection=selection), seed=1)
+    session, sizes = engine.start(), []
+    while stage := session.next_stage():
+        sizes.append(len(stage))
+        for item in stage:
+            session.answer(item, 1)
+    assert sorted(sizes) == [1, 1, 5, 5]

@@ -69,3 +69,19 @@ def test_a_stage_does_not_depend_on_its_own_answers():
 def test_a_test_stops_only_between_stages():
     staged = design(sc.Length(min=3, max=22), {"max_se": 0.36}, refresh=5, stages=True)
     assert {10, 15} <= set(sc.simulate(staged, 80).examinees["length"]) <= {5, 10, 15, 20, 22}
+
+
+def test_a_live_stage_is_handed_out_whole_and_outlasts_skips_and_withdrawals():
+    engine = sc.Engine(design(refresh=[1, 5, 9], stages=True))
+    session, sizes = engine.start(), []
+    while stage := session.next_stage():
+        sizes.append(len(stage))
+        if len(sizes) == 1:
+            engine.withdraw(stage[2])
+        for place, item in enumerate(stage):
+            if (len(sizes), place) == (1, 0):
+                session.skip(item)
+            else:
+                session.answer(item, place % 2)
+            session = engine.resume(session.to_json())
+    assert (sizes, session.result.valid) == ([4, 2, 4, 4], True)

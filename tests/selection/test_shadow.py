@@ -4,6 +4,8 @@ import pytest
 
 import shadowcat as sc
 from shadowcat.irt.curves import weights
+from shadowcat_solvers import Solution, Stop
+from shadowcat_solvers.auto import Auto
 from tests.blueprints import numbers, random_case
 from tests.support import delivered, small_bank
 
@@ -72,3 +74,16 @@ def test_gaps_that_leave_no_valid_test_give_the_least_violation():
     answers = pd.DataFrame([[1, 0, None, 1, 0, 1, 0]], columns=bank.ids)
     (test,) = delivered(sc.simulate(design, answers=answers))
     assert sc.audit(design, test) == {"C2": 1}
+
+
+def test_a_search_for_a_longer_test_that_gives_up_is_not_called_exhausted():
+    class GivesUp(Auto):
+        def solve(self, round_, limits, start=None):
+            if round_.row_lower[0] > 3:
+                return Solution(Stop.LIMIT, None, float("inf"), "own")
+            return super().solve(round_, limits, start)
+
+    settings = {"stop": {"max_se": 0.01}, "solver": {"name": GivesUp}}
+    result = sc.simulate(sc.Design(small_bank(20), [sc.Length(min=3, max=6)], **settings), 2)
+    assert result.examinees["stop_reason"].tolist() == ["timed out"] * 2
+    assert result.figures["valid_tests"] == 1

@@ -263,8 +263,8 @@ def test_a_database_of_format_1_still_opens(tmp_path):
         )
     operator = Operator(f"sqlite:///{tmp_path}/old.db")
     desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    while item := desk.submit(client, section, session, {}).item:
-        desk.submit(client, section, session, {item: 0.0})
+    while items := desk.submit(client, section, session, {}).items:
+        desk.submit(client, section, session, {items[0]: 0.0})
     operator.export("small", tmp_path / "out")
     assert pd.read_csv(tmp_path / "out" / "responses.csv")["score"].tolist() == [1, 0, 0, 0]
 
@@ -295,3 +295,37 @@ def test_a_published_bank_shows_only_its_open_columns_and_each_version_its_own(o
     platform.begin(first)
     platform.call("DELETE", first, expect=204)
     assert "shadowcat_open_sessions 0.0" in platform.http.get("/metrics").text
+
+
+def test_a_stage_is_offered_whole_and_answered_together_or_in_turn(operator, platform):
+    staged = sc.Design(BANK, [sc.Length(6)], selection={"refresh": 3, "stages": True})
+    operator.publish(staged, "staged")
+    session, _ = platform.begin(platform.section(named("staged")))
+    offer = platform.submit(session)["nextItems"]
+    assert offer["stageLength"] == len(offer["itemIdentifiers"]) == 3
+    results = [standard_result(item, 1) for item in offer["itemIdentifiers"]]
+    assert "comes earlier" in platform.submit(session, results[1], expect=400)["imsx_description"]
+    first, *rest = platform.submit(session, *results[::-1])["nextItems"]["itemIdentifiers"]
+    reply = platform.submit(session, standard_result(first, 0))
+    assert reply["nextItems"] == {"itemIdentifiers": rest, "stageLength": 2}
+    last = platform.submit(session, *(standard_result(item, 0) for item in rest))
+    assert outcomes(last)["VALID"] == "true"
+
+
+def test_a_test_under_way_is_exported_without_a_decision(operator, platform, tmp_path):
+    labelled = {"cuts": [0], "labels": ["fail", "pass"]}
+    operator.publish(sc.Design(BANK, [sc.Length(4)], classification=labelled), "cut")
+    platform.sit(section := platform.section(named("cut")))
+    session, item = platform.begin(section)
+    platform.submit(session, standard_result(item, 1))
+    operator.export("cut", tmp_path / "out")
+    decisions = pd.read_csv(tmp_path / "out" / "examinees.csv")["decision"]
+    assert decisions.isna().tolist() == [False, True]
+
+
+def test_a_client_has_only_so_many_sections(platform, monkeypatch):
+    monkeypatch.setattr("shadowcat.service.desk.MOST_SECTIONS", 1)
+    first = platform.section(named("small"))
+    assert "end some first" in platform.section(named("small"), expect=403)
+    platform.call("DELETE", first, expect=204)
+    platform.section(named("small"))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.attributes import MISSING, Column, column_key, not_a_number
-from shadowcat.errors import Faults, InputError, listing, suggestion
+from shadowcat.errors import InputError, listing, suggestion
 from shadowcat.formats.sources import Source
 from shadowcat.formats.tables import Table, table_of
 from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_DIMENSIONS, PARTIAL_CREDIT, Item
@@ -111,15 +111,14 @@ class TableLayout(Layout):
     def item(self, id_: str, row: Row, options: Options) -> Item | None: ...
 
     def read(self, source: Source, options: Options) -> Reading:
-        return self.from_table(
-            source.table(*self.headers, bare=self.first_number is not None), options
-        )
+        table = source.table(*self.headers, bare=self.first_number is not None, patient=True)
+        return self.from_table(table, options)
 
     def from_table(self, table: Table, options: Options) -> Reading:
         if len(table) > MOST_ITEMS:
             raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
         table = self._with_ids(table)
-        columns, items, faults = table.keyed(), list[Item | None](), Faults()
+        columns, items, faults = table.keyed(), list[Item | None](), table.faults()
         try:
             keys = self.parameters(columns)
         except InputError as error:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shadowcat.attributes import MISSING, Column, column_key
-from shadowcat.errors import Faults, InputError
+from shadowcat.errors import InputError
 from shadowcat.formats.layouts import base
 from shadowcat.formats.layouts.plain import Plain
 from shadowcat.formats.tables import Table, table_of
@@ -79,7 +79,7 @@ class Mirt(base.TableLayout):
         chosen = groups[options.group_among(table.source, groups)].tolist()
         numbers = values.quantities(np.isin(np.arange(len(table)), chosen)).tolist()
         items: dict[str, dict[str, str]] = {}
-        rows, moments, faults = dict[str, int](), dict[str, list[float]](), Faults()
+        rows, moments, faults = dict[str, int](), dict[str, list[float]](), table.faults()
         for k in chosen:
             id_, kind, name = ids.text[k], classes.text[k].lower(), column_key(names.text[k])
             if kind == "grouppars":

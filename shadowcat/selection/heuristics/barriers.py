@@ -20,7 +20,7 @@ def barriers(
     for item in given:
         if plan.passage[item] >= 0:
             used[plan.passage[item]] += 1
-    _close_enemies(plan, given, used, open_)
+    _close_enemies(plan, given, open_)
     stock = np.zeros(len(used) + 1)  # Open items in each passage; last, those that stand alone.
     for i in range(n):
         s = plan.passage[i]
@@ -42,7 +42,7 @@ def barriers(
 
 
 @routine
-def _close_enemies(plan: Structure, given: Ints, used: Floats, open_: Floats) -> None:
+def _close_enemies(plan: Structure, given: Ints, open_: Floats) -> None:
     n, sets = len(plan.passage), plan.enemy_sets
     for item in given:
         for column in (item, n + plan.passage[item] if plan.passage[item] >= 0 else item):

@@ -1,0 +1,39 @@
+"""Linear programs, through SciPy's HiGHS, for bounds that need dual values."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.program import Round, SolverError
+
+_INFEASIBLE = 2
+
+
+class Fractional(NamedTuple):
+    worth: float
+    values: Floats
+    losses: Floats  # For each column at its lower bound, what a unit more would lose.
+    duals: Floats  # For each row, what a unit more in its binding side would gain.
+
+
+def solve_fractional(matrix: sparse.csr_array, round_: Round) -> Fractional | None:
+    """The optimum with every column continuous; None if there is no point."""
+    above = np.flatnonzero(np.isfinite(round_.row_upper))
+    below = np.flatnonzero(np.isfinite(round_.row_lower))
+    result = linprog(  # type: ignore[call-overload]  # Its stubs know no sparse matrices.
+        -round_.objective,
+        sparse.vstack([matrix[above], -matrix[below]]),
+        np.append(round_.row_upper[above], -round_.row_lower[below]),
+        bounds=np.column_stack([round_.lower, round_.upper]),
+    )
+    if result.status == _INFEASIBLE:
+        return None
+    if not result.success:
+        raise SolverError(f"a linear relaxation failed: {result.message}")
+    duals = np.zeros(len(round_.row_upper))
+    duals[above] = -result.ineqlin.marginals[: len(above)]
+    duals[below] += result.ineqlin.marginals[len(above) :]
+    return Fractional(-result.fun, result.x, result.lower.marginals, duals)
