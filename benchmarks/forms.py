@@ -52,10 +52,8 @@ if __name__ == "__main__":
             sc.check(design, quick=True)  # Loads the kernels.
             result, seconds = timed(lambda d=design, n=count: sc.assemble(d, n))
             assert not result.tables["form_rules"]["miss"].any()
-            runs, bound = (
-                [("shadowcat", min(result.facts["worths"]), seconds)],
-                result.facts["bound"],
-            )
+            runs = [("shadowcat", min(result.facts["worths"]), seconds)]
+            bound = result.facts["bound"]
             if name == "bayes":
                 runs.append(
                     ("HiGHS, to a gap of 1%", *timed(lambda d=design, n=count: plain(d, n, 0.01)))

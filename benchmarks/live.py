@@ -15,7 +15,9 @@ import shadowcat as sc
 
 
 def requests(design: sc.Design, seconds: float) -> tuple[np.ndarray, int]:
-    engine, rng, times = sc.Engine(design, seed=0), np.random.default_rng(0), []
+    engine = sc.Engine(design, seed=0)
+    rng = np.random.default_rng(0)
+    times = []
     while sum(times) < seconds:
         truth = rng.multivariate_normal(design.prior.mean, design.prior.covariance)
         chances = sc.probabilities(design.bank, truth).fillna(0)

@@ -17,7 +17,8 @@ from shadowcat.formats.exports import attribute_frame
 
 def write(folder: Path, n: int, rules: int) -> Path:
     """A tenth of the rules are crossed quotas on narrow skills, and the rest enemy sets."""
-    rng, bank = np.random.default_rng(0), sc.generate_bank(n, graded=0.1, passages=n // 40)
+    rng = np.random.default_rng(0)
+    bank = sc.generate_bank(n, graded=0.1, passages=n // 40)
     table = attribute_frame(bank.attributes).assign(SKILL=rng.integers(n // 40, size=n))
     table.to_csv(folder / "items.csv", index=False)
     rows = [("Number", "Item", "", 40, 40), ("Number", "Item", "TOPIC", 8, 12)]

@@ -54,7 +54,8 @@ def estimators() -> None:
     heading("RMSE of the final estimate", *ESTIMATORS)
     for name, design in designs("bayes", "science", "fatigue", "naep", "generated 4-D").items():
         result = sc.simulate(design, 5000)
-        truth, cells = result.examinees.filter(like="true_").to_numpy(), []
+        truth = result.examinees.filter(like="true_").to_numpy()
+        cells = []
         for estimator in ESTIMATORS:
             found = sc.score(design.varied({"estimation.final": estimator}), result.responses)
             cells.append(np.sqrt(((found.filter(like="estimate_").to_numpy() - truth) ** 2).mean()))

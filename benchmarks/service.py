@@ -33,7 +33,9 @@ async def load(
     url: str, platform: Platform, begun: list, design: sc.Design, rate: float
 ) -> tuple[np.ndarray, float]:
     """Plain streams, since a full client would use as much of the two cores as the server."""
-    rng, idle, waits = np.random.default_rng(0), asyncio.Queue(), []
+    rng = np.random.default_rng(0)
+    idle = asyncio.Queue()
+    waits = []
     for _ in range(CONNECTIONS):
         idle.put_nowait(await asyncio.open_connection("127.0.0.1", int(url.rpartition(":")[2])))
     truths = rng.multivariate_normal(design.prior.mean, design.prior.covariance, len(begun))

@@ -34,12 +34,14 @@ def measure(path: Path, n: int, sets: list[str]) -> None:
     n = max(5, min(n, int(SECONDS / each)))
     result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
     assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
-    ours, theirs = 1000 * seconds / len(result.responses), baseline_ms(path, 5 if each < 0.2 else 2)
+    ours = 1000 * seconds / len(result.responses)
+    theirs = baseline_ms(path, 5 if each < 0.2 else 2)
     with tempfile.TemporaryDirectory() as out:
         options = [f"--set={setting}" for setting in sets]
         memory = peak_megabytes("simulate", path, "-n", str(n), "--out", out, *options)
     against = ("-", "-") if theirs is None else (f"{theirs:.1f}", f"{theirs / ours:.0f}")
-    name, slowest = ", ".join([path.parent.name, *sets]), result.figures["ms_slowest"]
+    name = ", ".join([path.parent.name, *sets])
+    slowest = result.figures["ms_slowest"]
     row(name, n, f"{ours:.3f}", f"{slowest:.0f}", *against, f"{memory:.0f}")
 
 

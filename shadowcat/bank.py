@@ -97,17 +97,16 @@ class Bank:
 
     def places(self, ids: Iterable[str | int]) -> Ints:
         """Where these items stand in the bank."""
-        names, index = (
-            [str(id_) for id_ in ([ids] if isinstance(ids, str) else ids)],
-            self.attributes.index,
-        )
+        names = [str(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
+        index = self.attributes.index
         if unknown := [name for name in names if name not in index]:
             raise InputError(f"the bank has no item {listing(unknown, 5)}")
         return np.array([index[name] for name in names], np.int64)
 
     def describe(self) -> str:
         """What was read: models, metric, dimensions and ranges, so that a misread column shows."""
-        items, known = Items._make(array[self.calibrated] for array in self.items), self.origin
+        items = Items._make(array[self.calibrated] for array in self.items)
+        known = self.origin
         plain = np.arange(items.scoring.shape[1])
         nominal = ((items.scoring != plain) & (plain < items.form[:, 1:])).any(1)
         kinds = Counter(
@@ -132,7 +131,8 @@ class Bank:
             f"Metric: D = {known.D:g}{'; slopes here are multiplied by it' * (known.D != 1)}.",
         ]
         if len(items.form):
-            slopes, steps = np.linalg.norm(items.slopes, axis=1), items.difficulties()
+            slopes = np.linalg.norm(items.slopes, axis=1)
+            steps = items.difficulties()
             ranges = {
                 "Slopes": slopes,
                 "difficulties": steps[np.isfinite(steps)],

@@ -52,10 +52,8 @@ def random_case(seed, variable=False, density=0.27):
     passage = ["P0"] * 3 + ["P1"] * 3 + ["P2"] * 2 + [""] * 3 if rng.random() < 0.6 else [""] * N
     area = list(rng.permutation(list("xxxxyyyyzzz")))
     time, key = rng.uniform(1, 9, N).round(1), rng.integers(1, 4, N)
-    words, turn = (
-        {"P0": 3, "P1": 5, "P2": 8},
-        dict(zip(["P0", "P1", "P2"], rng.integers(1, 3, 3), strict=True)),
-    )
+    words = {"P0": 3, "P1": 5, "P2": 8}
+    turn = dict(zip(["P0", "P1", "P2"], rng.integers(1, 3, 3), strict=True))
     table = {"STID": list(words), "WORDS": list(words.values()), "TURN": list(turn.values())}
     bank = small_bank(
         seed=seed,

@@ -75,7 +75,8 @@ class _Compiler:
         add_sequencing(self.builder, self.blueprint)
 
         program = self.builder.build()
-        upper, prices = program.upper.copy(), np.zeros(len(program.upper))
+        upper = program.upper.copy()
+        prices = np.zeros(len(program.upper))
         upper[self.excluded] = 0
         prices[list(self.prices)] = list(self.prices.values())
         lengths = self.blueprint.lengths
@@ -127,7 +128,8 @@ class _Compiler:
         name = sizes[0].name if sizes else "passages"
         fewest, most = self.blueprint.passage_sizes()
         for s, items in enumerate(self.blueprint.bank.passage_items):
-            columns, ones = np.append(items, self.passages[s]), np.ones(len(items))
+            columns = np.append(items, self.passages[s])
+            ones = np.ones(len(items))
             if fewest[s] > most[s]:
                 self.excluded += columns.tolist()
             self.builder.add_row(name, columns, np.append(ones, -fewest[s]), lower=0)

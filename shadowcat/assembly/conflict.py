@@ -73,7 +73,8 @@ def conflict(blueprint: Blueprint, search: Callable[[Blueprint], Stop]) -> tuple
             return []
         if len(suspects) == 1:
             return suspects
-        first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+        first = suspects[: len(suspects) // 2]
+        second = suspects[len(suspects) // 2 :]
         from_second = narrow(kept + first, second, grew=True)
         return narrow(kept + from_second, first, grew=bool(from_second)) + from_second
 

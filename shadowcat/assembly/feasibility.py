@@ -17,8 +17,10 @@ class Prober:
     """Looks for valid tests, with no care for how good they are."""
 
     def __init__(self, blueprint: Blueprint, nodes: int) -> None:
-        self.blueprint, self.compiled = blueprint, compile_blueprint(blueprint)
-        self.solver, self.nodes = open_solver("auto", self.compiled.program), nodes
+        self.blueprint = blueprint
+        self.compiled = compile_blueprint(blueprint)
+        self.solver = open_solver("auto", self.compiled.program)
+        self.nodes = nodes
         # With no objective every step of the simplex would be a tie.
         self.tie_breaks = np.random.default_rng(0).uniform(1, 2, len(blueprint.bank))
         self._last: Solution | None = None

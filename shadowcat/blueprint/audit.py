@@ -23,7 +23,9 @@ REPEATED, SPLIT = "repeated item", "split passage"
 
 class Auditor:
     def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint, constraints, n = blueprint, blueprint.constraints, len(blueprint.bank)
+        self._blueprint = blueprint
+        constraints = blueprint.constraints
+        n = len(blueprint.bank)
         self.names = [*(constraint.name for constraint in constraints), REPEATED, SPLIT]
         # Most constraints are totals, so these are judged all at once.
         self._totals = {k: c for k, c in enumerate(constraints) if isinstance(c, Total)}
@@ -53,10 +55,8 @@ class Auditor:
         found, attained = np.full((2, len(self.names), len(tests)), np.nan)
         lower, upper = np.transpose([self._bounds(length) for length in batch.lengths.tolist()])
         totals = self._amounts @ np.concatenate([batch.chosen["items"], batch.chosen["passages"]])
-        found[list(self._totals)], attained[list(self._totals)] = (
-            _outside(totals, lower, upper),
-            totals,
-        )
+        found[list(self._totals)] = _outside(totals, lower, upper)
+        attained[list(self._totals)] = totals
         for place, constraint in self._others.items():
             found[place] = batch.miss(constraint)
             if isinstance(constraint, Average):
@@ -111,7 +111,8 @@ class _Batch:
     def _falls(self, order: Ordering) -> Floats:
         if order.rule.of == "passages":
             inside = self.passages >= 0
-            tests, falls = self.tests[inside], np.diff(order.keys[self.passages[inside]]) < 0
+            tests = self.tests[inside]
+            falls = np.diff(order.keys[self.passages[inside]]) < 0
         else:
             tests, falls = self.tests, np.diff(order.keys[self.items]) < 0
             if outer := self.blueprint.ordering("passages"):  # Each passage key starts afresh.

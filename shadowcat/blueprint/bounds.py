@@ -14,7 +14,8 @@ def limits(lower: Bound, upper: Bound, *, shares: bool = False) -> tuple[Limit, 
     """Checked bounds, infinite where absent."""
     if lower is None and upper is None:
         raise InputError("the rule has no bound; give a lower one, an upper one or both")
-    low, high = _limit(lower, -math.inf, shares), _limit(upper, math.inf, shares)
+    low = _limit(lower, -math.inf, shares)
+    high = _limit(upper, math.inf, shares)
     comparable = isinstance(low, Fraction) == isinstance(high, Fraction)
     if (comparable and low > high) or low == math.inf or high == -math.inf:
         raise InputError(f"the lower bound {_word(low)} is above the upper bound {_word(high)}")

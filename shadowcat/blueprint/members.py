@@ -58,7 +58,8 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
     if kind == "boolean" and not flags:
         raise InputError("true and false must come as a Series indexed by id")
     if isinstance(where, pd.Series) and flags:
-        ids, values = [str(id_) for id_ in where.index], where.fillna(False).to_numpy(bool)
+        ids = [str(id_) for id_ in where.index]
+        values = where.fillna(False).to_numpy(bool)
     else:
         ids = [str(id_) for id_ in where]
         values = np.ones(len(ids), bool)
@@ -71,7 +72,9 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
 
 def pairs(table: Attributes, name: str) -> dict[str, Ints]:
     """Each row with each of the ids that its cell lists."""
-    column, found, faults = table[name], set[tuple[int, int]](), Faults()
+    column = table[name]
+    found = set[tuple[int, int]]()
+    faults = Faults()
     for row, cell in enumerate(column.text):
         for part in [cell] if cell in table.index else re.split(r"[,;|\n]", cell):
             for id_ in [part.strip()] if part.strip() in table.index else part.split():

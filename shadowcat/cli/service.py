@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
     from shadowcat.service.operator import Operator
 
-app, client = typer.Typer(), typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer()
+client = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(client, name="client", help="Manage the platforms that may call the service.")
 
 _DEFAULT = "sqlite:///shadowcat.db"

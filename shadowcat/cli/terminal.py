@@ -75,7 +75,8 @@ def progress_bars() -> Iterator[Callback]:
     from rich.progress import MofNCompleteColumn, Progress, TaskID
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    bars, tasks = Progress(*columns, console=Console(stderr=True)), dict[str, TaskID]()
+    bars = Progress(*columns, console=Console(stderr=True))
+    tasks = dict[str, TaskID]()
 
     def advance(name: str, done: int, total: int) -> None:
         if name not in tasks:

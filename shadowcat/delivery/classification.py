@@ -25,7 +25,8 @@ class Classifier:
     def __init__(
         self, items: Items, stated: Classification, prior: Prior, dimensions: Sequence[str]
     ) -> None:
-        self.scales, self.labels = scales_of(stated, dimensions, stated.labels), stated.labels
+        self.scales = scales_of(stated, dimensions, stated.labels)
+        self.labels = stated.labels
         if not any(len(scale.cuts) for scale in self.scales):
             raise InputError("cuts is empty")
         self._items, self._stated, self._prior = items, stated, prior
@@ -77,7 +78,8 @@ class AtCut:
     """A criterion, judged at the nearest cut and not at the estimate."""
 
     def __init__(self, criterion: Criterion, scales: Sequence[Scale]) -> None:
-        self._criterion, self._scales = criterion, [scale for scale in scales if len(scale.cuts)]
+        self._criterion = criterion
+        self._scales = [scale for scale in scales if len(scale.cuts)]
 
     def gains(self, standing: Standing) -> Floats:
         return self._criterion.gains(self._at_cut(standing))

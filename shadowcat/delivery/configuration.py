@@ -100,7 +100,8 @@ class Configuration:
         self.settings = self.settings.model_copy(update={"estimation": stated})
         built = {name: estimator(items, self.prior) for name, estimator in ESTIMATORS.items()}
         if stated.grid is not None:
-            built["eap"], (low, high, _) = GridEap(items, *stated.grid), stated.grid
+            built["eap"] = GridEap(items, *stated.grid)
+            low, high, _ = stated.grid
             if not ((low < self.prior.mean) & (self.prior.mean < high)).all():
                 raise InputError("the grid must reach both sides of the prior's mean")
         if stated.final == "mle-step":
@@ -116,7 +117,8 @@ class Configuration:
         )
 
     def _set_criterion(self) -> None:
-        selection, stated = self.settings.selection, self.settings.selection.stated()
+        selection = self.settings.selection
+        stated = self.settings.selection.stated()
         method = named("method", selection.method, METHODS)
         Refresh(selection.refresh, selection.refresh_change, selection.stages)
         if selection.attribute is not None or selection.shares is not None:

@@ -59,7 +59,9 @@ class Design(Configuration):
     ) -> None:
         if not isinstance(bank, Bank):
             raise InputError("the first argument must be a Bank; see Bank.from_frame")
-        self.source, self.path, self.files = (bank, tuple(rules)), path, files
+        self.source = (bank, tuple(rules))
+        self.path = path
+        self.files = files
         place = f"{path}: " if path else ""
         with prefixed(place):
             stated = checked(Settings, sections)
@@ -87,7 +89,8 @@ class Design(Configuration):
         return Design.from_parts(*self.source, sections, self.path, files, self._packed_chances)
 
     def inputs(self) -> list[Path]:
-        folder, bank = self.path.parent if self.path else Path(), self.files.get("bank", {})
+        folder = self.path.parent if self.path else Path()
+        bank = self.files.get("bank", {})
         tables = (
             []
             if "database" in bank
@@ -148,7 +151,8 @@ class Design(Configuration):
         return digest.hexdigest()[:16]
 
     def __repr__(self) -> str:
-        rules, method = len(self.blueprint.rules), name_of(self.settings.selection.method)
+        rules = len(self.blueprint.rules)
+        method = name_of(self.settings.selection.method)
         return f"<Design: {len(self.bank)} items, {rules} rules, {method}>"
 
 

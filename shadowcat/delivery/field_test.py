@@ -94,7 +94,8 @@ class FieldTest:
         """The first open item that can come before one of the passage ``after``; -1 means none."""
         # A scored passage's own items come first, since they have so few chances.
         items = np.append(np.roll(self._inside, -trials.turn), np.roll(self._free, -trials.turn))
-        own, before = self._passage[items], self._passage[seen[-1]] if seen else -1
+        own = self._passage[items]
+        before = self._passage[seen[-1]] if seen else -1
         between = before < 0 or before != after
         fresh = (own < 0) | ~(self._attached[items] | np.isin(own, self._passage[seen]))
         goes_on = (own == before) & (own >= 0)

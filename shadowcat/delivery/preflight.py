@@ -16,7 +16,8 @@ def preflight(design: Design) -> tuple[Setting, Prober]:
     blueprint = design.blueprint
     if stop.length is not None:
         blueprint = blueprint.plus([Length(max=stop.length, id="stop.length")])
-    prober, lengths = require_feasible(blueprint, solver.nodes), blueprint.lengths
+    prober = require_feasible(blueprint, solver.nodes)
+    lengths = blueprint.lengths
     if stop.length is not None and prober.find(stop.length).stop is Stop.INFEASIBLE:
         require_feasible(
             design.blueprint.plus([Length(stop.length, id="stop.length")]), solver.nodes

@@ -63,7 +63,8 @@ class Stepper:
                 state.after = {} if self._room else None
                 self._usual_start = state
             return self._usual_start
-        standing, offer = design.opening(prior or design.prior), offer or Offer()
+        standing = design.opening(prior or design.prior)
+        offer = offer or Offer()
         if theta is not None:
             standing = standing._replace(path=(standing.estimate._replace(theta=theta),))
         if known is not None:

@@ -137,7 +137,8 @@ class PredictedReduction:
         self._drop = VarianceReduction(items, 0).statistic
 
     def __call__(self, progress: Progress) -> bool:
-        variance, drop = progress.posterior().covariance.trace(), self._drop(progress)
+        variance = progress.posterior().covariance.trace()
+        drop = self._drop(progress)
         reduction = np.sqrt(variance) - np.sqrt(max(variance - drop, 0))
         unit = progress.design.prior.sd.mean()
         if variance < self._target**2:

@@ -42,10 +42,8 @@ class Control:
         barred one, the one that is least over its limit costs least.
         """
         allowed = np.floor(self._limits * (ledger.examinees + size) + 1e-9)
-        room, firsts = (
-            allowed - ledger.counts[self._limited],
-            rng.integers(size, size=len(ledger.counts)),
-        )
+        room = allowed - ledger.counts[self._limited]
+        firsts = rng.integers(size, size=len(ledger.counts))
         turns = (np.arange(size)[:, None] + firsts[self._leaders]) % size
         barred = np.zeros((size, len(ledger.counts)))
         barred[:, self._limited] = np.where(turns < room, 0, 1 + (turns - room) / BATCH)
@@ -64,8 +62,6 @@ class Control:
         return Offer(None, barred if barred.any() else None, steering)
 
     def update(self, ledger: Ledger, visits: Visits) -> Ledger:
-        examinees, counts = (
-            ledger.examinees + len(visits.given),
-            ledger.counts + visits.given.sum(0),
-        )
+        examinees = ledger.examinees + len(visits.given)
+        counts = ledger.counts + visits.given.sum(0)
         return Ledger(examinees, counts, self.method.learn(ledger.memory, visits))

@@ -34,7 +34,8 @@ class Floor(NamedTuple):
 def require_reachable(prober: Prober, length: int | None) -> None:
     """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
     blueprint, stated = prober.blueprint, prober.blueprint.exposure_limits
-    raised, scarce = list(stated), np.zeros(len(blueprint.bank) + blueprint.bank.passage_count)
+    raised = list(stated)
+    scarce = np.zeros(len(blueprint.bank) + blueprint.bank.passage_count)
     # Once the tightest limits are raised, others may prove too low in their turn.
     for _ in range(_MOST_RAISES):
         if np.isinf(limits := limits_of(blueprint.limited(raised))).all():

@@ -12,7 +12,8 @@ def limits_of(blueprint: Blueprint) -> Floats:
     """The lowest stated for each column, and infinity where there is none."""
     bank = blueprint.bank
     limits = np.full(len(bank) + len(bank.passages), np.inf)
-    forced, beside = exempt(blueprint, mates=False), exempt(blueprint)
+    forced = exempt(blueprint, mates=False)
+    beside = exempt(blueprint)
     for limit in blueprint.exposure_limits:
         columns = blueprint.columns(limit)
         if getattr(limit.rule, "where", None) is None:  # It names no item in particular.
@@ -31,7 +32,8 @@ def exempt(blueprint: Blueprint, *, mates: bool = True) -> Bools:
     for c in hard:
         if isinstance(c, Total) and isinstance(c.rule, Include):
             forced[blueprint.columns(c)] = True
-    bundles, count = [blueprint.columns(c) for c in hard if isinstance(c, Bundle)], 0
+    bundles = [blueprint.columns(c) for c in hard if isinstance(c, Bundle)]
+    count = 0
     while count < (count := forced.sum()):
         forced[own_passage[forced[:n]]] = True
         for columns in bundles:

@@ -75,7 +75,8 @@ class Ineligibility(ExposureMethod):
     def learn(self, memory: Floats, visits: Visits) -> Floats:
         shares = np.column_stack([visits.segments, np.ones(len(visits.given))])
         people = shares.sum(0)[:, None]
-        seen, aims = memory[:, -1:] + people, people * np.minimum(self.ground.limits, 2)
+        seen = memory[:, -1:] + people
+        aims = people * np.minimum(self.ground.limits, 2)
         # Large at first, so that a rare segment learns from its few people; then ever steadier.
         steps = 1.8 / (20 * seen / seen[-1] + 3) / np.sqrt(1 + seen / 10)
         aims[-1] *= _HEADROOM

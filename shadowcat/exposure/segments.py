@@ -17,7 +17,8 @@ class Segments:
     def __init__(self, prior: Prior, cuts: Floats) -> None:
         weights = 1 / prior.sd
         self._weights = weights / np.sqrt(weights @ prior.covariance @ weights)
-        self._cuts, self.count = cuts + self._weights @ prior.mean, len(cuts) + 1
+        self._cuts = cuts + self._weights @ prior.mean
+        self.count = len(cuts) + 1
 
     def shares(self, estimate: Estimate) -> Floats:
         """The probability of each segment."""
@@ -32,11 +33,9 @@ def _shares(theta: Floats, covariance: Floats, weights: Floats, cuts: Floats) ->
         for k in range(len(theta)):
             variance += weights[j] * covariance[j, k] * weights[k]
     # An estimate without a prior can be vaguer than the population itself.
-    width, shares, below = (
-        math.sqrt(2 * min(max(variance, 1e-9), 1.0)),
-        np.empty(len(cuts) + 1),
-        0.0,
-    )
+    width = math.sqrt(2 * min(max(variance, 1e-9), 1.0))
+    shares = np.empty(len(cuts) + 1)
+    below = 0.0
     for k in range(len(cuts)):
         shares[k] = math.erfc((mean - cuts[k]) / width) / 2 - below
         below += shares[k]

@@ -152,10 +152,8 @@ def bank_of(
     if "STID" in columns:
         text = ["" if cell in MISSING else cell for cell in columns["STID"].text]
         columns["STID"] = replace(columns["STID"], text=text, identifies=True)
-    described, calibrated = (
-        Attributes(ids.text, columns),
-        np.array([item is not None for item in items]),
-    )
+    described = Attributes(ids.text, columns)
+    calibrated = np.array([item is not None for item in items])
     origin = Origin(
         metric, tuple(reading.parameters), names, dimensions is not None, reading.population
     )
@@ -180,7 +178,8 @@ def _dimensions(reading: Reading, stated: list[str] | None) -> list[str] | None:
 
 def _joined(table: Table, ids: Column) -> dict[str, Column]:
     """The table's columns in the order of the items, each of which must have exactly one row."""
-    own, faults = table.identifiers(table.need("ID"), "item id"), Faults()
+    own = table.identifiers(table.need("ID"), "item id")
+    faults = Faults()
     for theirs, ours in ((own, ids), (ids, own)):
         for index, id_ in enumerate(theirs.text):
             if id_ not in ours.by_text:
@@ -209,7 +208,8 @@ def _passages(items: Attributes, table: Table | None) -> tuple[Attributes, Ints]
         passages = Attributes(ids.text, {"STID": ids})
     else:
         ids = table.identifiers(table.need("STID"), "passage id")
-        passages, faults = Attributes(ids.text, table.keyed() | {"STID": ids}), Faults()
+        passages = Attributes(ids.text, table.keyed() | {"STID": ids})
+        faults = Faults()
         for id_, members in stated.groups().items():
             if id_ not in passages.index:
                 faults.add(stated.place(members[0]), f"passage {id_!r} is not in {table.source}")

@@ -40,7 +40,8 @@ def engine_for(url: str, folder: Path, **options: Any) -> Any:
 
 
 def cause_of(error: Exception, engine: Any) -> str:
-    url, text = engine.url, str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+    url = engine.url
+    text = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
     for secret in filter(None, [url.password, url.username, *url.query.values()]):
         text = re.sub(rf"(?<!\w){re.escape(str(secret))}(?!\w)", "***", text)
     return text
@@ -65,7 +66,8 @@ def query_table(url: str, query: str, name: str, folder: Path) -> Table:
             result = connection.execution_options(
                 no_parameters=True, stream_results=True
             ).exec_driver_sql(query)
-            header, rows = list(result.keys()), result.fetchmany(MOST_ITEMS + 1)
+            header = list(result.keys())
+            rows = result.fetchmany(MOST_ITEMS + 1)
             result.close()
     except SQLAlchemyError as error:
         raise InputError(f"{name}: {cause_of(error, engine)}") from None

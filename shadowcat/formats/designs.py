@@ -77,7 +77,8 @@ def design_from(data: Mapping[str, Any], path: Path) -> Design:
     with prefixed(f"{path}: "):
         stated = checked(DesignFile, data)
     bank, _ = stated.bank.read(path.parent, stated.prior.dimensions)
-    rules, names = read_rules(path.parent / stated.blueprint.rules), ("bank", "blueprint")
+    rules = read_rules(path.parent / stated.blueprint.rules)
+    names = ("bank", "blueprint")
     if stated.bank.enemies is not None:
         rules.append(Enemies(listed=stated.bank.enemies, id="bank.enemies", origin=str(path)))
     paths = {name: getattr(stated, name).stated() for name in names}

@@ -48,7 +48,9 @@ class Folder:
     def __init__(
         self, path: Path, run: str, tables: Sequence[str], variants: Sequence[str]
     ) -> None:
-        self.path, self._run, self._variants = path, run, list(variants)
+        self.path = path
+        self._run = run
+        self._variants = list(variants)
         summary = summary_in(path)
         self._going_on = summary.get("run") == run and summary.get("finished") is False
         places = {path / name: () for name in _names(summary, "variants", path)}
@@ -109,16 +111,15 @@ def claimed(
     overwrite: bool,
 ) -> Iterator[Folder]:
     """``inputs`` that are paths are never replaced."""
-    path, sources = (
-        Path(path),
-        [Path(i) for i in inputs if isinstance(i, str | Path) and Path(i).exists()],
-    )
+    path = Path(path)
+    sources = [Path(i) for i in inputs if isinstance(i, str | Path) and Path(i).exists()]
     with writing(path):
         for place in (path, *(path / name for name in variants)):
             nearest = next(near for near in (place, *place.absolute().parents) if near.exists())
             if not nearest.is_dir():
                 raise InputError(f"{nearest} is a file, where the results need a folder")
-        is_new, lock = not path.exists(), filelock.FileLock(path / ".lock")
+        is_new = not path.exists()
+        lock = filelock.FileLock(path / ".lock")
         path.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(blocking=False)

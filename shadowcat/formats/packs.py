@@ -141,7 +141,8 @@ def _rule(rule: rules.Rule, table: Attributes) -> dict[str, Any]:
     if type(rule) not in _KINDS.values():
         raise InputError(f"{rule.place}: a rule of your own class cannot be packed")
     found = {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
-    found["where"], found["origin"] = _where(found.get("where"), table), Path(rule.origin).name
+    found["where"] = _where(found.get("where"), table)
+    found["origin"] = Path(rule.origin).name
     absent = (None, np.inf, -np.inf)
     kept = {key: value for key, value in found.items() if value not in absent}
     if {"min", "max"} <= found.keys() and not kept.keys() & {"min", "max", "exactly"}:

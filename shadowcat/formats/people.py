@@ -78,8 +78,10 @@ def _table(source: Tabular, name: str, only: Sequence[str] = (), *, patient: boo
 
 
 def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False) -> People:
-    table, dimensions = _table(source, "examinees"), design.dimensions
-    labels, columns = table.identifiers(table.need("examinee"), "examinee").text, table.keyed()
+    table = _table(source, "examinees")
+    dimensions = design.dimensions
+    labels = table.identifiers(table.need("examinee"), "examinee").text
+    columns = table.keyed()
     known = [f"{kind}_{name}" for kind in ("true", "prior", "prior_sd") for name in dimensions]
     for key, column in columns.items():
         if re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)", key) and key not in map(column_key, known):
@@ -90,7 +92,8 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
     def item_sets(name: str) -> NDArray[np.object_] | None:
         if priors_only or name.upper() not in columns:
             return None
-        column, sets = table.need(name), np.full(len(table), None, object)
+        column = table.need(name)
+        sets = np.full(len(table), None, object)
         for text, rows in column.by_text.items():
             if not column.missing[rows[0]]:
                 items = items_where(
@@ -138,7 +141,8 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
         faults.add(table.place(row), f"the bank has no item {named[row]!r}")
     for row in np.flatnonzero(people == numbers.get("", -1)).tolist():
         faults.add(table.place(row), "the examinee is blank")
-    column, scored = table.need("score"), bank.attributes.scored[items]
+    column = table.need("score")
+    scored = bank.attributes.scored[items]
     scores = scores_in(column, np.where(scored, items, -1), bank, faults, blank=blank is not None)
     faults.raise_any()
     if len({label.casefold() for label in numbers}) < len(numbers):
@@ -150,7 +154,8 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
         )
     faults.raise_any()
     order = order[(scored & ((scores >= 0) | (blank == "wrong")))[order]]
-    ends, scores = np.bincount(people[order], minlength=len(numbers)).cumsum()[:-1], scores.clip(0)
+    ends = np.bincount(people[order], minlength=len(numbers)).cumsum()[:-1]
+    scores = scores.clip(0)
     tests = map(Responses, np.split(items[order], ends), np.split(scores[order], ends))
     return dict(zip(numbers, tests, strict=True))
 
@@ -159,7 +164,8 @@ def read_answers(source: Tabular, bank: Bank) -> People:
     table = _table(source, "answers", patient=True)
     examinee, faults = table.need("examinee"), table.faults()
     labels = table.identifiers(examinee, "examinee", faults).text
-    answers, seen = np.full((len(table), len(bank)), -1, np.int8), set()
+    answers = np.full((len(table), len(bank)), -1, np.int8)
+    seen = set()
     folded = {id_.casefold(): item for item, id_ in enumerate(bank.ids)}
     for column in table.columns:
         if column is examinee or (column is table.columns[0] and not column.name):  # R's row names.

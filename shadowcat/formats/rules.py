@@ -123,7 +123,8 @@ class _Row:
         return not self.text("ONOFF") or self.word("ONOFF", switch)
 
     def rule(self, **common: Any) -> Rule:
-        kind, condition = self.word("TYPE", _TYPES), self.text("CONDITION")
+        kind = self.word("TYPE", _TYPES)
+        condition = self.text("CONDITION")
         common["of"] = self.word("WHAT", _LEVELS)
         common["soft"] = bool(self.text("SOFT")) and self.word("SOFT", _YES_NO)
         common["weight"] = 1.0 if (weight := self.number("WEIGHT")) is None else weight

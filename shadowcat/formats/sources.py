@@ -16,7 +16,8 @@ class Renaming:
     """From the user's ``{ours: theirs}``, for all the tables of one bank."""
 
     def __init__(self, columns: Mapping[str, str] | None) -> None:
-        self._stated, self._seen = dict(columns or {}), dict[str, str]()
+        self._stated = dict(columns or {})
+        self._seen = dict[str, str]()
         self.names = {column_key(theirs): ours for ours, theirs in self._stated.items()}
 
     def __call__(self, table: Table) -> Table:

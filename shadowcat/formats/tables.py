@@ -128,7 +128,8 @@ def read_table(
         name, records = _sheet(sheets(data, str(file), sheet, percents=percents), str(file), fits)
         delimiter, multiline = "", False
     else:
-        name, (records, delimiter, multiline) = str(path), _records(decoded(data, path), path, fits)
+        name = str(path)
+        records, delimiter, multiline = _records(decoded(data, path), path, fits)
     if found := _header(records, fits):
         header, first = records[found[1]], found[1] + 1
     elif bare and (width := _numeric_width(records)):

@@ -55,14 +55,16 @@ def _rows(sheet: Any, archive: Archive, percents: bool) -> list[list[str]]:
     from openpyxl.utils import column_index_from_string
 
     # Reading a sheet as a stream, openpyxl shows both of these only as empty cells.
-    xml, place = archive.read(sheet._worksheet_path), f"{archive.name}#{sheet.title}"
+    xml = archive.read(sheet._worksheet_path)
+    place = f"{archive.name}#{sheet.title}"
     if found := _UNCOMPUTED.search(xml):
         raise InputError(
             f"{place}: the formula in {found[1].decode()} has no value; open the file and save it"
         )
     rows = list(_texts(sheet, place, percents))
     for letters, first, last in _MERGED.findall(xml):
-        column, top = column_index_from_string(letters.decode()) - 1, int(first) - 1
+        column = column_index_from_string(letters.decode()) - 1
+        top = int(first) - 1
         value = rows[top][column : column + 1] if top < len(rows) else []
         for row in rows[top + 1 : int(last)]:
             if value and any(row):

@@ -79,7 +79,8 @@ def _run(
     overwrite: bool,
     progress: Progress | None,
 ) -> Forms:
-    stated, bank = design.settings.forms or FormsSettings(), design.bank
+    stated = design.settings.forms or FormsSettings()
+    bank = design.bank
     with prefixed(f"{design.path or 'the design'}: [forms] "):
         aims = aims_of(design, stated, count)
         anchors = (
@@ -127,7 +128,8 @@ def _run(
             )
             masks = dealt(blueprint, forms, amounts, usable)
             _warn_of_limits(design, masks)
-            sets, kind = [np.flatnonzero(mask & usable) for mask in masks], "pool"
+            sets = [np.flatnonzero(mask & usable) for mask in masks]
+            kind = "pool"
             totals = masks @ amounts.T
             balance = {"spread": float((np.ptp(totals, 0) / (totals.mean(0) + 1e-300)).max())}
             tables["pools"] = listed(design, kind, list(map(np.flatnonzero, masks)))
@@ -171,7 +173,8 @@ def _at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
 def _searched(
     design: Design, model: Model, aims: list[Aim], stated: FormsSettings, progress: Progress | None
 ) -> Search:
-    solver, small = design.settings.solver, len(aims) * model.n <= _SMALL
+    solver = design.settings.solver
+    small = len(aims) * model.n <= _SMALL
     gap = (solver.gap if small else _USUAL_GAP) if stated.gap is None else stated.gap
     search = Search(model, aims, solver.name, Limits(gap, solver.nodes, stated.seconds or math.inf))
     advance = advancing(progress, "forms", len(aims))
@@ -200,7 +203,8 @@ def _searched(
 
 
 def _in_order(blueprint: Blueprint, form: Floats) -> Ints:
-    items, given = np.flatnonzero(form[: len(blueprint.bank)] > 0.5), np.empty(0, np.int64)
+    items = np.flatnonzero(form[: len(blueprint.bank)] > 0.5)
+    given = np.empty(0, np.int64)
     for _ in items:
         given = np.append(
             given, deliverable(blueprint.bank.passage, blueprint.rank, given, 0, items)[0]

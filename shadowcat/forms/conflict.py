@@ -52,10 +52,8 @@ def too_many(blueprint: Blueprint, count: int, sharing: Sharing, nodes: int) -> 
     lines = [f"The bank cannot give {count} {kind}s: these rules cannot all hold in each."]
     lines += conflict_lines({rule: rule.describe() for rule in rules}, proven=proven)
     most = first(range(count - 1, 0, -1), lambda forms: search(forms=forms))
-    ids, changes = (
-        [rule.id for rule in rules],
-        [Change(f"{kind}s", None, most, f"at most {most} {kind}(s)")],
-    )
+    ids = [rule.id for rule in rules]
+    changes = [Change(f"{kind}s", None, most, f"at most {most} {kind}(s)")]
     for field, (key, words) in _LIMITS.items():
         if field not in lifted:
 

@@ -71,11 +71,16 @@ class Model:
     """A form is given by its value in each compiled column."""
 
     def __init__(self, blueprint: Blueprint, sharing: Sharing) -> None:
-        self.blueprint, self.sharing, self.n = blueprint, sharing, len(blueprint.bank)
+        self.blueprint = blueprint
+        self.sharing = sharing
+        self.n = len(blueprint.bank)
         compiled = compile_blueprint(blueprint)
         self.usable = compiled.usable(blueprint.bank)
-        self._base, self._round, self._prices = compiled.program, compiled.round(), compiled.prices
-        self.width, self._shared = len(self._prices), ~exempt(blueprint, mates=sharing.pools)
+        self._base = compiled.program
+        self._round = compiled.round()
+        self._prices = compiled.prices
+        self.width = len(self._prices)
+        self._shared = ~exempt(blueprint, mates=sharing.pools)
 
     @property
     def rows(self) -> int:
@@ -174,10 +179,8 @@ class Model:
                         1, upper=uses * (uses - 1) / 2, binary=False
                     ).tolist()
                 for u in range(1, uses):
-                    columns, amounts = (
-                        np.append(places[group, k], pairs[-1]),
-                        np.append(u * counts[group], -1),
-                    )
+                    columns = np.append(places[group, k], pairs[-1])
+                    amounts = np.append(u * counts[group], -1)
                     builder.add_row(name, columns, amounts, upper=u * (u + 1) / 2)
             builder.add_row(name, pairs, 1, upper=most * total * (total - 1) / 2)
 

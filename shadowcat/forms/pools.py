@@ -57,7 +57,8 @@ def dealt(blueprint: Blueprint, forms: list[Ints], information: Floats, usable: 
 
 def _units(blueprint: Blueprint) -> Ints:
     """A number for each set of items that must stay together: passages, and all-or-none sets."""
-    bank, sets = blueprint.bank, nx.utils.UnionFind(range(len(blueprint.bank)))
+    bank = blueprint.bank
+    sets = nx.utils.UnionFind(range(len(blueprint.bank)))
     for items in bank.passage_items:
         sets.union(*items.tolist())
     for c in blueprint.constraints:

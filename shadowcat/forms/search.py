@@ -29,11 +29,10 @@ class Search:
 
     def __init__(self, model: Model, aims: Sequence[Aim], solver: Engine, limits: Limits) -> None:
         self.model, self._aims, self._solver, self._limits = model, aims, solver, limits
-        self._deadline, self._scale = (
-            time.monotonic() + limits.seconds,
-            max(aim.scale for aim in aims),
-        )
-        self._relaxed, self.light = model.relaxed(aims), model.rows <= _LIGHT_ROWS
+        self._deadline = time.monotonic() + limits.seconds
+        self._scale = max(aim.scale for aim in aims)
+        self._relaxed = model.relaxed(aims)
+        self.light = model.rows <= _LIGHT_ROWS
         self._beside = self.light
         self._rng = np.random.default_rng(0)
         self.forms, self.bound = list[Floats](), -math.inf
@@ -65,7 +64,8 @@ class Search:
     def _next(self, aims: Sequence[Aim], settled: list[Floats], relaxed: Relaxed) -> Floats | None:
         """A form that leaves enough for those still to come."""
         # The steps' losses add up, so each gets a part of the gap; the last is cheap to solve well.
-        model, gap = self.model, self._limits.gap / (4 if len(aims) > 1 else 20)
+        model = self.model
+        gap = self._limits.gap / (4 if len(aims) > 1 else 20)
         beside = [Block(aims[0]), *averaged(aims[1:])]
         for among in (self._core(relaxed), None) if self._beside and len(beside) <= 3 else ():
             if found := self._solve(model.join(beside, settled, among), gap, quick=True)[0]:
@@ -123,14 +123,13 @@ class Search:
         found, stop, bound = self._solve(
             joint, self._limits.gap, floor=floor, quick=quick, general=True
         )
-        self.forms, self.bound = found or self.forms, min(self.bound, max(bound, floor))
+        self.forms = found or self.forms
+        self.bound = min(self.bound, max(bound, floor))
         return stop
 
     def _renew(self, which: tuple[int, ...], floor: float, *, again: bool = False) -> bool:
-        settled, aims = (
-            [form for k, form in enumerate(self.forms) if k not in which],
-            [self._aims[k] for k in which],
-        )
+        settled = [form for k, form in enumerate(self.forms) if k not in which]
+        aims = [self._aims[k] for k in which]
         if (relaxed := self.model.relaxed(aims, settled)) is None or relaxed.bound < floor:
             return False
         among = self._around(
@@ -152,7 +151,8 @@ class Search:
     def _around(self, forms: list[Floats], relaxed: Relaxed, others: int) -> Bools:
         """The forms' own items and passages, a few other passages, and the core of the rest."""
         bank, own = self.model.blueprint.bank, np.any(forms, axis=0)
-        core, used = self._core(relaxed), own[len(bank) : len(bank) + bank.passage_count]
+        core = self._core(relaxed)
+        used = own[len(bank) : len(bank) + bank.passage_count]
         liked = np.bincount(bank.passage + 1, core, bank.passage_count + 1)[1:]
         used[np.argsort(-(liked + 1) * self._rng.random(len(used)) * ~used)[:others]] = True
         return np.where(
@@ -183,15 +183,15 @@ class Search:
         # An engine's gap is a share of the lifted worth; the noise has taken a fifth of ours.
         gap *= 0.8 * self._unit / max(self.bound + joint.lift, 1e-9)
         seconds = max(self._deadline - time.monotonic(), 1e-3) if self.forms else math.inf
-        engine, limits = self._solver, Limits(gap, self._limits.nodes, seconds)
+        engine = self._solver
+        limits = Limits(gap, self._limits.nodes, seconds)
         if quick and engine == "auto" and self.light and not general:
             # A step that fails costs little, so it is not handed on to a slower engine.
-            engine, limits = Warm, limits._replace(nodes=min(limits.nodes, _STEP_NODES))
+            engine = Warm
+            limits = limits._replace(nodes=min(limits.nodes, _STEP_NODES))
         elif quick:  # Here a general engine's heuristics find what plain branching does not.
-            engine, limits = (
-                "scip" if engine == "auto" else engine,
-                limits._replace(nodes=min(limits.nodes, _GENERAL_STEP_NODES)),
-            )
+            engine = "scip" if engine == "auto" else engine
+            limits = limits._replace(nodes=min(limits.nodes, _GENERAL_STEP_NODES))
         answer = open_solver(engine, joint.program).solve(round_, limits)
         forms = list(map(self.model.tidied, joint.forms(answer, self.model.width)))
         return (

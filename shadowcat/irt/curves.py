@@ -93,7 +93,8 @@ def along(items: Items, i: int, z: Floats, count: int, chances: Floats) -> None:
         for p in range(count):
             chances[0, p] = 1.0
         for k in range(1, size):
-            intercept, width = items.intercepts[i, k], items.scoring[i, k - 1] if size > 2 else 1.0
+            intercept = items.intercepts[i, k]
+            width = items.scoring[i, k - 1] if size > 2 else 1.0
             for p in range(count):
                 odds_against = exp(-min(max(z[p] + intercept, -_STEEPEST), _STEEPEST))
                 s = (upper - lower) / (1 + odds_against)
@@ -141,7 +142,8 @@ def weights(items: Items, theta: Floats) -> Floats:
 @kernel
 def probabilities(items: Items, theta: Floats) -> Floats:
     """Each item's probability of each score."""
-    table, result = curve_table(items), np.zeros(items.intercepts.shape)
+    table = curve_table(items)
+    result = np.zeros(items.intercepts.shape)
     for i in range(len(result)):
         curves(items, i, project(items, i, theta), 0, items.form[i, 1], table)
         for k in range(items.form[i, 1]):
@@ -152,7 +154,8 @@ def probabilities(items: Items, theta: Floats) -> Floats:
 @kernel
 def draw_scores(items: Items, theta: Floats, uniforms: Floats) -> Ints:
     """A score on every item, each decided by its own uniform number."""
-    table, scores = curve_table(items), np.zeros(len(uniforms), np.int64)
+    table = curve_table(items)
+    scores = np.zeros(len(uniforms), np.int64)
     for i in range(len(scores)):
         curves(items, i, project(items, i, theta), 0, items.form[i, 1], table)
         below = 0.0

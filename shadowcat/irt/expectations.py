@@ -22,8 +22,11 @@ def expectations(
     the curves at ``at[i]``. For nodes of mean 0 and variance 1, EXPLAINED is the share of their
     variance that the score would remove, and MUTUAL the score's mutual information with them.
     """
-    table, result, count = curve_table(items), np.zeros(len(centre)), len(nodes)
-    z, chances = np.empty(count), np.empty((table.shape[1] + 1, count))
+    table = curve_table(items)
+    result = np.zeros(len(centre))
+    count = len(nodes)
+    z = np.empty(count)
+    chances = np.empty((table.shape[1] + 1, count))
     for i in range(len(result)):
         size, total, middle, width = items.form[i, 1], 0.0, centre[i], spread[i]
         for p in range(count):

@@ -23,7 +23,8 @@ class KullbackLeibler:
 
     def __init__(self, items: Items, *, window: float = 3.0) -> None:
         self._items, self._window = items, window
-        self._lengths, self._dimensions = np.linalg.norm(items.slopes, axis=1), items.dimensions
+        self._lengths = np.linalg.norm(items.slopes, axis=1)
+        self._dimensions = items.dimensions
 
     def gains(self, standing: Standing) -> Floats:
         unit = standing.prior.sd.mean() if self._on_ability else 1.0
@@ -41,7 +42,8 @@ class KullbackLeiblerZ(KullbackLeibler):
 
     def __init__(self, items: Items, *, window: float = 3.0) -> None:
         super().__init__(items, window=window)
-        self._lengths, self._dimensions = np.ones_like(self._lengths), 1
+        self._lengths = np.ones_like(self._lengths)
+        self._dimensions = 1
 
 
 @cache

@@ -68,7 +68,9 @@ def information(items: Items, chosen: Ints, theta: Floats, precision: Floats) ->
 @allocating
 def log_likelihoods_in(items: Items, responses: Responses, points: Floats) -> Floats:
     """At many abilities, each a column of ``points``."""
-    result, z, product = np.empty(points.shape[1]), np.empty(_AT_ONCE), np.empty(_AT_ONCE)
+    result = np.empty(points.shape[1])
+    z = np.empty(_AT_ONCE)
+    product = np.empty(_AT_ONCE)
     chances = np.empty((items.intercepts.shape[1] + 1, _AT_ONCE))
     for first in range(0, len(result), _AT_ONCE):
         logs = result[first : first + _AT_ONCE]

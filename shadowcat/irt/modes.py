@@ -43,7 +43,8 @@ def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, 
         height = _ascend(items, responses, penalty, theta)
         if height > highest:
             best, highest = theta, height
-    table, size = curve_table(items), len(best) if penalty.fenced else 0
+    table = curve_table(items)
+    size = len(best) if penalty.fenced else 0
     for trial in range(2 * size if size > 1 else 0):
         # Without a prior, a higher peak can lie at the far end of a single dimension.
         theta, k = best.copy(), trial // 2
@@ -100,7 +101,9 @@ def _starts(items: Items, responses: Responses, penalty: Penalty) -> Floats:
 def _ascend(items: Items, responses: Responses, penalty: Penalty, theta: Floats) -> float:
     """Climb in place by damped Newton steps, and return the height reached."""
     size, table = len(theta), curve_table(items)
-    step, trial, root = np.empty(size), np.empty(size), np.zeros((size, size))
+    step = np.empty(size)
+    trial = np.empty(size)
+    root = np.zeros((size, size))
     height = _height(items, responses, penalty, theta, table)
     bias = _warm_term(items, responses, penalty, theta)
     for _ in range(200):
@@ -119,7 +122,8 @@ def _ascend(items: Items, responses: Responses, penalty: Penalty, theta: Floats)
                 trial[k] = theta[k] + share * step[k]
             reached = _height(items, responses, penalty, trial, table)
             # With guessing Warm's term is no gradient, so its gain is integrated along the step.
-            gain, there = reached - height, _warm_term(items, responses, penalty, trial)
+            gain = reached - height
+            there = _warm_term(items, responses, penalty, trial)
             for k in range(size):
                 gain += share * step[k] * (bias[k] + there[k]) / 2
             if gain >= 0.25 * share * promise:
@@ -153,7 +157,8 @@ def _newton_system(
     items: Items, responses: Responses, penalty: Penalty, theta: Floats, root: Floats, table: Floats
 ) -> Floats:
     """The height's gradient; ``root`` gets the Cholesky root of its curvature, made concave."""
-    gradient, observed = np.zeros(len(theta)), penalty.precision.copy()
+    gradient = np.zeros(len(theta))
+    observed = penalty.precision.copy()
     for j in range(len(theta)):
         for k in range(len(theta)):
             gradient[j] -= penalty.precision[j, k] * (theta[k] - penalty.mean[k])

@@ -29,7 +29,9 @@ def line_posterior(
     """
     table, theta = curve_table(items), np.empty(1)
     sd = 1 / math.sqrt(precision[0, 0])
-    spacing, first, heights = 0.8 * sd, mean[0] - 6.4 * sd, np.full(17, np.nan)
+    spacing = 0.8 * sd
+    first = mean[0] - 6.4 * sd
+    heights = np.full(17, np.nan)
     while True:
         for p in range(len(heights)):
             if np.isnan(heights[p]):
@@ -40,7 +42,9 @@ def line_posterior(
         if len(heights) > _MOST_POINTS:
             break
         if low == 0 or high == len(heights) - 1:
-            before, after, stride = 8 * (low == 0), 8 * (high == len(heights) - 1), 1
+            before = 8 * (low == 0)
+            after = 8 * (high == len(heights) - 1)
+            stride = 1
             low, high = 0, len(heights) - 1
         elif bend > 0.9 or spacing > widest:
             before, after, stride, low, high = 0, 0, 2, low - 1, high + 1
@@ -51,9 +55,11 @@ def line_posterior(
             finer[before + (p - low) * stride] = heights[p]
         first, spacing, heights = first + (low - before) * spacing, spacing / stride, finer
 
-    points, mass = np.empty((1, high + 1 - low)), np.empty(high + 1 - low)
+    points = np.empty((1, high + 1 - low))
+    mass = np.empty(high + 1 - low)
     for p in range(low, high + 1):
-        points[0, p - low], mass[p - low] = first + p * spacing, math.exp(heights[p] - peak)
+        points[0, p - low] = first + p * spacing
+        mass[p - low] = math.exp(heights[p] - peak)
     centre, covariance = _moments(points, mass)
     return points, mass, centre, covariance
 
@@ -92,7 +98,9 @@ def adapted_moments(
     log_volumes: Floats,
 ) -> tuple[Floats, Floats, bool]:
     """From standard points moved to a guess at the moments; and whether the guess was close."""
-    size, points, root = len(mean), np.empty(standard.shape), np.zeros(covariance.shape)
+    size = len(mean)
+    points = np.empty(standard.shape)
+    root = np.zeros(covariance.shape)
     cholesky(covariance, root)
     for j in range(size):
         _combine(centre[j], root[j, : j + 1], standard, points[j])
@@ -116,8 +124,10 @@ def _weighed(
     log_volumes: Floats,
 ) -> tuple[Floats, Floats]:
     """The mean and covariance over points that each stand for a volume."""
-    mass, peak = log_likelihoods_in(items, responses, points), -np.inf
-    root, whitened = np.zeros(precision.shape), np.empty(points.shape[1])
+    mass = log_likelihoods_in(items, responses, points)
+    peak = -np.inf
+    root = np.zeros(precision.shape)
+    whitened = np.empty(points.shape[1])
     cholesky(precision, root)
     for j in range(len(mean)):  # The prior's log density is minus half the squares of these.
         weights, shift = root[:, j].copy(), 0.0

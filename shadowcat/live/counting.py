@@ -29,7 +29,8 @@ class Counter:
         So the limits hold even when a whole class starts before anyone has finished.
         """
         seed, control = self._next_seed(), self._control
-        header, offer = Header(secrets.token_hex(12), label, seed), None
+        header = Header(secrets.token_hex(12), label, seed)
+        offer = None
 
         def begun(usage: Usage) -> Usage:
             nonlocal header, offer

@@ -37,7 +37,8 @@ class Engine:
     def __init__(
         self, design: Design, *, store: Store | None = None, seed: int | None = None
     ) -> None:
-        self.design, self.store = require_design(design), MemoryStore() if store is None else store
+        self.design = require_design(design)
+        self.store = MemoryStore() if store is None else store
         self.stepper = Stepper(design, live=True)
         seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
         chances = design.chances
@@ -75,7 +76,8 @@ class Engine:
         if answered is not None and not hasattr(answered, "items"):
             raise InputError("answered must map ids to scores")
         earlier = {} if answered is None else dict(answered.items())
-        known, outside = self._responses(earlier, earlier.values()), self._outside(pool)
+        known = self._responses(earlier, earlier.values())
+        outside = self._outside(pool)
         avoided = None if avoid is None else items_where("avoid", avoid, bank, retired=True)
         theta = None if estimate is None else per_dimension("estimate", estimate, bank.dimensions)
         if outside or len(known.items):
@@ -119,7 +121,8 @@ class Engine:
         pool: Where | None = None,
     ) -> str | None:
         """The next id, for a host that keeps its own state; None if the test can take no more."""
-        design, given = self.design, [given] if isinstance(given, str) else list(given)
+        design = self.design
+        given = [given] if isinstance(given, str) else list(given)
         if design.field_test is not None:
             raise InputError("a field test needs sessions; use start()")
         if (
@@ -133,14 +136,16 @@ class Engine:
         responses = self._responses(given, [0] * len(given) if scores is None else scores)
         if len(given) >= self.stepper.lengths[-1]:
             return None
-        prior, current = design.prior, design.opening(design.prior).estimate
+        prior = design.prior
+        current = design.opening(design.prior).estimate
         if estimate is not None:
             theta = per_dimension("estimate", estimate, design.bank.dimensions)
             known = information(design.bank.items, responses.items, theta, prior.precision)
             current = Estimate(theta, np.linalg.inv(known).astype(float))
         elif given:
             current = design.interim(responses, prior, current.theta)
-        offer, outside = self.counter.offer_once(responses.items), self._outside(pool)
+        offer = self.counter.offer_once(responses.items)
+        outside = self._outside(pool)
         for items in outside.values():
             offer = offer.without(items)
         choice = self.stepper.method.select(Standing(responses, prior, (current,)), offer, None)

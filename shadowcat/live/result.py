@@ -37,11 +37,9 @@ class Result:
 
     @classmethod
     def of(cls, stepper: Stepper, state: State, omitted: list[int], label: str) -> "Result":
-        design, final, (items, scores) = (
-            stepper.design,
-            stepper.final(state),
-            state.standing.responses,
-        )
+        design = stepper.design
+        final = stepper.final(state)
+        items, scores = state.standing.responses
         ids, names = design.bank.ids, stepper.auditor.names
         whole, own = stepper.auditor.misses([items, items[state.offer.known :]]).tolist()
         # Answers from before the start had no place in the order.
@@ -72,7 +70,8 @@ class Result:
 
     def to_qti(self, version: str = "3.0", test: str = "test", when: datetime | None = None) -> str:
         """A QTI results report, in the version 2.1, 2.2 or 3.0."""
-        scores, report = self.responses | self.field_test, self.outcomes()
+        scores = self.responses | self.field_test
+        report = self.outcomes()
         return results_xml(
             self.label, test, report, [(i, scores.get(i)) for i in self.presented], version, when
         )

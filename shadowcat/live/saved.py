@@ -60,7 +60,8 @@ def dump(
     encode = getattr(stepper.method, "dump", lambda memo: memo)
     chosen = None
     if choice is not None:
-        memo, planned = encode(choice.memo), list(map(int, choice.planned))
+        memo = encode(choice.memo)
+        planned = list(map(int, choice.planned))
         if isinstance(stepper.method, GuardedMethod):
             _require_plain(memo)
         chosen = [choice.item, memo, choice.engine, planned, *map(int, choice.stage)]
@@ -146,16 +147,15 @@ def _restored(
     if ((scores < 0) | (scores >= bank.items.categories[items])).any():
         raise ValueError("a score is outside its item's range")
 
-    rows, steps = unpack(body["prior"], 2 * size + 1, size), len(items) + 1
+    rows = unpack(body["prior"], 2 * size + 1, size)
+    steps = len(items) + 1
     prior = Prior(rows[0], rows[1 : size + 1], rows[size + 1 :])
     moments = unpack(body["estimates"], steps, size), unpack(body["covariances"], steps, size, size)
     path = tuple(Estimate(*step) for step in zip(*moments, map(bool, body["flags"]), strict=True))
     steering = Steering()
     if method is not None:
-        memory, _ = (
-            unpack(header.memory, *method.blank().shape),
-            unpack(header.claim, len(method.ground.limits)),
-        )
+        memory = unpack(header.memory, *method.blank().shape)
+        unpack(header.claim, len(method.ground.limits))
         steering = method.draw(memory, stream(header.seed, EXPOSURE, header.number)).steering
     offer = Offer(
         None if body["pool"] is None else unpack(body["pool"], n) > 0,

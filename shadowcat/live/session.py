@@ -118,7 +118,8 @@ class Session:
 
     def _awaiting(self, item: str | int, score: object) -> State | None:
         """The state in which this item awaits its score; None if it has been withdrawn."""
-        place, awaited = self._bank.attributes.index.get(str(item)), self._state.item
+        place = self._bank.attributes.index.get(str(item))
+        awaited = self._state.item
         if place is None or place != awaited:
             answered = place in self._state.standing.responses.items
             if str(item) in self._engine.store.withdrawn() and not answered:

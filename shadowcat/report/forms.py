@@ -26,7 +26,8 @@ _WORTHS = {
 
 
 def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
-    count, missed = facts["forms"], tables["form_rules"].query("miss > 0")["rule"].unique()
+    count = facts["forms"]
+    missed = tables["form_rules"].query("miss > 0")["rule"].unique()
     valid = (
         f"every hard rule; soft rules missed: {', '.join(missed)}" if len(missed) else "every rule"
     )
@@ -39,7 +40,9 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
             f"and holds a form that meets {valid}.",
             f"{at}, the information of their usable items differs by up to {facts['spread']:.1%}.",
         ]
-    worst, bound, gap = min(facts["worths"]), facts["bound"], facts["gap"]
+    worst = min(facts["worths"])
+    bound = facts["bound"]
+    gap = facts["gap"]
     at += ", with the price of soft rules" * bool(len(missed))
     subject = "The form" if count == 1 else f"Each of the {count} forms"
     found = [f"{subject} has {len(tables['forms']) // count} items and meets {valid}."]
@@ -85,7 +88,8 @@ def curve_plot(table: pd.DataFrame, curve: str) -> Figure:
 
 
 def forms_page(facts: dict[str, Any], tables: Tables) -> str:
-    curves, kind = tables["form_curves"], "pool" if "pools" in tables else "form"
+    curves = tables["form_curves"]
+    kind = "pool" if "pools" in tables else "form"
     plots = [curve_plot(curves, curve) for curve in [*curves.columns[3:], "expected_score"]]
     marked = bool(facts["targets"]) and kind == "form" and "ability" in curves
     for k, (at, target) in enumerate(
@@ -98,7 +102,8 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
             "x",
             color=pen(k)[0] if "each" in facts["design"]["forms"] else "black",
         )
-    titles, rules = [f"form {k + 1}" for k in range(facts["forms"])], tables["form_rules"]
+    titles = [f"form {k + 1}" for k in range(facts["forms"])]
+    rules = tables["form_rules"]
     cells = [
         Missed(f"missed by {miss:.5g}") if miss else "met" if np.isnan(value) else f"{value:.5g}"
         for value, miss in zip(rules["attained"], rules["miss"], strict=True)

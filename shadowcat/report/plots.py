@@ -33,7 +33,8 @@ class Plots:
     """From ``study.plots``. Each method gives a matplotlib figure, with all the variants."""
 
     def __init__(self, variants: Mapping[str, Variant]) -> None:
-        self._variants, self._dimensions = variants, next(iter(variants.values())).dimensions
+        self._variants = variants
+        self._dimensions = next(iter(variants.values())).dimensions
 
     def by_ability(self, figure: str = "rmse", dimension: str | None = None) -> Figure:
         """A column of by_ability.csv, for the named dimension or the first."""

@@ -21,7 +21,8 @@ def rules_table(tables: Mapping[str, pd.DataFrame]) -> Table:
                 else " to ".join(dict.fromkeys([f"{lowest:.5g}", f"{highest:.5g}"]))
             )
             cells[rule, name] = Missed(f"{span} ({share(rate)} miss)") if rate else span or "met"
-            meanings[rule], missed[rule] = meaning, missed.get(rule, 0) + rate
+            meanings[rule] = meaning
+            missed[rule] = missed.get(rule, 0) + rate
     rows = [
         [rule, meanings[rule], *(cells.get((rule, name), "") for name in tables)]
         for rule in sorted(meanings, key=lambda rule: -missed[rule])

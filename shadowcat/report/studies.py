@@ -128,7 +128,9 @@ def _differences(differences: Differences, baseline: str) -> Section:
 
 
 def _plotted(variants: Mapping[str, Variant], total: int) -> list[Section]:
-    plots, names, first = Plots(variants), list(variants), next(iter(variants.values()))
+    plots = Plots(variants)
+    names = list(variants)
+    first = next(iter(variants.values()))
     errors = ["rmse", "bias"] if "rmse" in first.facts else ["rms_se"]
     by_ability = [plots.by_ability(key, d) for key in errors for d in first.dimensions]
     if any(variant.facts["sd_length"] for variant in variants.values()):

@@ -59,7 +59,9 @@ class Planner:
             template = template.copy()
             template[:n] *= offer.pool
 
-        limits, best, start = self._setting.limits, None, None if last is None else last.solution
+        limits = self._setting.limits
+        best = None
+        start = None if last is None else last.solution
         undecided = False
         climber = len(given) > offer.known and self._can_climb[given[-1]]
         for climbs in (False, True) if climber else (False,):
@@ -88,9 +90,7 @@ class Planner:
             solver, round_ = self._solver, self._compiled.round(length)
             if elastic:
                 compiled = compile_blueprint(least_violation(self._setting.blueprint, length))
-                solver, round_ = (
-                    open_solver(self._setting.solver, compiled.program),
-                    compiled.round(),
-                )
+                solver = open_solver(self._setting.solver, compiled.program)
+                round_ = compiled.round()
             self._models[length, elastic] = solver, round_
         return self._models[length, elastic]

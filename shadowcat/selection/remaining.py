@@ -14,7 +14,9 @@ class Remaining:
     """Looks at upper bounds, passages and order one at a time, and solves nothing."""
 
     def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint, bank, n = blueprint, blueprint.bank, len(blueprint.bank)
+        self._blueprint = blueprint
+        bank = blueprint.bank
+        n = len(blueprint.bank)
         builder = ProgramBuilder()
         builder.add_columns(n + len(bank.passages))
         for c in blueprint.constraints:
@@ -29,8 +31,10 @@ class Remaining:
         self._entries = sparse.coo_array(self._limits.matrix)
 
     def __call__(self, given: Ints) -> Bools:
-        passage, n = self._blueprint.bank.passage, len(self._blueprint.bank)
-        chosen, open_ = np.zeros(len(self._limits.upper)), self._limits.upper.copy()
+        passage = self._blueprint.bank.passage
+        n = len(self._blueprint.bank)
+        chosen = np.zeros(len(self._limits.upper))
+        open_ = self._limits.upper.copy()
         chosen[given] = chosen[n + passage[given][passage[given] >= 0]] = 1
         room = self._limits.row_upper - self._limits.matrix @ chosen + TOLERANCE
         open_[self._entries.col[self._entries.data > room[self._entries.row]]] = 0

@@ -13,7 +13,9 @@ def close_passed(passage: Ints, rank: Ints, given: Ints, upper: Floats) -> None:
     """
     if len(given) == 0:
         return
-    n, current, floor = len(passage), passage[given[-1]], rank[given[-1]]
+    n = len(passage)
+    current = passage[given[-1]]
+    floor = rank[given[-1]]
     left = False
     for item in given:
         if passage[item] >= 0 and passage[item] != current:
@@ -36,7 +38,9 @@ def history_bounds(
     An open passage either ``climbs`` to higher ranks, or lets other items of its present rank
     follow it. No bound can offer both.
     """
-    n, lower, upper = len(passage), np.zeros(len(template)), template.copy()
+    n = len(passage)
+    lower = np.zeros(len(template))
+    upper = template.copy()
     close_passed(passage, rank, given[known:], upper)
     if len(given) > known and passage[given[-1]] >= 0:
         current, floor = passage[given[-1]], rank[given[-1]]
@@ -54,13 +58,13 @@ def history_bounds(
 @kernel
 def deliverable(passage: Ints, rank: Ints, given: Ints, known: int, planned: Ints) -> Ints:
     """The plan's items that can come next."""
-    current, seen = (
-        passage[given[-1]] if len(given) > known else -1,
-        np.zeros(len(passage), np.bool_),
-    )
+    current = passage[given[-1]] if len(given) > known else -1
+    seen = np.zeros(len(passage), np.bool_)
     for i in given:
         seen[i] = True
-    found, count, best = np.empty(len(planned), np.int64), 0, (2, 0, 0)
+    found = np.empty(len(planned), np.int64)
+    count = 0
+    best = (2, 0, 0)
     for i in planned:
         if seen[i]:
             continue

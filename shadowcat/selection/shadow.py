@@ -51,7 +51,8 @@ class Shadow:
         return bool(len(standing.responses.items) == last.memo.plan.length)
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
-        given, memo = standing.responses.items, None if last is None else last.memo
+        given = standing.responses.items
+        memo = None if last is None else last.memo
         if last is not None and last.stage:
             # A stage stands once it is handed out, even if an item of it is lost.
             pool = offer.pool
@@ -65,7 +66,8 @@ class Shadow:
                 gains = self._gains(standing, offer)
                 return self._pick(candidates, gains, standing, offer, memo, None)
 
-        gains, before = self._gains(standing, offer), None if memo is None else memo.plan
+        gains = self._gains(standing, offer)
+        before = None if memo is None else memo.plan
         summed = None
         if self._aware is not None:
             planned = self._setting.example if before is None else before.items
@@ -98,7 +100,8 @@ class Shadow:
         return offer.steering.shade(self._setting.criterion.gains(standing), standing)
 
     def _plan(self, given: Ints, gains: Floats, offer: Offer, last: Plan | None) -> Plan | None:
-        solve, count = partial(self._planner.solve, given, gains, offer), len(given)
+        solve = partial(self._planner.solve, given, gains, offer)
+        count = len(given)
         longer = [length for length in self._lengths if length > count]
         if last is not None and count == last.length:  # The test is whole, and may be extended.
             return None if last.elastic else _shortest(solve, last, longer)

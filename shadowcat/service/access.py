@@ -98,10 +98,8 @@ class Access(RequestValidator):  # type: ignore[misc]
             ).first()
         if row is None or not hmac.compare_digest(row.secret_hash, hashed(secret)):
             return False
-        request.client, request.client_id = (
-            SimpleNamespace(client_id=row.id),
-            row.id,
-        )
+        request.client = SimpleNamespace(client_id=row.id)
+        request.client_id = row.id
         return True
 
     def validate_grant_type(self, *args: Any, **kwargs: Any) -> bool:

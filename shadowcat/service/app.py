@@ -68,7 +68,9 @@ def create_app(
         redirect_slashes=False,
     )
     app.add_exception_handler(HTTPException, refused)
-    app.router.route_class, app.state.database, app.state.access = Gate, store, Access(store)
+    app.router.route_class = Gate
+    app.state.database = store
+    app.state.access = Access(store)
     _operations(app, desk)
     _housekeeping(app, store)
     flow = {"tokenUrl": "/oauth/token", "scopes": {SCOPE + scope: scope for scope in SCOPES}}

@@ -75,7 +75,8 @@ class Catalogue:
         return id_, None
 
     def _uploaded(self, client: str, data: bytes) -> int:
-        digest, own = hashlib.sha256(data).hexdigest(), designs.c.owner == client
+        digest = hashlib.sha256(data).hexdigest()
+        own = designs.c.owner == client
         same = select(designs.c.id).where(own, designs.c.digest == digest)
         with self._database.reading() as connection:
             if (id_ := connection.scalar(same)) is not None:

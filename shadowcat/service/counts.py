@@ -48,7 +48,8 @@ class RequestStore:
                 np.load(file, allow_pickle=False) for _ in range(4)
             )
             ledger = Ledger(int(examinees), counts, memory)
-        changed, file = change(Usage(row.begun, ledger, claims)), io.BytesIO()
+        changed = change(Usage(row.begun, ledger, claims))
+        file = io.BytesIO()
         if changed.ledger is not None and changed.claims is not None:
             for array in (*changed.ledger, changed.claims):
                 np.save(file, np.asarray(array), allow_pickle=False)

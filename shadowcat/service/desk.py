@@ -105,7 +105,8 @@ class Desk:
         """``scores`` may repeat any earlier answers. None is a skip."""
         while True:
             row = self._found(_SESSION, client, section, id_)
-            turn, had = Turn(*row.turn), {to_wire(item): score for item, score, _ in row.answers}
+            turn = Turn(*row.turn)
+            had = {to_wire(item): score for item, score, _ in row.answers}
             if row.status in ("ended", "expired") or (
                 row.status == "open" and row.touched < time.time() - self._idle
             ):

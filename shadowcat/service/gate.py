@@ -43,7 +43,8 @@ def refused(request: Request, error: Exception) -> Response:
     if isinstance(error, Refusal):
         refusal = error
     elif isinstance(error, HTTPException):
-        refusal, headers = Refusal(error.status_code, error.detail), error.headers
+        refusal = Refusal(error.status_code, error.detail)
+        headers = error.headers
     elif isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
         refusal = Refusal(400, "; ".join(faults))
@@ -65,7 +66,8 @@ def refused(request: Request, error: Exception) -> Response:
 
 async def in_turn(request: Request, work: Callable[..., T], *arguments: Any) -> T:
     """On a thread, of which no one client or section can take many."""
-    client, section = request.state.client, request.path_params.get("sectionIdentifier")
+    client = request.state.client
+    section = request.path_params.get("sectionIdentifier")
     keys = (
         ("configure", client) if section is None else ("section", f"{client} {section}"),
         ("client", client),
@@ -90,10 +92,8 @@ class Gate(APIRoute):
             began = time.perf_counter()
             try:
                 if scope := (self.openapi_extra or {}).get("x-scope"):
-                    check, header = (
-                        request.app.state.access.client_of,
-                        request.headers.get("authorization", ""),
-                    )
+                    check = request.app.state.access.client_of
+                    header = request.headers.get("authorization", "")
                     request.state.client = await anyio.to_thread.run_sync(check, header, scope)
                 body = bytearray()
                 async for chunk in request.stream():

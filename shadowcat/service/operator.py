@@ -61,7 +61,8 @@ class Operator:
         """New sections get this design; those that exist keep theirs. Returns its number."""
         if not (known_form(name) and name[0].isalpha()):
             raise InputError("a design's name is a letter, then up to 99 letters, digits, _ . or -")
-        data, named = ready(require_design(design)), designs.c.name == name
+        data = ready(require_design(design))
+        named = designs.c.name == name
         digest = hashlib.sha256(data).hexdigest()
         with self.database.writing(alone=True) as connection:
             earlier = connection.execute(

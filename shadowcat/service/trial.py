@@ -56,7 +56,8 @@ def tried(data: bytes, plugins: Collection[str]) -> bytes:
     for timed in (False, True):  # The first pass may be compiling.
         began = time.process_time()
         engine = Engine(unpacked(data, Path("sectionConfiguration"), {}), seed=0)
-        start, step = time.process_time() - began, _slowest_step(engine)
+        start = time.process_time() - began
+        step = _slowest_step(engine)
         if timed and (start > _MOST_START_SECONDS or step > _MOST_STEP_SECONDS):
             raise InputError(
                 f"the design took {start:.1f} s to load and {step:.1f} s for an item, over the "

@@ -63,7 +63,8 @@ class Accuracy:
         self._by_band += np.einsum("tek,ekb->tbk", terms, np.eye(len(CENTRES))[bands])
 
         # Those who have finished keep their last estimate, so each position has the same people.
-        longest, given = max(lengths.max(), len(self._testing)), lengths > 0
+        longest = max(lengths.max(), len(self._testing))
+        given = lengths > 0
         reached = np.minimum(np.arange(longest), lengths[:, None] - 1)
         rows = ((lengths.cumsum() - lengths)[:, None] + reached)[given]
         added = longest - len(self._testing)
@@ -78,10 +79,8 @@ class Accuracy:
         sums = self._by_band.sum(1)
         each, pooled = _figures(sums), _figures(sums.sum(1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            spread, noise = (
-                sums[SQUARE] / sums[COUNT] - (sums[ESTIMATE] / sums[COUNT]) ** 2,
-                each["rms_se"] ** 2,
-            )
+            spread = sums[SQUARE] / sums[COUNT] - (sums[ESTIMATE] / sums[COUNT]) ** 2
+            noise = each["rms_se"] ** 2
             # A prior shrinks the estimates, while without one their spread includes the error.
             shrunk = self._design.settings.estimation.final in ("eap", "map")
             each["empirical_reliability"] = (

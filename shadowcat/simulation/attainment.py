@@ -9,7 +9,9 @@ from shadowcat_solvers.compiled import Floats
 
 class Attainment:
     def __init__(self, auditor: Auditor) -> None:
-        self._auditor, self._tests, count = auditor, 0, len(auditor.names)
+        self._auditor = auditor
+        self._tests = 0
+        count = len(auditor.names)
         self._sums = np.zeros((4, count))
         self._largest = np.full((3, count), np.nan)
 

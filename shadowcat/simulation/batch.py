@@ -99,7 +99,8 @@ def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
 def record_of(
     stepper: Stepper, batch: Batch, ends: list[State], finals: list[Estimate], *, recorded: bool
 ) -> Record:
-    design, tests = stepper.design, [state.standing.responses.items for state in ends]
+    design = stepper.design
+    tests = [state.standing.responses.items for state in ends]
     interim = interim_of(design, ends)
     rows = response_columns(design, batch.people.labels, ends, interim, recorded=recorded)
     return Record(

@@ -61,7 +61,8 @@ def curves(
     """The fixed lengths must come first, rising, since the others are compared with them."""
     groups: dict[int, Bools] = {0: quintiles >= 0}
     groups |= {int(k) + 1: quintiles == k for k in np.unique(quintiles)}
-    fixed, rows = {quintile: list[tuple[float, Floats]]() for quintile in groups}, []
+    fixed = {quintile: list[tuple[float, Floats]]() for quintile in groups}
+    rows = []
     for rule, threshold, outcome in outcomes:
         for quintile, group in groups.items():
             lengths, errors = outcome.lengths[group], (outcome.estimates - truths)[group]
@@ -93,5 +94,6 @@ def curves(
 def _between(fixed: Sequence[tuple[float, Floats]], length: float) -> Floats:
     """Each examinee's share of the RMSE at this mean length, from the fixed lengths around it."""
     place = np.interp(length, [mean for mean, _ in fixed], range(len(fixed)))
-    below, above = fixed[int(place)][1], fixed[int(np.ceil(place))][1]
+    below = fixed[int(place)][1]
+    above = fixed[int(np.ceil(place))][1]
     return np.asarray(below + place % 1 * (above - below))

@@ -73,7 +73,8 @@ class Log(NamedTuple):
 
 def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
     batch, names, longest = task
-    design, shape = stepper.design, (len(batch.people.labels), longest + 1)
+    design = stepper.design
+    shape = (len(batch.people.labels), longest + 1)
     rules = [None if name == "fixed" else rule_of(design, name, 1.0) for name in names]
     log = Log(
         np.zeros(shape[0], np.int64),
@@ -85,7 +86,8 @@ def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
     for row in range(shape[0]):
         last = None
         for state in sit(stepper, batch, row):
-            standing, length = state.standing, len(state.standing.responses.items)
+            standing = state.standing
+            length = len(state.standing.responses.items)
             asked = last is not None and stepper.method.may_stop(standing, last)
             if asked or state.item is None:
                 progress = Progress(design, standing, state.offer.pool)

@@ -47,11 +47,14 @@ def generate_bank(
 
     flat = rng.random(n) < _UNIFORM_SHARE[difficulty]
     b = np.where(flat, rng.uniform(-3, 3, n), rng.normal(size=n)) + shift
-    rows, area, slopes = np.arange(n), rng.permutation(n) % size, np.zeros((n, size))
+    rows = np.arange(n)
+    area = rng.permutation(n) % size
+    slopes = np.zeros((n, size))
     second = (area + rng.integers(1, max(size, 2), n)) % size
     slopes[rows, second] = rng.uniform(0.3, 0.9, n) * (rng.random(n) < cross_loading)
     slopes[rows, area] = 1.702 * rng.lognormal(0, 0.35, n)
-    intercepts, essay = -np.linalg.norm(slopes, axis=1) * b, rng.random(n) < graded
+    intercepts = -np.linalg.norm(slopes, axis=1) * b
+    essay = rng.random(n) < graded
     items = pd.DataFrame(slopes, columns=[f"a{k + 1}" for k in range(size)]).assign(
         d=np.where(essay, np.nan, intercepts), g=np.where(essay, np.nan, rng.beta(1, 4, n))
     )

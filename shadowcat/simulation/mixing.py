@@ -39,7 +39,8 @@ def mixed(
 
 def _best(log: Log, truths: Floats, lengths: Sequence[int]) -> Floats:
     """For each mean length, the rule with the least error there, and its nearest threshold."""
-    found, least = np.zeros((len(lengths), 2)), np.full(len(lengths), np.inf)
+    found = np.zeros((len(lengths), 2))
+    least = np.full(len(lengths), np.inf)
     for rule in range(log.statistics.shape[2]):
         if not (thresholds := log.thresholds(rule)):
             continue

@@ -49,7 +49,8 @@ def response_columns(
         source = np.insert(np.arange(len(items)), at, np.where(after > 0, at - 1, -1))
         measured = {name: np.append(column, np.nan)[source] for name, column in measured.items()}
         measured["scored"] = np.insert(np.ones(len(items), bool), at, False)
-        items, scores = np.insert(items, at, item), np.insert(scores.astype(float), at, score)
+        items = np.insert(items, at, item)
+        scores = np.insert(scores.astype(float), at, score)
         lengths += list(map(len, answered))
     return {
         "examinee": np.repeat(np.array(labels, object), lengths),

@@ -35,7 +35,9 @@ class SavedTables(Mapping[str, pd.DataFrame]):
     def __init__(
         self, folder: Path, facts: Mapping[str, Any], held: dict[str, pd.DataFrame]
     ) -> None:
-        self._folder, self._facts, self._held = folder.absolute(), facts, held
+        self._folder = folder.absolute()
+        self._facts = facts
+        self._held = held
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._held:
@@ -218,7 +220,8 @@ class Study:
             self.conclude(out)
 
     def conclude(self, out: Folder) -> None:
-        first, table = next(iter(self.variants.values())), self.differences()
+        first = next(iter(self.variants.values()))
+        table = self.differences()
         summary = {key: first.facts[key] for key in ("format", "version", "seed", "varied")} | {
             "run": self.run,
             "variants": {n: v.figures | {"solves": v.solves} for n, v in self.variants.items()},

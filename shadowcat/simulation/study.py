@@ -129,7 +129,8 @@ def _study(
         ready = {name: prepare(design, everyone.people) for name, design in variants.items()}
         with hired(options.workers, options.cluster) as workers:
             for name in variants:
-                prepared, batch = ready.pop(name), everyone._replace(as_text=out is not None)
+                prepared = ready.pop(name)
+                batch = everyone._replace(as_text=out is not None)
                 if out is not None and not alone and out.has_finished(name):
                     total = len(everyone.people.labels)
                     advancing(options.progress, f"{name} (kept)", total)(total)

@@ -21,7 +21,8 @@ class Summing:
         self, name: str, heading: dict[str, Any], stepper: Stepper, people: People
     ) -> None:
         self._name, self._heading, self._design = name, heading, stepper.design
-        self._tally, self.tables = Tally(stepper, people), dict[str, pd.DataFrame]()
+        self._tally = Tally(stepper, people)
+        self.tables = dict[str, pd.DataFrame]()
 
     def in_memory(self, records: Iterable[Record]) -> Simulation:
         responses = pd.DataFrame(join(list(self._responses(records))))

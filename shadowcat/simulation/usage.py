@@ -23,7 +23,8 @@ class BankUse:
         self._by_band = np.zeros((bank.dimensions, len(CENTRES), len(bank)), np.int32)
 
     def add(self, record: Record, bands: Ints) -> None:
-        bank, people = self._design.bank, np.repeat(np.arange(len(bands)), record.lengths)
+        bank = self._design.bank
+        people = np.repeat(np.arange(len(bands)), record.lengths)
         passages, count = bank.passage[record.items], bank.passage_count + 1
         entered = np.unique((people * count + passages)[passages >= 0]) % count
         np.add.at(self._uses, np.concatenate([record.items, record.trials, len(bank) + entered]), 1)
@@ -43,7 +44,8 @@ class BankUse:
 
     def tables(self, by_ability: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """``by_ability`` has a row for each dimension and band, and gains this class's figures."""
-        bank, people = self._design.bank, by_ability["examinees"].to_numpy()
+        bank = self._design.bank
+        people = by_ability["examinees"].to_numpy()
         counts = self._by_band.reshape(len(people), -1)
         rows, items = np.nonzero(counts)
         used = by_ability[["dimension", "ability"]].iloc[rows].reset_index(drop=True)

@@ -71,7 +71,8 @@ class _Processes(Workers):
 
 class _Cluster(Workers):
     def __init__(self, client: Any) -> None:
-        self._client, self.count = client, sum(client.nthreads().values())
+        self._client = client
+        self.count = sum(client.nthreads().values())
         self._sent: dict[uuid.UUID, Any] = {}
 
     def map(

@@ -202,10 +202,8 @@ def test_map_takes_the_highest_of_several_modes():
     rng, grid, several = np.random.default_rng(2), np.linspace(-6, 6, 2401)[:, None], 0
     for _ in range(300):
         slopes = rng.uniform(1.5, 4, 12)
-        items, responses = (
-            dichotomous(slopes, -slopes * rng.uniform(-2, 3, 12), 0.2),
-            answered(rng.random(12) < 0.7),
-        )
+        items = dichotomous(slopes, -slopes * rng.uniform(-2, 3, 12), 0.2)
+        responses = answered(rng.random(12) < 0.7)
         heights = log_likelihoods(items, responses, grid) - grid[:, 0] ** 2 / 2
         several += (np.diff(np.sign(np.diff(heights))) < 0).sum() > 1
         theta = estimate("map", items, responses).theta

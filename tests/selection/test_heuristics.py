@@ -17,10 +17,8 @@ def textbook_score(method, gains, member, have, bounds, given, length):
         deviation = np.maximum(lower - projected, 0) + np.maximum(projected - upper, 0)
         return gains / gains.max() - deviation.sum(1)
     if method == "wpm":
-        share, half = (
-            (have + member.mean(0) * (length - given)) / length,
-            (upper - lower) / 2 / length,
-        )
+        share = (have + member.mean(0) * (length - given)) / length
+        half = (upper - lower) / 2 / length
         x = share - (lower + upper) / 2 / length
         bent = np.where(x < 0, -half, half)
         penalty = member @ np.where(abs(x) > half, x**2 / (2 * bent) + bent / 2, x)

@@ -118,7 +118,9 @@ class TableLayout(Layout):
         if len(table) > MOST_ITEMS:
             raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
         table = self._with_ids(table)
-        columns, items, faults = table.keyed(), list[Item | None](), table.faults()
+        columns = table.keyed()
+        items = list[Item | None]()
+        faults = table.faults()
         try:
             keys = self.parameters(columns)
         except InputError as error:

@@ -37,11 +37,9 @@ class FlexMirt(base.Layout):
         faults.raise_any()
         if not (groups := dict.fromkeys(f[2] for f in records.values() if f[0] == "1")):
             raise InputError(f"{source.name}: it has no items")
-        group, items, population = (
-            options.group_among(source.name, groups),
-            dict[int, Item | None](),
-            None,
-        )
+        group = options.group_among(source.name, groups)
+        items = dict[int, Item | None]()
+        population = None
         for row, (kind, label, own, *rest) in records.items():
             with faults.at(f"{source.name}, row {row} ({label})"):
                 if own == group and kind == "1":
@@ -66,10 +64,8 @@ def _count(fields: Iterator[float], least: int, most: int, what: str) -> int:
 
 
 def _item(fields: Iterator[float]) -> Item:
-    size, model = (
-        _count(fields, 1, MOST_DIMENSIONS, "the number of factors"),
-        _count(fields, 1, 3, "the model"),
-    )
+    size = _count(fields, 1, MOST_DIMENSIONS, "the number of factors")
+    model = _count(fields, 1, 3, "the model")
     m = _count(fields, 2, 2 if model == 1 else MOST_CATEGORIES, "the number of categories")
     if model == 1:
         logit, intercept, *slopes = _take(fields, 2 + size)
@@ -78,7 +74,8 @@ def _item(fields: Iterator[float]) -> Item:
         intercepts = _take(fields, m - 1)
         item = Item(GRADED if m > 2 else DICHOTOMOUS, _take(fields, size), intercepts)
     else:
-        scoring, slopes = _contrasts(fields, m, scores=True), _take(fields, size)
+        scoring = _contrasts(fields, m, scores=True)
+        slopes = _take(fields, size)
         levels = _contrasts(fields, m, scores=False)
         item = Item(
             PARTIAL_CREDIT, slopes, (levels[1:] - levels[0]).tolist(), scoring=scoring.tolist()
@@ -90,7 +87,8 @@ def _item(fields: Iterator[float]) -> Item:
 
 def _contrasts(fields: Iterator[float], m: int, *, scores: bool) -> Floats:
     """A value for each category: a contrast matrix times its coefficients."""
-    code, k = _count(fields, 0, 2, "the contrast's code"), np.arange(m)
+    code = _count(fields, 0, 2, "the contrast's code")
+    k = np.arange(m)
     if code == 0:
         matrix = np.sin(np.pi * np.outer(k, k[:-1]) / (m - 1)).round(15)
         matrix[:, 0] = k

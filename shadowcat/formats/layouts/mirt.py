@@ -79,9 +79,13 @@ class Mirt(base.TableLayout):
         chosen = groups[options.group_among(table.source, groups)].tolist()
         numbers = values.quantities(np.isin(np.arange(len(table)), chosen)).tolist()
         items: dict[str, dict[str, str]] = {}
-        rows, moments, faults = dict[str, int](), dict[str, list[float]](), table.faults()
+        rows = dict[str, int]()
+        moments = dict[str, list[float]]()
+        faults = table.faults()
         for k in chosen:
-            id_, kind, name = ids.text[k], classes.text[k].lower(), column_key(names.text[k])
+            id_ = ids.text[k]
+            kind = classes.text[k].lower()
+            name = column_key(names.text[k])
             if kind == "grouppars":
                 moments.setdefault(name.partition(".")[0], []).append(numbers[k])
                 continue
@@ -91,7 +95,8 @@ class Mirt(base.TableLayout):
                 )
             if name in items.setdefault(id_, {}):
                 faults.add(f"{table.place(k)} (item {id_})", f"{names.text[k]} is given twice")
-            items[id_][name], _ = repr(numbers[k]), rows.setdefault(id_, table.rows[k])
+            items[id_][name] = repr(numbers[k])
+            rows.setdefault(id_, table.rows[k])
         faults.raise_any()
         keys = dict.fromkeys(name for own in items.values() for name in own)
         cells = {"ID": list(items)} | {

@@ -18,7 +18,8 @@ class Plain(base.TableLayout):
     takes, headers = ("model",), (["B"], ["B1"])
 
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
-        reading, columns = super().from_table(table, options), table.keyed()
+        reading = super().from_table(table, options)
+        columns = table.keyed()
         for key, column in () if "A" in columns else columns.items():
             values = column.numbers
             if (
@@ -57,7 +58,8 @@ class Plain(base.TableLayout):
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
         a = base.number(row, "A") if "A" in row else 1.0
-        lower, upper = base.number(row, "C" if "C" in row else "G", 0.0), base.number(row, "U", 1.0)
+        lower = base.number(row, "C" if "C" in row else "G", 0.0)
+        upper = base.number(row, "U", 1.0)
         if not (steps := base.packed(row, self._steps)):
             if lower and row.get("MODEL", [""])[0].upper() in ("1PL", "2PL", "RASCH"):
                 raise InputError(f"a {row['MODEL'][0]} item has no guessing parameter")
@@ -77,10 +79,8 @@ class Naep(base.TableLayout):
     D, headers, id_column = 1.7, (["A", "B"],), "NAEPid"
 
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
-        reading, subtest = (
-            super().from_table(table, options),
-            table.keyed().get("SUBTEST") or table.keyed().get("SUBSCALE"),
-        )
+        reading = super().from_table(table, options)
+        subtest = table.keyed().get("SUBTEST") or table.keyed().get("SUBSCALE")
         return reading if subtest is None else replace(reading, subtests=subtest.text)
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
@@ -93,7 +93,9 @@ class Naep(base.TableLayout):
         return keys
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
-        a, b, c = base.number(row, "A"), base.number(row, "B"), base.number(row, "C", 0.0)
+        a = base.number(row, "A")
+        b = base.number(row, "B")
+        c = base.number(row, "C", 0.0)
         if not (deviations := base.packed(row, self._deviations)):
             return base.dichotomous(a, b, c)
         if c:

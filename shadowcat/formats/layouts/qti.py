@@ -37,19 +37,16 @@ class Qti(base.Layout):
                 raise InputError(
                     f"{source.name}: it has no items, and no usage data such as B-Param"
                 )
-            table, places = (
-                table_of(source.name, {"ID": ids}, range(1, len(ids) + 1)),
-                _places([[i] for i in ids]),
-            )
+            table = table_of(source.name, {"ID": ids}, range(1, len(ids) + 1))
+            places = _places([[i] for i in ids])
         else:
             entries = package.entries.values()
-            table, places = (
-                package.table(),
-                _places([[e.resource, e.own, *e.references] for e in entries]),
-            )
+            table = package.table()
+            places = _places([[e.resource, e.own, *e.references] for e in entries])
 
         statistics: list[Statistics] = [{} for _ in range(len(table))]
-        faults, groups = Faults(), list(dict.fromkeys(g for own, *_ in found for g in own))
+        faults = Faults()
+        groups = list(dict.fromkeys(g for own, *_ in found for g in own))
         for target in dict.fromkeys(target for _, target, _, _ in found):
             if len(places.get(target, ())) != 1:
                 cause = (
@@ -103,7 +100,8 @@ def _parameters(
 
 
 def _values(statistics: Statistics, groups: list[str]) -> dict[str, list[float]]:
-    found, contexts = {}, [{e.get("context") for e in own} for own in statistics.values()]
+    found = {}
+    contexts = [{e.get("context") for e in own} for own in statistics.values()]
     if not set.intersection(*contexts):
         raise InputError(f"its parameters come from different contexts, among {listing(groups)}")
     for letter, elements in statistics.items():

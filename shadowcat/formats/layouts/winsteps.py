@@ -70,7 +70,8 @@ class Winsteps(base.TableLayout):
 
 def _fixed(name: str, lines: list[str], header: int) -> Table:
     """A name may hold spaces, so it is cut by its column."""
-    headings, at = lines[header].lstrip("; ").split()[: len(_FIRST)], lines[header].find("NAME")
+    headings = lines[header].lstrip("; ").split()[: len(_FIRST)]
+    at = lines[header].find("NAME")
     body = {k + 1: line for k, line in enumerate(lines) if k > header and line.strip("; \x1a")}
     fields = [line.lstrip("; ").split() + [""] * len(headings) for line in body.values()]
     cells = {heading: [own[k] for own in fields] for k, heading in enumerate(headings)}

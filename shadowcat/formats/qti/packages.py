@@ -76,7 +76,8 @@ class Package:
         if not entries:
             raise InputError(f"{self.name}: the manifest lists no items")
         several = {key for entry in entries for key, own in entry.values.items() if len(own) > 1}
-        cells, spelt = {"ID": [entry.id for entry in entries]}, dict[str, str]()
+        cells = {"ID": [entry.id for entry in entries]}
+        spelt = dict[str, str]()
         for row, entry in enumerate(entries):
             for key, own in entry.values.items():
                 # Joined into one cell, several values would each escape a comparison.

@@ -64,7 +64,8 @@ def _passage_hurdles(
     for s in range(len(used)):
         entered += used[s] > 0
         if used[s] == 0 and stock[s] >= plan.fewest_items[s]:
-            fresh, smallest = fresh + 1, min(smallest, plan.fewest_items[s])
+            fresh = fresh + 1
+            smallest = min(smallest, plan.fewest_items[s])
             largest = max(largest, min(plan.most_items[s], stock[s]))
     # Whether this slot is meant for a passage, and how many later ones are.
     kind = scheduled = plan.window[plan.length - slots, 2]
@@ -83,7 +84,8 @@ def _passage_hurdles(
         last = min(int(plan.most_passages) - entered - enters, fresh - enters)
         fits, punctual = False, scheduled < 0
         for more in range(first, last + 1):
-            needed, offered = owed + (more * smallest if more else 0.0), room + more * largest
+            needed = owed + (more * smallest if more else 0.0)
+            offered = room + more * largest
             fits |= needed <= slots - 1 <= offered + stock[-1] - alone
             punctual |= needed <= scheduled <= offered
             if needed >= slots:

@@ -34,7 +34,8 @@ class Heuristic(ABC):
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         given, steering = standing.responses.items, offer.steering
         quotas, plan = self._view(max(self._setting.lengths.start, len(given) + 1))
-        now, open_ = tally(quotas, plan.passage, given), plan.allowed.copy()
+        now = tally(quotas, plan.passage, given)
+        open_ = plan.allowed.copy()
         close_passed(plan.passage, plan.rank, given[offer.known :], open_)
         pool = self._whole_bank if offer.pool is None else offer.pool
         barrier = barriers(plan, quotas, now, given, pool, open_)

@@ -18,12 +18,14 @@ def choose(
     that many of its best, and by its own quotas.
     """
     n = len(eligible)
-    passages, current = len(merit) - n, plan.passage[given[-1]] if len(given) else -1
+    passages = len(merit) - n
+    current = plan.passage[given[-1]] if len(given) else -1
     depth = 1
     for s in range(passages):
         depth = max(depth, int(min(plan.fewest_items[s], plan.length)))
     # The best items of each passage in descending order; last, the best lone item.
-    tops, leaders = np.full((passages + 1, depth), -np.inf), np.full(passages + 1, -1)
+    tops = np.full((passages + 1, depth), -np.inf)
+    leaders = np.full(passages + 1, -1)
     for i in range(n):
         if eligible[i]:
             s, score = plan.passage[i], worth[i] + merit[i] - _MISS * misses[i]

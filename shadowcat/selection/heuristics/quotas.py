@@ -73,7 +73,9 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
     quotas, enemies = ProgramBuilder(), ProgramBuilder()
     quotas.add_columns(columns)
     enemies.add_columns(columns)
-    allowed, forced, facts = np.ones(columns), np.zeros(columns), []
+    allowed = np.ones(columns)
+    forced = np.zeros(columns)
+    facts = []
     fewest, most = 0.0, float(len(bank.passages))
     for constraint in blueprint.constraints:
         rule, members = constraint.rule, blueprint.columns(constraint)
@@ -151,7 +153,9 @@ def _schedule(rank: Ints, inside: Bools, example: Ints, length: int) -> Ints:
 
 def _paced(rows: Program, facts: Floats, structure: Structure, passages: int) -> Quotas:
     """Work out what later slots can add, from the columns that each is scheduled to draw on."""
-    matrix, n, rank = rows.matrix, len(structure.rank), structure.rank
+    matrix = rows.matrix
+    n = len(structure.rank)
+    rank = structure.rank
     weight, hard, bundle, of_passages = np.ascontiguousarray(facts.T)
     by_column, open_ = matrix.tocsc(), structure.allowed > 0
     slots = np.zeros((3, structure.length + 2, matrix.shape[0]))

@@ -24,7 +24,8 @@ class Tally(NamedTuple):
 @kernel
 def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
     have, lower = np.zeros(len(quotas.lower)), quotas.lower.copy()
-    seen, entered = np.zeros(len(quotas.memberships.start), np.bool_), 0
+    seen = np.zeros(len(quotas.memberships.start), np.bool_)
+    entered = 0
     for item in given:
         for column in (item, len(passage) + passage[item] if passage[item] >= 0 else item):
             if not seen[column]:
@@ -70,7 +71,8 @@ def appraise(quotas: Quotas, now: Tally, pulls: Floats, sway: float) -> tuple[Fl
     size = len(quotas.memberships.start) - 1
     misses, merit = np.zeros(size), np.zeros(size)
     for row in range(len(pulls)):
-        weight, outside = quotas.weight[row], _certain_miss(quotas, now, row, 0.0)
+        weight = quotas.weight[row]
+        outside = _certain_miss(quotas, now, row, 0.0)
         entries = range(quotas.members.start[row], quotas.members.start[row + 1])
         if quotas.counts[row]:
             miss = weight * (_certain_miss(quotas, now, row, 1.0) - outside)

@@ -36,7 +36,8 @@ def _penalties(quotas: Quotas, now: Tally) -> tuple[Floats, Floats, Floats]:
     penalties, short, full = np.zeros((3, len(now.have)))
     for row in range(len(now.have)):
         slots = max(quotas.slots[row], 1.0)
-        lower, upper = max(now.lower[row], 0.0) / slots, min(quotas.upper[row] / slots, 1.0)
+        lower = max(now.lower[row], 0.0) / slots
+        upper = min(quotas.upper[row] / slots, 1.0)
         share = (now.have[row] + now.upcoming[row] + now.expected[row]) / slots
         half = max(upper - lower, 1 / slots) / 2  # An exact quota gets half an item each way.
         off = share - (lower + upper) / 2

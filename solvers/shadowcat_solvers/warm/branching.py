@@ -17,7 +17,9 @@ def choose_branch(lp: Relaxation, shape: Shape, history: Floats) -> int:
             continue
         score = value * _unit_loss(history, j, 0) * (1 - value) * _unit_loss(history, j, 1)
         if best < 0 or (shape.priority[j], score) > (best_priority, best_score):
-            best, best_priority, best_score = int(j), shape.priority[j], score
+            best = int(j)
+            best_priority = shape.priority[j]
+            best_score = score
     return best
 
 

@@ -16,7 +16,8 @@ def current_point(lp: Relaxation, binary: Bools) -> tuple[Ints, Floats]:
         if lp.upper[j] > 0:
             value = min(max(lp.value[j], lp.lower[j]), lp.upper[j])
             if value > (0.5 if binary[j] else 1e-12):
-                lp.queue[size], lp.ratios[size] = j, 1.0 if binary[j] else value
+                lp.queue[size] = j
+                lp.ratios[size] = 1.0 if binary[j] else value
                 size += 1
     columns, values = np.empty(size, np.int64), np.empty(size)
     for c in range(size):

@@ -13,10 +13,15 @@ def load_round(lp: Relaxation, shape: Shape, round_: Round) -> float:
 
     The unit is the largest gain, since beside a huge penalty all gains would look like noise.
     """
-    n, free, crossed, gain, penalty = len(lp.cost), 0, False, 0.0, 1e-300
+    n = len(lp.cost)
+    free = 0
+    crossed = False
+    gain = 0.0
+    penalty = 1e-300
     lp.counts[HELD] = 0
     for j in range(n):
-        gain, penalty = max(gain, round_.objective[j]), max(penalty, -round_.objective[j])
+        gain = max(gain, round_.objective[j])
+        penalty = max(penalty, -round_.objective[j])
     unit = max(gain, 1e-5 * penalty)
     for j in range(n):
         lp.cost[j] = round_.objective[j] * (1 / unit)

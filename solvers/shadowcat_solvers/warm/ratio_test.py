@@ -22,7 +22,8 @@ def choose_entering(a: Matrix, lp: Relaxation, sign: float, violation: float) ->
     for f in range(free + lp.counts[TIGHT]):
         j = lp.free[f] if f < free else np.uint32(n + lp.tight[f - free])
         travel = lp.lower[j] + lp.upper[j] - 2 * lp.value[j]
-        effect, steepness = sign * lp.alpha[j] * travel, abs(lp.alpha[j])
+        effect = sign * lp.alpha[j] * travel
+        steepness = abs(lp.alpha[j])
         near = abs(lp.reduced[j]) <= furthest * steepness
         if (effect > 0) & near & (steepness > _SMALLEST_PIVOT):
             if j < n and lp.place[j] >= 0:

@@ -73,11 +73,9 @@ def search(
         candidate = _judged(a, lp, rounded[0], rounded[1], gap)
         best = candidate if candidate.value > best.value else best
     if bound > _cutoff(lp, best):
-        root, reduced, history = (
-            save_node(lp),
-            lp.reduced.copy(),
-            np.zeros((len(lp.cost) + 1, 2, 2)),
-        )
+        root = save_node(lp)
+        reduced = lp.reduced.copy()
+        history = np.zeros((len(lp.cost) + 1, 2, 2))
         scale = worth(lp, rounded[0], rounded[1])[1]
         reach = max(_FIRST_REACH, 2 * gap)
         while ceiling > _cutoff(lp, best):
@@ -150,7 +148,8 @@ def _explore(
             found = _judged(a, lp, columns, values, gap)
             if _cutoff(lp, found) < bound - _ROUNDING * abs(bound):
                 break  # The numbers have drifted.
-            best, bound = found if found.value > best.value else best, -np.inf
+            best = found if found.value > best.value else best
+            bound = -np.inf
             cutoff = max(floor, _cutoff(lp, best))
 
         if bound > cutoff:
