@@ -40,7 +40,7 @@ def test_links_between_pages_lead_somewhere():
 @pytest.mark.parametrize(
     ("script", "arguments", "made"),
     [
-        ("severe.py", ["-n", "2"], "wpm/summary.json"),
+        ("tight_blueprint.py", ["-n", "2"], "wpm/summary.json"),
         ("stop_rules.py", ["--banks", "1"], "ml-rules.png"),
     ],
 )

@@ -34,10 +34,11 @@ def mend(blueprint: Blueprint, nodes: int) -> list[Change]:
     best = _changes(blueprint, set(blueprint.rules), nodes)
     # The search pays for each item missed, but a user pays once for a rule. So the changes may
     # cost less without one of them.
-    for rule in list(best)[:_MOST_RETRIES] if len(best) > 1 else ():
-        fewer = _changes(blueprint, best.keys() - {rule}, nodes) if rule in best else {}
-        if fewer and sum(c for _, c in fewer.values()) <= sum(c for _, c in best.values()):
-            best = fewer
+    if len(best) > 1:
+        for rule in list(best)[:_MOST_RETRIES]:
+            fewer = _changes(blueprint, best.keys() - {rule}, nodes) if rule in best else {}
+            if fewer and sum(c for _, c in fewer.values()) <= sum(c for _, c in best.values()):
+                best = fewer
     return [change for change, _ in best.values()]
 
 

@@ -73,7 +73,7 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
 def pairs(table: Attributes, name: str) -> dict[str, Ints]:
     """Each row with each of the ids that its cell lists."""
     column = table[name]
-    found = set[tuple[int, int]]()
+    found: set[tuple[int, int]] = set()
     faults = Faults()
     for row, cell in enumerate(column.text):
         for part in [cell] if cell in table.index else re.split(r"[,;|\n]", cell):
@@ -95,10 +95,13 @@ def pairs(table: Attributes, name: str) -> dict[str, Ints]:
 def groups(column: Column, among: Bools, place: str, *, from_file: bool) -> dict[str, Ints]:
     """The chosen members of each of the column's values."""
     found = column.groups()
-    for spellings in () if column.identifies else column.spellings.values():
-        if len(spellings) > 1:
-            both = " and ".join(map(repr, sorted(spellings)))
-            raise InputError(f"{column.name} holds {both}; spell them alike, or more differently")
+    if not column.identifies:
+        for spellings in column.spellings.values():
+            if len(spellings) > 1:
+                both = " and ".join(map(repr, sorted(spellings)))
+                raise InputError(
+                    f"{column.name} holds {both}; spell them alike, or more differently"
+                )
     if column.numeric and not column.identifies:
         for members in found.values():
             if len(texts := {column.text[i] for i in members}) > 1:

@@ -72,7 +72,7 @@ def check(
             [
                 r.id,
                 r.meaning,
-                f"{r.matches} {r.of}" + f" in {len(r.groups)} groups" * bool(r.groups),
+                f"{r.matches} {r.of}" + (f" in {len(r.groups)} groups" if r.groups else ""),
             ]
             for r in found.rules
         ]

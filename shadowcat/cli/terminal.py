@@ -76,7 +76,7 @@ def progress_bars() -> Iterator[Callback]:
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bars = Progress(*columns, console=Console(stderr=True))
-    tasks = dict[str, TaskID]()
+    tasks: dict[str, TaskID] = {}
 
     def advance(name: str, done: int, total: int) -> None:
         if name not in tasks:

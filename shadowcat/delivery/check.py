@@ -79,9 +79,8 @@ def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> 
         [design.bank.ids[i] for i in items if design.bank.attributes.scored[i]]
         for items in unusable_items(prober)
     )
-    lines.append(
-        f"Items that can never be given: {len(never)}{f' ({listing(never)})' * bool(never)}."
-    )
+    which = f" ({listing(never)})" if never else ""
+    lines.append(f"Items that can never be given: {len(never)}{which}.")
     if open_items:
         lines.append(f"Items for which that search timed out: {listing(open_items)}.")
 
@@ -92,7 +91,7 @@ def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> 
         length = setting.lengths.start if len(setting.lengths) == 1 else None
         floor = exposure_floor(prober, limits, length)
         lowest, reached = rounded_up(floor.proven), rounded_up(floor.reached)
-        found = f" or more; the best mix of tests found has {reached:g}" * (reached > lowest)
+        found = f" or more; the best mix of tests found has {reached:g}" if reached > lowest else ""
         lines.append(f"The lowest reachable top exposure rate is {lowest:g}{found}.")
     return Check(True, "\n".join(lines), [], [], rules, lengths, never, lowest, reached)
 

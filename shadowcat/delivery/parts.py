@@ -57,8 +57,9 @@ def require_known(
     """Refuse a key that is not built in, unless a chosen or an installed part takes it."""
     unknown = set(section.model_extra or ()).difference(besides, *map(_keywords, chosen))
     for group in groups:
-        for part in group if unknown else ():
-            unknown -= set(_keywords(named(group.group, part, group)))
+        if unknown:
+            for part in group:
+                unknown -= set(_keywords(named(group.group, part, group)))
     for key in sorted(unknown):
         raise InputError(no_such_key(f"{name}.{key}", Settings))
 

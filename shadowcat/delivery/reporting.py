@@ -92,10 +92,11 @@ class Reporter:
     def true_classes(self, abilities: Floats) -> Columns:
         """The decisions and levels that these abilities deserve."""
         found, classifier = {}, self._design.classifier
-        for scale in classifier.scales if classifier else ():
-            if classifier and len(scale.cuts):
-                classes = np.searchsorted(scale.cuts, abilities @ scale.weights, "right")
-                found[f"correct_decision{scale.suffix}"] = _named(classes, classifier.labels)
+        if classifier:
+            for scale in classifier.scales:
+                if len(scale.cuts):
+                    classes = np.searchsorted(scale.cuts, abilities @ scale.weights, "right")
+                    found[f"correct_decision{scale.suffix}"] = _named(classes, classifier.labels)
         for scale in self._scales:
             if self._stated and len(scale.cuts):
                 levels = np.searchsorted(

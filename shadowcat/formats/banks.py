@@ -145,10 +145,11 @@ def bank_of(
     faults.raise_any()
     parameters = Items.of([item or Item(DICHOTOMOUS, [1.0] * size, [0.0]) for item in items])
 
-    for key, column in () if attributes is None else _joined(attributes, ids).items():
-        if key in columns and key not in reading.parameters:
-            _require_same(columns[key], column)
-        columns[key] = column
+    if attributes is not None:
+        for key, column in _joined(attributes, ids).items():
+            if key in columns and key not in reading.parameters:
+                _require_same(columns[key], column)
+            columns[key] = column
     if "STID" in columns:
         text = ["" if cell in MISSING else cell for cell in columns["STID"].text]
         columns["STID"] = replace(columns["STID"], text=text, identifies=True)

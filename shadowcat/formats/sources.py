@@ -17,7 +17,7 @@ class Renaming:
 
     def __init__(self, columns: Mapping[str, str] | None) -> None:
         self._stated = dict(columns or {})
-        self._seen = dict[str, str]()
+        self._seen: dict[str, str] = {}
         self.names = {column_key(theirs): ours for ours, theirs in self._stated.items()}
 
     def __call__(self, table: Table) -> Table:

@@ -64,7 +64,7 @@ def too_many(blueprint: Blueprint, count: int, sharing: Sharing, nodes: int) -> 
             lines.append(f"  {key}: {words.format(getattr(sharing, field))}")
             if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), raised):
                 changes.append(Change(key, None, least, f"{key} of at least {least}"))
-    shorter = ", or a lower stop.length" * ("stop.length" in ids)
+    shorter = ", or a lower stop.length" if "stop.length" in ids else ""
     lines.append(f"It takes {', or '.join(change.words for change in changes)}{shorter}.")
     lines.append("Those are proven limits; near them, there may still be no solution.")
     return InfeasibleError("\n".join(lines), ids, changes)

@@ -67,9 +67,10 @@ class Search:
         model = self.model
         gap = self._limits.gap / (4 if len(aims) > 1 else 20)
         beside = [Block(aims[0]), *averaged(aims[1:])]
-        for among in (self._core(relaxed), None) if self._beside and len(beside) <= 3 else ():
-            if found := self._solve(model.join(beside, settled, among), gap, quick=True)[0]:
-                return found[0]
+        if self._beside and len(beside) <= 3:
+            for among in (self._core(relaxed), None):
+                if found := self._solve(model.join(beside, settled, among), gap, quick=True)[0]:
+                    return found[0]
         self._beside = False  # What failed for this form would cost as much for the next.
         # Alone, it takes no more than its share, and pays for each item what the rest would lose.
         share = (relaxed.bound, relaxed.prices) if len(aims) > 1 else None

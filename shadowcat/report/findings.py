@@ -53,7 +53,7 @@ def _validity(facts: Facts) -> str:
         return "Every test meets every rule" + (", in all variants." if len(facts) > 1 else ".")
     rest = {name: own for name, own in facts.items() if name not in valid}
     start = f"Every test meets every rule under {names(valid)}. Otherwise the" if valid else "The"
-    where = f" ({next(iter(rest))})" * (len(rest) == 1 < len(facts))
+    where = f" ({next(iter(rest))})" if len(rest) == 1 < len(facts) else ""
     span = _span(rest, "valid_tests", share)
     return f"{start} share of tests that meet every rule is {span}{where}."
 

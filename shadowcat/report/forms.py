@@ -43,7 +43,8 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     worst = min(facts["worths"])
     bound = facts["bound"]
     gap = facts["gap"]
-    at += ", with the price of soft rules" * bool(len(missed))
+    if len(missed):
+        at += ", with the price of soft rules"
     subject = "The form" if count == 1 else f"Each of the {count} forms"
     found = [f"{subject} has {len(tables['forms']) // count} items and meets {valid}."]
     if facts["targets"]:
@@ -80,7 +81,7 @@ def curve_plot(table: pd.DataFrame, curve: str) -> Figure:
     y = (
         "Expected score"
         if name == curve
-        else "Information" + f" ({label(name, 24)})" * (len(known) > 2)
+        else "Information" + (f" ({label(name, 24)})" if len(known) > 2 else "")
     )
     return lines(
         series, "Ability" if x == "ability" else "SDs from the mean, on every dimension", y
@@ -92,9 +93,8 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
     kind = "pool" if "pools" in tables else "form"
     plots = [curve_plot(curves, curve) for curve in [*curves.columns[3:], "expected_score"]]
     marked = bool(facts["targets"]) and kind == "form" and "ability" in curves
-    for k, (at, target) in enumerate(
-        zip(facts["at"], facts["targets"], strict=True) if marked else ()
-    ):
+    targets = list(zip(facts["at"], facts["targets"], strict=True)) if marked else []
+    for k, (at, target) in enumerate(targets):
         axes = plots[-1 if facts["objective"] == "target-score" else 0].axes[0]
         axes.plot(
             np.ravel(at),
@@ -121,7 +121,7 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
     sections = [
         Section(
             "Curves",
-            "Crosses mark the targets." * marked,
+            "Crosses mark the targets." if marked else "",
             plots,
             lines=[name.replace("form", kind) for name in titles],
         ),

@@ -120,7 +120,9 @@ class Plots:
         }
         height = 1 + 0.11 * min(len(order), 80)
         with drawing(
-            "Round", "Item" + "s, those given first" * (len(order) > 80), (5.4, max(height, 2.6))
+            "Round",
+            "Item" + ("s, those given first" if len(order) > 80 else ""),
+            (5.4, max(height, 2.6)),
         ) as (figure, axes):
             side = min(6.5, 270 / table["round"].max(), 600 / len(order))
             for name, (which, colour) in kinds.items():

@@ -139,7 +139,7 @@ def _plotted(variants: Mapping[str, Variant], total: int) -> list[Section]:
         Section(
             "Error by ability",
             "In bands half an SD wide. Bands with very few examinees are left out."
-            + f" The plots show the first {len(names)} variants." * (total > len(names)),
+            + (f" The plots show the first {len(names)} variants." if total > len(names) else ""),
             by_ability,
             lines=names,
         ),

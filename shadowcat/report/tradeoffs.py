@@ -54,14 +54,16 @@ def cells(table: pd.DataFrame, folded: str = "") -> Table:
 
 def tradeoff_page(facts: dict[str, Any], table: pd.DataFrame, quintiles: pd.DataFrame) -> str:
     rules, middle = list(table["rule"].unique()), midway(table)
+    advice = "To use a rule, put its threshold under its key."
+    if "mixed_true" in rules:
+        advice += (
+            " A mixed rule takes, for each quintile of ability, the rule that did best on other "
+            "examinees; its threshold is the length aimed at."
+        )
     sections = [
         Section(
             "At the middle length",
-            "To use a rule, put its threshold under its key. "
-            + ("mixed_true" in rules)
-            * "A mixed rule takes, for each quintile "
-            "of ability, the rule that did best on other examinees; its threshold is the length "
-            "aimed at.",
+            advice,
             tables=[cells(middle), cells(table, "Every threshold")],
         ),
         Section(

@@ -76,7 +76,9 @@ class Shadow:
         if (plan := self._plan(given, summed, offer, before)) is None:
             return None
         candidates = deliverable(*self._sequence, given, offer.known, plan.items)
-        engine = plan.solution.engine + " (at its limit)" * (plan.solution.stop is Stop.LIMIT)
+        engine = plan.solution.engine
+        if plan.solution.stop is Stop.LIMIT:
+            engine += " (at its limit)"
         choice = self._pick(candidates, gains, standing, offer, Memo(plan, len(given)), engine)
         if choice is not None and self._refresh.stages:
             return choice._replace(stage=self._stage(choice, gains, standing, offer))

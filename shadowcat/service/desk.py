@@ -177,7 +177,7 @@ class Desk:
         with self._database.reading() as connection:
             row: Row[Any] | None = connection.execute(query, keys).first()
         if row is None:  # Another client's is not told from one that does not exist.
-            raise Refusal(404, f"there is no such section{' or session' * bool(session)}")
+            raise Refusal(404, f"there is no such {'section or session' if session else 'section'}")
         return row
 
     def _engine(self, row: Row[Any]) -> tuple[Engine, RequestStore]:

@@ -36,8 +36,8 @@ def exported(database: Database, id_: int, out: Path, *, overwrite: bool) -> Sim
         ids = [row.id for row in listed if row.answers]
     if not ids:
         raise InputError(f"no session of design {id_} has an answer yet")
-    about = list[dict[str, Any]]()
-    received = list[tuple[Any, ...]]()
+    about: list[dict[str, Any]] = []
+    received: list[tuple[Any, ...]] = []
 
     def records() -> Iterator[Record]:
         for first in range(0, len(ids), _BATCH):

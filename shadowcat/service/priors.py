@@ -32,7 +32,7 @@ def start_arguments(
     ]
     names += [f"{kind}_{name}" for kind in ("prior", "prior_sd") for name in design.dimensions]
     known = {column_key(name).replace(".", ""): name for name in names}
-    stated = dict[str, str]()
+    stated: dict[str, str] = {}
     for key, value in data:
         name = known.get(column_key(key).replace(".", ""))
         if name is None and key.lower().startswith("prior_"):

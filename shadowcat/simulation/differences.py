@@ -40,8 +40,9 @@ def _shares(examinees: pd.DataFrame, dimensions: list[str]) -> dict[str, Floats]
     if f"true_{dimensions[0]}" in examinees:
         errors = matrix(examinees, "estimate", dimensions) - matrix(examinees, "true", dimensions)
         found |= {"rmse": root_mean((errors**2).mean(1)), "bias": errors.mean(1)}
-        for name, own in zip(dimensions, errors.T, strict=True) if len(dimensions) > 1 else ():
-            found |= {f"rmse_{name}": root_mean(own**2), f"bias_{name}": own}
+        if len(dimensions) > 1:
+            for name, own in zip(dimensions, errors.T, strict=True):
+                found |= {f"rmse_{name}": root_mean(own**2), f"bias_{name}": own}
     violations = examinees["violations"].to_numpy(float)
     return found | {
         "rms_se": root_mean((matrix(examinees, "se", dimensions) ** 2).mean(1)),
@@ -57,8 +58,9 @@ def differences(
 ) -> pd.DataFrame:
     base, rows = _shares(examinees[baseline], dimensions), []
     for name, table in examinees.items():
-        for figure, own in _shares(table, dimensions).items() if name != baseline else ():
-            if figure in base:
-                gaps = own - base[figure]
-                rows.append((name, baseline, figure, gaps.mean(), standard_error(gaps)))
+        if name != baseline:
+            for figure, own in _shares(table, dimensions).items():
+                if figure in base:
+                    gaps = own - base[figure]
+                    rows.append((name, baseline, figure, gaps.mean(), standard_error(gaps)))
     return pd.DataFrame(rows, columns=["variant", "baseline", "figure", "difference", "se"])

@@ -107,14 +107,13 @@ class Options(NamedTuple):
 def prepare(design: Design, people: People) -> Prepared:
     """Refuses a blueprint, or an examinee's pool, that leaves no valid test."""
     prepared, checked = Prepared(design), set()
-    for label, pool in (
-        () if people.pools is None else zip(people.labels, people.pools, strict=True)
-    ):
-        if pool is not None and id(pool) not in checked:
-            checked.add(id(pool))
-            require_test(
-                prepared.stepper.prober, {f"pool of {label}": ~pool}, np.empty(0, np.int64)
-            )
+    if people.pools is not None:
+        for label, pool in zip(people.labels, people.pools, strict=True):
+            if pool is not None and id(pool) not in checked:
+                checked.add(id(pool))
+                require_test(
+                    prepared.stepper.prober, {f"pool of {label}": ~pool}, np.empty(0, np.int64)
+                )
     return prepared
 
 

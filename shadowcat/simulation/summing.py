@@ -22,7 +22,7 @@ class Summing:
     ) -> None:
         self._name, self._heading, self._design = name, heading, stepper.design
         self._tally = Tally(stepper, people)
-        self.tables = dict[str, pd.DataFrame]()
+        self.tables: dict[str, pd.DataFrame] = {}
 
     def in_memory(self, records: Iterable[Record]) -> Simulation:
         responses = pd.DataFrame(join(list(self._responses(records))))

@@ -23,7 +23,7 @@ class Tally:
         self._design, self._people, self._done = stepper.design, people, 0
         self._accuracy, self.use = Accuracy(self._design), BankUse(self._design)
         self._attainment = Attainment(stepper.auditor)
-        self._examinees = list[Columns]()
+        self._examinees: list[Columns] = []
         self._waits = np.zeros(len(_WAITS) + 1, np.int64)
         self._seconds = 0.0
         self._plans: dict[str, pd.DataFrame] = {}

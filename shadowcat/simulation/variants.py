@@ -32,7 +32,8 @@ def variants_of(design: Design, grid: Mapping[str, Sequence[Any]]) -> dict[str, 
     variants: dict[str, Design] = {}
     for values in combinations:
         name = "_".join(map(_label, grid, values))[:200]
-        name += "_" * (name.casefold() in (REPORT, SUMMARY, f"{STUDY[0]}.csv"))
+        if name.casefold() in (REPORT, SUMMARY, f"{STUDY[0]}.csv"):
+            name += "_"
         if name.casefold() in map(str.casefold, variants):
             raise InputError(f"two variants would be named {name!r}; is a value repeated?")
         variants[name] = variant = design.varied(dict(zip(grid, values, strict=True)))

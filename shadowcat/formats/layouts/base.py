@@ -119,7 +119,7 @@ class TableLayout(Layout):
             raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
         table = self._with_ids(table)
         columns = table.keyed()
-        items = list[Item | None]()
+        items: list[Item | None] = []
         faults = table.faults()
         try:
             keys = self.parameters(columns)

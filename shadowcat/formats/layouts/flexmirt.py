@@ -38,7 +38,7 @@ class FlexMirt(base.Layout):
         if not (groups := dict.fromkeys(f[2] for f in records.values() if f[0] == "1")):
             raise InputError(f"{source.name}: it has no items")
         group = options.group_among(source.name, groups)
-        items = dict[int, Item | None]()
+        items: dict[int, Item | None] = {}
         population = None
         for row, (kind, label, own, *rest) in records.items():
             with faults.at(f"{source.name}, row {row} ({label})"):

@@ -45,7 +45,8 @@ class Catsim(base.TableLayout):
         return _by_position(columns, "B", "AB", "ABC", "ABCD")
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
-        return base.dichotomous(*[1.0] * (len(row) == 1), *(base.number(row, key) for key in row))
+        values = [base.number(row, key) for key in row]
+        return base.dichotomous(1.0, *values) if len(values) == 1 else base.dichotomous(*values)
 
 
 class CatR(base.TableLayout):

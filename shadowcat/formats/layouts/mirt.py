@@ -79,8 +79,8 @@ class Mirt(base.TableLayout):
         chosen = groups[options.group_among(table.source, groups)].tolist()
         numbers = values.quantities(np.isin(np.arange(len(table)), chosen)).tolist()
         items: dict[str, dict[str, str]] = {}
-        rows = dict[str, int]()
-        moments = dict[str, list[float]]()
+        rows: dict[str, int] = {}
+        moments: dict[str, list[float]] = {}
         faults = table.faults()
         for k in chosen:
             id_ = ids.text[k]

@@ -20,18 +20,19 @@ class Plain(base.TableLayout):
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
         reading = super().from_table(table, options)
         columns = table.keyed()
-        for key, column in () if "A" in columns else columns.items():
-            values = column.numbers
-            if (
-                key not in [*reading.parameters, "ID"]
-                and (values % 1 > 0).any()
-                and (values > 0).all()
-                and 0.6 < np.median(values) < 4
-            ):
-                raise InputError(
-                    f"{table.source}: there is no column a. If {column.name} is the slope, rename "
-                    "it; if every slope is 1, add a column a"
-                )
+        if "A" not in columns:
+            for key, column in columns.items():
+                values = column.numbers
+                if (
+                    key not in [*reading.parameters, "ID"]
+                    and (values % 1 > 0).any()
+                    and (values > 0).all()
+                    and 0.6 < np.median(values) < 4
+                ):
+                    raise InputError(
+                        f"{table.source}: there is no column a. If {column.name} is the slope, "
+                        "rename it; if every slope is 1, add a column a"
+                    )
         return reading
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:

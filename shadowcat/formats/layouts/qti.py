@@ -56,14 +56,13 @@ class Qti(base.Layout):
         faults.raise_any()
         for _, target, letter, element in found:
             statistics[min(places[target])].setdefault(letter, []).append(element)
-        items = list[Item | None]()
-        for statistic in (
-            () if sloped or not found else (s for root in usage.values() for s in root)
-        ):
-            if re.fullmatch(base.SLOPE, column_key(name := statistic.get("name", ""))):
-                raise InputError(
-                    f"{source.name}: there is no A-Param; if {name} is the slope, call it that"
-                )
+        items: list[Item | None] = []
+        if found and not sloped:
+            for statistic in (s for root in usage.values() for s in root):
+                if re.fullmatch(base.SLOPE, column_key(name := statistic.get("name", ""))):
+                    raise InputError(
+                        f"{source.name}: there is no A-Param; if {name} is the slope, call it that"
+                    )
         for id_, own in zip(table.need("ID").text, statistics, strict=True):
             with faults.at(f"{source.name} (item {id_})"):
                 items.append(_item(id_, _values(own, groups), sloped, options) if own else None)
@@ -86,17 +85,13 @@ def _parameters(
     for file, root in usage.items():
         for statistic in root:
             name = _PARAMETER.fullmatch(statistic.get("name", "").strip().upper())
-            for target in children(statistic, "targetobject") if name else ():
-                if name and target.get("objectType", "item") == "item":
-                    letter = name[1] + " for a part of the item" * bool(
-                        target.get("partIdentifier")
-                    )
-                    yield (
-                        (file, statistic.get("context", file)),
-                        target.get("identifier", ""),
-                        letter,
-                        statistic,
-                    )
+            if name is None:
+                continue
+            groups = file, statistic.get("context", file)
+            for target in children(statistic, "targetobject"):
+                if target.get("objectType", "item") == "item":
+                    part = " for a part of the item" if target.get("partIdentifier") else ""
+                    yield groups, target.get("identifier", ""), name[1] + part, statistic
 
 
 def _values(statistics: Statistics, groups: list[str]) -> dict[str, list[float]]:

@@ -77,7 +77,7 @@ class Package:
             raise InputError(f"{self.name}: the manifest lists no items")
         several = {key for entry in entries for key, own in entry.values.items() if len(own) > 1}
         cells = {"ID": [entry.id for entry in entries]}
-        spelt = dict[str, str]()
+        spelt: dict[str, str] = {}
         for row, entry in enumerate(entries):
             for key, own in entry.values.items():
                 # Joined into one cell, several values would each escape a comparison.
@@ -159,12 +159,15 @@ class Package:
                 entry.add("SECTION", name)
                 for token in reference.get("category", "").split():
                     entry.add("CATEGORY", token)
-                required += [entry] * (reference.get("required") in ("true", "1"))
+                if reference.get("required") in ("true", "1"):
+                    required.append(entry)
             # An adaptive section's selection has children, and its count is a placeholder.
-            for selection in children(section, "selection") if flat and own else ():
-                if len(selection) == 0:
-                    self._quotas.append((name, "Number", own, selection.get("select", "")))
-                    self._quotas += [(f"{name} required", "Include", required, "")] * bool(required)
+            if flat and own:
+                for selection in children(section, "selection"):
+                    if len(selection) == 0:
+                        self._quotas.append((name, "Number", own, selection.get("select", "")))
+                        if required:
+                            self._quotas.append((f"{name} required", "Include", required, ""))
 
     def rules(self) -> list[list[str]]:
         return [

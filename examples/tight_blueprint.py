@@ -1,6 +1,6 @@
 """Compares the selection methods on a generated bank under crossed, tight rules.
 
-python examples/severe.py --out DIR [-n 500]
+python examples/tight_blueprint.py --out DIR [-n 500]
 """
 
 import argparse
