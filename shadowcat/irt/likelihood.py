@@ -43,55 +43,56 @@ def log_likelihood(items: Items, responses: Responses, theta: Floats, table: Flo
 
 
 @routine
-def log_prior(mean: Floats, precision: Floats, theta: Floats) -> float:
-    total = 0.0
+def fill_information(
+    items: Items, chosen: Ints, theta: Floats, precision: Floats, total: Floats, table: Floats
+) -> None:
     for j in range(len(theta)):
         for k in range(len(theta)):
-            total -= (theta[j] - mean[j]) * precision[j, k] * (theta[k] - mean[k]) / 2
-    return total
-
-
-@allocating
-def information_in(items: Items, chosen: Ints, theta: Floats, precision: Floats) -> Floats:
-    """The chosen items' expected information, added to ``precision``."""
-    total, table = precision.copy(), curve_table(items)
+            total[j, k] = precision[j, k]
     for i in chosen:
         add_outer(total, weight(items, i, project(items, i, theta), table), items.slopes[i])
-    return total
 
 
 @kernel
 def information(items: Items, chosen: Ints, theta: Floats, precision: Floats) -> Floats:
-    return information_in(items, chosen, theta, precision)
+    """The chosen items' expected information, added to ``precision``."""
+    total = np.empty(precision.shape)
+    fill_information(items, chosen, theta, precision, total, curve_table(items))
+    return total
 
 
 @allocating
 def log_likelihoods_in(items: Items, responses: Responses, points: Floats) -> Floats:
     """At many abilities, each a column of ``points``."""
     result = np.empty(points.shape[1])
-    z = np.empty(_AT_ONCE)
-    product = np.empty(_AT_ONCE)
-    chances = np.empty((items.intercepts.shape[1] + 1, _AT_ONCE))
+    work = np.empty((items.intercepts.shape[1] + 3, min(len(result), _AT_ONCE)))
     for first in range(0, len(result), _AT_ONCE):
-        logs = result[first : first + _AT_ONCE]
-        for p in range(len(logs)):
-            logs[p], product[p] = 0.0, 1.0
-        for r in range(len(responses.items)):
-            i, seen = responses.items[r], chances[responses.scores[r]]
-            for p in range(len(logs)):
-                z[p] = 0.0
-            for k in range(len(points)):
-                slope, thetas = items.slopes[i, k], points[k, first:]
-                for p in range(len(logs) if slope else 0):
-                    z[p] += slope * thetas[p]
-            along(items, i, z, len(logs), chances)
-            for p in range(len(logs)):
-                value = product[p] * seen[p]
-                product[p] = value * 1e200 if value < 1e-100 else value
-                logs[p] -= 200 * math.log(10) if value < 1e-100 else 0.0
-        for p in range(len(logs)):
-            logs[p] += log(product[p])
+        _fill_logs(items, responses, points, first, result[first : first + _AT_ONCE], work)
     return result
+
+
+@routine
+def _fill_logs(
+    items: Items, responses: Responses, points: Floats, first: int, logs: Floats, work: Floats
+) -> None:
+    z, product, chances = work[0], work[1], work[2:]
+    for p in range(len(logs)):
+        logs[p], product[p] = 0.0, 1.0
+    for r in range(len(responses.items)):
+        i, seen = responses.items[r], chances[responses.scores[r]]
+        for p in range(len(logs)):
+            z[p] = 0.0
+        for k in range(len(points)):
+            slope, thetas = items.slopes[i, k], points[k, first:]
+            for p in range(len(logs) if slope else 0):
+                z[p] += slope * thetas[p]
+        along(items, i, z, len(logs), chances)
+        for p in range(len(logs)):
+            value = product[p] * seen[p]
+            product[p] = value * 1e200 if value < 1e-100 else value
+            logs[p] -= 200 * math.log(10) if value < 1e-100 else 0.0
+    for p in range(len(logs)):
+        logs[p] += log(product[p])
 
 
 @kernel

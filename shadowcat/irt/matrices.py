@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Floats, allocating, routine
+from shadowcat_solvers.compiled import Floats, allocating, inlined, routine
 
 
 @routine
@@ -37,22 +37,30 @@ def solve(root: Floats, vector: Floats) -> None:
         vector[row] /= root[row, row]
 
 
+@routine
+def invert(root: Floats, result: Floats) -> None:
+    """Fill in the inverse of the matrix with this Cholesky root."""
+    for row in range(len(root)):
+        for column in range(len(root)):
+            result[row, column] = row == column
+        solve(root, result[row])
+
+
 @allocating
 def inverse(matrix: Floats) -> Floats:
     """Of a positive definite matrix."""
-    root, result = np.zeros(matrix.shape), np.zeros(matrix.shape)
+    root, result = np.zeros(matrix.shape), np.empty(matrix.shape)
     cholesky(matrix, root)
-    for k in range(len(matrix)):
-        result[k, k] = 1.0
-        solve(root, result[k])
+    invert(root, result)
     return result
 
 
-@routine
+@inlined
 def add_outer(matrix: Floats, amount: float, vector: Floats) -> None:
     for row in range(len(vector)):
-        for column in range(len(vector)):
-            matrix[row, column] += amount * vector[row] * vector[column]
+        if vector[row] != 0:  # Most items load on few dimensions.
+            for column in range(len(vector)):
+                matrix[row, column] += amount * vector[row] * vector[column]
 
 
 @routine

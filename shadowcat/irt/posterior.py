@@ -8,7 +8,7 @@ import numpy as np
 from shadowcat.irt.curves import curve_table
 from shadowcat.irt.elementary import exp
 from shadowcat.irt.items import Items
-from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_in, log_prior
+from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_in
 from shadowcat.irt.matrices import cholesky
 from shadowcat_solvers.compiled import Floats, allocating, kernel, routine
 
@@ -33,11 +33,7 @@ def line_posterior(
     first = mean[0] - 6.4 * sd
     heights = np.full(17, np.nan)
     while True:
-        for p in range(len(heights)):
-            if np.isnan(heights[p]):
-                theta[0] = first + p * spacing
-                heights[p] = log_likelihood(items, responses, theta, table)
-                heights[p] += log_prior(mean, precision, theta)
+        _fill_gaps(items, responses, (mean[0], sd), (first, spacing), heights, theta, table)
         peak, low, high, bend = _survey(heights)
         if len(heights) > _MOST_POINTS:
             break
@@ -64,7 +60,26 @@ def line_posterior(
     return points, mass, centre, covariance
 
 
-@allocating
+@routine
+def _fill_gaps(
+    items: Items,
+    responses: Responses,
+    prior: tuple[float, float],
+    grid: tuple[float, float],
+    heights: Floats,
+    theta: Floats,
+    table: Floats,
+) -> None:
+    """Compute the log posterior at each point where it is NaN."""
+    (mean, sd), (first, spacing) = prior, grid
+    for p in range(len(heights)):
+        if np.isnan(heights[p]):
+            theta[0] = first + p * spacing
+            heights[p] = log_likelihood(items, responses, theta, table)
+            heights[p] -= ((theta[0] - mean) / sd) ** 2 / 2
+
+
+@routine
 def _survey(heights: Floats) -> tuple[float, int, int, float]:
     """The peak, the first and last points that matter, and the sharpest bend near the mass."""
     peak = -np.inf
@@ -196,7 +211,7 @@ def standard_points(dimensions: int) -> tuple[Floats, Floats]:
 @cache
 def dense_points(dimensions: int) -> tuple[Floats, Floats]:
     """The same, for something that is far from normal."""
-    return _quasi_random(dimensions, min(11 + dimensions, 15), 5)
+    return _quasi_random(dimensions, 13 if dimensions < 7 else 15, 5)
 
 
 def _quasi_random(dimensions: int, power: int, freedom: int) -> tuple[Floats, Floats]:

@@ -37,7 +37,8 @@ def kernel(function: F) -> F:
 
 def routine(function: F) -> F:
     """A piece of a kernel that allocates nothing; called from Python, it runs as Python."""
-    # With the runtime on, each call would count references to every array in its arguments.
+    # With the runtime on, each call would count references to every array in its arguments. So a
+    # hot loop that calls other pieces belongs in one of these.
     return _piece(function, _nrt=False)
 
 
