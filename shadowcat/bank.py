@@ -95,6 +95,11 @@ class Bank:
         starts = np.searchsorted(self.passage[order], np.arange(len(self.passages)))
         return np.split(order, starts)[1:]
 
+    def items_of(self, columns: Bools) -> Bools:
+        """From marks on the items and then the passages: each item marked, or in one that is."""
+        passages = np.append(columns[len(self) :][: self.passage_count], False)
+        return np.asarray(columns[: len(self)] | passages[self.passage])
+
     def places(self, ids: Iterable[str | int]) -> Ints:
         """Where these items stand in the bank."""
         names = [str(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]

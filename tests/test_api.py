@@ -11,7 +11,7 @@ from shadowcat.blueprint.rules import Rule
 from tests.support import EXAMPLE, ROOT, SHARED, needs_shared
 
 PAGE = ROOT / "docs" / "api.md"
-INTERNAL = {"Bank.places", "Design.from_parts", "Engine.withdrawn"}
+INTERNAL = {"Bank.items_of", "Bank.places", "Design.from_parts", "Engine.withdrawn"}
 
 
 def short(kind):

@@ -64,7 +64,7 @@ def test_commands_in_the_docs_run(tmp_path, monkeypatch):
     text = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     lines = [
         line
-        for line in re.findall(r"\.venv/bin/shadowcat (.*)", text)
+        for line in re.findall(r"(?<!`)\.venv/bin/shadowcat (.*)", text)
         if not re.search("serve|cluster|plugin", line)
     ]
     assert len(lines) >= 8

@@ -35,8 +35,7 @@ class Compiled:
 
     def usable(self, bank: Bank) -> Bools:
         """The items that are not excluded, themselves or by their passage."""
-        items, passages = np.split(self.upper > 0, [len(bank)])
-        return np.asarray(items & np.append(passages[: bank.passage_count], True)[bank.passage])
+        return ~bank.items_of(self.upper == 0)
 
 
 def compile_blueprint(blueprint: Blueprint) -> Compiled:

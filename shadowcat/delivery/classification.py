@@ -41,6 +41,11 @@ class Classifier:
             and self.decide(responses, progress.final)[1]
         )
 
+    def foresees(self, expected: Estimate) -> bool:
+        """By the interval, which is a fair forecast of the SPRT too."""
+        measured = ((s.cuts, *s.measure(expected.theta, expected.covariance)) for s in self.scales)
+        return all((abs(value - cuts) > self._width * se).all() for cuts, value, se in measured)
+
     def decide(self, responses: Responses, estimate: Estimate) -> tuple[list[int], bool]:
         """For each scale, how many cuts lie below the examinee; and whether all are decided.
 

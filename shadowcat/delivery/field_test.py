@@ -10,31 +10,32 @@ from shadowcat.blueprint.constraints import Total
 from shadowcat.blueprint.rules import Exclude
 from shadowcat.delivery.settings import FieldTestSettings
 from shadowcat.errors import InputError
+from shadowcat.exposure.limits import columns_of
 from shadowcat_solvers.compiled import Bools, Ints
 
 SET_APART = "field_test"  # The id of the rule that keeps these items out of the scored test.
 
 
 class Enmity:
-    """Who is whose enemy, by the hard rules on items."""
+    """Who is whose enemy, by the hard rules on items and on passages."""
 
     def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint, bank = blueprint, blueprint.bank
         sets = [
-            c.members
+            blueprint.columns(c)
             for c in blueprint.constraints
-            if isinstance(c, Total)
-            and c.allows_only == 1
-            and c.rule.of == "items"
-            and not c.rule.soft
+            if isinstance(c, Total) and c.allows_only == 1 and not c.rule.soft
         ]
         members = np.concatenate([np.empty(0, np.int64), *sets])
         entries = np.ones(len(members)), members, np.cumsum([0, *map(len, sets)])
-        self._sets = sparse.csr_array(entries, shape=(len(sets), len(blueprint.bank)))
+        self._sets = sparse.csr_array(entries, shape=(len(sets), len(bank) + bank.passage_count))
 
     def of(self, items: Ints | list[int]) -> Bools:
         """The enemies of any of these items."""
-        chosen = np.bincount(np.asarray(items, np.int64), minlength=self._sets.shape[1]) > 0
-        return np.asarray(((self._sets @ chosen) @ self._sets > 0) & ~chosen)
+        columns = columns_of(self._blueprint, np.asarray(items, np.int64))
+        chosen = np.bincount(columns, minlength=self._sets.shape[1]) > 0
+        hostile = ((self._sets @ chosen) @ self._sets > 0) & ~chosen
+        return self._blueprint.bank.items_of(hostile)
 
 
 class Trials(NamedTuple):

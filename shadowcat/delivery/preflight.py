@@ -6,6 +6,7 @@ from shadowcat.assembly.conflict import require_feasible
 from shadowcat.assembly.feasibility import Prober
 from shadowcat.blueprint.rules import Length
 from shadowcat.delivery.design import Design
+from shadowcat.delivery.forecast import forecast_of
 from shadowcat.exposure.floor import require_reachable
 from shadowcat.selection.method import Setting
 from shadowcat_solvers import Limits, Stop
@@ -30,6 +31,14 @@ def preflight(design: Design) -> tuple[Setting, Prober]:
     require_reachable(prober, lengths.start if len(lengths) == 1 else None)
     limits = Limits(solver.gap, solver.nodes)
     target_se = None if stop.max_se is None else np.array(stop.max_se)
-    return Setting(
-        design.blueprint, design.criterion, lengths, example, solver.name, limits, target_se
-    ), prober
+    setting = Setting(
+        design.blueprint,
+        design.criterion,
+        lengths,
+        example,
+        solver.name,
+        limits,
+        target_se,
+        forecast_of(design),
+    )
+    return setting, prober

@@ -1,5 +1,6 @@
 """One step of a test: from a response to the next item. Every interface goes through here."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -91,35 +92,41 @@ class Stepper:
             following.after, self._room = {}, self._room - 1
         return following
 
-    def skip(self, state: State) -> State:
-        """It was seen: it never returns, its enemies are avoided, and order goes on from it."""
+    def skip(self, state: State, shown: Collection[int] = ()) -> State:
+        """It was seen: it never returns, its enemies are avoided, and order goes on from it.
+
+        Of the rest of its stage, only what has been ``shown`` still stands.
+        """
         item, given = state.item, state.standing.responses.items
         assert item is not None
         if state.trial is not None:
             return self._after_trial(state, None)
         bank, rank = self.design.bank, self.design.blueprint.rank
-        gone, own = rank < rank[item], bank.passage[item]
+        gone = rank < rank[item]
         gone[item] = True
-        if len(given) > state.offer.known and own != (left := bank.passage[given[-1]]) >= 0:
-            gone |= bank.passage == left
         offer = state.offer.without(gone).avoiding(self._enmity.of([item]), bank.passage_count, 1.0)
         unscored = (*state.unscored, Unscored(item, len(given), None))
-        return self._replan(replace(state, unscored=unscored), offer)
+        last = _cut_short(state.choice, shown)
+        return self._advance(state.standing, offer, last, unscored, state.trials)
 
-    def withdraw(self, state: State, items: Bools, *, shown: bool) -> State:
-        """Take items out of the rest of the test. One that is on show counts as skipped."""
-        if state.item is None or (
-            state.offer.pool is not None and not state.offer.pool[items].any()
-        ):
+    def withdraw(self, state: State, items: Bools, shown: Collection[int]) -> State:
+        """Take items out of the rest of the test. One that has been shown counts as skipped."""
+        if state.item is None:
             return state
-        state = replace(state, offer=state.offer.without(items), after=None)
-        if items[state.item] and shown:
-            state = self.skip(state)
-        elif items[state.item] and state.trial is not None:
+        if state.offer.pool is None or state.offer.pool[items].any():
+            state = replace(state, offer=state.offer.without(items), after=None)
+            if state.choice is not None and items[list(state.choice.stage)].any():
+                state.choice = _cut_short(state.choice, shown)
+        while (item := state.item) is not None and items[item] and item in shown:
+            state = self.skip(state, shown)
+        if state.trial is not None and items[state.trial]:
             state.trial = self._trial(state)
         # The plan is made again at the next step; only a choice already made must go now.
-        waiting = state.choice is not None and items[state.choice.item]
-        return self._replan(state, state.offer) if waiting else state
+        if state.choice is None or not items[state.choice.item]:
+            return state
+        return self._advance(
+            state.standing, state.offer, state.choice, state.unscored, state.trials
+        )
 
     def final(self, state: State) -> Estimate:
         return state.final or Progress(self.design, state.standing, state.offer.pool).final
@@ -138,9 +145,6 @@ class Stepper:
             responses, prior, (*path, self.design.interim(responses, prior, path[0].theta))
         )
 
-    def _replan(self, state: State, offer: Offer) -> State:
-        return self._advance(state.standing, offer, state.choice, state.unscored, state.trials)
-
     def _advance(
         self,
         standing: Standing,
@@ -150,6 +154,9 @@ class Stepper:
         trials: Trials | None,
     ) -> State:
         state = State(standing, offer, None, None, unscored, trials)
+        if last is not None and len(rest := last.stage[1:]):
+            state.choice = last._replace(item=rest[0], engine=None, stage=rest)
+            return state
         whole = last is not None and len(self.lengths) > 1 and self.method.may_stop(standing, last)
         if whole:
             progress = Progress(self.design, standing, offer.pool)
@@ -159,14 +166,15 @@ class Stepper:
             state.stop_reason = "length"
         if state.stop_reason is None:
             try:
-                state.choice = self.method.select(standing, offer, last)
+                if unscored and any(extra.score is None for extra in unscored):
+                    state.choice = self._select_after_skips(state, last)
+                else:
+                    state.choice = self.method.select(standing, offer, last)
             except LimitError:
                 if not whole:
                     raise
                 state.stop_reason = "timed out"
         if state.stop_reason is None:
-            if unscored and state.choice is not None:
-                self._leave_skipped_passage(state)
             if whole and self._takes_barred(state):
                 state.choice = None
             state.stop_reason = None if state.choice else "exhausted"
@@ -183,14 +191,17 @@ class Stepper:
         barred[given] = 0
         return bool(barred[[state.choice.item, *state.choice.planned]].max() >= 1)
 
-    def _leave_skipped_passage(self, state: State) -> None:
+    def _select_after_skips(self, state: State, last: Choice | None) -> Choice | None:
         """A method knows only scored items, so it could return to a passage seen through a skip."""
-        passage, (item, after, _) = self.design.bank.passage, state.unscored[-1]
-        given = state.standing.responses.items
-        assert state.choice is not None
-        if after == len(given) and 0 <= passage[item] != passage[state.choice.item]:
-            state.offer = state.offer.without(passage == passage[item])
-            state.choice = self.method.select(state.standing, state.offer, state.choice)
+        passage = self.design.bank.passage
+        *earlier, current = passage[state.presented()[state.offer.known :]].tolist()
+        state.offer = state.offer.without(np.isin(passage, list(set(earlier) - {current, -1})))
+        choice = self.method.select(state.standing, state.offer._replace(passage=current), last)
+        just_skipped = state.unscored[-1].after == len(state.standing.responses.items)
+        if choice is not None and just_skipped and 0 <= current != passage[choice.item]:
+            state.offer = state.offer.without(passage == current)
+            return self.method.select(state.standing, state.offer, choice)
+        return choice
 
     def _fired(self, progress: Progress) -> str | None:
         rules = self.design.stop_rules
@@ -202,8 +213,7 @@ class Stepper:
         """A field-test item, if one is due and can come here."""
         assert state.trials is not None and self.design.field_test is not None
         field_test, passage, choice = self.design.field_test, self.design.bank.passage, state.choice
-        within_stage = choice is not None and choice.stage and choice.engine is None
-        if not state.trials.positions or within_stage:
+        if not state.trials.positions:
             return None
         seen = state.presented()
         if not field_test.may_be_due(state.trials, seen):
@@ -214,7 +224,7 @@ class Stepper:
         if state.offer.pool is not None:
             open_ &= state.offer.pool
         if state.offer.barred is not None:
-            open_ &= state.offer.barred[: len(open_)] < 1
+            open_ &= state.offer.barred_items(passage, np.array(seen, np.int64)) < 1
         return field_test.pick(state.trials, open_, seen, passage[coming[0]] if coming else -1)
 
     def _after_trial(self, state: State, score: int | None) -> State:
@@ -228,3 +238,10 @@ class Stepper:
         )
         state.trial = self._trial(state)
         return state
+
+
+def _cut_short(choice: Choice | None, shown: Collection[int]) -> Choice | None:
+    """Without the later items of its stage, unless they have been shown."""
+    if choice is None or not choice.stage or choice.stage[-1] in shown:
+        return choice
+    return choice._replace(stage=choice.stage[:1])

@@ -18,6 +18,8 @@ from shadowcat.irt.prior import per_dimension
 
 
 class StopRule(Protocol):
+    """It may also have ``foresees``: whether it would fire on an estimate that a plan promises."""
+
     def __call__(self, progress: Progress) -> bool:
         """Whether to stop. It is asked only where the test could end."""
 
@@ -51,6 +53,9 @@ class StandardError(Threshold):
         # The final estimate may be costly, and is seldom needed.
         return self._error(progress.standing.estimate) <= self._limit and super().__call__(progress)
 
+    def foresees(self, expected: Estimate) -> bool:
+        return self._error(expected) <= self._limit
+
     def _error(self, estimate: Estimate) -> float:
         return np.inf if estimate.flagged else float((estimate.se * self._weights).max())
 
@@ -72,12 +77,18 @@ class InformationError(Threshold):
         known = information(self._items, items, path[-1].theta, 1e-12 * prior.precision)
         return float(np.sqrt(np.linalg.inv(known).diagonal().max()))
 
+    def foresees(self, expected: Estimate) -> bool:
+        return bool(expected.se.max() <= self._limit)
+
 
 class Variance(Threshold):
     """The largest posterior variance."""
 
     def statistic(self, progress: Progress) -> float:
         return float(progress.posterior().covariance.diagonal().max())
+
+    def foresees(self, expected: Estimate) -> bool:
+        return bool(expected.covariance.diagonal().max() <= self._limit)
 
 
 class VarianceOfVariances(Threshold):
@@ -135,6 +146,9 @@ class PredictedReduction:
     ) -> None:
         self._target, self._continue, self._stop = target, pser_continue, pser_stop
         self._drop = VarianceReduction(items, 0).statistic
+
+    def foresees(self, expected: Estimate) -> bool:
+        return bool(expected.covariance.trace() < self._target**2)
 
     def __call__(self, progress: Progress) -> bool:
         variance = progress.posterior().covariance.trace()

@@ -38,6 +38,7 @@ class Offer(NamedTuple):
     barred: Floats | None = None
     steering: Steering = Steering()
     known: int = 0  # The first responses, from before the start, which close no passage or rank.
+    passage: int = -1  # After a skip, the one that the examinee is in, which should go on first.
 
     def barred_items(self, passage: Ints, given: Ints) -> Floats:
         """Each item's weight, with that of its passage unless the test has entered it already."""

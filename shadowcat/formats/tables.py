@@ -22,6 +22,7 @@ from shadowcat.formats.workbooks import sheets
 MOST_ROWS = 20_000_000
 MOST_CELLS = 200_000_000
 _MOST_TITLE_ROWS = 100
+_RUNAWAY = "a quote is not closed, so it runs over other rows"
 _DELIMITERS = ",;\t|"
 
 Fits = Callable[[Sequence[str]], bool]
@@ -126,10 +127,10 @@ def read_table(
     data = read_bytes(file) if data is None else data
     if is_zip(data):
         name, records = _sheet(sheets(data, str(file), sheet, percents=percents), str(file), fits)
-        delimiter, multiline = "", False
+        delimiter, runaways = "", set[int]()
     else:
         name = str(path)
-        records, delimiter, multiline = _records(decoded(data, path), path, fits)
+        records, delimiter, runaways = _records(decoded(data, path), path, fits)
     if found := _header(records, fits):
         header, first = records[found[1]], found[1] + 1
     elif bare and (width := _numeric_width(records)):
@@ -154,7 +155,8 @@ def read_table(
         widest = max(map(len, records[first:]), default=0)
         header = ["", *header] if delimiter else header + [""] * (widest - len(header))
     numbered = enumerate(records[first:], first + 1)
-    rows, body, broken = _body(name, header, numbered, delimiter, multiline=multiline)
+    rows, body, broken = _body(name, header, numbered, delimiter, runaways)
+    broken += [(f"{name}, row {row}", _RUNAWAY) for row in runaways if row <= first]
     if not patient or len(broken) >= len(rows):  # Then the cells' faults would only mislead.
         Faults(broken).raise_any()
     if not body:
@@ -180,8 +182,8 @@ def _sheet(book: dict[str, list[list[str]]], name: str, fits: Fits) -> tuple[str
     return (f"{name}#{fitting[0]}", found[fitting[0]]) if fitting else (name, [])
 
 
-def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, bool]:
-    """The rows, their delimiter, and whether a cell runs over several lines."""
+def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, set[int]]:
+    """The rows, their delimiter, and the numbers of those with a quote that is not closed."""
 
     def reader(delimiter: str) -> Any:
         return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -198,7 +200,26 @@ def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, b
         records = [list(map(str.strip, record)) for record in rows]
     except csv.Error as error:
         raise InputError(f"{path}: cannot read the table: {error}") from None
-    return records, delimiter, rows.line_num > len(records)
+    if rows.line_num == len(records):
+        return records, delimiter, set()
+    return records, delimiter, _runaways(text, delimiter, max(map(len, records)))
+
+
+def _runaways(text: str, delimiter: str, width: int) -> set[int]:
+    """Rows with a cell over several lines that ends badly, or that holds what looks like a row."""
+    lines = io.StringIO(text, newline="").readlines()
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    found, start = set(), 0
+    for row, record in enumerate(rows, 1):
+        own, start = lines[start : rows.line_num], rows.line_num
+        if len(own) > 1:
+            try:
+                list(csv.reader(own, delimiter=delimiter, skipinitialspace=True, strict=True))
+            except csv.Error:
+                found.add(row)
+            if any("\n" in cell and cell.count(delimiter) >= width - 1 > 0 for cell in record):
+                found.add(row)
+    return found
 
 
 def _header(records: list[list[str]], fits: Fits) -> tuple[int, int] | None:
@@ -224,8 +245,7 @@ def _body(
     header: list[str],
     records: Iterable[tuple[int, list[str]]],
     delimiter: str,
-    *,
-    multiline: bool,
+    runaways: Collection[int],
 ) -> tuple[list[int], list[list[str]], list[tuple[str, str]]]:
     """The numbers and cells of the rows under the header, and the broken ones apart.
 
@@ -240,10 +260,8 @@ def _body(
             cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
         elif delimiter == " " and len(record) < len(header):
             cause = "it has too few cells; with spaces, write NA for a blank"
-        if multiline and any(
-            "\n" in cell and cell.count(delimiter) >= len(header) - 1 > 0 for cell in record
-        ):
-            cause = "a quote is not closed, so it runs over other rows"
+        if row in runaways:
+            cause = _RUNAWAY
         if cause is not None:
             broken.append((f"{name}, row {row}", cause))
             continue

@@ -95,7 +95,7 @@ class Engine:
         state = self.stepper.start(prior, offer, trials, known if len(known.items) else None, theta)
         if state.item is None:
             self.counter.finish(header, state)
-        return Session(self, header, state, [], None)
+        return Session(self, header, state, [], [])
 
     def using(self, store: Store) -> "Engine":
         """The same engine on another store. It costs next to nothing."""

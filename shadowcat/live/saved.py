@@ -53,7 +53,7 @@ def unpack(text: str, *shape: int) -> NDArray[np.float64]:
 
 
 def dump(
-    stepper: Stepper, header: Header, state: State, omitted: list[int], shown: int | None
+    stepper: Stepper, header: Header, state: State, omitted: list[int], shown: list[int]
 ) -> str:
     (items, scores), prior, path = state.standing
     offer, choice = state.offer, state.choice
@@ -64,7 +64,7 @@ def dump(
         planned = list(map(int, choice.planned))
         if isinstance(stepper.method, GuardedMethod):
             _require_plain(memo)
-        chosen = [choice.item, memo, choice.engine, planned, *map(int, choice.stage)]
+        chosen = [choice.item, memo, choice.engine, planned, list(map(int, choice.stage))]
     body = {
         "header": header,
         "items": items.tolist(),
@@ -90,7 +90,7 @@ def dump(
 
 def load(
     stepper: Stepper, method: ExposureMethod | None, text: str | bytes
-) -> tuple[Header, State, list[int], int | None]:
+) -> tuple[Header, State, list[int], list[int]]:
     try:
         if len(text) > MOST_CHARACTERS:
             raise ValueError(f"it is over the limit of {MOST_CHARACTERS:,} characters")
@@ -129,14 +129,14 @@ def _checksum(body: Any) -> str:
 
 def _restored(
     stepper: Stepper, method: ExposureMethod | None, body: dict[str, Any]
-) -> tuple[Header, State, list[int], int | None]:
+) -> tuple[Header, State, list[int], list[int]]:
     bank, header = stepper.design.bank, Header(*body["header"])
     n, size = len(bank), bank.dimensions
     items, scores = (np.array(body[key], np.int64).reshape(-1) for key in ("items", "scores"))
     unscored = tuple(Unscored(*extra) for extra in body["unscored"])
     choice = None
     if body["choice"] is not None:
-        item, memo, engine, planned, *stage = body["choice"]
+        item, memo, engine, planned, stage = body["choice"]
         decode = getattr(stepper.method, "load", lambda memo: memo)
         choice = Choice(item, decode(memo), engine, planned, stage=stage)
     # Compiled code does not check its indices.
@@ -166,4 +166,4 @@ def _restored(
     trials = body["trials"] and Trials(tuple(body["trials"][0]), body["trials"][1])
     standing = Standing(Responses(items, scores), prior, path)
     state = State(standing, offer, choice, body["stop_reason"], unscored, trials, body["trial"])
-    return header, state, list(body["omitted"]), body["shown"]
+    return header, state, list(body["omitted"]), list(body["shown"])

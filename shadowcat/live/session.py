@@ -33,9 +33,9 @@ class Session:
     """Made by ``Engine.start`` or ``Engine.resume``. A call that raises changes nothing."""
 
     def __init__(
-        self, engine: Engine, header: Header, state: State, omitted: list[int], shown: int | None
+        self, engine: Engine, header: Header, state: State, omitted: list[int], shown: list[int]
     ) -> None:
-        self._shown = shown  # The last item that the host was handed.
+        self._shown = shown  # The items that the host has been handed.
         self._engine, self._header, self._state, self._omitted = engine, header, state, omitted
         self._stepper, self._bank = engine.stepper, engine.design.bank
         self._lock = threading.RLock()
@@ -73,14 +73,13 @@ class Session:
         """The same id until it is answered, skipped or withdrawn; None once the test is over."""
         with self._lock:
             self._commit(self._current())
-            self._shown = self._state.item
-            return None if self._shown is None else self._bank.ids[self._shown]
+            return None if (item := self._state.item) is None else self._show([item])[0]
 
     def next_stage(self) -> list[str]:
         """The next item and the rest of its stage, to be answered in that order."""
         with self._lock:
-            self.next_item()
-            return [self._bank.ids[item] for item in self._state.stage]
+            self._commit(self._current())
+            return self._show(self._state.stage)
 
     def answer(self, item: str | int, score: int) -> None:
         """An answer to an item that was withdrawn while it was on show counts as a skip."""
@@ -99,7 +98,7 @@ class Session:
         """It is not scored and never returns, and another takes its place."""
         with self._lock:
             if state := self._awaiting(item, 0):
-                self._commit(self._stepper.skip(state))
+                self._commit(self._stepper.skip(state, self._shown))
 
     def finish(self, reason: str = "finished early") -> Result:
         """End the test now, whether or not it meets the blueprint."""
@@ -119,27 +118,30 @@ class Session:
     def _awaiting(self, item: str | int, score: object) -> State | None:
         """The state in which this item awaits its score; None if it has been withdrawn."""
         place = self._bank.attributes.index.get(str(item))
-        awaited = self._state.item
-        if place is None or place != awaited:
-            answered = place in self._state.standing.responses.items
-            if str(item) in self._engine.store.withdrawn() and not answered:
-                return None
-            if awaited is None:
-                raise InputError(f"the test is over, so it takes no answer to {item}")
-            raise InputError(
-                f"the item awaiting an answer is {self._bank.ids[awaited]}, not {item}"
-            )
-        checked_score(self._bank, place, score)
-        self._shown = place
-        if (state := self._current()).item == place:
+        if place is not None and place in self._state.stage:
+            checked_score(self._bank, place, score)
+        if place is not None and place == self._state.item:
+            self._show([place])
+        state = self._current()
+        if place is not None and place == state.item:
+            checked_score(self._bank, place, score)
             return state
-        self._commit(state)
-        return None
+        answered = place in state.standing.responses.items
+        if str(item) in self._engine.store.withdrawn() and not answered:
+            self._commit(state)
+            return None
+        if state.item is None:
+            raise InputError(f"the test is over, so it takes no answer to {item}")
+        raise InputError(f"the item awaiting an answer is {self._bank.ids[state.item]}, not {item}")
+
+    def _show(self, items: list[int]) -> list[str]:
+        self._shown += [item for item in items if item not in self._shown]
+        return [self._bank.ids[item] for item in items]
 
     def _current(self) -> State:
         if (withdrawn := self._engine.withdrawn()) is None:
             return self._state
-        return self._stepper.withdraw(self._state, withdrawn, shown=self._shown == self._state.item)
+        return self._stepper.withdraw(self._state, withdrawn, self._shown)
 
     def _commit(self, state: State) -> None:
         if state.item is None and state is not self._state:

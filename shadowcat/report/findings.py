@@ -32,6 +32,11 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
     lengths = {round(own["mean_length"], 1) for own in facts.values()}
     if len(lengths) > 1 or any(own["sd_length"] for own in facts.values()):
         found.append(f"The mean length is {_span(facts, 'mean_length', '{:.1f}'.format)}.")
+    if any(own.get("exhausted") for own in facts.values()):
+        found.append(
+            "The share of tests that ended because no item could follow is "
+            f"{_span(facts, 'exhausted', share)}."
+        )
     if all("classification_accuracy" in own for own in facts.values()):
         found.append(
             f"The share classified correctly is {_span(facts, 'classification_accuracy', share)}."

@@ -1,6 +1,6 @@
 """What a selection method is given and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -23,6 +23,7 @@ class Setting:
     solver: Engine
     limits: Limits
     target_se: Floats | None  # The stop rule's, if there is one.
+    suffices: Callable[[Standing, Ints], bool] | None  # A forecast of the stop rules on a plan.
 
 
 class Choice(NamedTuple):

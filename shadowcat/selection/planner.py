@@ -21,6 +21,7 @@ class Plan(NamedTuple):
     items: Ints
     length: int
     elastic: bool
+    ceiling: int  # No longer plan is worth looking for, until this one has been given.
     penalty: float = 0.0  # For soft rules and barred items, in units of an item's mean gain.
 
 
@@ -83,7 +84,8 @@ class Planner:
         if len(self._setting.lengths) > 1:
             gain = float(gains[items].sum())
             penalty = round((gain - best.worth(round_)) * length / (gain or 1.0), 6)
-        return Plan(solution, items, length, elastic, penalty)
+        ceiling = self._setting.lengths[-1] if last is None else last.ceiling
+        return Plan(solution, items, length, elastic, ceiling, penalty)
 
     def _model(self, length: int, elastic: bool) -> tuple[Solver, Round]:
         if (length, elastic) not in self._models:

@@ -1,6 +1,6 @@
 """The shadow test: assemble the best whole valid test around the items given, and give its best."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,15 +10,13 @@ from shadowcat.errors import LimitError
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import PlanAware
 from shadowcat.irt.standing import Standing
+from shadowcat.selection.lengths import Lengths
 from shadowcat.selection.method import Choice, Setting
 from shadowcat.selection.planner import Plan, Planner
 from shadowcat.selection.refresh import Refresh
 from shadowcat.selection.sequence import deliverable
 from shadowcat_solvers import Point, Solution, SolverError, Stop
 from shadowcat_solvers.compiled import Floats, Ints
-
-# From the last plan, a length, and whether the rules may bend.
-Solve = Callable[[Plan | None, int, bool], Plan | None]
 
 
 class Memo(NamedTuple):
@@ -38,27 +36,26 @@ class Shadow:
         self._setting, self._planner = setting, Planner(setting)
         self._sequence = setting.blueprint.bank.passage, setting.blueprint.rank
         self._refresh = Refresh(refresh, refresh_change, stages)
-        self._always = refresh == "always" and refresh_change is None
+        # Within a stage, the stepper does not ask.
+        self._always = stages or (refresh == "always" and refresh_change is None)
         self._aware = setting.criterion if isinstance(setting.criterion, PlanAware) else None
-        lengths = setting.lengths
-        # A stage that has been handed out cannot be cut short.
-        self._lengths = [
-            n for n in lengths if not stages or self._refresh.scheduled(n) or n == lengths[-1]
-        ]
+        self._lengths = Lengths(setting, self._refresh)
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
-        # The plan is the shortest valid test around the items given.
-        return bool(len(standing.responses.items) == last.memo.plan.length)
+        given = standing.responses.items
+        if len(given) == last.memo.plan.length:
+            return True
+        # Without a forecast, the plan is the shortest valid test around the items given.
+        if self._setting.suffices is None or len(given) not in self._lengths.usual:
+            return False
+        alike = np.ones(len(self._sequence[0]))
+        whole = self._planner.solve(given, alike, Offer(), None, len(given), False)
+        return whole is not None and whole.penalty == 0
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         given = standing.responses.items
         memo = None if last is None else last.memo
-        if last is not None and last.stage:
-            # A stage stands once it is handed out, even if an item of it is lost.
-            pool = offer.pool
-            if rest := [i for i in last.stage if i not in given and (pool is None or pool[i])]:
-                return last._replace(item=rest[0], engine=None, stage=rest)
-        elif memo is not None and not self._always and _still_open(memo.plan, given, offer):
+        if memo is not None and not self._always and _still_open(memo.plan, given, offer):
             candidates = deliverable(*self._sequence, given, offer.known, memo.plan.items)
             passage = self._sequence[0]
             inside = len(given) > 0 and passage[candidates[0]] == passage[given[-1]] >= 0
@@ -73,9 +70,11 @@ class Shadow:
             planned = self._setting.example if before is None else before.items
             summed = self._aware.plan_gains(standing, planned)
         summed = gains if summed is None else offer.steering.shade(summed, standing)
-        if (plan := self._plan(given, summed, offer, before)) is None:
+        if (plan := self._plan(standing, summed, offer, before)) is None:
             return None
         candidates = deliverable(*self._sequence, given, offer.known, plan.items)
+        if offer.passage >= 0 and (inside := self._sequence[0][candidates] == offer.passage).any():
+            candidates = candidates[inside]
         engine = plan.solution.engine
         if plan.solution.stop is Stop.LIMIT:
             engine += " (at its limit)"
@@ -101,55 +100,44 @@ class Shadow:
     def _gains(self, standing: Standing, offer: Offer) -> Floats:
         return offer.steering.shade(self._setting.criterion.gains(standing), standing)
 
-    def _plan(self, given: Ints, gains: Floats, offer: Offer, last: Plan | None) -> Plan | None:
-        solve = partial(self._planner.solve, given, gains, offer)
-        count = len(given)
-        longer = [length for length in self._lengths if length > count]
-        if last is not None and count == last.length:  # The test is whole, and may be extended.
-            return None if last.elastic else _shortest(solve, last, longer)
+    def _plan(
+        self, standing: Standing, gains: Floats, offer: Offer, last: Plan | None
+    ) -> Plan | None:
+        count = len(standing.responses.items)
+        solve = partial(self._planner.solve, standing.responses.items, gains, offer)
+        whole = last is not None and count == last.length
+        if last is not None and whole and last.elastic:
+            return None
         try:
-            if plan := self._whole(solve, last, longer, count):
-                return plan
+            if plan := self._lengths.plan(solve, last, count):
+                return self._lengths.aimed(solve, plan, standing, gains)
         except LimitError:
-            if last is None:
-                raise
             # A test under way must go on, and the rules can bend where the search gave up.
-        if last is not None and last.elastic:
+            if last is None or whole:
+                raise
+        if whole or (last is not None and last.elastic):
             return None
         if offer.pool is None and not count:
             raise SolverError("the solver found no valid test, though one exists; try another")
-        return solve(None, longer[0], True)
-
-    def _whole(self, solve: Solve, last: Plan | None, longer: list[int], count: int) -> Plan | None:
-        """At the last plan's length if that is still possible, or else at any other."""
-        if last is not None and ((plan := solve(last, last.length, last.elastic)) or last.elastic):
-            return plan
-        if plan := _shortest(solve, last, longer):
-            return plan
-        # A smaller pool may leave only shorter tests, or just the items given.
-        for length in range(longer[-1], max(self._setting.blueprint.lengths.start, count) - 1, -1):
-            if length not in longer and (plan := solve(last, length, False)):
-                return plan
-        return None
+        return solve(None, min(n for n in self._lengths.usual if n > count), True)
 
     def dump(self, memo: Memo) -> list[Any]:
-        (_, point, _, _, basis), _, length, elastic, _ = memo.plan
-        assert point is not None
-        arrays = [None if array is None else array.tolist() for array in (*point, basis)]
-        return [*arrays, length, elastic, memo.solved_at]
+        plan = memo.plan
+        assert plan.solution.point is not None
+        arrays = (*plan.solution.point, plan.solution.basis)
+        listed = [None if array is None else array.tolist() for array in arrays]
+        return [*listed, plan.length, plan.elastic, plan.ceiling, memo.solved_at]
 
     def load(self, saved: list[Any]) -> Memo:
-        columns, values, basis, length, elastic, solved_at = saved
+        columns, values, basis, length, elastic, ceiling, solved_at = saved
         point = Point(np.array(columns, np.int64), np.array(values, float))
         flat = point.columns.shape == point.values.shape == (len(columns),)
-        if not (flat and min(columns) >= 0 and 0 < length <= self._lengths[-1]):
+        if not (flat and min(columns) >= 0 and 0 < length <= self._lengths.longest):
             raise ValueError("its shadow test is malformed")
         basis = None if basis is None else np.array(basis, np.uint32).reshape(-1)
         items = point.columns[point.columns < len(self._sequence[0])]
-        plan = Plan(
-            Solution(Stop.LIMIT, point, np.inf, "saved", basis), items, int(length), bool(elastic)
-        )
-        return Memo(plan, int(solved_at))
+        solution = Solution(Stop.LIMIT, point, np.inf, "saved", basis)
+        return Memo(Plan(solution, items, int(length), bool(elastic), int(ceiling)), int(solved_at))
 
     @staticmethod
     def _pick(
@@ -164,22 +152,6 @@ class Shadow:
             return None
         item = candidates[offer.steering.among(gains[candidates], standing)]
         return Choice(int(item), memo, engine, memo.plan.items, not memo.plan.elastic)
-
-
-def _shortest(solve: Solve, last: Plan | None, lengths: list[int]) -> Plan | None:
-    """The shortest valid plan, unless a longer one saves more in penalties than its items gain."""
-    best, least, undecided = None, np.inf, None
-    for length in lengths:
-        if length >= least:
-            break
-        try:
-            if (plan := solve(last, length, False)) and length + plan.penalty < least:
-                best, least = plan, length + plan.penalty
-        except LimitError as error:
-            undecided = error
-    if best is None and undecided:
-        raise undecided
-    return best
 
 
 def _still_open(plan: Plan, given: Ints, offer: Offer) -> bool:

@@ -47,6 +47,7 @@ class Turn(NamedTuple):
     time: float
     items: list[str]  # Those awaiting an answer, as on the wire.
     outcomes: list[tuple[str, str, str]]
+    lapsed: list[str]  # Offered earlier, but withdrawn before their answers came.
 
 
 class Desk:
@@ -92,7 +93,7 @@ class Desk:
         except InfeasibleError as error:
             told = f"no valid test is left: the rules {', '.join(error.conflict)} conflict"
             raise Refusal(400, str(error) if row.owner else told) from None
-        turn = _turn(engine, session, new_id("ses"), 0)
+        turn = _turn(engine, session, new_id("ses"), 0, [])
         own = {"id": turn.session, "section": section, "began": turn.time, "answers": []}
         with self._database.writing() as connection:
             connection.execute(sessions.insert(), own | _values(session, turn))
@@ -116,18 +117,20 @@ class Desk:
             for item, score in scores.items():
                 if item in had and had[item] != score:
                     raise Refusal(400, f"item {item} has been answered already, with another score")
-                if item not in had and item not in turn.items:
+                if item not in had and item not in turn.items and item not in turn.lapsed:
                     raise Refusal(400, f"item {item} has not been offered in this session")
-            if not (answered := [item for item in turn.items if item in scores]):
+            if not (answered := [item for item in turn.lapsed + turn.items if item in scores]):
                 return turn
-            if passed := [item for item in turn.items[: len(answered)] if item not in scores]:
-                raise Refusal(400, f"item {passed[0]} comes earlier in the stage, and has no score")
+            _require_order([i for i in turn.items if from_wire(i) not in row.withdrawn], scores)
             engine, store = self._engine(row)
             session = engine.resume(row.state)
-            entered = [_enter(session, from_wire(item), scores[item]) for item in answered]
-            turn = _turn(engine, session, id_, row.version + 1)
-            answers = [*row.answers, *([*answer, turn.time] for answer in entered)]
-            values = _values(session, turn) | {"answers": answers}
+            for item in answered:
+                if item not in turn.lapsed:
+                    _enter(session, from_wire(item), scores[item])
+            unanswered = [item for item in turn.lapsed + turn.items if item not in scores]
+            turn = _turn(engine, session, id_, row.version + 1, unanswered)
+            entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]
+            values = _values(session, turn) | {"answers": [*row.answers, *entered]}
             if self._saved(row, values, store):
                 return turn
             # Another request got there first, so this one is judged again as a repeat.
@@ -185,17 +188,26 @@ class Desk:
         return self._catalogue.engine(row.design, row.owner).using(store), store
 
 
-def _enter(session: Session, item: str, score: Any) -> tuple[str, int | None]:
+def _require_order(awaited: list[str], scores: Mapping[str, float | None]) -> None:
+    for item in awaited[: sum(item in scores for item in awaited)]:
+        if item not in scores:
+            raise Refusal(400, f"item {item} comes earlier in the stage, and has no score")
+
+
+def _whole(score: float | None) -> Any:
+    """A fraction stays as it is, for the session to refuse."""
+    return int(score) if score is not None and score.is_integer() else score
+
+
+def _enter(session: Session, item: str, score: float | None) -> None:
     if score is None:
         session.skip(item)
     else:
-        score = int(score) if score.is_integer() else score  # The session refuses a fraction.
-        session.answer(item, score)
-    return item, score
+        session.answer(item, _whole(score))
 
 
-def _turn(engine: Engine, session: Session, id_: str, step: int) -> Turn:
-    if not (items := session.next_stage()):
+def _turn(engine: Engine, session: Session, id_: str, step: int, unanswered: list[str]) -> Turn:
+    if not (items := list(map(to_wire, session.next_stage()))):
         report = session.result.outcomes()
     else:
         names = engine.design.dimensions
@@ -203,7 +215,8 @@ def _turn(engine: Engine, session: Session, id_: str, step: int) -> Turn:
             "se", names, session.se
         )
         report = {name: float(value) for name, value in interim.items()}
-    return Turn(id_, step, time.time(), list(map(to_wire, items)), outcomes(report))
+    lapsed = [item for item in unanswered if item not in items]
+    return Turn(id_, step, time.time(), items, outcomes(report), lapsed)
 
 
 def _values(session: Session, turn: Turn) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Logs of whole tests, and where a stop rule would have cut them.
 
-A variable-length test takes the same path whatever its stop rules are, since each plan has the
-shortest valid length. So cutting is exact even under content rules.
+Unless its length is forecast, a test takes the same path whatever its stop rules are, since each
+plan has the shortest valid length. So cutting is exact even under content rules.
 """
 
 from collections.abc import Sequence
@@ -71,8 +71,9 @@ class Log(NamedTuple):
         return sorted({float(f"{m:.4g}") for m in medians if np.isfinite(m) and m}, reverse=True)
 
 
-def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
-    batch, names, longest = task
+def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int, bool]) -> Log:
+    """With ``everywhere``, also where a test could not end; such a log gives only thresholds."""
+    batch, names, longest, everywhere = task
     design = stepper.design
     shape = (len(batch.people.labels), longest + 1)
     rules = [None if name == "fixed" else rule_of(design, name, 1.0) for name in names]
@@ -88,7 +89,10 @@ def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int]) -> Log:
         for state in sit(stepper, batch, row):
             standing = state.standing
             length = len(state.standing.responses.items)
-            asked = last is not None and stepper.method.may_stop(standing, last)
+            if everywhere:
+                asked = length >= stepper.lengths.start
+            else:
+                asked = last is not None and stepper.method.may_stop(standing, last)
             if asked or state.item is None:
                 progress = Progress(design, standing, state.offer.pool)
                 log.estimates[row, length], log.ends[row] = progress.final.theta, length

@@ -88,6 +88,7 @@ class Tally:
             **{name: agree.mean() for name, agree in agreements(examinees).items()},
             "violations": examinees["violations"].mean(),
             "valid_tests": (examinees["violations"] == 0).mean(),
+            "exhausted": (examinees["stop_reason"] == "exhausted").mean(),
             **self.use.figures(),
             **times,
         }

@@ -10,6 +10,7 @@ import numpy as np
 
 from shadowcat.blueprint.rules import Length
 from shadowcat.delivery.design import Design, require_design
+from shadowcat.delivery.forecast import needs_foresight
 from shadowcat.errors import InfeasibleError, InputError, suggestion
 from shadowcat.formats.folders import TRADEOFF
 from shadowcat.formats.people import People, Tabular
@@ -107,6 +108,12 @@ def _never(progress: object) -> bool:
     return False
 
 
+class _OutOfReach:
+    """A rule that never fires and says so, which makes each plan as long as it can be."""
+
+    __call__ = foresees = staticmethod(_never)
+
+
 def _truths(design: Design, people: People) -> Floats:
     """Where no ability is known, the estimate from all of the recorded answers stands in."""
     if people.abilities is not None:
@@ -137,7 +144,12 @@ class _Trials:
         self._shared = any(d.exposure_method(1, d.chances) is not None for d in designs)
         self._planless = all(map(_planless, designs))
 
-    def log(self, names: list[str]) -> Log:
+        self._foreseen = any(
+            d.settings.selection.method == "shadow" and needs_foresight(d.blueprint)
+            for d in designs
+        )
+
+    def log(self, names: list[str], *, long: bool = False) -> Log:
         first = self._pairs[0][0]
         longest = max(d.settings.stop.length or d.blueprint.lengths[-1] for d, _ in self._pairs)
         if self._total * longest * (len(names) + first.bank.dimensions) > _MOST_LOGGED:
@@ -145,10 +157,11 @@ class _Trials:
                 f"{self._total:,} tests of up to {longest:,} items are too many to log; use fewer "
                 "examinees or a shorter longest length"
             )
-        advance = advancing(self._progress, "whole tests", self._total)
-        ready = ((prepare(_stopping(d, {"never": _never}), c.people), c) for d, c in self._pairs)
+        advance = advancing(self._progress, "longest tests" if long else "whole tests", self._total)
+        rules = {"never": _OutOfReach() if long else _never}
+        ready = ((prepare(_stopping(d, rules), c.people), c) for d, c in self._pairs)
         tasks = (
-            (prepared, (batch, names, longest))
+            (prepared, (batch, names, longest, long))
             for prepared, cohort in ready
             for batch in (batches(prepared, cohort) if len(self._pairs) < 20 else [cohort])
         )
@@ -161,17 +174,20 @@ class _Trials:
     def outcomes(
         self, log: Log, names: list[str], truths: Floats, quintiles: Quintiles
     ) -> Iterator[tuple[str, float, Outcome]]:
-        lengths = sorted({*np.flatnonzero(log.may_stop.any(0)).tolist(), int(log.ends.max())})
+        full = self.log(names, long=True) if self._foreseen else log
+        lengths = sorted({*np.flatnonzero(full.may_stop.any(0)).tolist(), int(full.ends.max())})
         if self._planless and not self._shared:
             yield from (("fixed", n, log.cut(log.fires(0, -n))) for n in lengths)
         else:  # A test that is planned for its length does better than one that is cut there.
             yield from self._runs("fixed", _spaced(lengths, _MOST_RUNS[0]))
         for rule, name in list(enumerate(names))[1:]:
-            if self._shared:
+            if self._foreseen and hasattr(RULES[name][1], "foresees"):
+                yield from self._runs(name, _spaced(full.thresholds(rule), _MOST_RUNS[1]))
+            elif self._shared:
                 yield from self._runs(name, _spaced(log.thresholds(rule), _MOST_RUNS[1]))
             else:
                 yield from ((name, t, log.cut(log.fires(rule, t))) for t in log.thresholds(rule))
-        if len(names) > 1 and not self._shared:
+        if len(names) > 1 and not (self._shared or self._foreseen):
             yield from sorted(mixed(log, truths, quintiles, lengths), key=lambda found: found[0])
 
     def _runs(self, name: str, thresholds: list[Any]) -> Iterator[tuple[str, float, Outcome]]:

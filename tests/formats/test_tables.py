@@ -107,3 +107,10 @@ def test_broken_rows_and_bad_cells_are_listed_in_one_run(tmp_path):
     (tmp_path / "items.csv").write_text("\n".join(items[:2]))
     with pytest.raises(sc.InputError, match=r"row 3: it has more cells.*\n.*row 4 .*'Sun'"):
         sc.Design.load(tmp_path / "d.toml")
+
+
+@pytest.mark.parametrize("rest", ["B,1\n", 'B,1\nC,1,0,"ok"\n'])
+def test_an_open_quote_cannot_swallow_a_short_row(tmp_path, rest):
+    (tmp_path / "items.csv").write_text(f'id,a1,d,x,y,z,w,note\nZ,1,0\nA,1,0,"see memo\n{rest}')
+    with pytest.raises(sc.InputError, match="row 3: a quote is not closed"):
+        sc.import_bank(tmp_path / "items.csv")

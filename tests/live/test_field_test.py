@@ -84,3 +84,28 @@ def test_trials_come_between_stages():
         for item in stage:
             session.answer(item, 1)
     assert sorted(sizes) == [1, 1, 5, 5]
+
+
+@pytest.mark.parametrize("method", ["shadow", "wdm", "mpi", "wpm", "proportional"])
+def test_a_test_ends_short_before_it_scores_an_item_on_trial_or_an_excluded_one(method):
+    settings = {"field_test": {"where": ["I4", "I5"]}, "selection": {"method": method}}
+    engine = sc.Engine(sc.Design(small_bank(7), [sc.Length(4), sc.Exclude(["I6"])], **settings))
+    session = engine.start()
+    engine.withdraw("I3")
+    while not session.done:
+        session.answer(session.next_item(), 1)
+    assert sorted(session.result.responses) == ["I0", "I1", "I2"]
+
+
+def test_rules_on_passages_reach_a_new_passage():
+    bank = small_bank(STID=[f"P{i // 3}" for i in range(21)], NEW=np.arange(21) >= 15)
+    rules = [
+        sc.Length(6),
+        sc.Enemies(["P0", "P1", "P2", "P5"], of="passages"),
+        sc.Exposure(["P6"], of="passages", max_rate=0.1),
+    ]
+    design = sc.Design(bank, rules, field_test={"where": "NEW == TRUE", "count": 3})
+    rows = sc.simulate(design, 100).responses
+    seen = [set(bank.passage[bank.places(own)]) for _, own in rows.groupby("examinee")["item"]]
+    assert all(len(own & {0, 1, 2, 5}) <= 1 for own in seen)
+    assert 0 < sum(6 in own for own in seen) <= 10 < sum(5 in own for own in seen)

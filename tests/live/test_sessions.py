@@ -302,3 +302,12 @@ def test_earlier_answers_can_be_a_whole_test():
     design = sc.Design(small_bank(20), [sc.Length(min=2, max=9)], stop={"max_se": 0.95})
     session = sc.Engine(design).start(answered=pd.Series({"I0": 1, "I1": 0, "I2": 1}))
     assert session.result.stop_reason == "max_se"
+
+
+def test_a_passage_goes_on_after_its_first_item_is_skipped():
+    bank = small_bank(a1=[2, 1, 1, 1.5, 0.9, 0.8], d=[0] * 6, STID=[*"AAA", "", "", ""])
+    session = sc.Engine(sc.Design(bank, [sc.Length(3), sc.Include(["A"], of="passages")])).start()
+    session.skip("I0")
+    while not session.done:
+        session.answer(session.next_item(), 1)
+    assert (session.result.valid, session.result.presented[:3]) == (True, ["I0", "I1", "I2"])

@@ -85,3 +85,33 @@ def test_a_live_stage_is_handed_out_whole_and_outlasts_skips_and_withdrawals():
                 session.answer(item, place % 2)
             session = engine.resume(session.to_json())
     assert (sizes, session.result.valid) == ([4, 2, 4, 4], True)
+
+
+def test_a_withdrawn_item_of_a_stage_on_show_counts_as_seen():
+    bank = small_bank(a1=[2, 1.9, 1.8, 1.7, 0.5], d=[0] * 5)
+    staged = {"refresh": 3, "stages": True}
+    engine = sc.Engine(sc.Design(bank, [sc.Length(3), sc.Enemies(["I1", "I3"])], selection=staged))
+    session = engine.start()
+    stage = session.next_stage()
+    engine.withdraw("I1")
+    for item in stage:
+        session.answer(item, 1)
+    assert session.next_stage() == ["I4"]
+    assert session.finish().skipped == ["I1"]
+
+
+def test_a_stage_that_was_not_handed_out_is_planned_again_after_a_skip():
+    engine = sc.Engine(sc.Design.load(EXAMPLE, {"selection.refresh": 10, "selection.stages": True}))
+    for skipped in range(0, 30, 3):
+        session, count = engine.start(), 0
+        while item := session.next_item():
+            session.skip(item) if count == skipped else session.answer(item, count % 2)
+            count += 1
+        assert session.result.valid
+
+
+def test_the_last_stage_may_be_short():
+    rules = [sc.Length(min=3, max=6), sc.Count(by="HALF", max=2), sc.Count("HALF == 0", min=1)]
+    settings = {"selection": {"refresh": 3, "stages": True}, "stop": {"max_se": 0.01}}
+    result = sc.simulate(sc.Design(small_bank(HALF=[0, 1] * 5), rules, **settings), 3)
+    assert result.examinees["length"].tolist() == [4] * 3

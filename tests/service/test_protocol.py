@@ -329,3 +329,17 @@ def test_a_client_has_only_so_many_sections(platform, monkeypatch):
     assert "end some first" in platform.section(named("small"), expect=403)
     platform.call("DELETE", first, expect=204)
     platform.section(named("small"))
+
+
+def test_an_answer_to_an_item_withdrawn_from_a_stage_is_kept(operator, platform, tmp_path):
+    staged = sc.Design(BANK, [sc.Length(4)], selection={"refresh": 4, "stages": True})
+    operator.publish(staged, "staged")
+    session, _ = platform.begin(platform.section(named("staged")))
+    first, *rest = platform.submit(session)["nextItems"]["itemIdentifiers"]
+    operator.withdraw("staged", rest[0])
+    reply = platform.submit(session, standard_result(first, 1))
+    assert reply["nextItems"]["itemIdentifiers"] == rest[1:]
+    platform.submit(session, *(standard_result(item, 1) for item in rest))
+    operator.export("staged", tmp_path / "out")
+    received = pd.read_csv(tmp_path / "out" / "received.csv")
+    assert received["scored"].tolist() == [True, False, True, True]

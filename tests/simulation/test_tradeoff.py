@@ -14,6 +14,7 @@ QUOTAS = [sc.Count(by="FORMAT", min="25%"), sc.Count("DEPTH == 3", min=3)]
         ([], {}),
         (QUOTAS, {"estimation": {"interim": "map", "final": "wle"}}),
         (QUOTAS, {"selection": {"method": "wdm"}, "field_test": {"where": "SECONDS < 38"}}),
+        ([sc.Sum("SECONDS", max=620)], {}),
         ([], {"exposure": {"max_rate": 0.4}}),
     ],
 )

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.barriers import barriers
@@ -20,7 +21,8 @@ _BARRED = 1e-3  # Beside a certain miss of a hard rule, which outranks an exposu
 class Heuristic(ABC):
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
-        self._whole_bank = np.ones(len(setting.blueprint.bank), bool)
+        # Other rules give way when no item meets them all, but an exclusion never does.
+        self._usable = compile_blueprint(setting.blueprint).usable(setting.blueprint.bank)
         self._views: dict[int, tuple[Quotas, Structure]] = {}
 
     @abstractmethod
@@ -37,7 +39,7 @@ class Heuristic(ABC):
         now = tally(quotas, plan.passage, given)
         open_ = plan.allowed.copy()
         close_passed(plan.passage, plan.rank, given[offer.known :], open_)
-        pool = self._whole_bank if offer.pool is None else offer.pool
+        pool = self._usable if offer.pool is None else self._usable & offer.pool
         barrier = barriers(plan, quotas, now, given, pool, open_)
         if (lowest := barrier.min()) == np.inf:
             return None

@@ -1,0 +1,85 @@
+"""How long a shadow test should be, where the blueprint leaves that open."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from shadowcat.errors import LimitError
+from shadowcat.irt.standing import Standing
+from shadowcat.selection.method import Setting
+from shadowcat.selection.planner import Plan
+from shadowcat.selection.refresh import Refresh
+from shadowcat_solvers.compiled import Floats
+
+# From the last plan, a length, and whether the rules may bend.
+Solve = Callable[[Plan | None, int, bool], Plan | None]
+
+
+class Lengths:
+    def __init__(self, setting: Setting, refresh: Refresh) -> None:
+        self._suffices, self.longest = setting.suffices, setting.lengths[-1]
+        # A stage that has been handed out cannot be cut short.
+        self.usual = [
+            n
+            for n in setting.lengths
+            if not refresh.stages or refresh.scheduled(n) or n == self.longest
+        ]
+        # A smaller pool, or the rules, may leave only one of these.
+        allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
+        self._others = [n for n in allowed if n not in self.usual]
+
+    def plan(self, solve: Solve, last: Plan | None, count: int) -> Plan | None:
+        """Around ``count`` given items: at the last plan's length, or else the shortest valid."""
+        extending = last is not None and count == last.length
+        if last is not None and not extending:
+            plan = solve(last, last.length, last.elastic)
+            if plan or last.elastic:
+                return plan
+        if plan := _shortest(solve, last, [n for n in self.usual if n > count]):
+            return plan
+        others = (n for n in self._others if n > count or (n == count and not extending))
+        return next(filter(None, (solve(last, n, False) for n in others)), None)
+
+    def aimed(self, solve: Solve, plan: Plan, standing: Standing, gains: Floats) -> Plan:
+        """The same plan, or one of the length that the stop rules are expected to need."""
+        if self._suffices is None or plan.elastic:
+            return plan
+        suffices, given = partial(self._suffices, standing), standing.responses.items
+        if not suffices(plan.items):
+            longer = [n for n in reversed(self.usual) if plan.length < n <= plan.ceiling]
+            plan = next(iter(_affordable(solve, plan, longer)), plan)
+            plan = plan._replace(ceiling=plan.length)
+        best_first = plan.items[np.lexsort((-gains[plan.items], ~np.isin(plan.items, given)))]
+        shorter: list[int] = []
+        for length in reversed([n for n in self.usual if len(given) < n < plan.length]):
+            if not suffices(best_first[:length]):
+                break
+            shorter.insert(0, length)
+        return next((p for p in _affordable(solve, plan, shorter) if suffices(p.items)), plan)
+
+
+def _affordable(solve: Solve, plan: Plan, lengths: Iterable[int]) -> Iterable[Plan]:
+    """Valid plans whose added penalties are less than the items that they add or save."""
+    for length in lengths:
+        with suppress(LimitError):  # The plan in hand is valid.
+            other = solve(plan, length, False)
+            if other and other.penalty < plan.penalty + abs(length - plan.length):
+                yield other
+
+
+def _shortest(solve: Solve, last: Plan | None, lengths: Sequence[int]) -> Plan | None:
+    """The shortest valid plan, unless a longer one saves more in penalties than its items gain."""
+    best, least, undecided = None, np.inf, None
+    for length in lengths:
+        if length >= least:
+            break
+        try:
+            if (plan := solve(last, length, False)) and length + plan.penalty < least:
+                best, least = plan, length + plan.penalty
+        except LimitError as error:
+            undecided = error
+    if best is None and undecided:
+        raise undecided
+    return best
