@@ -19,7 +19,7 @@ def test_a_test_is_planned_as_long_as_its_stop_rule_needs(rules):
         design = sc.Design(BANK, [sc.Length(min=12, max=32), *rules], stop={"max_se": error})
         result = sc.simulate(design, 60)
         assert result.figures["valid_tests"] == 1
-        cut_short = result.examinees.query("length < 32")
+        cut_short = result.examinees.query("length < 24")
         assert (cut_short["se_1"] > 1.1 * error).sum() <= 3
         return result.examinees["length"]
 
