@@ -7,6 +7,7 @@ import numpy as np
 from shadowcat.assembly.cliques import cliques
 from shadowcat.assembly.linear import Row, linear_rows
 from shadowcat.assembly.sequencing import add_sequencing
+from shadowcat.assembly.tallies import add_tallies
 from shadowcat.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Constraint, PassageSizes, Total
@@ -51,6 +52,7 @@ class _Compiler:
         self.length_columns = np.empty(0, np.int64)
         self.excluded: list[int] = []
         self.prices: dict[int, float] = {}
+        self.bundles: list[Ints] = []
 
     def run(self) -> Compiled:
         length_row = self._length()
@@ -72,6 +74,7 @@ class _Compiler:
             self.builder.add_row(name, clique, 1, upper=1)
         self._passages()
         add_sequencing(self.builder, self.blueprint)
+        add_tallies(self.builder, self.blueprint, self.bundles)
 
         program = self.builder.build()
         upper = program.upper.copy()
@@ -119,6 +122,8 @@ class _Compiler:
                 constraint, np.append(members, self.builder.add_columns(1)), Row(amounts, 0, 0)
             )
             return
+        if constraint.rule.of == "items":
+            self.bundles.append(members)
         for member in members[1:]:
             self.builder.add_row(constraint.name, [members[0], member], [1, -1], 0, 0)
 

@@ -13,11 +13,17 @@ def unusable_items(prober: Prober) -> tuple[list[int], list[int]]:
     never: list[int] = []
     undecided: list[int] = []
     allowed = prober.compiled.usable(prober.blueprint.bank)
-    unseen = allowed.copy()
+    unseen, lengths = allowed.copy(), prober.blueprint.lengths
+    shortest = len(
+        prober.first_valid(lengths)
+    )  # Under an order, long tests are far harder to find.
     for item in np.flatnonzero(allowed).tolist():
         if unseen[item]:
             # Each test found clears as many other items as it can.
-            answer = prober.find(gains=unseen + prober.tie_breaks / 100, holding=item)
+            gains = unseen + prober.tie_breaks / 100
+            answer = prober.find(shortest, gains, holding=item)
+            if not answer.point and len(lengths) > 1:
+                answer = prober.find(None, gains, holding=item)
             if answer.point:
                 unseen[prober.items(answer)] = False
             else:

@@ -8,6 +8,7 @@ from shadowcat.assembly.cliques import cliques
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat_solvers import Limits, Stop, open_solver
 from tests.blueprints import N, random_case
+from tests.support import small_bank
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -24,6 +25,29 @@ def test_the_programs_optimum_is_the_best_valid_test(seed):
             continue
         best = max(valid, key=lambda chosen: gains[list(chosen)].sum())
         assert tuple(column for column in answer.point.columns if column < N) == best
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tallies_of_passages_and_overlapping_sets_lose_no_length(seed):
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(2, 4))
+    passage = [k // 3 for k in range(9)]
+    bank = small_bank(STID=[*(f"P{s}" for s in passage), "", ""])
+    sets = [set(rng.choice(np.arange(5, N), size, replace=False).tolist()) for _ in range(4)]
+    longest = int(rng.integers(3, 9))
+    rules = [sc.Length(min=1, max=longest), sc.PerPassage(min=size, max=size)]
+    rules += [sc.AllOrNone([f"I{i}" for i in members]) for members in sets]
+    compiled = compile_blueprint(sc.Design(bank, rules).blueprint)
+    solver = open_solver("auto", compiled.program)
+
+    def valid(test):
+        used = [passage[i] for i in test if i < 9]
+        whole = all(members <= test or not members & test for members in sets)
+        return whole and all(used.count(s) == size for s in used)
+
+    for length in range(1, longest + 1):
+        exists = any(valid(set(test)) for test in itertools.combinations(range(N), length))
+        assert (solver.solve(compiled.round(length), Limits()).point is not None) == exists
 
 
 def test_enemy_pairs_merge_into_cliques_that_forbid_nothing_else():
