@@ -156,7 +156,8 @@ class Stepper:
         state = State(standing, offer, None, None, unscored, trials)
         if last is not None and len(rest := last.stage[1:]):
             state.choice = last._replace(item=rest[0], engine=None, stage=rest)
-            return state
+            withdrawn = offer.pool is not None and not offer.pool[rest[0]]
+            return self.skip(state, rest) if withdrawn else state
         whole = last is not None and len(self.lengths) > 1 and self.method.may_stop(standing, last)
         if whole:
             progress = Progress(self.design, standing, offer.pool)

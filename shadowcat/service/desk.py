@@ -12,7 +12,7 @@ from shadowcat.errors import InfeasibleError
 from shadowcat.formats.qti.identifiers import from_wire, to_wire
 from shadowcat.formats.qti.results import outcomes
 from shadowcat.live.engine import Engine
-from shadowcat.live.session import Session
+from shadowcat.live.session import Session, checked_score
 from shadowcat.service.access import known_form, new_id
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.counts import RequestStore
@@ -127,6 +127,9 @@ class Desk:
             for item in answered:
                 if item not in turn.lapsed:
                     _enter(session, from_wire(item), scores[item])
+                elif scores[item] is not None:
+                    bank = engine.design.bank
+                    checked_score(bank, bank.places([from_wire(item)])[0], _whole(scores[item]))
             unanswered = [item for item in turn.lapsed + turn.items if item not in scores]
             turn = _turn(engine, session, id_, row.version + 1, unanswered)
             entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]

@@ -339,7 +339,23 @@ def test_an_answer_to_an_item_withdrawn_from_a_stage_is_kept(operator, platform,
     operator.withdraw("staged", rest[0])
     reply = platform.submit(session, standard_result(first, 1))
     assert reply["nextItems"]["itemIdentifiers"] == rest[1:]
+    refused = platform.submit(session, standard_result(rest[0], 7), expect=400)
+    assert "whole scores from 0 to" in refused["imsx_description"]
     platform.submit(session, *(standard_result(item, 1) for item in rest))
     operator.export("staged", tmp_path / "out")
     received = pd.read_csv(tmp_path / "out" / "received.csv")
     assert received["scored"].tolist() == [True, False, True, True]
+
+
+def test_an_item_that_has_left_a_stage_stays_out_of_it_when_restored(operator, platform):
+    staged = sc.Design(BANK, [sc.Length(4)], selection={"refresh": 4, "stages": True})
+    operator.publish(staged, "staged")
+    session, _ = platform.begin(platform.section(named("staged")))
+    first, second, gone, last = platform.submit(session)["nextItems"]["itemIdentifiers"]
+    operator.withdraw("staged", gone)
+    platform.submit(session, standard_result(first, 1))
+    operator.withdraw("staged", gone, restore=True)
+    reply = platform.submit(session, standard_result(second, 1), standard_result(last, 1))
+    (replacement,) = reply["nextItems"]["itemIdentifiers"]
+    assert replacement != gone
+    assert outcomes(platform.submit(session, standard_result(replacement, 1)))["VALID"] == "true"
