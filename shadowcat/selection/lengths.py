@@ -27,8 +27,7 @@ class Lengths:
             if not refresh.stages or refresh.scheduled(n) or n == self.longest
         ]
         # A smaller pool, or the rules, may leave only one of these.
-        allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
-        self._others = [n for n in allowed if n not in self.usual]
+        self._allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
 
     def plan(self, solve: Solve, last: Plan | None, count: int) -> Plan | None:
         """Around ``count`` given items: at the last plan's length, or else the shortest valid."""
@@ -39,7 +38,9 @@ class Lengths:
                 return plan
         if plan := _shortest(solve, last, [n for n in self.usual if n > count]):
             return plan
-        others = (n for n in self._others if n > count or (n == count and not extending))
+        others = [n for n in self._allowed if n > count and n not in self.usual]
+        if count in self._allowed and not extending:
+            others.append(count)  # To end now is better than to go on and break a rule.
         return next(filter(None, (solve(last, n, False) for n in others)), None)
 
     def aimed(self, solve: Solve, plan: Plan, standing: Standing, gains: Floats) -> Plan:
@@ -60,12 +61,16 @@ class Lengths:
         return next((p for p in _affordable(solve, plan, shorter) if suffices(p.items)), plan)
 
 
+def _in_items(penalty: float, plan: Plan) -> float:
+    return round(penalty / plan.mean_gain, 6)
+
+
 def _affordable(solve: Solve, plan: Plan, lengths: Iterable[int]) -> Iterable[Plan]:
     """Valid plans whose added penalties are less than the items that they add or save."""
     for length in lengths:
         with suppress(LimitError):  # The plan in hand is valid.
             other = solve(plan, length, False)
-            if other and other.penalty < plan.penalty + abs(length - plan.length):
+            if other and _in_items(other.penalty - plan.penalty, plan) < abs(length - plan.length):
                 yield other
 
 
@@ -76,8 +81,9 @@ def _shortest(solve: Solve, last: Plan | None, lengths: Sequence[int]) -> Plan |
         if length >= least:
             break
         try:
-            if (plan := solve(last, length, False)) and length + plan.penalty < least:
-                best, least = plan, length + plan.penalty
+            plan = solve(last, length, False)
+            if plan and (cost := length + _in_items(plan.penalty, plan)) < least:
+                best, least = plan, cost
         except LimitError as error:
             undecided = error
     if best is None and undecided:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.assembly.compiler import compile_blueprint
-from shadowcat.assembly.feasibility import timed_out
+from shadowcat.assembly.feasibility import Prober, timed_out
 from shadowcat.assembly.relaxing import least_violation
 from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Setting
@@ -22,7 +22,8 @@ class Plan(NamedTuple):
     length: int
     elastic: bool
     ceiling: int  # No longer plan is worth looking for, until this one has been given.
-    penalty: float = 0.0  # For soft rules and barred items, in units of an item's mean gain.
+    penalty: float = 0.0  # For soft rules and barred items.
+    mean_gain: float = 1.0
 
 
 class Planner:
@@ -31,7 +32,9 @@ class Planner:
         self._sequence = passage, rank = blueprint.bank.passage, blueprint.rank
         tops = [rank[items].max(initial=0) for items in blueprint.bank.passage_items]
         self._can_climb = rank < np.array([*tops, 0])[passage]
-        self._compiled = compile_blueprint(blueprint)
+        self._prober = Prober(blueprint, setting.limits.nodes)
+        self._compiled = self._prober.compiled
+        self._attainable: dict[int, bool] = {}
         self._solver = open_solver(setting.solver, self._compiled.program)
         self._models: dict[tuple[int, bool], tuple[Solver, Round]] = {}
 
@@ -45,6 +48,8 @@ class Planner:
         elastic: bool,
     ) -> Plan | None:
         """The best test of this length around the items given; None only if there is none."""
+        if not self._attainable.get(length, True) and not elastic:
+            return None
         solver, (costs, _, template, row_lower, row_upper) = self._model(length, elastic)
         objective, n = costs.copy(), len(gains)
         if elastic or offer.barred is not None:
@@ -79,13 +84,25 @@ class Planner:
         if best is None:
             if undecided:
                 raise timed_out(limits.nodes)
+            if length not in self._attainable:
+                # Or every round of every test would prove again that no test has this length.
+                self._attainable[length] = self._prober.find(length).stop is not Stop.INFEASIBLE
             return None
-        items, penalty = best.columns[best.columns < n], 0.0
+        items, penalty, gain = best.columns[best.columns < n], 0.0, 0.0
         if len(self._setting.lengths) > 1:
             gain = float(gains[items].sum())
-            penalty = round((gain - best.worth(round_)) * length / (gain or 1.0), 6)
+            penalty = gain - best.worth(round_)
         ceiling = self._setting.lengths[-1] if last is None else last.ceiling
-        return Plan(solution, items, length, elastic, ceiling, penalty)
+        return Plan(solution, items, length, elastic, ceiling, penalty, (gain or 1.0) / length)
+
+    def mends(self, plan: Plan, other: Plan) -> bool:
+        """Whether a plan pays less for soft rules than another, which is valid."""
+        return not plan.elastic and self._price(plan) < self._price(other) - 1e-6
+
+    def _price(self, plan: Plan) -> float:
+        assert plan.solution.point is not None
+        columns, values = plan.solution.point
+        return float(self._compiled.prices[columns] @ values)
 
     def _model(self, length: int, elastic: bool) -> tuple[Solver, Round]:
         if (length, elastic) not in self._models:

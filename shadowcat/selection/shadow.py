@@ -50,7 +50,7 @@ class Shadow:
             return False
         alike = np.ones(len(self._sequence[0]))
         whole = self._planner.solve(given, alike, Offer(), None, len(given), False)
-        return whole is not None and whole.penalty == 0
+        return whole is not None and not self._planner.mends(last.memo.plan, whole)
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         given = standing.responses.items
