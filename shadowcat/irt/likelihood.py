@@ -25,7 +25,8 @@ class Responses(NamedTuple):
         return cls(np.empty(0, np.int64), np.empty(0, np.int64))
 
     def plus(self, item: int, score: int) -> "Responses":
-        items, scores = np.empty((2, len(self.items) + 1), np.int64)
+        size = len(self.items) + 1
+        items, scores = np.empty(size, np.int64), np.empty(size, np.int64)
         items[:-1], items[-1], scores[:-1], scores[-1] = self.items, item, self.scores, score
         return Responses(items, scores)
 

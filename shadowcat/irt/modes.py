@@ -20,6 +20,7 @@ from shadowcat_solvers.compiled import Floats, allocating, inlined, kernel, rout
 FENCE, _FENCE_SLOPE, _LONGEST_STEP = 5.0, 10.0, 1.5
 _SCAN_POINTS = 16
 _CONVERGED = 1e-7
+_LAST_STEP = 1e-4  # A true Newton step leaves an error of about its own square.
 
 
 class Penalty(NamedTuple):
@@ -130,7 +131,7 @@ def _ascend(
     height = _height(items, responses, penalty, theta, work.table)
     _warm_term(items, responses, penalty, theta, bias, work)
     for _ in range(200):
-        _newton_system(items, responses, penalty, theta, gradient, work)
+        exact = _newton_system(items, responses, penalty, theta, gradient, work)
         for k in range(size):
             gradient[k] += bias[k]
             step[k] = gradient[k]
@@ -139,6 +140,10 @@ def _ascend(
         for k in range(size):
             length = max(length, abs(step[k]) / penalty.sd[k])
             promise += step[k] * gradient[k]
+        if exact and not penalty.weighted and length < _LAST_STEP:
+            for k in range(size):
+                theta[k] += step[k]
+            return height + promise / 2
         share = min(1.0, _LONGEST_STEP / length)
         while share * length > _CONVERGED:
             for k in range(size):
@@ -187,28 +192,34 @@ def _newton_system(
     theta: Floats,
     gradient: Floats,
     work: _Work,
-) -> None:
-    """Fill the height's gradient, and ``work.root`` from its curvature, made concave."""
-    table, root, observed, concave, _ = work
+) -> bool:
+    """Fill the height's gradient, and ``work.root``; True if that is of the true curvature."""
+    table, root, convex, concave, _ = work
     for j in range(len(theta)):
         gradient[j] = 0.0
         for k in range(len(theta)):
             gradient[j] -= penalty.precision[j, k] * (theta[k] - penalty.mean[k])
-            observed[j, k] = concave[j, k] = penalty.precision[j, k]
+            concave[j, k], convex[j, k] = penalty.precision[j, k], 0.0
         if penalty.fenced:
             _, push, stiffness = _fences(penalty, theta, j)
             gradient[j] += push
-            observed[j, j] += stiffness
             concave[j, j] += stiffness
     for r in range(len(responses.items)):
         i, score = responses.items[r], responses.scores[r]
         curves(items, i, project(items, i, theta), score, score + 1, table)
         for k in range(len(theta)):
             gradient[k] += table[SLOPE, score] * items.slopes[i, k]
-        add_outer(observed, -table[BEND, score], items.slopes[i])
-        add_outer(concave, abs(table[BEND, score]), items.slopes[i])
-    if not cholesky(observed, root):
-        cholesky(concave, root)
+        bend = table[BEND, score]
+        add_outer(convex if bend > 0 else concave, abs(bend), items.slopes[i])
+    observed, mirrored = convex, concave
+    for j in range(len(theta)):
+        for k in range(len(theta)):
+            down, up = concave[j, k], convex[j, k]
+            observed[j, k], mirrored[j, k] = down - up, down + up
+    if cholesky(observed, root):
+        return True
+    cholesky(mirrored, root)
+    return False
 
 
 @inlined
