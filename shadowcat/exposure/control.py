@@ -51,7 +51,11 @@ class Control:
 
     def live_allotment(self, uses: Ints, examinees: int, rng: np.random.Generator) -> Floats:
         """The same for one examinee. A part of a use is given by lot, so that pools differ."""
-        room = self._limits * examinees - uses[self._limited] - rng.random(len(uses))[self._leaders]
+        room = self._limits * examinees - uses[self._limited]
+        # As if each use had one lot, which the last examinee's room did not reach. Fresh lots
+        # would open most columns early in each cycle, and leave too few to those who come late.
+        least = np.clip(room - self._limits, 0, 1)
+        room -= least + (1 - least) * rng.random(len(uses))[self._leaders]
         barred = np.zeros(len(uses))
         barred[self._limited] = np.where(room >= 0, 0, 1 - room / BATCH)
         return barred

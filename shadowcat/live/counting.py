@@ -1,6 +1,7 @@
 """Exposure control among live tests, which begin and end in any order."""
 
 import secrets
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,6 +52,25 @@ class Counter:
         self.store.update(begun)
         return header, offer
 
+    def secure(self, header: Header, drawn: Offer | None, first: State) -> tuple[Header, State]:
+        """Claim and open the barred items that the first plan could not do without.
+
+        Otherwise nobody would learn of those uses until the test was over.
+        """
+        barred = first.offer.barred
+        if drawn is None or drawn.barred is None or barred is None or first.choice is None:
+            return header, first
+        forced = np.zeros(len(drawn.barred), bool)
+        planned = np.asarray(first.choice.planned, np.int64)
+        forced[columns_of(self._stepper.design.blueprint, planned)] = True
+        forced &= drawn.barred > 0
+        if not forced.any():
+            return header, first
+        self.store.update(lambda usage: usage._replace(claims=_claims(usage) + 1 * forced))
+        offer = first.offer._replace(barred=np.maximum(barred - forced * drawn.barred, 0))
+        claim = pack(forced | (drawn.barred == 0))
+        return header._replace(claim=claim), replace(first, offer=offer)
+
     def finish(self, header: Header, end: State) -> None:
         """Enter a finished test in the counts, in place of its claim."""
         if (control := self._control) is None:
@@ -61,7 +81,7 @@ class Counter:
         def finished(usage: Usage) -> Usage:
             ledger = control.update(usage.ledger or control.blank(), visits)
             # A store that never saw the session begin holds no claim of it.
-            claims = np.maximum((0 if usage.claims is None else usage.claims) - 1 * claim, 0)
+            claims = np.maximum(_claims(usage) - 1 * claim, 0)
             return Usage(max(usage.begun, ledger.examinees), ledger, claims)
 
         self.store.update(finished, once=header.id)
@@ -96,3 +116,7 @@ class Counter:
 
     def _next_seed(self) -> int:
         return secrets.randbits(53) if self._seed is None else self._seed
+
+
+def _claims(usage: Usage) -> Ints | int:
+    return 0 if usage.claims is None else usage.claims

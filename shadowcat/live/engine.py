@@ -83,7 +83,8 @@ class Engine:
         if outside or len(known.items):
             require_test(self.stepper.prober, outside, known.items)
 
-        header, offer = self.counter.enrol(str(label))
+        header, drawn = self.counter.enrol(str(label))
+        offer = drawn
         for items in outside.values():
             offer = (offer or Offer()).without(items)
         if avoided is not None:
@@ -95,7 +96,7 @@ class Engine:
         state = self.stepper.start(prior, offer, trials, known if len(known.items) else None, theta)
         if state.item is None:
             self.counter.finish(header, state)
-        return Session(self, header, state, [], [])
+        return Session(self, *self.counter.secure(header, drawn, state), [], [])
 
     def using(self, store: Store) -> "Engine":
         """The same engine on another store. It costs next to nothing."""

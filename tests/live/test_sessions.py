@@ -233,6 +233,19 @@ def test_live_exposure_limits_hold_and_a_test_counts_once(at_once):
     assert (ledger.examinees, ledger.counts.sum(), claims.any()) == (300, 2400, False)
 
 
+def test_a_limit_holds_when_all_start_at_once_and_a_quota_needs_scarce_items():
+    bank = small_bank(a1=np.linspace(2.5, 0.5, 80), d=0, KIND=["rare"] * 5 + ["usual"] * 75)
+    rules = [sc.Length(8), sc.Count('KIND == "rare"', min=1)]
+    engine, items = sc.Engine(sc.Design(bank, rules, exposure={"max_rate": 0.25}), seed=0), []
+    for session in [engine.resume(engine.start().to_json()) for _ in range(300)]:
+        while not session.done:
+            session.answer(session.next_item(), 1)
+        items += session.result.responses
+        assert session.result.valid
+    assert pd.Series(items).value_counts().max() <= 76
+    assert not engine.store.usage.claims.any()
+
+
 @pytest.mark.parametrize("name", ["auto", "scip", "cbc", "cp-sat"])
 def test_after_the_time_limit_the_last_valid_plan_answers(name):
     rng = np.random.default_rng(1)
