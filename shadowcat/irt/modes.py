@@ -140,7 +140,12 @@ def _ascend(
         for k in range(size):
             length = max(length, abs(step[k]) / penalty.sd[k])
             promise += step[k] * gradient[k]
-        if exact and not penalty.weighted and length < _LAST_STEP:
+        last = exact and not penalty.weighted and length < _LAST_STEP
+        for r in range(
+            len(responses.items) if last else 0
+        ):  # Under a wide prior, logits move more.
+            last &= abs(project(items, responses.items[r], step)) < 10 * _LAST_STEP
+        if last:
             for k in range(size):
                 theta[k] += step[k]
             return height + promise / 2
