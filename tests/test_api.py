@@ -16,7 +16,7 @@ INTERNAL = {"Bank.items_of", "Bank.places", "Design.from_parts", "Engine.withdra
 
 def short(kind):
     text = kind if isinstance(kind, str) else inspect.formatannotation(kind)
-    return re.sub(r"(\w+\.)+", "", re.sub(r"Floats|numpy\.ndarray.*", "array", text))
+    return re.sub(r"(\w+\.)+", "", re.sub(r"Floats|(numpy\.ndarray|NDArray).*", "array", text))
 
 
 def entry(name, thing):
