@@ -52,7 +52,7 @@ class _Compiler:
         self.length_columns = np.empty(0, np.int64)
         self.excluded: list[int] = []
         self.prices: dict[int, float] = {}
-        self.bundles: list[Ints] = []
+        self.bundles: list[tuple[int, Ints]] = []
 
     def run(self) -> Compiled:
         length_row = self._length()
@@ -118,14 +118,14 @@ class _Compiler:
     def _bundle(self, constraint: Bundle, members: Ints) -> None:
         if constraint.rule.soft:
             amounts = np.append(np.ones(len(members)), -len(members))
-            self._row(
-                constraint, np.append(members, self.builder.add_columns(1)), Row(amounts, 0, 0)
-            )
-            return
-        if constraint.rule.of == "items":
-            self.bundles.append(members)
-        for member in members[1:]:
-            self.builder.add_row(constraint.name, [members[0], member], [1, -1], 0, 0)
+            chosen = self.builder.add_columns(1)
+            self._row(constraint, np.append(members, chosen), Row(amounts, 0, 0))
+        else:
+            chosen = members[:1]
+            for member in members[1:]:
+                self.builder.add_row(constraint.name, [members[0], member], [1, -1], 0, 0)
+        if constraint.rule.of == "items" and len(members):
+            self.bundles.append((int(chosen[0]), members))
 
     def _passages(self) -> None:
         sizes = [c for c in self.blueprint.constraints if isinstance(c, PassageSizes)]

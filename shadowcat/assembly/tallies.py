@@ -18,31 +18,34 @@ from shadowcat_solvers.compiled import Ints
 _Block = tuple[int, float, float]
 
 
-def add_tallies(builder: ProgramBuilder, blueprint: Blueprint, bundles: Iterable[Ints]) -> None:
+def add_tallies(
+    builder: ProgramBuilder, blueprint: Blueprint, bundles: Iterable[tuple[int, Ints]]
+) -> None:
+    """Each bundle is the column that says whether a set is given, and its items."""
     longest = blueprint.lengths.stop - 1
-    _tally(builder, zip(count(len(blueprint.bank)), *blueprint.passage_sizes()), longest)
+    _tally(builder, zip(count(len(blueprint.bank)), *blueprint.passage_sizes(soft=True)), longest)
     _tally(builder, _apart(bundles), longest)
 
 
-def _apart(bundles: Iterable[Ints]) -> Iterator[_Block]:
+def _apart(bundles: Iterable[tuple[int, Ints]]) -> Iterator[_Block]:
     taken: set[int] = set()
-    for bundle in bundles:
-        if len(bundle) and taken.isdisjoint(items := bundle.tolist()):
+    for column, bundle in bundles:
+        if taken.isdisjoint(items := bundle.tolist()):
             taken.update(items)
-            yield items[0], len(items), len(items)
+            yield column, len(items), len(items)
 
 
 def _tally(builder: ProgramBuilder, blocks: Iterable[_Block], longest: int) -> None:
-    """The blocks must share no item, for the test's length to limit their number."""
+    """The blocks share no item, and where their sizes are soft, each may give only one."""
     alike = defaultdict(list)
     for column, fewest, most in blocks:
         # Unless a length lies between two such blocks and three, few choices are left to try.
         if 2 * most + 1 < 3 * fewest and fewest <= min(most, longest):
             alike[fewest, most].append(column)
-    for (fewest, _), columns in alike.items():
+    for columns in alike.values():
         if len(columns) < 3:
             continue
-        at_least = builder.add_columns(min(len(columns), int(longest // fewest)), priority=2)
+        at_least = builder.add_columns(min(len(columns), longest), priority=2)
         amounts = np.repeat([1, -1], [len(columns), len(at_least)])
         builder.add_row("tally", np.append(columns, at_least), amounts, 0, 0)
         for fewer, more in pairwise(at_least):

@@ -115,18 +115,20 @@ class Stepper:
             return state
         if state.offer.pool is None or state.offer.pool[items].any():
             state = replace(state, offer=state.offer.without(items), after=None)
-            if state.choice is not None and items[list(state.choice.stage)].any():
+            if state.choice is not None and _loses(state, items):
                 state.choice = _cut_short(state.choice, shown)
         while (item := state.item) is not None and items[item] and item in shown:
             state = self.skip(state, shown)
         if state.trial is not None and items[state.trial]:
             state.trial = self._trial(state)
-        # The plan is made again at the next step; only a choice already made must go now.
-        if state.choice is None or not items[state.choice.item]:
+        # A choice that has not been shown could open a passage that can no longer be finished.
+        if state.choice is None or state.choice.item in shown or not _loses(state, items):
             return state
-        return self._advance(
-            state.standing, state.offer, state.choice, state.unscored, state.trials
-        )
+        trial, offer = state.trial, state.offer
+        if trial is not None and trial in shown:
+            offer = offer.without(self._enmity.of([trial]))
+        state = self._advance(state.standing, offer, state.choice, state.unscored, state.trials)
+        return replace(state, trial=trial) if trial in shown else state
 
     def final(self, state: State) -> Estimate:
         return state.final or Progress(self.design, state.standing, state.offer.pool).final
@@ -239,6 +241,13 @@ class Stepper:
         )
         state.trial = self._trial(state)
         return state
+
+
+def _loses(state: State, items: Bools) -> bool:
+    """Whether any of these items is still to come, by the choice or its plan."""
+    assert state.choice is not None
+    coming = np.setdiff1d([state.choice.item, *state.choice.planned], state.presented())
+    return bool(items[coming].any())
 
 
 def _cut_short(choice: Choice | None, shown: Collection[int]) -> Choice | None:

@@ -13,6 +13,8 @@ from shadowcat.selection.sequence import history_bounds
 from shadowcat_solvers import Round, Solution, Solver, Stop, open_solver
 from shadowcat_solvers.compiled import Floats, Ints
 
+_ELASTIC_NODES = 2000  # An examinee is waiting, and the proof of the least violation can be long.
+
 
 class Plan(NamedTuple):
     """``elastic`` says that no valid test was left, so this one breaks the rules least."""
@@ -66,6 +68,8 @@ class Planner:
             template[:n] *= offer.pool
 
         limits = self._setting.limits
+        if elastic:
+            limits = limits._replace(nodes=min(limits.nodes, _ELASTIC_NODES))
         best = None
         start = None if last is None else last.solution
         undecided = False

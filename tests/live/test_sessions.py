@@ -324,3 +324,36 @@ def test_a_passage_goes_on_after_its_first_item_is_skipped():
     while not session.done:
         session.answer(session.next_item(), 1)
     assert (session.result.valid, session.result.presented[:3]) == (True, ["I0", "I1", "I2"])
+
+
+FOURS = (
+    [sc.PerPassage(min=4, max=4)],
+    [sc.AllOrNone([f"I{4 * s + k}" for k in range(4)]) for s in range(6)],
+)
+
+
+@pytest.mark.parametrize("rules", FOURS, ids=["passages", "sets"])
+def test_a_withdrawal_from_the_plan_is_met_before_the_next_item_is_shown(rules):
+    bank = small_bank(STID=[f"P{i // 4}" for i in range(24)])
+    engine = sc.Engine(sc.Design(bank, [sc.Length(8), *rules]))
+    session = engine.start()
+    for _ in range(4):
+        session.answer(session.next_item(), 1)
+    upcoming = int(engine.resume(session.to_json()).next_item()[1:])
+    engine.withdraw(f"I{upcoming ^ 1}")
+    while not session.done:
+        session.answer(session.next_item(), 1)
+    assert session.result.valid
+
+
+def test_the_least_violation_is_proven_when_skips_leave_a_passage_short():
+    bank = small_bank(STID=[f"P{i // 5}" for i in range(200)])
+    session = sc.Engine(sc.Design(bank, [sc.Length(20), sc.PerPassage(min=4, max=4)])).start()
+    session.answer(session.next_item(), 1)
+    session.skip(session.next_item())
+    session.skip(session.next_item())
+    while not session.done:
+        assert session._state.choice.engine == "warm"
+        session.answer(session.next_item(), 1)
+    assert len(session.result.responses) == 20
+    assert session.result.violations == {"C2": 2}
