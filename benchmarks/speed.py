@@ -7,9 +7,9 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from functools import cache
 from pathlib import Path
 
+import numpy as np
 from measure import SHARED, default_designs, heading, peak_megabytes, row, timed
 
 import shadowcat as sc
@@ -17,9 +17,9 @@ from shadowcat.cli.options import overrides
 
 BASELINE = SHARED / "tools" / "baseline.py"
 SECONDS = 30  # A slow design gets fewer examinees, to stay near this.
+TURNS = 5  # Of ours and the baseline's, since a machine's speed drifts between the two.
 
 
-@cache
 def baseline_ms(design: Path, examinees: int) -> float | None:
     """None where the baseline is absent or cannot read the design."""
     command = [sys.executable, "-B", BASELINE, design, "-n", str(examinees)]
@@ -32,17 +32,23 @@ def measure(path: Path, n: int, sets: list[str]) -> None:
     # Loads the kernels. Its steps are not remembered, and its seed is another.
     each = (first := sc.simulate(design, 3).figures)["ms_per_item"] * first["mean_length"] / 1000
     n = max(5, min(n, int(SECONDS / each)))
-    result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
-    assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
-    ours = 1000 * seconds / len(result.responses)
-    theirs = baseline_ms(path, 5 if each < 0.2 else 2)
+    ours, theirs, slowest = [], [], 0.0
+    for _ in range(TURNS if each < 0.2 else 1):
+        result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
+        assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
+        ours.append(1000 * seconds / len(result.responses))
+        theirs.append(baseline_ms(path, 5 if each < 0.2 else 2))
+        slowest = max(slowest, result.figures["ms_slowest"])
     with tempfile.TemporaryDirectory() as out:
         options = [f"--set={setting}" for setting in sets]
         memory = peak_megabytes("simulate", path, "-n", str(n), "--out", out, *options)
-    against = ("-", "-") if theirs is None else (f"{theirs:.1f}", f"{theirs / ours:.0f}")
+    against = "-", "-"
+    if None not in theirs:
+        factors = np.divide(theirs, ours)
+        spread = f" ({factors.min():.0f} to {factors.max():.0f})" if len(factors) > 1 else ""
+        against = f"{np.median(theirs):.1f}", f"{np.median(factors):.0f}{spread}"
     name = ", ".join([path.parent.name, *sets])
-    slowest = result.figures["ms_slowest"]
-    row(name, n, f"{ours:.3f}", f"{slowest:.0f}", *against, f"{memory:.0f}")
+    row(name, n, f"{np.median(ours):.3f}", f"{slowest:.0f}", *against, f"{memory:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """Gives the test to a batch of examinees, and audits what they were given."""
 
+import gc
 import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -72,6 +74,20 @@ class Batch(NamedTuple):
     allotted: Floats | None = None
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """States make no cycles, but so many outlive a round that Python would keep searching them."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collector_paused()
 def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
     began, solves = cpu_seconds(), Counter[str]()
     ends, finals, plans, waits = [], [], [], []
