@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from oauthlib.oauth2 import (
@@ -27,9 +27,12 @@ from shadowcat.service.schema import clients, tokens
 SCOPE = "https://purl.imsglobal.org/cat/v1p0/scope/"
 SCOPES = ("api", "configure", "deliver")
 TOKEN_SECONDS = 3600
+# A token that has been checked is trusted this long, and a revocation waits that out.
+LEASE_SECONDS = 0.5
+_MOST_LEASES = 10_000
 
 _BEARER = (
-    select(tokens.c.client, tokens.c.scopes)
+    select(tokens.c.client, tokens.c.scopes, tokens.c.expires)
     .join(clients)
     .where(
         tokens.c.hash == bindparam("hash"), tokens.c.expires > bindparam("now"), ~clients.c.revoked
@@ -50,9 +53,20 @@ def known_form(id_: str) -> str:
     return id_ if re.fullmatch(r"[\w.-]{1,100}", id_, re.ASCII) else ""
 
 
+class Grant(NamedTuple):
+    client: str
+    scopes: list[str]
+    until: float  # On the monotonic clock.
+
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes and "api" not in self.scopes:
+            raise Refusal(403, f"this operation needs the scope {SCOPE}{scope}")
+
+
 class Access(RequestValidator):  # type: ignore[misc]
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._leases: dict[str, Grant] = {}
         self._server = BackendApplicationServer(
             self, lambda _: secrets.token_urlsafe(32), TOKEN_SECONDS
         )
@@ -69,18 +83,23 @@ class Access(RequestValidator):  # type: ignore[misc]
             reply = {"Content-Type": "application/json"}, error.json, error.status_code
         return reply[0], reply[1], reply[2]
 
-    def client_of(self, authorization: str, scope: str) -> str:
-        """It asks the database each time, so that a revocation takes effect at once."""
+    def leased(self, authorization: str) -> Grant | None:
+        """Without asking the database."""
+        grant = self._leases.get(hashed(authorization))
+        return grant if grant is not None and time.monotonic() < grant.until else None
+
+    def check(self, authorization: str) -> Grant:
         scheme, _, token = authorization.partition(" ")
+        asked, now = time.monotonic(), time.time()
         with self._database.reading() as connection:
-            row = connection.execute(
-                _BEARER, {"hash": hashed(token.strip()), "now": time.time()}
-            ).first()
+            row = connection.execute(_BEARER, {"hash": hashed(token.strip()), "now": now}).first()
         if scheme.lower() != "bearer" or row is None:
             raise Refusal(401, "a valid bearer token is needed; get one at /oauth/token")
-        if not {scope, "api"} & set(row.scopes):
-            raise Refusal(403, f"this operation needs the scope {SCOPE}{scope}")
-        return str(row.client)
+        if len(self._leases) >= _MOST_LEASES:
+            self._leases = {}
+        grant = Grant(row.client, row.scopes, asked + min(LEASE_SECONDS, row.expires - now))
+        self._leases[hashed(authorization)] = grant
+        return grant
 
     # What oauthlib asks.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import anyio
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     REGISTRY,
@@ -24,8 +25,9 @@ from shadowcat.service import messages as m
 from shadowcat.service.access import SCOPE, SCOPES, Access
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.database import DEFAULT_URL, Database
-from shadowcat.service.desk import Desk
+from shadowcat.service.desk import Desk, Turn
 from shadowcat.service.gate import Gate, in_turn, refused, reply
+from shadowcat.service.rota import Rota
 from shadowcat.service.schema import sessions
 
 SECTIONS = "/ims/cat/v1p0/sections"
@@ -71,8 +73,10 @@ def create_app(
     app.router.route_class = Gate
     app.state.database = store
     app.state.access = Access(store)
+    app.state.rota = Rota(desk.commit)
     _operations(app, desk)
     _housekeeping(app, store)
+    app.router.route_class = APIRoute  # For any routes that a host adds.
     flow = {"tokenUrl": "/oauth/token", "scopes": {SCOPE + scope: scope for scope in SCOPES}}
     schemes = {"oauth": {"type": "oauth2", "flows": {"clientCredentials": flow}}}
     app.openapi()["components"]["securitySchemes"] = schemes
@@ -128,10 +132,12 @@ def _operations(app: FastAPI, desk: Desk) -> None:
     async def submitResults(
         request: Request, sectionIdentifier: str, sessionIdentifier: str, body: m.Results
     ) -> Response:
-        turn = await in_turn(
-            request, desk.submit, sectionIdentifier, sessionIdentifier, body.scores()
+        scores, tao = m.scores(body)
+        del body  # The garbage collector would go through it again and again in a queue.
+        turn: Turn = await in_turn(
+            request, desk.submit, sectionIdentifier, sessionIdentifier, scores
         )
-        return reply(201, m.progressed(turn, tao=body.from_tao))
+        return reply(201, m.progressed(turn, tao=tao))
 
     @route("DELETE", _SESSION, "deliver", 204)
     async def endSession(
@@ -143,28 +149,27 @@ def _operations(app: FastAPI, desk: Desk) -> None:
 
 def _housekeeping(app: FastAPI, database: Database) -> None:
     @app.post("/oauth/token", include_in_schema=False)
-    async def token(request: Request) -> Response:
+    async def token(request: Request, body: bytes) -> Response:
         issue = app.state.access.issue
-        headers, body, status = await anyio.to_thread.run_sync(
-            issue, await request.body(), request.headers
-        )
-        return Response(body, status, headers)
+        headers, text, status = await anyio.to_thread.run_sync(issue, body, request.headers)
+        return Response(text, status, headers)
 
-    @app.get("/health", include_in_schema=False)
-    def health() -> Response:
+    def number(query: Any) -> int:
         with database.reading() as connection:
-            connection.execute(select(1))
-        return reply(200, {"status": "ok"})
+            return int(connection.execute(query).scalar_one())
 
-    @app.get("/metrics", include_in_schema=False)
-    def metrics() -> Response:
-        with database.reading() as connection:
-            _OPEN.set(
-                connection.execute(
-                    select(func.count()).where(sessions.c.status == "open")
-                ).scalar_one()
-            )
+    def figures() -> bytes:
+        _OPEN.set(number(select(func.count()).where(sessions.c.status == "open")))
         registry = REGISTRY
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+        return generate_latest(registry)
+
+    @app.get("/health", include_in_schema=False)
+    async def health(request: Request) -> Response:
+        await anyio.to_thread.run_sync(number, select(1))
+        return reply(200, {"status": "ok"})
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics(request: Request) -> Response:
+        return Response(await anyio.to_thread.run_sync(figures), media_type=CONTENT_TYPE_LATEST)

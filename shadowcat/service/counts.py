@@ -28,6 +28,11 @@ class RequestStore:
         with self._database.writing() as connection:
             return self._apply(connection, change)
 
+    @property
+    def counts(self) -> bool:
+        """Whether there is anything to flush."""
+        return bool(self._waiting)
+
     def flush(self, connection: Connection) -> None:
         for change in self._waiting.values():
             self._apply(connection, change)

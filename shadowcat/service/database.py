@@ -15,13 +15,20 @@ from shadowcat.formats.databases import cause_of, engine_for
 from shadowcat.formats.writing import writing
 
 DEFAULT_URL = "sqlite:///shadowcat.db"
+# A host that vanishes in a transaction would keep its locks until TCP gave up on it, hours later.
+_MOST_IDLE = "20s"
 _LOCK = 0x5CA7  # The key of PostgreSQL's advisory lock on rare, administrative changes.
 
 
 class Database:
     def __init__(self, url: str = DEFAULT_URL, *, create: bool = True) -> None:
         self.engine = engine_for(
-            url, Path(), pool_size=8, max_overflow=16, isolation_level="AUTOCOMMIT"
+            url,
+            Path(),
+            pool_size=8,
+            max_overflow=16,
+            isolation_level="AUTOCOMMIT",
+            pool_reset_on_return=None,
         )
         self._sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own wait for a lock sleeps in long steps, so threads queue here first.
@@ -55,10 +62,20 @@ class Database:
         return connection
 
     @contextmanager
-    def writing(self, *, alone: bool = False) -> Iterator[Connection]:
-        """On leaving, it is on disk. With ``alone``, no other such transaction runs meanwhile."""
+    def writing(self, *, alone: bool = False, single: bool = False) -> Iterator[Connection]:
+        """On leaving, it is on disk. With ``alone``, no other such transaction runs meanwhile.
+
+        A ``single`` statement is a transaction by itself.
+        """
         with self._writer, self.engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else "BEGIN")
+            if single:
+                yield connection
+                return
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE"
+                if self._sqlite
+                else f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{_MOST_IDLE}'"
+            )
             try:
                 if alone and not self._sqlite:
                     connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")

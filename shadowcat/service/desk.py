@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, func, select
@@ -19,6 +19,7 @@ from shadowcat.service.counts import RequestStore
 from shadowcat.service.database import Database
 from shadowcat.service.priors import start_arguments
 from shadowcat.service.refusals import Refusal
+from shadowcat.service.rota import Uncommitted
 from shadowcat.service.schema import designs, sections, sessions, tokens
 
 MOST_SECTIONS = 100_000  # That one client has not ended.
@@ -102,41 +103,52 @@ class Desk:
 
     def submit(
         self, client: str, section: str, id_: str, scores: Mapping[str, float | None]
-    ) -> Turn:
+    ) -> Turn | Uncommitted:
         """``scores`` may repeat any earlier answers. None is a skip."""
-        while True:
-            row = self._found(_SESSION, client, section, id_)
-            turn = Turn(*row.turn)
-            had = {to_wire(item): score for item, score, _ in row.answers}
-            if row.status in ("ended", "expired") or (
-                row.status == "open" and row.touched < time.time() - self._idle
-            ):
-                raise Refusal(
-                    404, f"the session has {'been ended' if row.status == 'ended' else 'expired'}"
-                )
-            for item, score in scores.items():
-                if item in had and had[item] != score:
-                    raise Refusal(400, f"item {item} has been answered already, with another score")
-                if item not in had and item not in turn.items and item not in turn.lapsed:
-                    raise Refusal(400, f"item {item} has not been offered in this session")
-            if not (answered := [item for item in turn.lapsed + turn.items if item in scores]):
-                return turn
-            _require_order([i for i in turn.items if from_wire(i) not in row.withdrawn], scores)
-            engine, store = self._engine(row)
-            session = engine.resume(row.state)
-            for item in answered:
-                if item not in turn.lapsed:
-                    _enter(session, from_wire(item), scores[item])
-                elif scores[item] is not None:
-                    bank = engine.design.bank
-                    checked_score(bank, bank.places([from_wire(item)])[0], _whole(scores[item]))
-            unanswered = [item for item in turn.lapsed + turn.items if item not in scores]
-            turn = _turn(engine, session, id_, row.version + 1, unanswered)
-            entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]
-            values = _values(session, turn) | {"answers": [*row.answers, *entered]}
-            if self._saved(row, values, store):
-                return turn
-            # Another request got there first, so this one is judged again as a repeat.
+        row = self._found(_SESSION, client, section, id_)
+        turn = Turn(*row.turn)
+        had = {to_wire(item): score for item, score, _ in row.answers}
+        if row.status in ("ended", "expired") or (
+            row.status == "open" and row.touched < time.time() - self._idle
+        ):
+            raise Refusal(
+                404, f"the session has {'been ended' if row.status == 'ended' else 'expired'}"
+            )
+        for item, score in scores.items():
+            if item in had and had[item] != score:
+                raise Refusal(400, f"item {item} has been answered already, with another score")
+            if item not in had and item not in turn.items and item not in turn.lapsed:
+                raise Refusal(400, f"item {item} has not been offered in this session")
+        if not (answered := [item for item in turn.lapsed + turn.items if item in scores]):
+            return turn
+        _require_order([i for i in turn.items if from_wire(i) not in row.withdrawn], scores)
+        engine, store = self._engine(row)
+        session = engine.resume(row.state)
+        for item in answered:
+            if item not in turn.lapsed:
+                _enter(session, from_wire(item), scores[item])
+            elif scores[item] is not None:
+                bank = engine.design.bank
+                checked_score(bank, bank.places([from_wire(item)])[0], _whole(scores[item]))
+        unanswered = [item for item in turn.lapsed + turn.items if item not in scores]
+        turn = _turn(engine, session, id_, row.version + 1, unanswered)
+        entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]
+        values = _values(session, turn) | {"answers": [*row.answers, *entered]}
+        if not store.counts:
+            return Uncommitted(turn, values | {"session": id_, "read": row.version})
+        # The counts are locked meanwhile, so the end of such a test is saved on its own.
+        return (
+            turn if self._saved(row, values, store) else self.submit(client, section, id_, scores)
+        )
+
+    def commit(self, writes: Sequence[dict[str, Any]]) -> list[bool]:
+        """One fails if another request got there first, and is then judged again as a repeat."""
+        saved = [False] * len(writes)
+        with self._database.writing(single=len(writes) == 1) as connection:
+            # In one order everywhere, or two servers could each wait for the other's row.
+            for place, write in sorted(enumerate(writes), key=lambda own: own[1]["session"]):
+                saved[place] = connection.execute(_SAVE, write).rowcount == 1
+        return saved
 
     def end_session(self, client: str, section: str, id_: str) -> None:
         while (row := self._found(_SESSION, client, section, id_)).status == "open":

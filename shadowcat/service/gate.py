@@ -1,17 +1,19 @@
-"""What every operation passes through: its token, its size, its share of threads, its errors."""
+"""What every operation passes through: its token, its body, its turn, its errors."""
 
+import asyncio
 import json
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import cache, partial
+from typing import Any, TypeVar, get_type_hints
 
 import anyio
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from prometheus_client import Histogram
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
@@ -19,18 +21,17 @@ from starlette.requests import ClientDisconnect
 
 from shadowcat.errors import LimitError, ShadowcatError
 from shadowcat.formats.databases import cause_of
+from shadowcat.service.access import Access
 from shadowcat.service.refusals import Refusal
+from shadowcat.service.rota import Rota, Uncommitted
 
 T = TypeVar("T")
 
 MOST_BYTES, MOST_SECTION_BYTES = 2_000_000, 30_000_000
-MOST_WAITING = 2000  # Requests of one client, in one process.
-_THREADS = {"client": 6, "section": 3, "configure": 1}
 _SECONDS = Histogram(
     "shadowcat_request_seconds", "Time to answer a request", ["operation", "status"]
 )
 _log = logging.getLogger(__name__)
-_limiters: WeakValueDictionary[tuple[str, str], anyio.CapacityLimiter] = WeakValueDictionary()
 
 
 def reply(status: int, content: object, headers: Mapping[str, str] | None = None) -> Response:
@@ -45,9 +46,6 @@ def refused(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         refusal = Refusal(error.status_code, error.detail)
         headers = error.headers
-    elif isinstance(error, RequestValidationError):
-        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])
-        refusal = Refusal(400, "; ".join(faults))
     elif isinstance(error, ShadowcatError | ClientDisconnect):
         refusal = Refusal(503 if isinstance(error, LimitError) else 400, str(error))
     elif isinstance(error, DBAPIError | PoolTimeout):
@@ -64,50 +62,64 @@ def refused(request: Request, error: Exception) -> Response:
     return reply(refusal.status, refusal.body(), headers or usual.get(refusal.status))
 
 
-async def in_turn(request: Request, work: Callable[..., T], *arguments: Any) -> T:
-    """On a thread, of which no one client or section can take many."""
-    client = request.state.client
-    section = request.path_params.get("sectionIdentifier")
-    keys = (
-        ("configure", client) if section is None else ("section", f"{client} {section}"),
-        ("client", client),
-    )
-    own, shared = (
-        _limiters.setdefault(key, anyio.CapacityLimiter(_THREADS[key[0]])) for key in keys
-    )
-    if own.statistics().tasks_waiting + shared.statistics().tasks_waiting >= MOST_WAITING:
-        raise Refusal(429, "too many of this client's requests are waiting")
-    async with own:
-        return await anyio.to_thread.run_sync(work, client, *arguments, limiter=shared)
+async def in_turn(request: Request, work: Callable[..., T | Uncommitted], *arguments: Any) -> T:
+    client, section = request.state.client, request.path_params.get("sectionIdentifier")
+    rota: Rota = request.app.state.rota
+    future: Future[T] = rota.add(client, section, partial(work, client, *arguments))
+    return await asyncio.wrap_future(future)
 
 
 class Gate(APIRoute):
-    """The token is checked before the body is read."""
+    """The token is checked before the body is read.
+
+    An endpoint takes the request, its path's parameters and perhaps a ``body``. It is called
+    directly, which spares each answer FastAPI's search for dependencies.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Any]:
-        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
         most = MOST_SECTION_BYTES if self.name == "createSection" else MOST_BYTES
+        scope = (self.openapi_extra or {}).get("x-scope")
+        model = get_type_hints(self.endpoint).get("body")
+        read = bytes if model is bytes else model and partial(_validated, TypeAdapter(model))
+        seconds = cache(partial(_SECONDS.labels, self.name))
 
         async def guarded(request: Request) -> Response:
             began = time.perf_counter()
             try:
-                if scope := (self.openapi_extra or {}).get("x-scope"):
-                    check = request.app.state.access.client_of
-                    header = request.headers.get("authorization", "")
-                    request.state.client = await anyio.to_thread.run_sync(check, header, scope)
-                body = bytearray()
+                if scope:
+                    request.state.client = await _client(request, scope)
+                data = bytearray()
                 async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > most:
+                    data += chunk
+                    if len(data) > most:
                         raise Refusal(413, f"the request is over the limit of {most // 10**6} MB")
-
-                async def replay() -> dict[str, Any]:
-                    return {"type": "http.request", "body": bytes(body)}
-
-                response = await handle(Request(request.scope, replay))
+                response: Response = await self.endpoint(
+                    request, **request.path_params, **({"body": read(data)} if read else {})
+                )
             except Exception as error:
                 response = refused(request, error)
-            _SECONDS.labels(self.name, response.status_code).observe(time.perf_counter() - began)
+            seconds(response.status_code).observe(time.perf_counter() - began)
             return response
 
         return guarded
+
+
+async def _client(request: Request, scope: str) -> str:
+    access: Access = request.app.state.access
+    header = request.headers.get("authorization", "")
+    grant = access.leased(header) or await anyio.to_thread.run_sync(access.check, header)
+    grant.require(scope)
+    return grant.client
+
+
+def _validated(adapter: TypeAdapter[Any], data: bytearray) -> Any:
+    try:
+        return adapter.validate_python(json.loads(data) if data else None)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, ('body', *fault['loc'])))}: {fault['msg']}"
+            for fault in error.errors()[:10]
+        )
+        raise Refusal(400, "; ".join(faults)) from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"the body is not JSON: {error}") from None

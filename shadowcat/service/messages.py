@@ -4,9 +4,10 @@ import base64
 import json
 import math
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Required
 
 from pydantic import BaseModel, Field, StrictFloat, StrictInt
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 from shadowcat.errors import InputError
 from shadowcat.service.desk import Turn
@@ -45,72 +46,70 @@ class NewSession(BaseModel):
     priorData: list[PriorDatum] | None = Field(None, max_length=1000)
 
 
-class Value(BaseModel):
-    value: Any = None
-    baseType: str | None = None
+# Dictionaries, which cost less than models: TAO sends all of a test's results with each answer.
 
 
-class Outcome(BaseModel):
-    identifier: str
-    cardinality: str | int | None = None
-    baseType: str | int | None = None
-    value: list[Value] | None = None
+class Value(TypedDict, total=False):
+    value: Any
+    baseType: str | None
 
 
-class ItemResult(BaseModel):
-    identifier: str
-    datestamp: str | None = None
-    sessionStatus: str
-    outcomeVariables: list[Outcome] | None = None
-
-    def values(self, name: str) -> list[Any]:
-        named = (o for o in self.outcomeVariables or [] if o.identifier.upper() == name)
-        return [each.value for outcome in named for each in outcome.value or []]
-
-    def score(self) -> float | None:
-        if [str(value).lower() for value in self.values("SKIPPED")] == ["true"]:
-            if self.values("SCORE"):
-                raise InputError(f"item {self.identifier} is both SKIPPED and scored")
-            return None
-        try:
-            (value,) = self.values("SCORE")
-            if not isinstance(value, bool) and math.isfinite(score := float(value)):
-                return score
-        except (ValueError, TypeError, OverflowError):
-            pass
-        raise InputError(
-            f"item {self.identifier} needs one number as its SCORE, or SKIPPED as true"
-        )
+class Outcome(TypedDict, total=False):
+    identifier: Required[str]
+    cardinality: str | int | None
+    baseType: str | int | None
+    value: list[Value] | None
 
 
-class AssessmentResult(BaseModel):
-    itemResult: list[ItemResult] | None = None
+class ItemResult(TypedDict, total=False):
+    identifier: Required[str]
+    datestamp: str | None
+    sessionStatus: Required[str]
+    outcomeVariables: list[Outcome] | None
 
 
-class Results(BaseModel):
-    assessmentResult: AssessmentResult
-    sessionState: str | None = None
+class AssessmentResult(TypedDict, total=False):
+    itemResult: list[ItemResult] | None
 
-    def scores(self) -> dict[str, float | None]:
-        """Of the final results. Any other may still hold a score's default."""
-        found: dict[str, float | None] = {}
-        for result in self.assessmentResult.itemResult or []:
-            if (status := result.sessionStatus.lower().replace("_", "")) not in _STATUSES:
-                raise InputError(
-                    f"item {result.identifier} has the unknown status {result.sessionStatus!r}"
-                )
-            if (
-                status == "final"
-                and found.setdefault(result.identifier, score := result.score()) != score
-            ):
-                raise InputError(f"item {result.identifier} has two different scores")
-        return found
 
-    @property
-    def from_tao(self) -> bool:
-        return any(
-            result.sessionStatus.isupper() for result in self.assessmentResult.itemResult or []
-        )
+class Results(TypedDict, total=False):
+    assessmentResult: Required[AssessmentResult]
+    sessionState: str | None
+
+
+def scores(results: Results) -> tuple[dict[str, float | None], bool]:
+    """Those that are final, since any other may still be a default; and whether TAO sent them."""
+    found: dict[str, float | None] = {}
+    tao = False
+    for result in results["assessmentResult"].get("itemResult") or ():
+        item, stated = result["identifier"], result["sessionStatus"]
+        tao = tao or stated.isupper()
+        if (status := stated.lower().replace("_", "")) not in _STATUSES:
+            raise InputError(f"item {item} has the unknown status {stated!r}")
+        if status == "final" and found.setdefault(item, score := _score(result)) != score:
+            raise InputError(f"item {item} has two different scores")
+    return found, tao
+
+
+def _score(result: ItemResult) -> float | None:
+    values: dict[str, list[Any]] = {"SCORE": [], "SKIPPED": []}
+    for outcome in result.get("outcomeVariables") or ():
+        if (own := values.get(outcome["identifier"].upper())) is not None:
+            for each in outcome.get("value") or ():
+                own.append(each.get("value"))
+    if len(skipped := values["SKIPPED"]) == 1 and str(skipped[0]).lower() == "true":
+        if values["SCORE"]:
+            raise InputError(f"item {result['identifier']} is both SKIPPED and scored")
+        return None
+    try:
+        (value,) = values["SCORE"]
+        if not isinstance(value, bool) and math.isfinite(score := float(value)):
+            return score
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise InputError(
+        f"item {result['identifier']} needs one number as its SCORE, or SKIPPED as true"
+    )
 
 
 class SectionCreated(BaseModel):

@@ -14,7 +14,7 @@ from shadowcat.delivery.restrictions import items_where, require_test
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InfeasibleError, InputError, listing, warn
 from shadowcat.formats.qti.identifiers import from_wire
-from shadowcat.service.access import hashed, known_form, new_id
+from shadowcat.service.access import LEASE_SECONDS, hashed, known_form, new_id
 from shadowcat.service.catalogue import add_design, stored_design
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.export import exported
@@ -48,6 +48,7 @@ class Operator:
     def revoke(self, client: str) -> None:
         """By id or by name. Its tokens stop working at once, and its answers remain."""
         self._change_client(client, revoked=True)
+        time.sleep(LEASE_SECONDS)
 
     def renew_secret(self, client: str) -> dict[str, str]:
         """The client keeps its sections, and its tokens last out their hour."""

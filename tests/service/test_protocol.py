@@ -2,23 +2,27 @@ import base64
 import gzip
 import json
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pandas as pd
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from fastapi.testclient import TestClient
+from sqlalchemy.exc import DBAPIError
 
 import shadowcat as sc
 from shadowcat.formats.qti.identifiers import from_wire
-from shadowcat.service import schema, trial
+from shadowcat.service import access, database, schema, trial
 from shadowcat.service.access import SCOPE
 from shadowcat.service.app import create_app
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.desk import Desk
 from shadowcat.service.operator import Operator
+from shadowcat.service.rota import Rota
 from tests.service.clients import (
     SECTIONS,
     Platform,
@@ -263,8 +267,10 @@ def test_a_database_of_format_1_still_opens(tmp_path):
         )
     operator = Operator(f"sqlite:///{tmp_path}/old.db")
     desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    while items := desk.submit(client, section, session, {}).items:
-        desk.submit(client, section, session, {items[0]: 0.0})
+    rota, submit = Rota(desk.commit), partial(desk.submit, client, section, session)
+    for _ in range(3):
+        (item,) = submit({}).items
+        rota.add(client, section, partial(submit, {item: 0.0})).result(60)
     operator.export("small", tmp_path / "out")
     assert pd.read_csv(tmp_path / "out" / "responses.csv")["score"].tolist() == [1, 0, 0, 0]
 
@@ -359,3 +365,59 @@ def test_an_item_that_has_left_a_stage_stays_out_of_it_when_restored(operator, p
     (replacement,) = reply["nextItems"]["itemIdentifiers"]
     assert replacement != gone
     assert outcomes(platform.submit(session, standard_result(replacement, 1)))["VALID"] == "true"
+
+
+def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform, tmp_path):
+    (client,) = operator.clients()["id"]
+    section = platform.section(named("small"))
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    one, other = sorted(platform.begin(section) for _ in range(2))
+    writes = [
+        desk.submit(client, section[1:], session.rpartition("/")[2], {item: score}).write
+        for (session, item), score in [(other, 1.0), (other, 0.0), (one, 0.0)]
+    ]
+    assert desk.commit(writes) == [True, False, True]
+    assert desk.commit(writes[:1]) == [False]
+    received = operator.export("small", tmp_path / "out").tables["received"]
+    assert received.sort_values("examinee")["score"].tolist() == [0, 1]
+
+
+def test_a_lease_ends_with_its_token(http, operator, monkeypatch):
+    monkeypatch.setattr(access, "LEASE_SECONDS", 1e6)
+    platform, own = Platform(http, operator.add_client("a")), http.app.state.access
+    platform.call("GET", "/none", expect=404)
+    grant = own.leased(platform.headers["Authorization"])
+    assert 0 < grant.until - time.monotonic() <= access.TOKEN_SECONDS
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_host_that_falls_silent_loses_its_locks(operator, monkeypatch):
+    monkeypatch.setattr(database, "_MOST_IDLE", "300ms")
+    store, count = operator.database, schema.usage.update()
+    with pytest.raises(DBAPIError), store.writing() as silent:
+        silent.execute(count.values(begun=1))
+        with store.writing(single=True) as other:
+            other.exec_driver_sql("SET lock_timeout = '60s'")
+            other.execute(count.values(begun=schema.usage.c.begun + 2))
+    with store.reading() as connection:
+        assert connection.execute(schema.usage.select()).one().begun == 2
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_body_is_read_as_json_or_refused_with_its_fault(http, platform):
+    session, item = platform.begin(platform.section(named("small")))
+
+    def post(content):
+        return http.post(f"{SECTIONS}{session}/results", content=content, headers=platform.headers)
+
+    for content, told in [
+        (b"", "body: Input should be"),
+        (b"{", "not JSON"),
+        (b"\xff{}", "not JSON"),
+        (b"[" * 500_000, "not JSON"),
+        (b'{"assessmentResult": {"itemResult": [{}]}}', "itemResult.0.identifier: Field required"),
+    ]:
+        assert (reply := post(content)).status_code == 400
+        assert told in reply.json()["imsx_description"]
+    text = json.dumps({"assessmentResult": {"itemResult": [standard_result(item, 1)]}})
+    assert post(text.encode("utf-8-sig")).json()["sessionState"] == "step-1"

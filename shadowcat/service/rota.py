@@ -1,0 +1,153 @@
+"""Which request is worked on next, and when answers are committed.
+
+One thread leads, since Python threads that run side by side slow each other down. Answers that
+it reaches in one go share a commit, so the longer the queue, the less each costs. When the lead
+is held up, by a hard solve or a slow disk, another thread takes over.
+"""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+from shadowcat.service.refusals import Refusal
+
+MOST_WAITING = 2000  # Requests of one client, in one process.
+MOST_AT_WORK = 6
+MOST_FOR_A_SECTION = 3
+_PATIENCE = 0.01  # Seconds for which a lead may be held up, or an answer wait for company.
+
+
+class Uncommitted(NamedTuple):
+    """A result that stands only if its write does. If not, the work is done again."""
+
+    result: Any
+    write: Any
+
+
+class _Job(NamedTuple):
+    client: str
+    section: str | None
+    work: Callable[[], Any]
+    future: Future[Any]
+
+
+class Rota:
+    """``commit`` takes writes, and tells which of them stand."""
+
+    def __init__(self, commit: Callable[[Sequence[Any]], Sequence[bool]]) -> None:
+        self._commit = commit
+        self._threads = ThreadPoolExecutor(1000, "rota")  # Made only as they are needed.
+        self._lock = threading.Lock()
+        self._waiting: dict[str, dict[str | None, deque[_Job]]] = {}  # Whose turn is next, first.
+        self._at_work: list[_Job] = []
+        self._unanswered = Counter[str]()
+        self._ready: list[tuple[_Job, Uncommitted]] = []
+        self._lead: object = None
+        self._lead_until = self._commit_by = 0.0
+        self._committing = self._watching = False
+
+    def add(self, client: str, section: str | None, work: Callable[[], Any]) -> Future[Any]:
+        """Work on no section is done one at a time, since it may try an upload."""
+        job = _Job(client, section, work, Future())
+        job.future.set_running_or_notify_cancel()
+        with self._lock:
+            if self._unanswered[client] >= MOST_WAITING:
+                raise Refusal(429, "too many of this client's requests are waiting")
+            self._unanswered[client] += 1
+            self._queue(job).append(job)
+            self._rouse()
+            if not self._watching:
+                self._threads.submit(self._watch)
+                self._watching = True
+        return job.future
+
+    def _queue(self, job: _Job) -> deque[_Job]:
+        return self._waiting.setdefault(job.client, {}).setdefault(job.section, deque())
+
+    def _rouse(self) -> None:
+        if (now := time.monotonic()) >= self._lead_until:
+            self._lead, self._lead_until = object(), now + _PATIENCE
+            self._threads.submit(self._work, self._lead)
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_PATIENCE)
+            with self._lock:
+                if self._waiting or (self._ready and not self._committing):
+                    self._rouse()
+                if not self._unanswered.total():
+                    self._watching = False
+                    return
+
+    def _work(self, me: object) -> None:
+        while task := self._next_task(me):
+            task()
+
+    def _next_task(self, me: object) -> Callable[[], None] | None:
+        with self._lock:
+            now = time.monotonic()
+            if self._lead is not me and now < self._lead_until:
+                return None
+            self._lead, self._lead_until = me, now + _PATIENCE
+            can_commit = self._ready and not self._committing
+            if not (can_commit and now >= self._commit_by) and (job := self._take()):
+                return partial(self._run, job)
+            if can_commit:
+                ready, self._ready, self._committing = self._ready, [], True
+                return partial(self._settle, ready)
+            self._lead_until = 0
+            return None
+
+    def _take(self) -> _Job | None:
+        """Clients take turns, and so do each client's sections."""
+        for client, queues in self._waiting.items():
+            busy = [job.section for job in self._at_work if job.client == client]
+            for section, queue in queues.items() if len(busy) < MOST_AT_WORK else ():
+                if busy.count(section) < (1 if section is None else MOST_FOR_A_SECTION):
+                    self._at_work.append(job := queue.popleft())
+                    del queues[section], self._waiting[client]
+                    if queue:
+                        queues[section] = queue
+                    if queues:
+                        self._waiting[client] = queues
+                    return job
+        return None
+
+    def _run(self, job: _Job) -> None:
+        try:
+            outcome = job.work()
+        except BaseException as error:
+            outcome = error
+        with self._lock:
+            self._at_work.remove(job)
+            if not isinstance(outcome, Uncommitted):
+                self._answer(job, outcome)
+                return
+            if not self._ready:
+                self._commit_by = time.monotonic() + _PATIENCE
+            self._ready.append((job, outcome))
+
+    def _settle(self, ready: list[tuple[_Job, Uncommitted]]) -> None:
+        try:
+            standing = self._commit([own.write for _, own in ready])
+            results = [own.result for _, own in ready]
+        except BaseException as error:
+            standing, results = [True] * len(ready), [error] * len(ready)
+        with self._lock:
+            self._committing = False
+            for (job, _), stands, result in zip(ready, standing, results, strict=True):
+                if stands:
+                    self._answer(job, result)
+                else:
+                    self._queue(job).appendleft(job)
+
+    def _answer(self, job: _Job, outcome: Any) -> None:
+        self._unanswered[job.client] -= 1
+        if isinstance(outcome, BaseException):
+            job.future.set_exception(outcome)
+        else:
+            job.future.set_result(outcome)

@@ -1,0 +1,137 @@
+"""Work is held up by events, so that no test depends on speed."""
+
+import random
+import threading
+import time
+from collections import Counter
+from functools import partial
+
+import pytest
+
+from shadowcat.service import rota as module
+from shadowcat.service.refusals import Refusal
+from shadowcat.service.rota import Rota, Uncommitted
+
+HUNG = 60
+
+
+class Hold:
+    def __init__(self):
+        self.entered, self.release = threading.Semaphore(0), threading.Event()
+
+    def __call__(self):
+        self.entered.release()
+        assert self.release.wait(HUNG)
+
+    def holds(self, count):
+        return all(self.entered.acquire(timeout=HUNG) for _ in range(count))
+
+
+@pytest.fixture
+def hold():
+    yield (hold := Hold())
+    hold.release.set()
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    monkeypatch.setattr(module, "_PATIENCE", HUNG)
+    monkeypatch.setattr(Rota, "_watch", lambda _: None)
+
+
+def stands(writes):
+    return [True] * len(writes)
+
+
+@pytest.mark.parametrize(
+    ("sections", "most", "others"),
+    [
+        ([None] * 9, 1, [("a", "x"), ("b", None)]),
+        (["x"] * 9, 3, [("a", "y"), ("a", None), ("b", "x")]),
+        (list("rstuvwxyz"), 6, [("b", "x")]),
+    ],
+)
+def test_slow_work_takes_its_share_of_threads_and_no_more(hold, sections, most, others):
+    rota = Rota(stands)
+    slow = [rota.add("a", section, hold) for section in sections]
+    assert hold.holds(most)
+    for other in others * 3:
+        assert rota.add(*other, lambda: Uncommitted("saved", None)).result(HUNG) == "saved"
+    assert not hold.entered.acquire(blocking=False)
+    hold.release.set()
+    assert [future.result(HUNG) for future in slow] == [None] * 9
+
+
+def test_clients_and_their_sections_take_turns_and_share_a_commit(hold, one_thread):
+    commits = []
+    rota = Rota(lambda writes: commits.append(writes) or stands(writes))
+    rota.add("c", "x", hold)
+    assert hold.holds(1)
+    names = ["ax1", "ax2", "ax3", "ay1", "bx1", "bx2"]
+    futures = [rota.add(name[0], name[1], partial(Uncommitted, name, name)) for name in names]
+    hold.release.set()
+    assert [future.result(HUNG) for future in futures] == names
+    assert commits == [["ax1", "bx1", "ay1", "bx2", "ax2", "ax3"]]
+
+
+def test_an_answer_does_not_wait_for_a_slow_one_behind_it(hold):
+    rota, queued = Rota(stands), threading.Event()
+    quick = rota.add("a", "x", lambda: Uncommitted(queued.wait(HUNG), None))
+    slow = rota.add("a", "x", hold)
+    queued.set()
+    assert quick.result(HUNG) is True and not slow.done()
+
+
+def test_nothing_is_acknowledged_before_its_commit_or_after_a_failed_one(hold):
+    def commit(writes):
+        hold()
+        if "bad" in writes:
+            raise OSError("disk full")
+        return stands(writes)
+
+    rota = Rota(commit)
+    first = rota.add("a", "x", lambda: Uncommitted(1, "bad"))
+    assert hold.holds(1)
+    second = rota.add("a", "x", lambda: Uncommitted(2, "good"))
+    assert rota.add("a", "x", lambda: "a repeat").result(HUNG) == "a repeat"
+    assert not first.done() and not second.done()
+    hold.release.set()
+    assert (str(first.exception(HUNG)), second.result(HUNG)) == ("disk full", 2)
+
+
+def test_a_client_with_too_many_waiting_is_refused_until_they_are_answered(hold, monkeypatch):
+    monkeypatch.setattr(module, "MOST_WAITING", 5)
+    rota = Rota(stands)
+    waiting = [rota.add("a", "x", hold) for _ in range(5)]
+    with pytest.raises(Refusal, match="too many"):
+        rota.add("a", "y", int)
+    assert rota.add("b", "x", int).result(HUNG) == 0
+    hold.release.set()
+    assert not any(future.result(HUNG) for future in waiting)
+    assert isinstance(rota.add("a", "x", lambda: 1 / 0).exception(HUNG), ZeroDivisionError)
+
+
+def test_racing_increments_each_count_once(monkeypatch):
+    monkeypatch.setattr(module, "_PATIENCE", 0.0005)
+    rng, stored = random.Random(0), Counter()
+
+    def increment(key, pause):
+        read = stored[key]
+        time.sleep(pause)
+        return Uncommitted((key, read), (key, read))
+
+    def commit(writes):
+        standing = []
+        for key, read in writes:
+            standing.append(stored[key] == read)
+            stored[key] += standing[-1]
+        time.sleep(0.001 * (len(writes) % 2))
+        return standing
+
+    rota, keys = Rota(commit), [rng.randrange(60) for _ in range(400)]
+    futures = [
+        rota.add(*rng.sample("abc", 2), partial(increment, key, rng.choice([0, 0, 0, 0.002])))
+        for key in keys
+    ]
+    expected = [(key, read) for key, count in Counter(keys).items() for read in range(count)]
+    assert sorted(future.result(HUNG) for future in futures) == sorted(expected)
