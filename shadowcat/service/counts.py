@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Collection
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from shadowcat.exposure.control import Ledger
 from shadowcat.live.store import Usage
@@ -12,6 +12,9 @@ from shadowcat.service.database import Database
 from shadowcat.service.schema import usage
 
 Change = Callable[[Usage], Usage]
+
+_OWN = usage.c.design == bindparam("own")
+_READ, _WRITE = select(usage).where(_OWN).with_for_update(), usage.update().where(_OWN)
 
 
 class RequestStore:
@@ -21,21 +24,17 @@ class RequestStore:
         self._database, self._design, self._withdrawn = database, design, withdrawn
         self._waiting: dict[str, Change] = {}
 
+    @property
+    def changes(self) -> Collection[Change]:
+        """Those that wait for that transaction."""
+        return self._waiting.values()
+
     def update(self, change: Change, once: str | None = None) -> Usage:
         if once is not None:
             self._waiting[once] = change
             return Usage()
         with self._database.writing() as connection:
-            return self._apply(connection, change)
-
-    @property
-    def counts(self) -> bool:
-        """Whether there is anything to flush."""
-        return bool(self._waiting)
-
-    def flush(self, connection: Connection) -> None:
-        for change in self._waiting.values():
-            self._apply(connection, change)
+            return self.apply(connection, [change])
 
     def withdraw(self, item: str) -> None:
         raise TypeError("only the operator withdraws an item")
@@ -43,9 +42,10 @@ class RequestStore:
     def withdrawn(self) -> Collection[str]:
         return self._withdrawn
 
-    def _apply(self, connection: Connection, change: Change) -> Usage:
-        own = usage.c.design == self._design
-        row = connection.execute(select(usage).where(own).with_for_update()).one()
+    def apply(self, connection: Connection, changes: Collection[Change]) -> Usage:
+        if not changes:
+            return Usage()
+        row = connection.execute(_READ, {"own": self._design}).one()
         ledger = claims = None
         if row.ledger is not None:
             file = io.BytesIO(row.ledger)
@@ -53,12 +53,13 @@ class RequestStore:
                 np.load(file, allow_pickle=False) for _ in range(4)
             )
             ledger = Ledger(int(examinees), counts, memory)
-        changed = change(Usage(row.begun, ledger, claims))
+        changed = Usage(row.begun, ledger, claims)
+        for change in changes:
+            changed = change(changed)
         file = io.BytesIO()
         if changed.ledger is not None and changed.claims is not None:
             for array in (*changed.ledger, changed.claims):
                 np.save(file, np.asarray(array), allow_pickle=False)
-        connection.execute(
-            usage.update().where(own).values(begun=changed.begun, ledger=file.getvalue() or None)
-        )
+        values = {"own": self._design, "begun": changed.begun, "ledger": file.getvalue() or None}
+        connection.execute(_WRITE, values)
         return changed

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, func, select
@@ -49,6 +50,17 @@ class Turn(NamedTuple):
     items: list[str]  # Those awaiting an answer, as on the wire.
     outcomes: list[tuple[str, str, str]]
     lapsed: list[str]  # Offered earlier, but withdrawn before their answers came.
+
+
+class Write(NamedTuple):
+    """It stands only if the session is still as it was read."""
+
+    values: dict[str, Any]
+    store: RequestStore
+
+    @classmethod
+    def of(cls, row: Row[Any], values: dict[str, Any], store: RequestStore) -> "Write":
+        return cls(values | {"session": row.id, "read": row.version}, store)
 
 
 class Desk:
@@ -98,7 +110,7 @@ class Desk:
         own = {"id": turn.session, "section": section, "began": turn.time, "answers": []}
         with self._database.writing() as connection:
             connection.execute(sessions.insert(), own | _values(session, turn))
-            store.flush(connection)
+            store.apply(connection, store.changes)
         return turn
 
     def submit(
@@ -134,20 +146,21 @@ class Desk:
         turn = _turn(engine, session, id_, row.version + 1, unanswered)
         entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]
         values = _values(session, turn) | {"answers": [*row.answers, *entered]}
-        if not store.counts:
-            return Uncommitted(turn, values | {"session": id_, "read": row.version})
-        # The counts are locked meanwhile, so the end of such a test is saved on its own.
-        return (
-            turn if self._saved(row, values, store) else self.submit(client, section, id_, scores)
+        # Tests that end wait for their design's counts, which must hold up no other answers.
+        return Uncommitted(
+            turn, Write.of(row, values, store), row.design if store.changes else None
         )
 
-    def commit(self, writes: Sequence[dict[str, Any]]) -> list[bool]:
-        """One fails if another request got there first, and is then judged again as a repeat."""
+    def commit(self, writes: Sequence[Write]) -> list[bool]:
+        """Of one group. A write fails if another request got there first."""
         saved = [False] * len(writes)
-        with self._database.writing(single=len(writes) == 1) as connection:
+        single = len(writes) == 1 and not writes[0].store.changes
+        with self._database.writing(single=single) as connection:
             # In one order everywhere, or two servers could each wait for the other's row.
-            for place, write in sorted(enumerate(writes), key=lambda own: own[1]["session"]):
-                saved[place] = connection.execute(_SAVE, write).rowcount == 1
+            for place in sorted(range(len(writes)), key=lambda k: writes[k].values["session"]):
+                saved[place] = connection.execute(_SAVE, writes[place].values).rowcount == 1
+            changes = [change for own in compress(writes, saved) for change in own.store.changes]
+            writes[0].store.apply(connection, changes)
         return saved
 
     def end_session(self, client: str, section: str, id_: str) -> None:
@@ -175,20 +188,8 @@ class Desk:
         engine, store = self._engine(row)
         session = engine.resume(row.state)
         session.finish(status)
-        self._saved(
-            row, {"status": status, "version": row.version + 1, "state": session.to_json()}, store
-        )
-
-    def _saved(self, row: Row[Any], values: dict[str, Any], store: RequestStore) -> bool:
-        with self._database.writing() as connection:
-            if (
-                saved := connection.execute(
-                    _SAVE, values | {"session": row.id, "read": row.version}
-                ).rowcount
-                == 1
-            ):
-                store.flush(connection)
-        return saved
+        values = {"status": status, "version": row.version + 1, "state": session.to_json()}
+        self.commit([Write.of(row, values, store)])
 
     def _found(self, query: Any, client: str, section: str, session: str = "") -> Row[Any]:
         keys = {"client": client, "section": known_form(section), "session": known_form(session)}

@@ -8,7 +8,7 @@ is held up, by a hard solve or a slow disk, another thread takes over.
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ class Uncommitted(NamedTuple):
 
     result: Any
     write: Any
+    group: Hashable = None  # Only writes of one group share a commit, or wait for each other.
 
 
 class _Job(NamedTuple):
@@ -33,6 +34,11 @@ class _Job(NamedTuple):
     section: str | None
     work: Callable[[], Any]
     future: Future[Any]
+
+
+class _Batch(NamedTuple):
+    due: float
+    ready: list[tuple[_Job, Uncommitted]]
 
 
 class Rota:
@@ -45,10 +51,11 @@ class Rota:
         self._waiting: dict[str, dict[str | None, deque[_Job]]] = {}  # Whose turn is next, first.
         self._at_work: list[_Job] = []
         self._unanswered = Counter[str]()
-        self._ready: list[tuple[_Job, Uncommitted]] = []
+        self._batches: dict[Hashable, _Batch] = {}  # By group, the oldest first.
+        self._committing = set[Hashable]()
         self._lead: object = None
-        self._lead_until = self._commit_by = 0.0
-        self._committing = self._watching = False
+        self._lead_until = 0.0
+        self._watching = False
 
     def add(self, client: str, section: str | None, work: Callable[[], Any]) -> Future[Any]:
         """Work on no section is done one at a time, since it may try an upload."""
@@ -77,7 +84,7 @@ class Rota:
         while True:
             time.sleep(_PATIENCE)
             with self._lock:
-                if self._waiting or (self._ready and not self._committing):
+                if self._waiting or self._batches.keys() - self._committing:
                     self._rouse()
                 if not self._unanswered.total():
                     self._watching = False
@@ -93,12 +100,12 @@ class Rota:
             if self._lead is not me and now < self._lead_until:
                 return None
             self._lead, self._lead_until = me, now + _PATIENCE
-            can_commit = self._ready and not self._committing
-            if not (can_commit and now >= self._commit_by) and (job := self._take()):
+            free = [group for group in self._batches if group not in self._committing]
+            if not (free and now >= self._batches[free[0]].due) and (job := self._take()):
                 return partial(self._run, job)
-            if can_commit:
-                ready, self._ready, self._committing = self._ready, [], True
-                return partial(self._settle, ready)
+            if free:
+                self._committing.add(free[0])
+                return partial(self._settle, free[0], self._batches.pop(free[0]).ready)
             self._lead_until = 0
             return None
 
@@ -124,21 +131,20 @@ class Rota:
             outcome = error
         with self._lock:
             self._at_work.remove(job)
-            if not isinstance(outcome, Uncommitted):
+            if isinstance(outcome, Uncommitted):
+                new = _Batch(time.monotonic() + _PATIENCE, [])
+                self._batches.setdefault(outcome.group, new).ready.append((job, outcome))
+            else:
                 self._answer(job, outcome)
-                return
-            if not self._ready:
-                self._commit_by = time.monotonic() + _PATIENCE
-            self._ready.append((job, outcome))
 
-    def _settle(self, ready: list[tuple[_Job, Uncommitted]]) -> None:
+    def _settle(self, group: Hashable, ready: list[tuple[_Job, Uncommitted]]) -> None:
         try:
             standing = self._commit([own.write for _, own in ready])
             results = [own.result for _, own in ready]
         except BaseException as error:
             standing, results = [True] * len(ready), [error] * len(ready)
         with self._lock:
-            self._committing = False
+            self._committing.remove(group)
             for (job, _), stands, result in zip(ready, standing, results, strict=True):
                 if stands:
                     self._answer(job, result)

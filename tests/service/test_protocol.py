@@ -15,7 +15,7 @@ from fastapi.testclient import TestClient
 from sqlalchemy.exc import DBAPIError
 
 import shadowcat as sc
-from shadowcat.formats.qti.identifiers import from_wire
+from shadowcat.formats.qti.identifiers import from_wire, to_wire
 from shadowcat.service import access, database, schema, trial
 from shadowcat.service.access import SCOPE
 from shadowcat.service.app import create_app
@@ -380,6 +380,24 @@ def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform,
     assert desk.commit(writes[:1]) == [False]
     received = operator.export("small", tmp_path / "out").tables["received"]
     assert received.sort_values("examinee")["score"].tolist() == [0, 1]
+
+
+def test_tests_that_end_in_one_commit_are_each_counted_once(operator, platform):
+    (client,) = operator.clients()["id"]
+    section = platform.section(named("small"))
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    ends, given = [], []
+    for session, item in [platform.begin(section) for _ in range(3)]:
+        for _ in range(3):
+            given.append(item)
+            item = offered(platform.submit(session, standard_result(item, 1)))
+        given.append(item)
+        ends += [desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0})] * 2
+    assert {end.group for end in ends} == set(operator.designs()["id"])
+    assert desk.commit([end.write for end in ends]) == [True, False] * 3
+    _, ledger, claims = ends[0].write.store.update(lambda usage: usage)
+    assert ledger.counts.tolist() == [given.count(to_wire(item)) for item in BANK.ids]
+    assert (ledger.examinees, claims.sum()) == (3, 0)
 
 
 def test_a_lease_ends_with_its_token(http, operator, monkeypatch):

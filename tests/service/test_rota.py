@@ -84,8 +84,8 @@ def test_an_answer_does_not_wait_for_a_slow_one_behind_it(hold):
 
 def test_nothing_is_acknowledged_before_its_commit_or_after_a_failed_one(hold):
     def commit(writes):
-        hold()
         if "bad" in writes:
+            hold()
             raise OSError("disk full")
         return stands(writes)
 
@@ -94,6 +94,7 @@ def test_nothing_is_acknowledged_before_its_commit_or_after_a_failed_one(hold):
     assert hold.holds(1)
     second = rota.add("a", "x", lambda: Uncommitted(2, "good"))
     assert rota.add("a", "x", lambda: "a repeat").result(HUNG) == "a repeat"
+    assert rota.add("a", "x", lambda: Uncommitted(3, "apart", group=7)).result(HUNG) == 3
     assert not first.done() and not second.done()
     hold.release.set()
     assert (str(first.exception(HUNG)), second.result(HUNG)) == ("disk full", 2)
