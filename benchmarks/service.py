@@ -1,6 +1,7 @@
 """A bounded load on loopback: many open sessions, answered at a fixed rate, as TAO sends them.
 
-python benchmarks/service.py [DESIGN] [--database URL] [--workers 1] [--rate 220] [--set KEY=VALUE]
+python benchmarks/service.py [DESIGN] [--database URL] [--workers 1] [--sessions 1000] [--rate 220]
+    [--set KEY=VALUE] [--include ITEM]
 
 A wait counts from when the request was due, so a server that falls behind cannot hide it.
 """
@@ -78,22 +79,30 @@ if __name__ == "__main__":
     parser.add_argument("--sessions", type=int, default=1000)
     parser.add_argument("--rate", type=float, default=220)
     parser.add_argument("--set", action="append")
+    parser.add_argument("--include", help="an item that the rules force, to exempt it from a limit")
     args = parser.parse_args()
     path = args.design or next(
         p for p in default_designs() if p.parent.name in ("science", "generated")
     )
-    design = sc.Design.load(path, overrides(args.set))
+    design = sc.Design.load(path)
+    if args.include:
+        bank, rules = design.source
+        design = sc.Design(bank, [*rules, sc.Include([args.include])], **design.settings.stated())
+    design = design.varied(overrides(args.set))
     with tempfile.TemporaryDirectory() as folder:
         operator = Operator(database := args.database or f"sqlite:///{folder}/load.db")
         operator.publish(design, name := f"load-{time.time_ns()}")
         with Server(database, "--workers", args.workers) as server:
             platform = Platform(server.http(), operator.add_client(name))
             section = platform.section(named(name))
-            for _ in range(8 * int(args.workers)):  # So that each process has built its engine.
-                Platform(server.http(), operator.add_client(name)).section(named(name))
-            begun = [platform.begin(section) for _ in range(args.sessions)]
+            begun = []
+            for number in range(args.sessions):
+                if number % 20 == 0:  # So that every process starts some, and builds its engine.
+                    platform.http = server.http()
+                begun.append(platform.begin(section))
             ms, seconds = asyncio.run(load(server.url, platform, begun, design, args.rate))
-        figures = operator.export(name, Path(folder, "out")).figures
+        result = operator.export(name, Path(folder, "out"))
+    limited = result.exposure.dropna()  # Forced items have no limit.
     heading(
         "Bank",
         "Database",
@@ -110,6 +119,6 @@ if __name__ == "__main__":
         args.workers,
         f"{len(ms) / seconds:.0f}",
         *(f"{q:.0f}" for q in np.quantile(ms, [0.5, 0.99])),
-        f"{figures['valid_tests']:.0%}",
-        f"{figures['top_exposure']:.3f}",
+        f"{result.figures['valid_tests']:.0%}",
+        f"{limited['rate'].max():.3f}",
     )

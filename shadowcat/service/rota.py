@@ -67,7 +67,7 @@ class Rota:
             self._unanswered[client] += 1
             self._queue(job).append(job)
             self._rouse()
-            if not self._watching:
+            if not self._watching and self._unanswered.total() > 1:  # One alone holds up nobody.
                 self._threads.submit(self._watch)
                 self._watching = True
         return job.future
@@ -86,7 +86,7 @@ class Rota:
             with self._lock:
                 if self._waiting or self._batches.keys() - self._committing:
                     self._rouse()
-                if not self._unanswered.total():
+                if self._unanswered.total() <= 1:
                     self._watching = False
                     return
 
