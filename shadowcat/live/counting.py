@@ -76,15 +76,18 @@ class Counter:
         if (control := self._control) is None:
             return
         visits = visits_of(self._stepper, control, [end], [self._stepper.final(end)])
-        claim = unpack(header.claim, visits.given.shape[1]) > 0
 
         def finished(usage: Usage) -> Usage:
             ledger = control.update(usage.ledger or control.blank(), visits)
-            # A store that never saw the session begin holds no claim of it.
-            claims = np.maximum(_claims(usage) - 1 * claim, 0)
-            return Usage(max(usage.begun, ledger.examinees), ledger, claims)
+            counted = Usage(max(usage.begun, ledger.examinees), ledger, usage.claims)
+            return released(counted, header.claim)
 
         self.store.update(finished, once=header.id)
+
+    def release(self, header: Header) -> None:
+        """The claim of a test that failed to start."""
+        if header.claim:
+            self.store.update(lambda usage: released(usage, header.claim))
 
     def offer_once(self, given: Ints) -> Offer:
         """For one item of a test that has no session."""
@@ -116,6 +119,13 @@ class Counter:
 
     def _next_seed(self) -> int:
         return secrets.randbits(53) if self._seed is None else self._seed
+
+
+def released(usage: Usage, claim: str) -> Usage:
+    assert usage.ledger is not None
+    own = unpack(claim, len(usage.ledger.counts)) > 0
+    # A store that never saw the session begin holds no claim of it.
+    return usage._replace(claims=np.maximum(_claims(usage) - 1 * own, 0))
 
 
 def _claims(usage: Usage) -> Ints | int:

@@ -93,7 +93,13 @@ class Engine:
         if design.field_test is not None:
             rng = stream(header.seed, FIELD_TEST, header.number)
             trials = design.field_test.deal(header.number, rng)
-        state = self.stepper.start(prior, offer, trials, known if len(known.items) else None, theta)
+        try:
+            state = self.stepper.start(
+                prior, offer, trials, known if len(known.items) else None, theta
+            )
+        except Exception:
+            self.counter.release(header)
+            raise
         if state.item is None:
             self.counter.finish(header, state)
         return Session(self, *self.counter.secure(header, drawn, state), [], [])

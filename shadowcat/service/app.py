@@ -23,6 +23,7 @@ from starlette.exceptions import HTTPException
 
 from shadowcat.service import messages as m
 from shadowcat.service.access import SCOPE, SCOPES, Access
+from shadowcat.service.bodies import Bodies
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.desk import Desk, Turn
@@ -73,6 +74,7 @@ def create_app(
     app.router.route_class = Gate
     app.state.database = store
     app.state.access = Access(store)
+    app.state.bodies = Bodies()
     app.state.rota = Rota(desk.commit)
     _operations(app, desk)
     _housekeeping(app, store)

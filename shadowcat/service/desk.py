@@ -22,6 +22,7 @@ from shadowcat.service.priors import start_arguments
 from shadowcat.service.refusals import Refusal
 from shadowcat.service.rota import Uncommitted
 from shadowcat.service.schema import designs, sections, sessions, tokens
+from shadowcat.service.starts import StartingStore, release_failed_starts
 
 MOST_SECTIONS = 100_000  # That one client has not ended.
 _OWN = (
@@ -36,8 +37,14 @@ _SESSIONS = select(
     sessions, sections.c.design, sections.c.ended, designs.c.withdrawn, designs.c.owner
 ).select_from(sessions.join(sections).join(designs))
 _SESSION = _SESSIONS.where(*_OWN, sessions.c.id == bindparam("session"))
+_READ = sessions.alias()
+# Without waiting for a lock, which would hold up every answer that shares the commit.
 _SAVE = sessions.update().where(
-    sessions.c.id == bindparam("session"), sessions.c.version == bindparam("read")
+    sessions.c.id
+    == select(_READ.c.id)
+    .where(_READ.c.id == bindparam("session"), _READ.c.version == bindparam("read"))
+    .with_for_update(skip_locked=True)
+    .scalar_subquery()
 )
 
 
@@ -57,10 +64,6 @@ class Write(NamedTuple):
 
     values: dict[str, Any]
     store: RequestStore
-
-    @classmethod
-    def of(cls, row: Row[Any], values: dict[str, Any], store: RequestStore) -> "Write":
-        return cls(values | {"session": row.id, "read": row.version}, store)
 
 
 class Desk:
@@ -98,7 +101,9 @@ class Desk:
     def create_session(
         self, client: str, section: str, prior_data: Iterable[tuple[str, str]]
     ) -> Turn:
-        engine, store = self._engine(row := self._found(_SECTION, client, section))
+        row = self._found(_SECTION, client, section)
+        store = StartingStore(self._database, row.design, row.withdrawn, section)
+        engine = self._catalogue.engine(row.design, row.owner).using(store)
         try:
             session = engine.start(
                 **start_arguments(engine.design, prior_data, own=bool(row.owner))
@@ -106,11 +111,8 @@ class Desk:
         except InfeasibleError as error:
             told = f"no valid test is left: the rules {', '.join(error.conflict)} conflict"
             raise Refusal(400, str(error) if row.owner else told) from None
-        turn = _turn(engine, session, new_id("ses"), 0, [])
-        own = {"id": turn.session, "section": section, "began": turn.time, "answers": []}
-        with self._database.writing() as connection:
-            connection.execute(sessions.insert(), own | _values(session, turn))
-            store.apply(connection, store.changes)
+        turn = _turn(engine, session, store.session, 0, [])
+        store.save(_values(session, turn))
         return turn
 
     def submit(
@@ -146,50 +148,51 @@ class Desk:
         turn = _turn(engine, session, id_, row.version + 1, unanswered)
         entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]
         values = _values(session, turn) | {"answers": [*row.answers, *entered]}
-        # Tests that end wait for their design's counts, which must hold up no other answers.
-        return Uncommitted(
-            turn, Write.of(row, values, store), row.design if store.changes else None
-        )
+        return _uncommitted(turn, row, values, store)
+
+    def end_session(self, client: str, section: str, id_: str) -> Uncommitted | None:
+        row = self._found(_SESSION, client, section, id_)
+        return self._closed(row, "ended") if row.status == "open" else None
 
     def commit(self, writes: Sequence[Write]) -> list[bool]:
-        """Of one group. A write fails if another request got there first."""
-        saved = [False] * len(writes)
+        """Of one group. A write fails if another request has changed or locked its session."""
         single = len(writes) == 1 and not writes[0].store.changes
         with self._database.writing(single=single) as connection:
-            # In one order everywhere, or two servers could each wait for the other's row.
-            for place in sorted(range(len(writes)), key=lambda k: writes[k].values["session"]):
-                saved[place] = connection.execute(_SAVE, writes[place].values).rowcount == 1
+            saved = [connection.execute(_SAVE, write.values).rowcount == 1 for write in writes]
             changes = [change for own in compress(writes, saved) for change in own.store.changes]
             writes[0].store.apply(connection, changes)
         return saved
-
-    def end_session(self, client: str, section: str, id_: str) -> None:
-        while (row := self._found(_SESSION, client, section, id_)).status == "open":
-            self._close(row, "ended")
 
     def expire(self) -> None:
         """Close idle sessions, which keeps their answers and releases their items."""
         with self._database.writing() as connection:
             connection.execute(tokens.delete().where(tokens.c.expires < time.time()))
+        release_failed_starts(self._database)
         self._close_all((sessions.c.touched < time.time() - self._idle) | sections.c.ended)
 
     def _close_all(self, which: Any) -> None:
+        """What is left after a few passes falls to the next sweep."""
         # In random order, so that several processes share the work.
         query = _SESSIONS.where(sessions.c.status == "open", which).order_by(func.random())
-        with self._database.reading() as connection:
-            rows = connection.execute(query.limit(2000)).all()
-        for row in rows:
-            try:
-                self._close(row, "ended" if row.ended else "expired")
-            except Exception:  # One design's missing plugin must not keep the others open.
-                logging.getLogger(__name__).exception("cannot close the session %s", row.id)
+        for _ in range(3):
+            with self._database.reading() as connection:
+                rows = connection.execute(query.limit(2000)).all()
+            closed = []
+            for row in rows:
+                try:
+                    own = self._closed(row, "ended" if row.ended else "expired")
+                    closed += self.commit([own.write])
+                except Exception:  # One design's missing plugin must not keep the others open.
+                    logging.getLogger(__name__).exception("cannot close the session %s", row.id)
+            if all(closed):
+                return
 
-    def _close(self, row: Row[Any], status: str) -> None:
+    def _closed(self, row: Row[Any], status: str) -> Uncommitted:
         engine, store = self._engine(row)
         session = engine.resume(row.state)
         session.finish(status)
         values = {"status": status, "version": row.version + 1, "state": session.to_json()}
-        self.commit([Write.of(row, values, store)])
+        return _uncommitted(None, row, values, store)
 
     def _found(self, query: Any, client: str, section: str, session: str = "") -> Row[Any]:
         keys = {"client": client, "section": known_form(section), "session": known_form(session)}
@@ -202,6 +205,14 @@ class Desk:
     def _engine(self, row: Row[Any]) -> tuple[Engine, RequestStore]:
         store = RequestStore(self._database, row.design, row.withdrawn)
         return self._catalogue.engine(row.design, row.owner).using(store), store
+
+
+def _uncommitted(
+    result: Turn | None, row: Row[Any], values: dict[str, Any], store: RequestStore
+) -> Uncommitted:
+    write = Write(values | {"session": row.id, "read": row.version}, store)
+    # Tests that end may have to wait for their design's counts, so they are committed apart.
+    return Uncommitted(result, write, row.design if store.changes else None)
 
 
 def _require_order(awaited: list[str], scores: Mapping[str, float | None]) -> None:

@@ -13,7 +13,7 @@ import anyio
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from prometheus_client import Histogram
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
@@ -22,12 +22,13 @@ from starlette.requests import ClientDisconnect
 from shadowcat.errors import LimitError, ShadowcatError
 from shadowcat.formats.databases import cause_of
 from shadowcat.service.access import Access
+from shadowcat.service.bodies import validated
 from shadowcat.service.refusals import Refusal
-from shadowcat.service.rota import Rota, Uncommitted
+from shadowcat.service.rota import Overtaken, Uncommitted
 
 T = TypeVar("T")
 
-MOST_BYTES, MOST_SECTION_BYTES = 2_000_000, 30_000_000
+_PAUSES = [0.001 * 2**k for k in range(14)]  # Seconds.
 _SECONDS = Histogram(
     "shadowcat_request_seconds", "Time to answer a request", ["operation", "status"]
 )
@@ -63,10 +64,23 @@ def refused(request: Request, error: Exception) -> Response:
 
 
 async def in_turn(request: Request, work: Callable[..., T | Uncommitted], *arguments: Any) -> T:
+    """Work that another request overtakes is done again, and then usually finds it is a repeat."""
     client, section = request.state.client, request.path_params.get("sectionIdentifier")
-    rota: Rota = request.app.state.rota
-    future: Future[T] = rota.add(client, section, partial(work, client, *arguments))
-    return await asyncio.wrap_future(future)
+    access: Access = request.app.state.access
+    header = request.headers["authorization"]
+
+    def allowed() -> T | Uncommitted:
+        if not access.leased(header):  # The client may have been revoked during the wait.
+            access.check(header)
+        return work(client, *arguments)
+
+    for pause in _PAUSES:
+        try:
+            future: Future[T] = request.app.state.rota.add(client, section, allowed)
+            return await asyncio.wrap_future(future)
+        except Overtaken:
+            await asyncio.sleep(pause)
+    raise Refusal(503, "another request holds this session; send the same request again")
 
 
 class Gate(APIRoute):
@@ -77,25 +91,19 @@ class Gate(APIRoute):
     """
 
     def get_route_handler(self) -> Callable[[Request], Any]:
-        most = MOST_SECTION_BYTES if self.name == "createSection" else MOST_BYTES
         scope = (self.openapi_extra or {}).get("x-scope")
         model = get_type_hints(self.endpoint).get("body")
-        read = bytes if model is bytes else model and partial(_validated, TypeAdapter(model))
+        read = bytes if model is bytes else model and partial(validated, TypeAdapter(model))
         seconds = cache(partial(_SECONDS.labels, self.name))
 
         async def guarded(request: Request) -> Response:
             began = time.perf_counter()
             try:
-                if scope:
-                    request.state.client = await _client(request, scope)
-                data = bytearray()
-                async for chunk in request.stream():
-                    data += chunk
-                    if len(data) > most:
-                        raise Refusal(413, f"the request is over the limit of {most // 10**6} MB")
-                response: Response = await self.endpoint(
-                    request, **request.path_params, **({"body": read(data)} if read else {})
-                )
+                client = request.state.client = await _client(request, scope) if scope else None
+                async with request.app.state.bodies.read(request, self.name, client) as data:
+                    response: Response = await self.endpoint(
+                        request, **request.path_params, **({"body": read(data)} if read else {})
+                    )
             except Exception as error:
                 response = refused(request, error)
             seconds(response.status_code).observe(time.perf_counter() - began)
@@ -110,16 +118,3 @@ async def _client(request: Request, scope: str) -> str:
     grant = access.leased(header) or await anyio.to_thread.run_sync(access.check, header)
     grant.require(scope)
     return grant.client
-
-
-def _validated(adapter: TypeAdapter[Any], data: bytearray) -> Any:
-    try:
-        return adapter.validate_python(json.loads(data) if data else None)
-    except ValidationError as error:
-        faults = (
-            f"{'.'.join(map(str, ('body', *fault['loc'])))}: {fault['msg']}"
-            for fault in error.errors()[:10]
-        )
-        raise Refusal(400, "; ".join(faults)) from None
-    except (ValueError, RecursionError) as error:
-        raise Refusal(400, f"the body is not JSON: {error}") from None

@@ -4,7 +4,7 @@ import base64
 import json
 import math
 from datetime import UTC, datetime
-from typing import Any, Required
+from typing import Annotated, Any, Required, TypeVar
 
 from pydantic import BaseModel, Field, StrictFloat, StrictInt
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
@@ -12,6 +12,8 @@ from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no
 from shadowcat.errors import InputError
 from shadowcat.service.desk import Turn
 
+T = TypeVar("T")
+_List = Annotated[list[T], Field(fail_fast=True)]  # Listing all faults could take seconds.
 _STATUSES = (
     "final",
     "initial",
@@ -58,18 +60,18 @@ class Outcome(TypedDict, total=False):
     identifier: Required[str]
     cardinality: str | int | None
     baseType: str | int | None
-    value: list[Value] | None
+    value: _List[Value] | None
 
 
 class ItemResult(TypedDict, total=False):
     identifier: Required[str]
     datestamp: str | None
     sessionStatus: Required[str]
-    outcomeVariables: list[Outcome] | None
+    outcomeVariables: _List[Outcome] | None
 
 
 class AssessmentResult(TypedDict, total=False):
-    itemResult: list[ItemResult] | None
+    itemResult: _List[ItemResult] | None
 
 
 class Results(TypedDict, total=False):
@@ -103,7 +105,8 @@ def _score(result: ItemResult) -> float | None:
         return None
     try:
         (value,) = values["SCORE"]
-        if not isinstance(value, bool) and math.isfinite(score := float(value)):
+        plain = str(value).isascii() and "_" not in str(value)  # Python reads "0_1" as 1.
+        if plain and not isinstance(value, bool) and math.isfinite(score := float(value)):
             return score
     except (ValueError, TypeError, OverflowError):
         pass

@@ -19,6 +19,7 @@ from shadowcat.service.catalogue import add_design, stored_design
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.export import exported
 from shadowcat.service.schema import clients, designs, sections, sessions
+from shadowcat.service.starts import STARTING
 from shadowcat.service.trial import ready
 from shadowcat.simulation.results import Simulation
 
@@ -46,7 +47,7 @@ class Operator:
         return self._frame(select(*clients.c["id", "name", "revoked"]).order_by(clients.c.name))
 
     def revoke(self, client: str) -> None:
-        """By id or by name. Its tokens stop working at once, and its answers remain."""
+        """By id or by name. From its return, no server takes up a request. Answers remain."""
         self._change_client(client, revoked=True)
         time.sleep(LEASE_SECONDS)
 
@@ -83,6 +84,7 @@ class Operator:
         count = (
             select(func.count())
             .select_from(sessions.join(sections))
+            .where(sessions.c.status != STARTING)
             .where(sections.c.design == designs.c.id)
         )
         columns = (

@@ -18,11 +18,16 @@ from shadowcat.service.refusals import Refusal
 MOST_WAITING = 2000  # Requests of one client, in one process.
 MOST_AT_WORK = 6
 MOST_FOR_A_SECTION = 3
-_PATIENCE = 0.01  # Seconds for which a lead may be held up, or an answer wait for company.
+_PATIENCE = 0.01  # Seconds for which the lead may be held up before another takes over.
+_GATHERING = 0.01  # Seconds for which a write waits for company, if there is more work.
+
+
+class Overtaken(Exception):
+    """The work's write did not stand."""
 
 
 class Uncommitted(NamedTuple):
-    """A result that stands only if its write does. If not, the work is done again."""
+    """A result that stands only if its write does."""
 
     result: Any
     write: Any
@@ -65,15 +70,12 @@ class Rota:
             if self._unanswered[client] >= MOST_WAITING:
                 raise Refusal(429, "too many of this client's requests are waiting")
             self._unanswered[client] += 1
-            self._queue(job).append(job)
+            self._waiting.setdefault(client, {}).setdefault(section, deque()).append(job)
             self._rouse()
             if not self._watching and self._unanswered.total() > 1:  # One alone holds up nobody.
                 self._threads.submit(self._watch)
                 self._watching = True
         return job.future
-
-    def _queue(self, job: _Job) -> deque[_Job]:
-        return self._waiting.setdefault(job.client, {}).setdefault(job.section, deque())
 
     def _rouse(self) -> None:
         if (now := time.monotonic()) >= self._lead_until:
@@ -95,6 +97,7 @@ class Rota:
             task()
 
     def _next_task(self, me: object) -> Callable[[], None] | None:
+        """None if another leads. Otherwise a commit that is due, or a job, or any commit."""
         with self._lock:
             now = time.monotonic()
             if self._lead is not me and now < self._lead_until:
@@ -106,7 +109,7 @@ class Rota:
             if free:
                 self._committing.add(free[0])
                 return partial(self._settle, free[0], self._batches.pop(free[0]).ready)
-            self._lead_until = 0
+            self._lead_until = 0  # Whoever brings more work starts a new lead at once.
             return None
 
     def _take(self) -> _Job | None:
@@ -132,24 +135,21 @@ class Rota:
         with self._lock:
             self._at_work.remove(job)
             if isinstance(outcome, Uncommitted):
-                new = _Batch(time.monotonic() + _PATIENCE, [])
+                new = _Batch(time.monotonic() + _GATHERING, [])
                 self._batches.setdefault(outcome.group, new).ready.append((job, outcome))
             else:
                 self._answer(job, outcome)
 
     def _settle(self, group: Hashable, ready: list[tuple[_Job, Uncommitted]]) -> None:
         try:
-            standing = self._commit([own.write for _, own in ready])
-            results = [own.result for _, own in ready]
+            standing = zip(ready, self._commit([own.write for _, own in ready]), strict=True)
+            outcomes = [own.result if stands else Overtaken() for (_, own), stands in standing]
         except BaseException as error:
-            standing, results = [True] * len(ready), [error] * len(ready)
+            outcomes = [error] * len(ready)
         with self._lock:
             self._committing.remove(group)
-            for (job, _), stands, result in zip(ready, standing, results, strict=True):
-                if stands:
-                    self._answer(job, result)
-                else:
-                    self._queue(job).appendleft(job)
+            for (job, _), outcome in zip(ready, outcomes, strict=True):
+                self._answer(job, outcome)
 
     def _answer(self, job: _Job, outcome: Any) -> None:
         self._unanswered[job.client] -= 1

@@ -71,7 +71,7 @@ sessions = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("section", Text, ForeignKey("cat_sections.id"), nullable=False, index=True),
-    Column("status", Text, nullable=False),  # open, complete, ended or expired
+    Column("status", Text, nullable=False),  # starting, open, complete, ended or expired
     Column("version", Integer, nullable=False),
     Column("began", Double, nullable=False),
     Column("touched", Double, nullable=False),

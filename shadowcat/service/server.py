@@ -58,6 +58,7 @@ def serve(
                 ssl_keyfile=key,
                 access_log=False,
                 timeout_keep_alive=75,  # Longer than a proxy's usual minute.
+                timeout_graceful_shutdown=10,  # Or one half-sent request would keep it running.
                 timeout_worker_healthcheck=120,  # Compiling holds a new process up.
             )
         except SystemExit as stop:

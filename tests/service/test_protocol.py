@@ -2,7 +2,6 @@ import base64
 import gzip
 import json
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -11,14 +10,11 @@ import pandas as pd
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from fastapi.testclient import TestClient
-from sqlalchemy.exc import DBAPIError
 
 import shadowcat as sc
-from shadowcat.formats.qti.identifiers import from_wire, to_wire
-from shadowcat.service import access, database, schema, trial
+from shadowcat.formats.qti.identifiers import from_wire
+from shadowcat.service import schema, trial
 from shadowcat.service.access import SCOPE
-from shadowcat.service.app import create_app
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.desk import Desk
 from shadowcat.service.operator import Operator
@@ -32,30 +28,10 @@ from tests.service.clients import (
     standard_result,
     tao_result,
 )
+from tests.service.conftest import BANK, SMALL
 from tests.support import EXAMPLE, ROOT, SHARED, shared_design, small_bank
 
-BANK = small_bank(id=[f"{k:03}" for k in range(40)], K=range(40))
-SMALL = sc.Design(BANK, [sc.Length(4), sc.Sum("K", max=999)], exposure={"max_rate": 0.25})
 PASSAGES = shared_design("reading") if SHARED.is_dir() else EXAMPLE
-
-
-@pytest.fixture
-def operator(database_url):
-    operator = Operator(database_url)
-    operator.publish(SMALL, "small")
-    yield operator
-    operator.database.engine.dispose()
-
-
-@pytest.fixture
-def http(database_url, operator):
-    with TestClient(create_app(database_url)) as client:
-        yield client
-
-
-@pytest.fixture
-def platform(http, operator):
-    return Platform(http, operator.add_client("a"))
 
 
 def test_tao_and_a_standard_client_take_the_engines_own_test(http, operator, platform):
@@ -103,7 +79,7 @@ def test_tao_and_a_standard_client_take_the_engines_own_test(http, operator, pla
 def test_repeats_count_once_and_contradictions_are_refused(operator, platform, tmp_path):
     session, item = platform.begin(platform.section(named("small")), examinee="=S1")
     assert offered(platform.submit(session, standard_result(item, 0, "initial"))) == item
-    for score in (2, 0.5, "nan", ""):
+    for score in (2, 0.5, "nan", "", "0_1", "\uff11"):
         platform.submit(session, standard_result(item, score), expect=400)
     with ThreadPoolExecutor(4) as threads:
         while item:
@@ -365,77 +341,3 @@ def test_an_item_that_has_left_a_stage_stays_out_of_it_when_restored(operator, p
     (replacement,) = reply["nextItems"]["itemIdentifiers"]
     assert replacement != gone
     assert outcomes(platform.submit(session, standard_result(replacement, 1)))["VALID"] == "true"
-
-
-def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform, tmp_path):
-    (client,) = operator.clients()["id"]
-    section = platform.section(named("small"))
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    one, other = sorted(platform.begin(section) for _ in range(2))
-    writes = [
-        desk.submit(client, section[1:], session.rpartition("/")[2], {item: score}).write
-        for (session, item), score in [(other, 1.0), (other, 0.0), (one, 0.0)]
-    ]
-    assert desk.commit(writes) == [True, False, True]
-    assert desk.commit(writes[:1]) == [False]
-    received = operator.export("small", tmp_path / "out").tables["received"]
-    assert received.sort_values("examinee")["score"].tolist() == [0, 1]
-
-
-def test_tests_that_end_in_one_commit_are_each_counted_once(operator, platform):
-    (client,) = operator.clients()["id"]
-    section = platform.section(named("small"))
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    ends, given = [], []
-    for session, item in [platform.begin(section) for _ in range(3)]:
-        for _ in range(3):
-            given.append(item)
-            item = offered(platform.submit(session, standard_result(item, 1)))
-        given.append(item)
-        ends += [desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0})] * 2
-    assert {end.group for end in ends} == set(operator.designs()["id"])
-    assert desk.commit([end.write for end in ends]) == [True, False] * 3
-    _, ledger, claims = ends[0].write.store.update(lambda usage: usage)
-    assert ledger.counts.tolist() == [given.count(to_wire(item)) for item in BANK.ids]
-    assert (ledger.examinees, claims.sum()) == (3, 0)
-
-
-def test_a_lease_ends_with_its_token(http, operator, monkeypatch):
-    monkeypatch.setattr(access, "LEASE_SECONDS", 1e6)
-    platform, own = Platform(http, operator.add_client("a")), http.app.state.access
-    platform.call("GET", "/none", expect=404)
-    grant = own.leased(platform.headers["Authorization"])
-    assert 0 < grant.until - time.monotonic() <= access.TOKEN_SECONDS
-
-
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
-def test_a_host_that_falls_silent_loses_its_locks(operator, monkeypatch):
-    monkeypatch.setattr(database, "_MOST_IDLE", "300ms")
-    store, count = operator.database, schema.usage.update()
-    with pytest.raises(DBAPIError), store.writing() as silent:
-        silent.execute(count.values(begun=1))
-        with store.writing(single=True) as other:
-            other.exec_driver_sql("SET lock_timeout = '60s'")
-            other.execute(count.values(begun=schema.usage.c.begun + 2))
-    with store.reading() as connection:
-        assert connection.execute(schema.usage.select()).one().begun == 2
-
-
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_a_body_is_read_as_json_or_refused_with_its_fault(http, platform):
-    session, item = platform.begin(platform.section(named("small")))
-
-    def post(content):
-        return http.post(f"{SECTIONS}{session}/results", content=content, headers=platform.headers)
-
-    for content, told in [
-        (b"", "body: Input should be"),
-        (b"{", "not JSON"),
-        (b"\xff{}", "not JSON"),
-        (b"[" * 500_000, "not JSON"),
-        (b'{"assessmentResult": {"itemResult": [{}]}}', "itemResult.0.identifier: Field required"),
-    ]:
-        assert (reply := post(content)).status_code == 400
-        assert told in reply.json()["imsx_description"]
-    text = json.dumps({"assessmentResult": {"itemResult": [standard_result(item, 1)]}})
-    assert post(text.encode("utf-8-sig")).json()["sessionState"] == "step-1"

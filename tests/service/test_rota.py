@@ -5,12 +5,13 @@ import threading
 import time
 from collections import Counter
 from functools import partial
+from itertools import compress
 
 import pytest
 
 from shadowcat.service import rota as module
 from shadowcat.service.refusals import Refusal
-from shadowcat.service.rota import Rota, Uncommitted
+from shadowcat.service.rota import Overtaken, Rota, Uncommitted
 
 HUNG = 60
 
@@ -36,6 +37,7 @@ def hold():
 @pytest.fixture
 def one_thread(monkeypatch):
     monkeypatch.setattr(module, "_PATIENCE", HUNG)
+    monkeypatch.setattr(module, "_GATHERING", HUNG)
     monkeypatch.setattr(Rota, "_watch", lambda _: None)
 
 
@@ -72,6 +74,31 @@ def test_clients_and_their_sections_take_turns_and_share_a_commit(hold, one_thre
     hold.release.set()
     assert [future.result(HUNG) for future in futures] == names
     assert commits == [["ax1", "bx1", "ay1", "bx2", "ax2", "ax3"]]
+
+
+def test_a_thread_that_has_lost_the_lead_leaves_the_work_to_the_lead(hold, one_thread):
+    rota = Rota(stands)
+    rota.add("a", "x", hold)
+    assert hold.holds(1)
+    waiting = rota.add("a", "x", threading.current_thread)
+    rota._work(object())
+    hold.release.set()
+    assert waiting.result(HUNG) is not threading.current_thread()
+
+
+def test_an_answer_is_committed_while_the_queue_stays_busy(one_thread, monkeypatch):
+    monkeypatch.setattr(module, "_GATHERING", 0.001)
+    committed = threading.Event()
+    rota = Rota(lambda writes: committed.set() or stands(writes))
+
+    def more():
+        if not committed.is_set():
+            rota.add("a", "x", more)
+
+    try:
+        assert rota.add("a", "x", lambda: more() or Uncommitted(1, None)).result(HUNG) == 1
+    finally:
+        committed.set()
 
 
 def test_an_answer_does_not_wait_for_a_slow_one_behind_it(hold):
@@ -114,6 +141,7 @@ def test_a_client_with_too_many_waiting_is_refused_until_they_are_answered(hold,
 
 def test_racing_increments_each_count_once(monkeypatch):
     monkeypatch.setattr(module, "_PATIENCE", 0.0005)
+    monkeypatch.setattr(module, "_GATHERING", 0.0005)
     rng, stored = random.Random(0), Counter()
 
     def increment(key, pause):
@@ -130,9 +158,14 @@ def test_racing_increments_each_count_once(monkeypatch):
         return standing
 
     rota, keys = Rota(commit), [rng.randrange(60) for _ in range(400)]
-    futures = [
-        rota.add(*rng.sample("abc", 2), partial(increment, key, rng.choice([0, 0, 0, 0.002])))
-        for key in keys
-    ]
+    left, results = keys, []
+    while left:
+        futures = [
+            rota.add(*rng.sample("abc", 2), partial(increment, key, rng.choice([0, 0, 0, 0.002])))
+            for key in left
+        ]
+        lost = [isinstance(future.exception(HUNG), Overtaken) for future in futures]
+        results += [future.result() for future in futures if not future.exception()]
+        left = list(compress(left, lost))
     expected = [(key, read) for key, count in Counter(keys).items() for read in range(count)]
-    assert sorted(future.result(HUNG) for future in futures) == sorted(expected)
+    assert sorted(results) == sorted(expected)

@@ -1,0 +1,55 @@
+"""Requests' bodies, within limits that keep one client from stalling or filling a process."""
+
+import json
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import Request
+from pydantic import TypeAdapter, ValidationError
+
+from shadowcat.service.refusals import Refusal
+
+MOST_BYTES = {"createSection": 30_000_000, "token": 100_000}
+USUALLY_MOST_BYTES = 2_000_000
+MOST_HELD = 100_000_000  # Bytes of one client's unanswered requests.
+MOST_VALUES = 200_000  # Nothing else runs while JSON is parsed.
+
+
+class Bodies:
+    def __init__(self) -> None:
+        self._held = Counter[str | None]()
+
+    @asynccontextmanager
+    async def read(
+        self, request: Request, operation: str, client: str | None
+    ) -> AsyncIterator[bytearray]:
+        """Callers without a token are not counted together, or one could shut out the rest."""
+        data, most = bytearray(), MOST_BYTES.get(operation, USUALLY_MOST_BYTES)
+        try:
+            async for chunk in request.stream():
+                data += chunk
+                self._held[client] += len(chunk)
+                if len(data) > most:
+                    raise Refusal(413, f"the request is over the limit of {most / 10**6:g} MB")
+                if client is not None and self._held[client] > MOST_HELD:
+                    raise Refusal(429, "too many bytes of this client's requests are waiting")
+            yield data
+        finally:
+            self._held[client] -= len(data)
+
+
+def validated(adapter: TypeAdapter[Any], data: bytearray) -> Any:
+    if len(data) > MOST_VALUES and sum(map(data.count, b",[{")) > MOST_VALUES:
+        raise Refusal(413, f"the request has over {MOST_VALUES:,} commas and opening brackets")
+    try:
+        return adapter.validate_python(json.loads(data) if data else None)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, ('body', *fault['loc'])))}: {fault['msg']}"
+            for fault in error.errors()[:10]
+        )
+        raise Refusal(400, "; ".join(faults)) from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"the body is not JSON: {error}") from None

@@ -1,0 +1,80 @@
+"""A session claims its items before its first solve, and is saved only after it.
+
+In between, a row stands in for it, so that a failure there does not keep the items for good.
+"""
+
+import time
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, select
+
+from shadowcat.live.counting import released
+from shadowcat.live.saved import pack
+from shadowcat.live.store import Usage
+from shadowcat.service.access import new_id
+from shadowcat.service.counts import Change, RequestStore
+from shadowcat.service.database import Database
+from shadowcat.service.schema import sections, sessions
+
+STARTING = "starting"
+LONGEST_START = 600  # Seconds.
+_INSERT = sessions.insert()
+_REMOVE = sessions.delete().where(sessions.c.id == bindparam("own"), sessions.c.status == STARTING)
+
+
+class StartingStore(RequestStore):
+    def __init__(
+        self, database: Database, design: int, withdrawn: Collection[str], section: str
+    ) -> None:
+        super().__init__(database, design, withdrawn)
+        self.session, self._section = new_id("ses"), section
+        self._claim: Any = 0
+
+    def update(self, change: Change, once: str | None = None) -> Usage:
+        if once is not None:
+            return super().update(change, once)
+
+        def claiming(before: Usage) -> Usage:
+            if (after := change(before)).claims is not None:
+                self._claim += after.claims - (0 if before.claims is None else before.claims)
+            return after
+
+        with self._database.writing() as connection:
+            self._remove(connection)
+            usage = self.apply(connection, [claiming])
+            if np.any(self._claim):
+                values = {"status": STARTING, "version": 0, "touched": time.time(), "turn": []}
+                self._insert(connection, values | {"state": pack(self._claim)})
+        return usage
+
+    def save(self, values: dict[str, Any]) -> None:
+        with self._database.writing() as connection:
+            self._remove(connection)
+            self._insert(connection, values)
+            self.apply(connection, self.changes)
+
+    def _remove(self, connection: Connection) -> None:
+        if np.any(self._claim):
+            connection.execute(_REMOVE, {"own": self.session})
+
+    def _insert(self, connection: Connection, values: dict[str, Any]) -> None:
+        own = {"id": self.session, "section": self._section, "began": values["touched"]}
+        connection.execute(_INSERT, own | values | {"answers": []})
+
+
+def release_failed_starts(database: Database) -> None:
+    query = (
+        select(sessions.c.id, sessions.c.state, sections.c.design)
+        .join(sections)
+        .where(sessions.c.status == STARTING, sessions.c.touched < time.time() - LONGEST_START)
+    )
+    with database.reading() as connection:
+        rows = connection.execute(query).all()
+    for row in rows:
+        with database.writing() as connection:
+            if connection.execute(_REMOVE, {"own": row.id}).rowcount:
+                store = RequestStore(database, row.design, ())
+                store.apply(connection, [partial(released, claim=row.state)])

@@ -1,0 +1,180 @@
+"""Races, failures and floods."""
+
+import json
+import time
+
+import pytest
+from sqlalchemy.exc import DBAPIError
+
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.errors import LimitError
+from shadowcat.formats.qti.identifiers import to_wire
+from shadowcat.service import access, bodies, database, gate, schema, starts
+from shadowcat.service.catalogue import Catalogue
+from shadowcat.service.counts import RequestStore
+from shadowcat.service.desk import Desk
+from shadowcat.service.refusals import Refusal
+from shadowcat.service.rota import Rota
+from tests.service.clients import (
+    SECTIONS,
+    Platform,
+    named,
+    offered,
+    standard_result,
+)
+from tests.service.conftest import BANK
+
+
+def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform, tmp_path):
+    (client,) = operator.clients()["id"]
+    section = platform.section(named("small"))
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    one, other = sorted(platform.begin(section) for _ in range(2))
+    writes = [
+        desk.submit(client, section[1:], session.rpartition("/")[2], {item: score}).write
+        for (session, item), score in [(other, 1.0), (other, 0.0), (one, 0.0)]
+    ]
+    assert desk.commit(writes) == [True, False, True]
+    assert desk.commit(writes[:1]) == [False]
+    received = operator.export("small", tmp_path / "out").tables["received"]
+    assert received.sort_values("examinee")["score"].tolist() == [0, 1]
+
+
+def test_tests_that_end_in_one_commit_are_each_counted_once(operator, platform):
+    (client,) = operator.clients()["id"]
+    section = platform.section(named("small"))
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    ends, given = [], []
+    for session, item in [platform.begin(section) for _ in range(3)]:
+        for _ in range(3):
+            given.append(item)
+            item = offered(platform.submit(session, standard_result(item, 1)))
+        given.append(item)
+        ends += [desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0})] * 2
+    assert {end.group for end in ends} == set(operator.designs()["id"])
+    assert desk.commit([end.write for end in ends]) == [True, False] * 3
+    _, ledger, claims = ends[0].write.store.update(lambda usage: usage)
+    assert ledger.counts.tolist() == [given.count(to_wire(item)) for item in BANK.ids]
+    assert (ledger.examinees, claims.sum()) == (3, 0)
+
+
+def test_a_lease_ends_with_its_token(http, operator, monkeypatch):
+    monkeypatch.setattr(access, "LEASE_SECONDS", 1e6)
+    platform, own = Platform(http, operator.add_client("a")), http.app.state.access
+    platform.call("GET", "/none", expect=404)
+    grant = own.leased(platform.headers["Authorization"])
+    assert 0 < grant.until - time.monotonic() <= access.TOKEN_SECONDS
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_host_that_falls_silent_loses_its_locks(operator, monkeypatch):
+    monkeypatch.setattr(database, "_MOST_IDLE", "300ms")
+    store, count = operator.database, schema.usage.update()
+    with pytest.raises(DBAPIError), store.writing() as silent:
+        silent.execute(count.values(begun=1))
+        with store.writing(single=True) as other:
+            other.exec_driver_sql("SET lock_timeout = '60s'")
+            other.execute(count.values(begun=schema.usage.c.begun + 2))
+    with store.reading() as connection:
+        assert connection.execute(schema.usage.select()).one().begun == 2
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_body_is_read_as_json_or_refused_with_its_fault(http, platform):
+    session, item = platform.begin(platform.section(named("small")))
+
+    def post(content):
+        return http.post(f"{SECTIONS}{session}/results", content=content, headers=platform.headers)
+
+    for content, told in [
+        (b"", "body: Input should be"),
+        (b"{", "not JSON"),
+        (b"\xff{}", "not JSON"),
+        (b"[" * 150_000, "not JSON"),
+        (b'{"assessmentResult": {"itemResult": [{}]}}', "itemResult.0.identifier: Field required"),
+    ]:
+        assert (reply := post(content)).status_code == 400
+        assert told in reply.json()["imsx_description"]
+    text = json.dumps({"assessmentResult": {"itemResult": [standard_result(item, 1)]}})
+    assert post(text.encode("utf-8-sig")).json()["sessionState"] == "step-1"
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_bodies_are_limited_in_values_and_in_bytes_held(http, platform, monkeypatch):
+    many = {"sectionConfiguration": "", "qtiMetadata": {"a": [0] * bodies.MOST_VALUES}}
+    assert "commas" in platform.call("POST", "", many, expect=413)["imsx_description"]
+    assert http.post("/oauth/token", content=b" " * 100_001).status_code == 413
+    monkeypatch.setattr(bodies, "MOST_HELD", 1500)
+    body = {"sectionConfiguration": "", "qtiUsagedata": "x" * 1000}
+
+    def meanwhile(*_):
+        platform.call("POST", "/x/sessions", body, expect=429)
+        raise Refusal(400, "held")
+
+    monkeypatch.setattr(Catalogue, "design_for", meanwhile)
+    assert platform.call("POST", "", body, expect=400)["imsx_description"] == "held"
+    platform.call("POST", "/x/sessions", body, expect=404)
+
+
+def test_a_request_that_was_waiting_when_its_client_was_revoked_is_refused(
+    operator, platform, monkeypatch
+):
+    session, item = platform.begin(platform.section(named("small")))
+    add = Rota.add
+    monkeypatch.setattr(Rota, "add", lambda *own: operator.revoke("a") or add(*own))
+    platform.submit(session, standard_result(item, 1), expect=401)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_locked_session_holds_up_no_other(operator, platform, monkeypatch):
+    monkeypatch.setattr(gate, "_PAUSES", [0, 0])
+    section = platform.section(named("small"))
+    (locked, item), (free, other) = platform.begin(section), platform.begin(section)
+    own = schema.sessions.c.id == locked.rpartition("/")[2]
+    with operator.database.writing() as connection:
+        connection.execute(schema.sessions.select().where(own).with_for_update())
+        platform.submit(locked, standard_result(item, 1), expect=503)
+        platform.call("DELETE", locked, expect=503)
+        platform.submit(free, standard_result(other, 1))
+    assert platform.submit(locked, standard_result(item, 0))["sessionState"] == "step-1"
+
+
+def claims_of(operator):
+    (design,) = operator.designs()["id"]
+    return RequestStore(operator.database, design, ()).update(lambda usage: usage).claims.tolist()
+
+
+@pytest.mark.parametrize("failing", [(Stepper, "start"), (starts.StartingStore, "save")])
+def test_a_start_that_fails_gives_its_items_back(operator, platform, monkeypatch, failing):
+    section = platform.section(named("small"))
+    platform.begin(section)
+    before = claims_of(operator)
+
+    def fail(*_):
+        raise LimitError("out of time")
+
+    monkeypatch.setattr(*failing, fail)
+    for _ in range(5):
+        platform.call("POST", f"{section}/sessions", expect=503)
+    assert operator.designs()["sessions"].tolist() == [1]
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    desk.expire()
+    assert (claims_of(operator) == before) == (failing[0] is Stepper)
+    monkeypatch.setattr(starts, "LONGEST_START", -1)
+    for _ in range(2):
+        desk.expire()
+        assert claims_of(operator) == before
+
+
+def test_ending_a_section_closes_a_session_that_is_answered_meanwhile(
+    operator, platform, monkeypatch
+):
+    (client,) = operator.clients()["id"]
+    section = platform.section(named("small"))
+    session, item = platform.begin(section)
+    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    late = desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0}).write
+    commit, results = desk.commit, []
+    monkeypatch.setattr(desk, "commit", lambda own: results.extend(commit([late])) or commit(own))
+    desk.end_section(client, section[1:])
+    assert results == [True, False] and not any(claims_of(operator))
