@@ -80,14 +80,14 @@ class Counter:
         def finished(usage: Usage) -> Usage:
             ledger = control.update(usage.ledger or control.blank(), visits)
             counted = Usage(max(usage.begun, ledger.examinees), ledger, usage.claims)
-            return released(counted, header.claim)
+            return _released(counted, header.claim)
 
         self.store.update(finished, once=header.id)
 
     def release(self, header: Header) -> None:
         """The claim of a test that failed to start."""
         if header.claim:
-            self.store.update(lambda usage: released(usage, header.claim))
+            self.store.update(lambda usage: never_begun(usage, header.claim))
 
     def offer_once(self, given: Ints) -> Offer:
         """For one item of a test that has no session."""
@@ -121,7 +121,12 @@ class Counter:
         return secrets.randbits(53) if self._seed is None else self._seed
 
 
-def released(usage: Usage, claim: str) -> Usage:
+def never_begun(usage: Usage, claim: str) -> Usage:
+    """An examinee who did not come must not add to the uses that a limit allows."""
+    return _released(usage._replace(begun=usage.begun - 1), claim)
+
+
+def _released(usage: Usage, claim: str) -> Usage:
     assert usage.ledger is not None
     own = unpack(claim, len(usage.ledger.counts)) > 0
     # A store that never saw the session begin holds no claim of it.

@@ -1,5 +1,6 @@
 """Requests' bodies, within limits that keep one client from stalling or filling a process."""
 
+import asyncio
 import json
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -14,6 +15,8 @@ from shadowcat.service.refusals import Refusal
 MOST_BYTES = {"createSection": 30_000_000, "token": 100_000}
 USUALLY_MOST_BYTES = 2_000_000
 MOST_HELD = 100_000_000  # Bytes of one client's unanswered requests.
+SMALL = 100_000  # Such a request is taken even then, so that uploads cannot stop examinees.
+LONGEST_SILENCE = 60  # Seconds.
 MOST_VALUES = 200_000  # Nothing else runs while JSON is parsed.
 
 
@@ -25,19 +28,27 @@ class Bodies:
     async def read(
         self, request: Request, operation: str, client: str | None
     ) -> AsyncIterator[bytearray]:
-        """Callers without a token are not counted together, or one could shut out the rest."""
         data, most = bytearray(), MOST_BYTES.get(operation, USUALLY_MOST_BYTES)
+        chunks = request.stream()
         try:
-            async for chunk in request.stream():
+            while (chunk := await _next(chunks)) is not None:
                 data += chunk
                 self._held[client] += len(chunk)
                 if len(data) > most:
                     raise Refusal(413, f"the request is over the limit of {most / 10**6:g} MB")
-                if client is not None and self._held[client] > MOST_HELD:
+                if len(data) > SMALL and self._held[client] > MOST_HELD:
                     raise Refusal(429, "too many bytes of this client's requests are waiting")
             yield data
         finally:
             self._held[client] -= len(data)
+
+
+async def _next(chunks: AsyncIterator[bytes]) -> bytes | None:
+    try:
+        async with asyncio.timeout(LONGEST_SILENCE):
+            return await anext(chunks, None)
+    except TimeoutError:
+        raise Refusal(408, f"no more of the body came for {LONGEST_SILENCE} s") from None
 
 
 def validated(adapter: TypeAdapter[Any], data: bytearray) -> Any:

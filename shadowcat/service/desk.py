@@ -167,8 +167,8 @@ class Desk:
         """Close idle sessions, which keeps their answers and releases their items."""
         with self._database.writing() as connection:
             connection.execute(tokens.delete().where(tokens.c.expires < time.time()))
-        release_failed_starts(self._database)
         self._close_all((sessions.c.touched < time.time() - self._idle) | sections.c.ended)
+        release_failed_starts(self._database)
 
     def _close_all(self, which: Any) -> None:
         """What is left after a few passes falls to the next sweep."""

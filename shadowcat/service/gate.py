@@ -28,7 +28,8 @@ from shadowcat.service.rota import Overtaken, Uncommitted
 
 T = TypeVar("T")
 
-_PAUSES = [0.001 * 2**k for k in range(14)]  # Seconds.
+# Seconds between tries. Together they outlast the locks of a host that has failed.
+_PAUSES = [min(0.001 * 2**k, 1) for k in range(32)]
 _SECONDS = Histogram(
     "shadowcat_request_seconds", "Time to answer a request", ["operation", "status"]
 )
@@ -74,7 +75,7 @@ async def in_turn(request: Request, work: Callable[..., T | Uncommitted], *argum
             access.check(header)
         return work(client, *arguments)
 
-    for pause in _PAUSES:
+    for pause in (*_PAUSES, 0):
         try:
             future: Future[T] = request.app.state.rota.add(client, section, allowed)
             return await asyncio.wrap_future(future)
@@ -104,6 +105,9 @@ class Gate(APIRoute):
                     response: Response = await self.endpoint(
                         request, **request.path_params, **({"body": read(data)} if read else {})
                     )
+            except asyncio.CancelledError:
+                stopping = Refusal(503, "the server is stopping; send the same request again")
+                response = refused(request, stopping)
             except Exception as error:
                 response = refused(request, error)
             seconds(response.status_code).observe(time.perf_counter() - began)

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
-from shadowcat.live.counting import released
+from shadowcat.live.counting import never_begun
 from shadowcat.live.saved import pack
 from shadowcat.live.store import Usage
 from shadowcat.service.access import new_id
 from shadowcat.service.counts import Change, RequestStore
 from shadowcat.service.database import Database
+from shadowcat.service.refusals import Refusal
 from shadowcat.service.schema import sections, sessions
 
 STARTING = "starting"
@@ -57,8 +58,8 @@ class StartingStore(RequestStore):
             self.apply(connection, self.changes)
 
     def _remove(self, connection: Connection) -> None:
-        if np.any(self._claim):
-            connection.execute(_REMOVE, {"own": self.session})
+        if np.any(self._claim) and not connection.execute(_REMOVE, {"own": self.session}).rowcount:
+            raise Refusal(503, "the start took so long that its items were released; start again")
 
     def _insert(self, connection: Connection, values: dict[str, Any]) -> None:
         own = {"id": self.session, "section": self._section, "began": values["touched"]}
@@ -77,4 +78,4 @@ def release_failed_starts(database: Database) -> None:
         with database.writing() as connection:
             if connection.execute(_REMOVE, {"own": row.id}).rowcount:
                 store = RequestStore(database, row.design, ())
-                store.apply(connection, [partial(released, claim=row.state)])
+                store.apply(connection, [partial(never_begun, claim=row.state)])

@@ -1,5 +1,6 @@
 """Races, failures and floods."""
 
+import asyncio
 import json
 import time
 
@@ -10,6 +11,7 @@ from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import LimitError
 from shadowcat.formats.qti.identifiers import to_wire
 from shadowcat.service import access, bodies, database, gate, schema, starts
+from shadowcat.service.app import create_app
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.counts import RequestStore
 from shadowcat.service.desk import Desk
@@ -104,11 +106,13 @@ def test_bodies_are_limited_in_values_and_in_bytes_held(http, platform, monkeypa
     many = {"sectionConfiguration": "", "qtiMetadata": {"a": [0] * bodies.MOST_VALUES}}
     assert "commas" in platform.call("POST", "", many, expect=413)["imsx_description"]
     assert http.post("/oauth/token", content=b" " * 100_001).status_code == 413
-    monkeypatch.setattr(bodies, "MOST_HELD", 1500)
+    monkeypatch.setattr(bodies, "MOST_HELD", 1100)
+    monkeypatch.setattr(bodies, "SMALL", 900)
     body = {"sectionConfiguration": "", "qtiUsagedata": "x" * 1000}
 
     def meanwhile(*_):
         platform.call("POST", "/x/sessions", body, expect=429)
+        platform.call("POST", "/x/sessions", {"demographics": "x" * 800}, expect=404)
         raise Refusal(400, "held")
 
     monkeypatch.setattr(Catalogue, "design_for", meanwhile)
@@ -141,7 +145,8 @@ def test_a_locked_session_holds_up_no_other(operator, platform, monkeypatch):
 
 def claims_of(operator):
     (design,) = operator.designs()["id"]
-    return RequestStore(operator.database, design, ()).update(lambda usage: usage).claims.tolist()
+    usage = RequestStore(operator.database, design, ()).update(lambda usage: usage)
+    return usage.begun, usage.claims.tolist()
 
 
 @pytest.mark.parametrize("failing", [(Stepper, "start"), (starts.StartingStore, "save")])
@@ -166,6 +171,41 @@ def test_a_start_that_fails_gives_its_items_back(operator, platform, monkeypatch
         assert claims_of(operator) == before
 
 
+def test_a_start_that_outlasts_its_claim_is_refused(operator, platform, monkeypatch):
+    section = platform.section(named("small"))
+    platform.begin(section)
+    before, save = claims_of(operator), starts.StartingStore.save
+    monkeypatch.setattr(starts, "LONGEST_START", -1)
+    monkeypatch.setattr(
+        starts.StartingStore,
+        "save",
+        lambda *own: starts.release_failed_starts(operator.database) or save(*own),
+    )
+    platform.call("POST", f"{section}/sessions", expect=503)
+    assert claims_of(operator) == before
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(("silence", "status"), [(0.01, 408), (60, 503)])
+def test_a_half_sent_request_is_answered_when_time_or_the_server_ends(
+    database_url, monkeypatch, silence, status
+):
+    monkeypatch.setattr(bodies, "LONGEST_SILENCE", silence)
+    app, sent = create_app(database_url), []
+    scope = {"type": "http", "method": "POST", "path": "/oauth/token", "headers": []}
+
+    async def receive():
+        if status == 503:
+            asyncio.current_task().cancel()
+        await asyncio.Event().wait()
+
+    async def send(message):
+        sent.append(message)
+
+    asyncio.run(app(scope | {"query_string": b""}, receive, send))
+    assert sent[0]["status"] == status
+
+
 def test_ending_a_section_closes_a_session_that_is_answered_meanwhile(
     operator, platform, monkeypatch
 ):
@@ -177,4 +217,4 @@ def test_ending_a_section_closes_a_session_that_is_answered_meanwhile(
     commit, results = desk.commit, []
     monkeypatch.setattr(desk, "commit", lambda own: results.extend(commit([late])) or commit(own))
     desk.end_section(client, section[1:])
-    assert results == [True, False] and not any(claims_of(operator))
+    assert results == [True, False] and not any(claims_of(operator)[1])
