@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import uvloop
 from measure import ROOT, default_designs, heading, row
 
 import shadowcat as sc
@@ -47,10 +48,9 @@ async def load(
         while item:
             due = start + (number + len(results) * len(begun)) / rate
             await asyncio.sleep(due - time.perf_counter())
-            results.append(
-                tao_result(item, int(scores[number][design.bank.attributes.index[from_wire(item)]]))
-            )
-            body = json.dumps({"assessmentResult": {"itemResult": results}})
+            score = int(scores[number][design.bank.attributes.index[from_wire(item)]])
+            results.append(json.dumps(tao_result(item, score)))
+            body = '{"assessmentResult": {"itemResult": [' + ", ".join(results) + "]}}"
             reader, writer = await idle.get()
             writer.write(
                 f"POST {SECTIONS}{session}/results HTTP/1.1\r\nHost: x\r\n"
@@ -100,7 +100,7 @@ if __name__ == "__main__":
                 if number % 20 == 0:  # So that every process starts some, and builds its engine.
                     platform.http = server.http()
                 begun.append(platform.begin(section))
-            ms, seconds = asyncio.run(load(server.url, platform, begun, design, args.rate))
+            ms, seconds = uvloop.run(load(server.url, platform, begun, design, args.rate))
         result = operator.export(name, Path(folder, "out"))
     limited = result.exposure.dropna()  # Forced items have no limit.
     heading(

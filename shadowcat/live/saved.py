@@ -140,7 +140,7 @@ def _restored(
         decode = getattr(stepper.method, "load", lambda memo: memo)
         choice = Choice(item, decode(memo), engine, planned, stage=stage)
     # Compiled code does not check its indices.
-    named = [*items, *(extra.item for extra in unscored), body["trial"] or 0]
+    named = [*items.tolist(), *(extra.item for extra in unscored), body["trial"] or 0]
     named += [] if choice is None else [choice.item, *choice.planned, *choice.stage]
     if not (0 <= min(named) <= max(named) < n and len(scores) == len(items) <= stepper.lengths[-1]):
         raise ValueError("it names an item that the bank does not have")

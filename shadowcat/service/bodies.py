@@ -29,26 +29,24 @@ class Bodies:
         self, request: Request, operation: str, client: str | None
     ) -> AsyncIterator[bytearray]:
         data, most = bytearray(), MOST_BYTES.get(operation, USUALLY_MOST_BYTES)
-        chunks = request.stream()
         try:
-            while (chunk := await _next(chunks)) is not None:
-                data += chunk
-                self._held[client] += len(chunk)
-                if len(data) > most:
-                    raise Refusal(413, f"the request is over the limit of {most / 10**6:g} MB")
-                if len(data) > SMALL and self._held[client] > MOST_HELD:
-                    raise Refusal(429, "too many bytes of this client's requests are waiting")
+            async with asyncio.timeout(LONGEST_SILENCE) as silence:
+                async for chunk in request.stream():
+                    if data and chunk:
+                        silence.reschedule(asyncio.get_running_loop().time() + LONGEST_SILENCE)
+                    data += chunk
+                    self._held[client] += len(chunk)
+                    if len(data) > most:
+                        raise Refusal(413, f"the request is over the limit of {most / 10**6:g} MB")
+                    if len(data) > SMALL and self._held[client] > MOST_HELD:
+                        raise Refusal(429, "too many bytes of this client's requests are waiting")
             yield data
+        except TimeoutError:
+            if not silence.expired():
+                raise
+            raise Refusal(408, f"no more of the body came for {LONGEST_SILENCE} s") from None
         finally:
             self._held[client] -= len(data)
-
-
-async def _next(chunks: AsyncIterator[bytes]) -> bytes | None:
-    try:
-        async with asyncio.timeout(LONGEST_SILENCE):
-            return await anext(chunks, None)
-    except TimeoutError:
-        raise Refusal(408, f"no more of the body came for {LONGEST_SILENCE} s") from None
 
 
 def validated(adapter: TypeAdapter[Any], data: bytearray) -> Any:

@@ -105,8 +105,9 @@ def _score(result: ItemResult) -> float | None:
         return None
     try:
         (value,) = values["SCORE"]
-        plain = str(value).isascii() and "_" not in str(value)  # Python reads "0_1" as 1.
-        if plain and not isinstance(value, bool) and math.isfinite(score := float(value)):
+        # Python would read "0_1" as 1.
+        odd = isinstance(value, str) and ("_" in value or not value.isascii())
+        if not odd and not isinstance(value, bool) and math.isfinite(score := float(value)):
             return score
     except (ValueError, TypeError, OverflowError):
         pass

@@ -1,12 +1,14 @@
 """QTI's identifiers cannot start with a digit or hold a space, so other ids are escaped."""
 
 import re
+from functools import lru_cache
 
 # As in ISO 9075, an underscore is escaped only where it could be taken for an escape.
 _INVALID = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]|_(?=x[0-9A-F]{4})")
 _ESCAPE = re.compile(r"_x([0-9A-F]{4,5}|10[0-9A-F]{4})_")
 
 
+@lru_cache(20_000)  # The service spells out all of a session's items with each answer.
 def to_wire(id_: str) -> str:
     return _INVALID.sub(lambda found: f"_x{ord(found[0]):04X}_", id_)
 
