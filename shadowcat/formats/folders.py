@@ -1,8 +1,6 @@
 """A folder of results. It never mixes two runs, and gives way to another only on request."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +9,8 @@ from typing import Any
 import filelock
 
 from shadowcat.errors import InputError
-from shadowcat.formats.writing import STAGING, write, writing
+from shadowcat.formats.staging import clear_staging, replace_files, staged, writing
+from shadowcat.formats.writing import write
 
 SUMMARY, REPORT = "summary.json", "report.html"
 _SIMULATED = (
@@ -78,21 +77,26 @@ class Folder:
     @contextmanager
     def staging(self, variant: str = "") -> Iterator[Path]:
         """What is written in the folder given moves into place at the end, the summary last."""
-        with writing(self.path), tempfile.TemporaryDirectory(dir=self.path, prefix=STAGING) as name:
-            yield Path(name)
-            files = sorted(file.name for file in Path(name).iterdir())
-            write(Path(name, SUMMARY), summary_in(Path(name)) | {"files": files})
-            if not self._going_on:
-                for file in self.earlier:
-                    file.unlink()
-                    if file.parent != self.path and not any(file.parent.iterdir()):
-                        file.parent.rmdir()
+        target = self.path / variant
+        with writing(target), staged(target if target.is_dir() else self.path) as staging:
+            yield staging
+            names = sorted(file.name for file in staging.iterdir())
+            write(staging / SUMMARY, summary_in(staging) | {"files": names})
+            last = sorted(staging.iterdir(), key=lambda file: file.name == SUMMARY)
+            new = {target / file.name: file for file in last}
+            if variant and not self._going_on:
                 marker = {"run": self._run, "finished": False, "variants": self._variants}
-                write(self.path / SUMMARY, marker)
+                write(staging / "unfinished", marker)
+                new = {self.path / SUMMARY: staging / "unfinished", **new}
+            obsolete = [] if self._going_on else self.earlier
+            try:
+                target.mkdir(exist_ok=True)
+                replace_files(new, obsolete)
                 self._going_on = True
-            (self.path / variant).mkdir(exist_ok=True)
-            for file in sorted(Path(name).iterdir(), key=lambda file: file.name == SUMMARY):
-                file.replace(self.path / variant / file.name)
+            finally:
+                for folder in {target, *(file.parent for file in obsolete)} - {self.path}:
+                    with suppress(OSError):
+                        folder.rmdir()  # It goes only if it is empty.
 
     def publish(self, files: Mapping[str, Any]) -> None:
         with self.staging() as staging:
@@ -135,8 +139,8 @@ def claimed(
                 f"{folder.foreign[0]} is not from this run. Choose another output folder, or "
                 "replace the results in this one with --overwrite (overwrite=True in Python)."
             )
-        for left in path.glob(f"{STAGING}*/"):  # By a run that was killed.
-            shutil.rmtree(left, ignore_errors=True)
+        for place in {path, *(path / name for name in variants)}:
+            clear_staging(place)
         yield folder
     finally:
         lock.release()

@@ -3,9 +3,7 @@
 import csv
 import io
 import json
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,7 @@ import pandas as pd
 from shadowcat.delivery.parts import name_of
 from shadowcat.errors import InputError
 from shadowcat.formats.cells import as_text
-
-STAGING = ".writing-"
+from shadowcat.formats.staging import replace_files, staged, writing
 
 
 def csv_text(
@@ -70,9 +67,9 @@ def publish_file(
             if found not in (b"", start) and not overwrite:
                 raise InputError(f"{path} holds something else; to replace it, add --overwrite")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=STAGING) as staging:
-            write(Path(staging, "file"), content)
-            Path(staging, "file").replace(path)
+        with staged(path.parent) as staging:
+            write(staging / "file", content)
+            (staging / "file").replace(path)
 
 
 def publish_files(
@@ -85,7 +82,9 @@ def publish_files(
                 path.is_dir() or any(map(path.samefile, inputs))
             ):
                 raise InputError(f"the output would replace {path}; choose another folder")
-            if path.exists() and not overwrite and path.read_bytes() != text.encode():
+            with writing(path):
+                is_refused = path.exists() and not overwrite and path.read_bytes() != text.encode()
+            if is_refused:
                 hint = (
                     "choose another folder"
                     if overwrite is None
@@ -93,16 +92,7 @@ def publish_files(
                 )
                 raise InputError(f"{path} exists already; {hint}")
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=STAGING) as staging:
+        with staged(folder) as staging:
             for name, text in files.items():
-                write(Path(staging, name), text)
-            for name in files:
-                Path(staging, name).replace(folder / name)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: cannot write there: {error.strerror}") from None
+                write(staging / name, text)
+            replace_files({folder / name: staging / name for name in files})

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from shadowcat.errors import InputError
 from shadowcat.formats.databases import cause_of, engine_for
-from shadowcat.formats.writing import writing
+from shadowcat.formats.staging import writing
 
 DEFAULT_URL = "sqlite:///shadowcat.db"
 # A host that vanishes in a transaction would keep its locks until TCP gave up on it, hours later.
