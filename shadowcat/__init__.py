@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from shadowcat.live.engine import Engine as Engine
     from shadowcat.live.result import Result as Result
     from shadowcat.live.session import Session as Session
+    from shadowcat.live.store import FileStore as FileStore
     from shadowcat.live.store import MemoryStore as MemoryStore
     from shadowcat.live.store import Store as Store
     from shadowcat.measurement import item_information as item_information
@@ -68,7 +69,7 @@ _MODULES = {
     "live.engine": "Engine",
     "live.result": "Result",
     "live.session": "Session",
-    "live.store": "MemoryStore Store",
+    "live.store": "FileStore MemoryStore Store",
     "measurement": "item_information mdiff mdisc probabilities test_information",
     "report.plots": "Plots",
     "simulation.curves": "Tradeoff",

@@ -1,7 +1,6 @@
 """Random small blueprints, each rule paired with its meaning in plain Python."""
 
 import itertools
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +46,12 @@ class Case:
         return any(map(self.can_be_given, self.sets()))
 
 
+def whole_shares(length, low, high):
+    """The counts within two percentages of a length; if there are none, those on either side."""
+    within = [n for n in range(length + 1) if low * length <= 100 * n <= high * length]
+    return within or [low * length // 100, low * length // 100 + 1]
+
+
 def random_case(seed, variable=False, density=0.27):
     rng = np.random.default_rng(seed)
     passage = ["P0"] * 3 + ["P1"] * 3 + ["P2"] * 2 + [""] * 3 if rng.random() < 0.6 else [""] * N
@@ -85,7 +90,7 @@ def random_case(seed, variable=False, density=0.27):
         (sc.Count(by="AREA", min=1, max=2), lambda t: all(1 <= count(t, v) <= 2 for v in "xyz")),
         (
             sc.Count('AREA == "y"', min="40%", max="50%"),
-            lambda t: len(t) * 2 // 5 <= count(t, "y") <= math.ceil(len(t) / 2),
+            lambda t: count(t, "y") in whole_shares(len(t), 40, 50),
         ),
         (sc.Sum("TIME", min=12, max=19), lambda t: 12 - 1e-9 <= sum(time[list(t)]) <= 19 + 1e-9),
         (

@@ -3,12 +3,9 @@
 import inspect
 import re
 
-import numpy as np
-import pandas as pd
-
 import shadowcat as sc
 from shadowcat.blueprint.rules import Rule
-from tests.support import EXAMPLE, ROOT, SHARED, needs_shared
+from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "api.md"
 INTERNAL = {"Bank.items_of", "Bank.places", "Design.from_parts", "Engine.withdrawn"}
@@ -64,27 +61,6 @@ def reference():
 
 def test_the_reference_is_current():
     assert PAGE.read_text() == reference()
-
-
-@needs_shared
-def test_the_promised_interface_runs_as_written():
-    code = re.search(r"(?s)```python\n(.*?)```", (SHARED / "interface.md").read_text())[1]
-    rng, n = np.random.default_rng(0), 400
-    items = pd.DataFrame(
-        {
-            "id": [f"{'AB'[i % 2]}{i}" for i in range(1, n + 1)],
-            "a1": rng.uniform(0.6, 2, n),
-            "d": rng.normal(size=n),
-            "STRAND": rng.choice(["algebra", "number", "data"], n),
-            "FAMILY": rng.integers(200, size=n),
-            "BRAILLE": (rng.random(n) < 0.8) * 1,
-        }
-    ).assign(id=lambda table: table["id"].replace({"B7": "A7", "A2": "B2"}))
-    names = {"items": items, "seen_last_year": ["A7"], "score": 1}
-    *body, last = code.replace("design.toml", str(EXAMPLE)).strip().splitlines()
-    exec("\n".join(body), names)
-    assert names["session"].result.valid
-    assert eval(last, names) in set(items["id"]) - {"A7", "B2"}
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from shadowcat.assembly.tallies import add_tallies
 from shadowcat.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Constraint, PassageSizes, Total
-from shadowcat.blueprint.rules import Length
+from shadowcat.blueprint.rules import Length, Rule
 from shadowcat_solvers import Program, ProgramBuilder, Round
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
@@ -22,6 +22,7 @@ class Compiled:
     lengths: range
     upper: Floats  # The columns' upper bounds, with what is excluded at 0.
     prices: Floats  # What a unit of each column costs in missed soft rules.
+    slacks: dict[int, Rule]  # The soft rule whose miss each such column measures.
     length_row: int
     length_columns: Ints  # One for each length, where shares depend on it.
 
@@ -51,7 +52,7 @@ class _Compiler:
         self.passages = builder.add_columns(len(blueprint.bank.passages), priority=1)
         self.length_columns = np.empty(0, np.int64)
         self.excluded: list[int] = []
-        self.prices: dict[int, float] = {}
+        self.slacks: dict[int, Rule] = {}
         self.bundles: list[tuple[int, Ints]] = []
 
     def run(self) -> Compiled:
@@ -80,9 +81,11 @@ class _Compiler:
         upper = program.upper.copy()
         prices = np.zeros(len(program.upper))
         upper[self.excluded] = 0
-        prices[list(self.prices)] = list(self.prices.values())
+        prices[list(self.slacks)] = [rule.weight for rule in self.slacks.values()]
         lengths = self.blueprint.lengths
-        return Compiled(program, lengths, upper, prices, length_row, self.length_columns)
+        return Compiled(
+            program, lengths, upper, prices, self.slacks, length_row, self.length_columns
+        )
 
     def _length(self) -> int:
         blueprint, builder, lengths = self.blueprint, self.builder, self.blueprint.lengths
@@ -154,6 +157,6 @@ class _Compiler:
             for sign, furthest in ((1, short), (-1, over)):
                 if furthest > 0:
                     (slack,) = self.builder.add_columns(1, upper=furthest, binary=False)
-                    self.prices[int(slack)] = constraint.rule.weight
+                    self.slacks[int(slack)] = constraint.rule
                     columns, amounts = np.append(columns, slack), np.append(amounts, sign)
         self.builder.add_row(constraint.name, columns, amounts, row.lower, row.upper)

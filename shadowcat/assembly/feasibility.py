@@ -56,6 +56,15 @@ class Prober:
         answer = self.solver.solve(round_, Limits(1.0, self.nodes))
         return None if answer.point is None else self.items(answer)
 
+    def lightest(
+        self, length: int, weights: Floats, holding: Ints | None, pool: Bools | None
+    ) -> Ints:
+        """A test whose items and passages weigh about the least; empty if none is found."""
+        gains = -weights
+        gains[: len(self.tie_breaks)] -= self.tie_breaks / 1e3
+        answer = self.find(length, gains, holding, pool)
+        return np.empty(0, np.int64) if answer.point is None else self.items(answer)
+
     def first_valid(self, lengths: Iterable[int], gains: Floats | None = None) -> Ints:
         """The items of a valid test, of the first of these lengths that has one."""
         for length in lengths:

@@ -49,23 +49,25 @@ def _changes(
     test = Prober(least_change(blueprint, open_), min(nodes, _MOST_NODES)).cheapest()
     if test is None:
         return {}
-    missed: dict[Rule, list[tuple[Constraint, float]]] = {}
+    missed: dict[Rule, list[float]] = {}
     for c, miss in zip(blueprint.constraints, Auditor(blueprint).misses([test])[0], strict=False):
         # The test can be given in order; it just has not been sorted.
         if miss and not c.rule.soft and not isinstance(c, Ordering):
             miss *= len(test) if isinstance(c, Average) else 1
-            missed.setdefault(c.rule, []).append((c, miss * price_of(c, len(test))))
+            missed.setdefault(c.rule, []).append(miss * price_of(c, len(test)))
     found: dict[Rule, tuple[Change, float]] = {}
-    for rule, own in missed.items():
+    for rule, costs in missed.items():
         if isinstance(rule, Length | Count | Sum | Mean | PerPassage):
-            found[rule] = _moved(blueprint, rule, [c for c, _ in own], test), max(c for _, c in own)
+            found[rule] = _moved(blueprint, rule, test), max(costs)
         else:
             found[rule] = Change(rule.id, None, None, f"{rule.place}: switch it off"), SWITCHING_OFF
     return found
 
 
-def _moved(blueprint: Blueprint, rule: Rule, missed: list[Constraint], test: Ints) -> Change:
-    reached, lower, upper = np.concatenate([_reached(blueprint, c, test) for c in missed], axis=1)
+def _moved(blueprint: Blueprint, rule: Rule, test: Ints) -> Change:
+    # A value that passed only as a share's neighbour would not pass once the other bound moves.
+    own = [c for c in blueprint.constraints if c.rule is rule]
+    reached, lower, upper = np.concatenate([_reached(blueprint, c, test) for c in own], axis=1)
     bounds: list[float | str | None] = [None, None]
     moves = []
     for k, (side, outwards, beyond) in enumerate(
@@ -73,7 +75,7 @@ def _moved(blueprint: Blueprint, rule: Rule, missed: list[Constraint], test: Int
     ):
         if beyond.any():
             value = outwards * (outwards * reached[beyond]).max()
-            if is_share := isinstance(getattr(missed[0], side), Fraction):
+            if is_share := isinstance(getattr(own[0], side), Fraction):
                 value *= 100 / len(test)
             words = f"{(value := _rounded(value, outwards)):g}{'%' * is_share}"
             bounds[k] = words if is_share else value
@@ -91,8 +93,11 @@ def _reached(blueprint: Blueprint, constraint: Constraint, test: Ints) -> Floats
     chosen = test if constraint.rule.of == "items" else np.flatnonzero(sizes)
     amounts = constraint.amounts[np.isin(constraint.members, chosen)]
     if isinstance(constraint, Average):
-        return np.array([[amounts.mean()], [constraint.lower], [constraint.upper]])
-    return np.array([amounts.sum(), *constraint.bounds(len(test))])[:, None]
+        mean = amounts.mean() if len(amounts) else np.nan
+        return np.array([[mean], [constraint.lower], [constraint.upper]])
+    stated = constraint.lower, constraint.upper
+    bounds = [bound * len(test) if isinstance(bound, Fraction) else bound for bound in stated]
+    return np.array([amounts.sum(), *bounds], float)[:, None]
 
 
 def _rounded(value: float, outwards: int) -> float:

@@ -19,24 +19,21 @@ from shadowcat.blueprint.rules import (
 
 SWITCHING_OFF = 10.0
 _LENGTH = 1.1  # Slightly dearer than another bound, as users are least willing to change it.
-_ALREADY_SOFT = 1e-3  # Beside a hard rule's weight.
 
 
 def least_violation(blueprint: Blueprint, length: int) -> Blueprint:
-    """To deliver what can be delivered. Exclusions, enemies and order stay hard.
+    """To finish a test. Exclusions, enemies, order and soft rules stay as they are.
 
     A missing item costs more than any rules that it could break.
     """
     constraints = []
     for c in _besides_length(blueprint):
-        if c.rule.soft:
-            c = _priced(c, _ALREADY_SOFT * c.rule.weight)
-        elif not (
-            isinstance(c.rule, Order) or (isinstance(c, Total) and c.allows_only is not None)
-        ):
+        stays = isinstance(c.rule, Order) or (isinstance(c, Total) and c.allows_only is not None)
+        if not (stays or c.rule.soft):
             c = _priced(c, c.rule.weight / _unit(c, length))
         constraints.append(c)
-    wanted = Count(min=length, soft=True, weight=2 * sum(rule.weight for rule in blueprint.rules))
+    weights = sum(rule.weight for rule in blueprint.rules if not rule.soft)
+    wanted = Count(min=length, soft=True, weight=2 * weights)
     return _with_length(blueprint, constraints, wanted, length)
 
 

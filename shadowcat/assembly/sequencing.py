@@ -15,10 +15,9 @@ from shadowcat_solvers.compiled import Ints
 
 
 def add_sequencing(builder: ProgramBuilder, blueprint: Blueprint) -> None:
-    order = blueprint.ordering("items")
-    if order is None:
+    if not blueprint.orders:
         return
-    rank, name = blueprint.rank, order.name
+    rank, name = blueprint.rank, blueprint.orders[-1].name
     stepping: dict[int, list[int]] = defaultdict(list)
     covering: dict[int, dict[int, int]] = defaultdict(dict)
     for passage, items in enumerate(blueprint.bank.passage_items):

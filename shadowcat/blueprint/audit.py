@@ -109,16 +109,14 @@ class _Batch:
         return np.asarray(self._count(self.tests[entering]) - self.chosen["passages"].sum(0))
 
     def _falls(self, order: Ordering) -> Floats:
-        if order.rule.of == "passages":
-            inside = self.passages >= 0
-            tests = self.tests[inside]
-            falls = np.diff(order.keys[self.passages[inside]]) < 0
-        else:
-            tests, falls = self.tests, np.diff(order.keys[self.items]) < 0
-            if outer := self.blueprint.ordering("passages"):  # Each passage key starts afresh.
-                keys = np.append(outer.keys, np.inf)[self.passages]
-                falls &= keys[1:] == keys[:-1]
-        return self._count(tests[1:][falls & (np.diff(tests) == 0)])
+        """How often its key falls. It starts afresh wherever an outer order's key changes."""
+        counted = self.passages >= 0 if order.rule.of == "passages" else slice(None)
+        items, tests, orders = self.items[counted], self.tests[counted], self.blueprint.orders
+        falls = (np.diff(self.blueprint.keys_of(order)[items]) < 0) & (np.diff(tests) == 0)
+        for outer in orders[: orders.index(order)]:
+            keys = self.blueprint.keys_of(outer)[items]
+            falls &= keys[1:] == keys[:-1]
+        return self._count(tests[1:][falls])
 
     def _count(self, tests: Ints) -> Floats:
         return np.bincount(tests, minlength=len(self.lengths)).astype(float)

@@ -7,14 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from shadowcat.bank import Bank
-from shadowcat.blueprint.constraints import (
-    Constraint,
-    ExposureLimit,
-    Level,
-    Ordering,
-    PassageSizes,
-)
-from shadowcat.blueprint.rules import Length, Order, PerPassage, Rule
+from shadowcat.blueprint.constraints import Constraint, ExposureLimit, Ordering, PassageSizes
+from shadowcat.blueprint.rules import Length, PerPassage, Rule
 from shadowcat.errors import Faults, InputError, warn
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -77,23 +71,27 @@ class Blueprint:
                 fewest, most = np.fmax(fewest, constraint.lower), np.fmin(most, constraint.upper)
         return fewest, most
 
-    def ordering(self, level: Level) -> Ordering | None:
-        found = (c for c in self.constraints if isinstance(c, Ordering) and c.rule.of == level)
-        return next(found, None)
+    @cached_property
+    def orders(self) -> list[Ordering]:
+        """The sort keys of a test, outermost first: those of passages, then those of items."""
+        found = [c for c in self.constraints if isinstance(c, Ordering)]
+        return sorted(found, key=lambda order: order.rule.of == "items")
+
+    def keys_of(self, order: Ordering) -> Floats:
+        """Each item's key in an order. In one of passages, items that stand alone come last."""
+        if order.rule.of == "items":
+            return order.keys
+        return np.asarray(np.append(order.keys, np.inf)[self.bank.passage])
 
     @cached_property
     def rank(self) -> Ints:
-        """Each item's place in the order: by passage key, lone items last, then by item key."""
-        keys = np.zeros((len(self.bank), 2))
-        if passages := self.ordering("passages"):
-            keys[:, 0] = np.append(passages.keys, np.inf)[self.bank.passage]
-        if items := self.ordering("items"):
-            keys[:, 1] = items.keys
+        """Each item's place under all of the orders together. Items that tie share one."""
+        keys = np.column_stack([np.zeros(len(self.bank)), *map(self.keys_of, self.orders)])
         return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
 def _in_force(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:
-    """With unique ids, the last order of each level, and the passages' own sizes."""
+    """With unique ids, and the passages' own sizes."""
     rules: dict[str, Rule] = {}
     for number, rule in enumerate(stated, 1):
         if not isinstance(rule, Rule):
@@ -104,13 +102,7 @@ def _in_force(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:
         if rule.id and id_ != rule.id:
             warn(f"{rule.place}: an earlier rule has this id, so this one is reported as {id_}")
         rules[id_] = replace(rule, id=id_)
-    orders = {rule.of: rule for rule in rules.values() if isinstance(rule, Order)}
-    kept = []
-    for rule in rules.values():
-        if isinstance(rule, Order) and rule is not orders[rule.of]:
-            warn(f"{rule.place}: the later order {orders[rule.of].id} replaces this one")
-        else:
-            kept.append(rule)
+    kept = list(rules.values())
     lower, upper = (name if name in bank.passages else None for name in ("LB", "UB"))
     if (lower or upper) and not any(isinstance(rule, PerPassage) for rule in kept):
         source = bank.passages[lower or "UB"].source

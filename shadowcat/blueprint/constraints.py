@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from shadowcat.blueprint.rules import Rule
 
 Level = Literal["items", "passages"]
+_TYPED_DIGITS = 1e-9  # So that a third, as a spreadsheet writes it, is a third.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,18 @@ class Total(Constraint):
         return int(self.upper)
 
     def bounds(self, length: int) -> tuple[float, float]:
-        """For a test of this length, with shares widened to whole items."""
+        """For a test of this length, with shares rounded inward to whole items.
+
+        Where no whole number lies between two shares, both of their neighbours are allowed.
+        """
         lower, upper = self.lower, self.upper
-        return (
-            math.floor(lower * length) if isinstance(lower, Fraction) else lower,
-            math.ceil(upper * length) if isinstance(upper, Fraction) else upper,
-        )
+        if isinstance(lower, Fraction):
+            lower = math.ceil(lower * length - _TYPED_DIGITS)
+        if isinstance(upper, Fraction):
+            upper = math.floor(upper * length + _TYPED_DIGITS)
+        if isinstance(self.lower, Fraction) and isinstance(self.upper, Fraction):
+            return min(lower, upper), max(lower, upper)
+        return lower, upper
 
 
 @dataclass(frozen=True, eq=False)

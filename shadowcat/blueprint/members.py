@@ -47,15 +47,20 @@ def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool 
     return rows
 
 
+def is_mask(where: pd.Series[bool] | Iterable[str | int]) -> bool:
+    """Whether these are true and false, or a Series of ones and zeros, and not ids."""
+    import pandas as pd
+
+    return pd.api.types.infer_dtype(where) == "boolean" or (
+        isinstance(where, pd.Series) and len(where) > 2 and bool(where.dropna().isin([0, 1]).all())
+    )
+
+
 def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> Bools:
     import pandas as pd
 
     rows = np.zeros(len(table), bool)
-    kind = pd.api.types.infer_dtype(where)
-    flags = isinstance(where, pd.Series) and (
-        kind == "boolean" or (len(where) > 2 and where.dropna().isin([0, 1]).all())
-    )
-    if kind == "boolean" and not flags:
+    if (flags := is_mask(where)) and not isinstance(where, pd.Series):
         raise InputError("true and false must come as a Series indexed by id")
     if isinstance(where, pd.Series) and flags:
         ids = [str(id_) for id_ in where.index]

@@ -14,6 +14,7 @@ from shadowcat.blueprint.bounds import phrase
 from shadowcat.blueprint.constraints import ExposureLimit
 from shadowcat.blueprint.rules import Exposure
 from shadowcat.delivery.classification import AtCut, Classifier
+from shadowcat.delivery.examinee import Examinee
 from shadowcat.delivery.field_test import FieldTest
 from shadowcat.delivery.guards import GuardedCriterion, built_in
 from shadowcat.delivery.parts import (
@@ -42,9 +43,10 @@ from shadowcat.selection.heuristics.proportional import balance_of
 from shadowcat.selection.refresh import Refresh
 from shadowcat.selection.remaining import Remaining
 from shadowcat_solvers import SOLVERS
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Bools, Floats
 
-_FURTHEST_BANK = 15
+_FURTHEST = 15  # In the prior's SDs from its mean.
+OFF_SCALE = f"is over {_FURTHEST} SDs from the mean of the design's prior; is it a scale score?"
 
 
 class Configuration:
@@ -54,7 +56,10 @@ class Configuration:
         self.chances = chances if stated.exposure.method == "sympson-hetter" else None
         self.blueprint, self.bank, size = blueprint, blueprint.bank, blueprint.bank.dimensions
         with prefixed("[prior] "):
-            self.prior = _normal(stated.prior, Prior.of(size))
+            # A prior that is stated in part is standard normal in the rest.
+            restated = stated.prior.mean or stated.prior.covariance
+            calibrated = () if restated else self.bank.origin.population or ()
+            self.prior = _normal(stated.prior, Prior.of(size, *calibrated))
             self.dimensions = _dimension_names(self.bank, stated)
             keys = set(map(column_key, self.dimensions)) - {""}
             if not len(self.dimensions) == len(keys) == size:
@@ -197,10 +202,23 @@ class Configuration:
     def remaining(self) -> Remaining:
         return Remaining(self.blueprint)
 
-    def opening(self, prior: Prior) -> Standing:
-        """Where an examinee with this prior stands before any item."""
+    def opening(self, examinee: Examinee | None = None) -> Standing:
+        """Where this examinee, or a usual one, stands before any item."""
+        return (examinee or Examinee()).opening(self.prior, self.start)
+
+    def off_scale(self, abilities: Floats) -> Bools:
+        """Whether each of these abilities is too far out to be on the bank's scale."""
+        return np.asarray((np.abs(abilities - self.prior.mean) > _FURTHEST * self.prior.sd).any(-1))
+
+    def scoring_prior(self, standing: Standing) -> Prior:
+        """The prior of this examinee's final estimate, by ``estimation.final_prior``."""
+        return standing.prior if self.settings.estimation.final_prior == "personal" else self.prior
+
+    def final_estimate(self, standing: Standing, responses: Responses | None = None) -> Estimate:
+        """The estimate that is reported, from all of the examinee's responses or from these."""
+        prior = self.scoring_prior(standing)
         start = prior.mean if self.start is None else self.start
-        return Standing(Responses.none(), prior, (Estimate(start, prior.covariance),))
+        return self.final(standing.responses if responses is None else responses, prior, start)
 
     def exposure_method(self, longest: int, chances: Floats | None) -> ExposureMethod | None:
         """None if there is no exposure control."""
@@ -220,14 +238,6 @@ class Configuration:
 
 def _dimension_names(bank: Bank, settings: Settings) -> list[str]:
     stated, origin, size = settings.prior, bank.origin, bank.dimensions
-    standard = [0.0] * size, np.eye(size).tolist()
-    if origin.population not in (None, standard) and not (stated.mean or stated.covariance):
-        warn(
-            "the prior is standard normal, but the bank was calibrated with the mean {} and "
-            "covariance {}; state the one that you want under [prior]".format(
-                *origin.population or ()
-            )
-        )
     if origin.dimensions and stated.dimensions not in (None, origin.dimensions):
         raise InputError(f"the bank's dimensions are {listing(origin.dimensions)}, in that order")
     if (
@@ -251,7 +261,7 @@ def _require_overlap(bank: Bank, prior: Prior) -> None:
             / spread[bank.calibrated]
         )
     )
-    if distance > _FURTHEST_BANK:
+    if distance > _FURTHEST:
         raise InputError(
             f"the typical item lies {distance:.0f} SDs from the prior's mean; give the mean and "
             "covariance of the bank's own scale"

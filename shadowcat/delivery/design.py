@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import hashlib
-import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -21,6 +19,7 @@ from shadowcat.blueprint.members import select
 from shadowcat.blueprint.rules import Exclude, Rule
 from shadowcat.delivery.configuration import Configuration
 from shadowcat.delivery.field_test import SET_APART
+from shadowcat.delivery.fingerprint import fingerprint_of
 from shadowcat.delivery.parts import name_of
 from shadowcat.delivery.settings import Settings, checked, overridden
 from shadowcat.errors import Faults, InputError, prefixed
@@ -114,41 +113,7 @@ class Design(Configuration):
     @cached_property
     def fingerprint(self) -> str:
         """The same for designs that give the same tests, wherever their files are."""
-        # Without defaults, so that a release which adds a key still opens saved sessions.
-        chosen = self.settings.chosen()
-        # The effects of the first two are hashed below, and the rest leave a test as it is.
-        left_out = (
-            "exposure.parameters",
-            "field_test.where",
-            "solver.seconds",
-            "population.",
-            "forms.",
-            "service.",
-        )
-        if self.settings.exposure.method == "sympson-hetter" and self.chances is None:
-            chosen["calibrated on"] = self.settings.population.stated()
-        chosen = {key: value for key, value in chosen.items() if not key.startswith(left_out)}
-        named_parts = [chosen, list(self.bank.ids)]
-        for key in ("selection.attribute", "reporting.subscores"):
-            named_parts += [list(self.bank.attributes[chosen[key]].text)] if key in chosen else []
-        digest = hashlib.sha256(json.dumps(named_parts, default=name_of, sort_keys=True).encode())
-        for array in (*self.bank.items, self.bank.passage, np.array(self.chances, float)):
-            # Some are computed, and their last bits may differ between machines.
-            digest.update(array.astype("<f4").tobytes())
-        for constraint in (*self.blueprint.constraints, *self.blueprint.exposure_limits):
-            rule = constraint.rule
-            digest.update(
-                repr(
-                    (type(constraint).__name__, rule.of, float(rule.weight), bool(rule.soft))
-                ).encode()
-            )
-            for field in dataclasses.fields(constraint):
-                if (value := getattr(constraint, field.name)) is not rule:
-                    value = float(value) if isinstance(value, int | float) else value
-                    digest.update(
-                        value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
-                    )
-        return digest.hexdigest()[:16]
+        return fingerprint_of(self, self.blueprint)
 
     def __repr__(self) -> str:
         rules = len(self.blueprint.rules)

@@ -38,7 +38,7 @@ def forecast_of(design: Design) -> Callable[[Standing, Ints], bool] | None:
 
     def suffices(standing: Standing, planned: Ints) -> bool:
         # The plan suits the estimate, so it tells less of an ability that lies an error away.
-        theta, prior = standing.estimate.theta, standing.prior
+        theta, prior = standing.estimate.theta, design.scoring_prior(standing)
         away = np.minimum(standing.estimate.se, prior.sd)
         known = share_of_prior * prior.precision
         below = information(items, planned, theta - away, known)

@@ -23,7 +23,7 @@ def preflight(design: Design) -> tuple[Setting, Prober]:
         require_feasible(
             design.blueprint.plus([Length(stop.length, id="stop.length")]), solver.nodes
         )
-    gains = design.criterion.gains(design.opening(design.prior))
+    gains = design.criterion.gains(design.opening())
     example = longest = prober.first_valid(reversed(lengths), gains)
     if design.stop_rules and len(lengths) > 1:
         example = prober.first_valid(lengths, gains)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.estimators import Estimate, Estimator
 from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
 from shadowcat_solvers.compiled import Bools
 
@@ -27,18 +28,27 @@ class Progress:
     @cached_property
     def final(self) -> Estimate:
         """The estimate that would be reported if the test ended now."""
-        responses, prior, path = self.standing
-        if self.design.final is self.design.interim and self.length:
-            return path[-1]
-        return self.design.final(responses, prior, path[0].theta)
+        design, standing = self.design, self.standing
+        # A flagged estimate can depend on where the examinee started.
+        if self.length and self._is_interim(design.final) and not standing.estimate.flagged:
+            return standing.estimate
+        return design.final_estimate(standing)
 
     def posterior(self, back: int = 0) -> Estimate:
         """The posterior as it stood this many items ago, whatever the estimator."""
-        (items, scores), prior, path = self.standing
-        if self.design.posterior is self.design.interim:
+        (items, scores), _, path = self.standing
+        if self._is_interim(self.design.posterior):
             return path[-1 - back]
         earlier = Responses(items[: len(items) - back], scores[: len(items) - back])
-        return self.design.posterior(earlier, prior, path[0].theta)
+        return self.design.posterior(earlier, self.prior, path[0].theta)
+
+    @property
+    def prior(self) -> Prior:
+        """The prior of the final estimate, by which a stop rule must judge precision."""
+        return self.design.scoring_prior(self.standing)
+
+    def _is_interim(self, estimator: Estimator) -> bool:
+        return estimator is self.design.interim and self.prior is self.standing.prior
 
     @cached_property
     def remaining(self) -> Bools:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shadowcat.delivery.examinee import personal_columns
 from shadowcat.delivery.scales import Scale, scales_of
 from shadowcat.errors import InputError
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.standing import Standing
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -44,6 +45,7 @@ class Reporter:
         self._design, self._stated = design, design.settings.reporting
         stated = self._stated
         self._scales = [] if stated is None else scales_of(stated, design.dimensions, stated.levels)
+        self._min_items = (stated and stated.min_items) or design.blueprint.lengths.start
         self._groups = {}
         if stated is None:
             return
@@ -60,34 +62,49 @@ class Reporter:
                 raise InputError(f"the subscores {stem!r} and {value!r} would share a column")
 
     def columns(self, ends: Sequence[Standing], finals: Sequence[Estimate]) -> Columns:
-        """A row for each finished test."""
-        design, stated = self._design, self._stated
-        found = estimate_columns(finals, design.dimensions)
+        """A row for each test that has ended. One of too few items has no reported result."""
+        design = self._design
+        lengths = np.array([len(end.responses.items) for end in ends])
+        complete, moments = lengths >= self._min_items, stacked(finals, design.bank.dimensions)
+        estimates = estimate_columns(finals, design.dimensions)
+        if self._stated is not None and self._stated.composite is not None:
+            values, errors = self._scales[0].measure(*moments)
+            estimates |= {"composite": values, "composite_se": errors}
+        found = _blanked(estimates, lengths > 0)
         if design.settings.estimation.final not in ("eap", "map"):
             found["flagged"] = np.array([estimate.flagged for estimate in finals])
-        if classifier := design.classifier:
-            decisions = [
-                classifier.decide(e.responses, f) for e, f in zip(ends, finals, strict=True)
-            ]
-            classes = np.array([classes for classes, _ in decisions]).T
-            for scale, own in zip(classifier.scales, classes, strict=True):
-                if len(scale.cuts):
-                    found[f"decision{scale.suffix}"] = _named(own, classifier.labels)
-            found["decided"] = np.array([decided for _, decided in decisions])
-        if stated is None:
-            return found
-        moments = stacked(finals, design.bank.dimensions)
+        found["complete"] = complete
+        found |= self._decisions(ends, finals, complete)
+        found |= _blanked(self._scale_scores(moments), complete)
+        found |= self._subscores(ends, complete)
+        return found | personal_columns(ends, design.dimensions, design.prior, design.start)
+
+    def _decisions(
+        self, ends: Sequence[Standing], finals: Sequence[Estimate], complete: Bools
+    ) -> Columns:
+        if (classifier := self._design.classifier) is None:
+            return {}
+        decisions = [classifier.decide(e.responses, f) for e, f in zip(ends, finals, strict=True)]
+        classes = np.array([classes for classes, _ in decisions]).T
+        found = {
+            f"decision{scale.suffix}": _named(own, classifier.labels)
+            for scale, own in zip(classifier.scales, classes, strict=True)
+            if len(scale.cuts)
+        }
+        decided = complete & [decided for _, decided in decisions]
+        return _blanked(found, complete) | {"decided": decided}
+
+    def _scale_scores(self, moments: tuple[Floats, Floats]) -> Columns:
+        found = {}
         for scale in self._scales:
+            assert self._stated is not None
             values, errors = scale.measure(*moments)
-            if stated.composite is not None:
-                found |= {"composite": values, "composite_se": errors}
-            scores = self._scaled(values)
-            found[f"scale_score{scale.suffix}"] = scores
-            found[f"scale_score{scale.suffix}_se"] = abs(stated.slope) * errors
+            found[f"scale_score{scale.suffix}"] = scores = self._scaled(values)
+            found[f"scale_score{scale.suffix}_se"] = abs(self._stated.slope) * errors
             if len(scale.cuts):
                 levels = np.searchsorted(scale.cuts, scores, "right")
-                found[f"level{scale.suffix}"] = _named(levels, stated.levels)
-        return found | self._subscores(ends)
+                found[f"level{scale.suffix}"] = _named(levels, self._stated.levels)
+        return found
 
     def true_classes(self, abilities: Floats) -> Columns:
         """The decisions and levels that these abilities deserve."""
@@ -105,30 +122,48 @@ class Reporter:
                 found[f"correct_level{scale.suffix}"] = _named(levels, self._stated.levels)
         return found
 
-    def _subscores(self, ends: Sequence[Standing]) -> Columns:
+    def _subscores(self, ends: Sequence[Standing], complete: Bools) -> Columns:
         """From each value's own items alone, along the direction that those items measure."""
         design, found = self._design, {}
         for value, members in self._groups.items():
             assert self._stated is not None
             belongs = np.bincount(members, minlength=len(design.bank)) > 0
-            # A reversed item measures the same direction as the rest.
-            slopes = design.bank.items.slopes[members]
-            leading = slopes[np.arange(len(slopes)), np.abs(slopes).argmax(1)]
-            loadings = np.sign(leading) @ slopes
             counts, estimates = [], []
-            for (items, scores), prior, path in ends:
+            for end in ends:
+                items, scores = end.responses
                 own = Responses(items[belongs[items]], scores[belongs[items]])
                 counts.append(len(own.items))
-                estimates.append(design.final(own, prior, path[0].theta))
-            scale = Scale("", loadings / np.abs(loadings).sum(), np.empty(0))
+                estimates.append(design.final_estimate(end, own))
+            scale, shift = self._subscale(members)
             measured = scale.measure(*stacked(estimates, design.bank.dimensions))
-            values, errors = np.where(counts, measured, np.nan)
-            found[f"subscore_{value}"] = self._scaled(values)
+            values, errors = np.where(complete & (np.array(counts) > 0), measured, np.nan)
+            found[f"subscore_{value}"] = self._scaled(values + shift)
             found[f"subscore_{value}_se"] = abs(self._stated.slope) * errors
             found[f"subscore_{value}_items"] = np.array(counts)
             if design.settings.estimation.final not in ("eap", "map"):
                 found[f"subscore_{value}_flagged"] = np.array([e.flagged for e in estimates])
         return found
+
+    def _subscale(self, members: Ints) -> tuple[Scale, float]:
+        """The composite that these items measure, and a shift, on the scale that is reported.
+
+        Under the prior it has that scale's mean and SD. Where every dimension is reported, it has
+        their means and SDs, weighted as in the composite.
+        """
+        bank, prior = self._design.bank, self._design.prior
+        # Field-test items are in no subscore, and may have only stand-ins for parameters.
+        scored = members[bank.attributes.scored[members]]
+        slopes = bank.items.slopes[scored if len(scored) else members]
+        # A reversed item measures the same direction as the rest.
+        weights = np.sign(slopes[np.arange(len(slopes)), np.abs(slopes).argmax(1)]) @ slopes
+        weights /= np.abs(weights).sum()
+        if len(self._scales) > 1:
+            mean, sd = np.abs(weights) @ prior.mean, np.abs(weights) @ prior.sd
+        else:
+            mean, sd = self._scales[0].measure(prior.mean, prior.covariance)
+            weights *= np.copysign(1, weights @ prior.covariance @ self._scales[0].weights)
+        weights *= sd / np.sqrt(weights @ prior.covariance @ weights)
+        return Scale("", weights, np.empty(0)), float(mean - weights @ prior.mean)
 
     def _scaled(self, values: Floats) -> Floats:
         assert self._stated is not None
@@ -139,6 +174,13 @@ class Reporter:
         lowest = -np.inf if stated.min is None else stated.min
         highest = np.inf if stated.max is None else stated.max
         return np.asarray(np.clip(scores, lowest, highest))
+
+
+def _blanked(columns: Columns, kept: Bools) -> Columns:
+    """With NaN in the other rows."""
+    if kept.all():
+        return columns
+    return {name: np.where(kept, column, np.nan) for name, column in columns.items()}
 
 
 def _named(classes: NDArray[np.int64], names: Sequence[str] | None) -> NDArray[Any]:

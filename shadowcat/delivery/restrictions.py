@@ -1,7 +1,7 @@
 """What one examinee may not be given, and whether a valid test is left."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from shadowcat.assembly.conflict import require_feasible
 from shadowcat.assembly.feasibility import Prober, timed_out
 from shadowcat.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.members import Where, select
+from shadowcat.blueprint.members import Where, is_mask, select
 from shadowcat.blueprint.rules import Exclude, Include, Rule
 from shadowcat.errors import InputError, prefixed, warn
 from shadowcat_solvers import Stop
@@ -24,23 +24,31 @@ class _Outside(Exclude):
 def items_where(name: str, where: Where, bank: Bank, *, retired: bool = False) -> Bools:
     """Text is a condition, or else ids set apart by spaces, commas, semicolons or bars.
 
-    With ``retired``, the list may hold ids that have left the bank.
+    A passage's id stands for its items, unless an item has that id. With ``retired``, the list may
+    hold ids that have left the bank.
     """
     if not isinstance(where, Iterable):
         raise InputError(f"{name} must be a condition, a boolean Series or a list of ids")
-    if isinstance(where, str) and where in bank.attributes.index:
+    items, passages = bank.attributes.index, bank.passages.index
+    if isinstance(where, str) and (where in items or where in passages):
         where = [where]
     elif isinstance(where, str) and not re.search(r"[=<>!(%]", where):
         where = [id_ for id_ in re.split(r"[\s,;|]+", where) if id_]
-    if retired and not isinstance(where, str) and not hasattr(where, "iloc"):
-        listed = list(where)
-        where = [
-            i for i in listed if isinstance(i, bool | np.bool_) or str(i) in bank.attributes.index
-        ]
+    if not isinstance(where, str) and not is_mask(where := _kept(where)):
+        listed, where = list(where), []
+        for id_ in map(str, listed):
+            if id_ not in items and id_ in passages:
+                where += list(bank.id_array[bank.passage_items[passages[id_]]])
+            elif id_ in items or not retired:
+                where.append(id_)
         if listed and not where:
             warn(f"{name}: the bank has none of these ids, such as {listed[0]!r}")
     with prefixed(f"{name}: "):
         return select(where, bank.attributes, name)
+
+
+def _kept(where: Iterable[str | int]) -> Iterable[str | int]:
+    return list(where) if isinstance(where, Iterator) else where
 
 
 def restricted(blueprint: Blueprint, outside: dict[str, Bools], held: Ints) -> Blueprint:

@@ -120,6 +120,7 @@ class ExposureSettings(OpenSection):
 class Estimation(Section):
     interim: Name | None = None
     final: Name = "eap"
+    final_prior: Annotated[Literal["design", "personal"], _LOWER] = "design"
     start: Vector | None = None
     grid: tuple[Number, Number, Whole] | None = None
 
@@ -170,6 +171,7 @@ class Reporting(Scaled):
     max: Number | None = None
     levels: list[str] | None = None
     subscores: str | None = None
+    min_items: Whole | None = None
 
 
 class SolverSettings(Section):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shadowcat.delivery.field_test import Trials
-from shadowcat.exposure.offer import Offer
+from shadowcat.exposure.offer import Offer, Rank
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice
@@ -46,6 +46,18 @@ class State:
             pool = self.offer.pool
             return [item for item in self.choice.stage if pool is None or pool[item]]
         return [] if self.item is None else [self.item]
+
+    def coming(self) -> list[int]:
+        """The items that have been chosen or planned, and have had no response."""
+        chosen = [] if self.choice is None else [self.choice.item, *self.choice.planned]
+        had = {*self.standing.responses.items.tolist(), *(extra.item for extra in self.unscored)}
+        return [int(item) for item in dict.fromkeys(chosen) if item not in had]
+
+    def repeated(self) -> list[int]:
+        """The items that were presented although they were to be avoided."""
+        avoided = self.offer.ranked.get(Rank.AVOID)
+        shown = [] if avoided is None else self.presented()[self.offer.known :]
+        return [item for item in shown if avoided is not None and avoided[item]]
 
     def presented(self) -> list[int]:
         items = self.standing.responses.items.tolist()

@@ -1,6 +1,6 @@
 """One step of a test: from a response to the next item. Every interface goes through here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,22 +8,24 @@ import numpy as np
 
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.delivery.design import Design
+from shadowcat.delivery.examinee import Examinee
 from shadowcat.delivery.field_test import Enmity, Trials
+from shadowcat.delivery.format_1 import steered_inward
 from shadowcat.delivery.guards import GuardedMethod, built_in
 from shadowcat.delivery.parts import METHODS, named, own_settings
 from shadowcat.delivery.preflight import preflight
 from shadowcat.delivery.progress import Progress
+from shadowcat.delivery.reporting import Columns
 from shadowcat.delivery.state import State, Unscored
 from shadowcat.errors import LimitError
-from shadowcat.exposure.offer import Offer
+from shadowcat.exposure.offer import Offer, Rank
 from shadowcat.irt.estimators import Estimate
-from shadowcat.irt.likelihood import Responses
-from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice, Method
-from shadowcat_solvers.compiled import Bools, Floats
+from shadowcat_solvers.compiled import Bools
 
 _MOST_SHARED_STATES = 10_000
+_USUAL = Examinee()
 
 
 class Stepper:
@@ -35,6 +37,8 @@ class Stepper:
         if live and (seconds := design.settings.solver.seconds) is not None:
             setting = replace(setting, limits=setting.limits._replace(seconds=seconds))
         selection = design.settings.selection
+        if selection.method == "shadow":
+            setting = replace(setting, blueprint=steered_inward(setting.blueprint))
         method = named("method", selection.method, METHODS)
         self.method: Method = method(setting, **own_settings(method, selection.stated()))
         if not built_in(self.method):
@@ -50,35 +54,34 @@ class Stepper:
 
     def start(
         self,
-        prior: Prior | None = None,
+        examinee: Examinee = _USUAL,
         offer: Offer | None = None,
         trials: Trials | None = None,
-        known: Responses | None = None,
-        theta: Floats | None = None,
     ) -> State:
-        """``known`` are answers from before the start, which count as part of the test."""
-        design = self.design
-        if prior is None and offer is None and trials is None and known is None and theta is None:
+        """The first state of a test, under exposure control's offer if there is one."""
+        design, passages = self.design, self.design.bank.passage_count
+        if all(own is None for own in (*examinee, offer, trials)):
             if self._usual_start is None:
-                state = self._advance(design.opening(design.prior), Offer(), None, (), None)
+                state = self._advance(design.opening(), Offer(), None, (), None)
                 state.after = {} if self._room else None
                 self._usual_start = state
             return self._usual_start
-        standing = design.opening(prior or design.prior)
-        offer = offer or Offer()
-        if theta is not None:
-            standing = standing._replace(path=(standing.estimate._replace(theta=theta),))
-        if known is not None:
+        standing, offer = design.opening(examinee), offer or Offer()
+        if examinee.pool is not None:
+            offer = offer.without(~examinee.pool)
+        if examinee.avoid is not None:
+            offer = offer.avoiding(Rank.AVOID, examinee.avoid, passages)
+        if (known := examinee.answered) is not None:
             for item, score in zip(*known, strict=True):
                 standing = self._after(standing, item, score)
-            offer = offer._replace(known=len(known.items))
+            offer = replace(offer, known=len(known.items))
             whole = len(self.lengths) > 1 and not self.auditor.misses([known.items]).any()
             if whole and (reason := self._fired(Progress(design, standing, offer.pool))):
                 return State(standing, offer, None, reason)
         if trials is not None and design.field_test is not None:
             # Keeping their enemies out is what lets every field-test item have its turn.
             reserved = design.field_test.reserved(trials)
-            offer = offer.avoiding(self._enmity.of(reserved), design.bank.passage_count, 1.0)
+            offer = offer.avoiding(Rank.METHOD, self._enmity.of(reserved), passages)
         return self._advance(standing, offer, None, (), trials)
 
     def answer(self, state: State, score: int) -> State:
@@ -104,7 +107,8 @@ class Stepper:
         bank, rank = self.design.bank, self.design.blueprint.rank
         gone = rank < rank[item]
         gone[item] = True
-        offer = state.offer.without(gone).avoiding(self._enmity.of([item]), bank.passage_count, 1.0)
+        offer = state.offer.without(gone)
+        offer = offer.avoiding(Rank.ENEMY, self._enmity.of([item]), bank.passage_count)
         unscored = (*state.unscored, Unscored(item, len(given), None))
         last = _cut_short(state.choice, shown)
         return self._advance(state.standing, offer, last, unscored, state.trials)
@@ -133,6 +137,11 @@ class Stepper:
     def final(self, state: State) -> Estimate:
         return state.final or Progress(self.design, state.standing, state.offer.pool).final
 
+    def report(self, ends: Sequence[State], finals: Sequence[Estimate]) -> Columns:
+        """What is reported of each of these tests, as columns of examinees.csv."""
+        columns = self.design.reporter.columns([end.standing for end in ends], finals)
+        return columns | {"repeated": np.array([len(end.repeated()) for end in ends])}
+
     def _answer(self, state: State, score: int) -> State:
         if state.trial is not None:
             return self._after_trial(state, score)
@@ -160,7 +169,7 @@ class Stepper:
             state.choice = last._replace(item=rest[0], engine=None, stage=rest)
             withdrawn = offer.pool is not None and not offer.pool[rest[0]]
             return self.skip(state, rest) if withdrawn else state
-        whole = last is not None and len(self.lengths) > 1 and self.method.may_stop(standing, last)
+        whole = len(self.lengths) > 1 and self._may_stop(standing, last, self.lengths)
         if whole:
             progress = Progress(self.design, standing, offer.pool)
             state.stop_reason = self._fired(progress)
@@ -178,28 +187,30 @@ class Stepper:
                     raise
                 state.stop_reason = "timed out"
         if state.stop_reason is None:
-            if whole and self._takes_barred(state):
+            # No rule needs a valid test to go on, so a strict rank outweighs its length.
+            lengths = self.design.blueprint.lengths
+            may_end = offer.strictly_barred is not None and len(lengths) > 1
+            if may_end and self._takes_barred(state) and self._may_stop(standing, last, lengths):
                 state.choice = None
             state.stop_reason = None if state.choice else "exhausted"
         if trials is not None:
             state.trial = self._trial(state)
         return state
 
+    def _may_stop(self, standing: Standing, last: Choice | None, lengths: range) -> bool:
+        long_enough = len(standing.responses.items) >= lengths.start
+        return last is not None and long_enough and self.method.may_stop(standing, last)
+
     def _takes_barred(self, state: State) -> bool:
-        """No rule needs a whole test to go on, so limits and avoidance outrank a stop rule."""
-        if state.choice is None or state.offer.barred is None:
-            return False
-        given = state.standing.responses.items
-        barred = state.offer.barred_items(self.design.bank.passage, given)
-        barred[given] = 0
-        return bool(barred[[state.choice.item, *state.choice.planned]].max() >= 1)
+        open_ = state.offer.open_items(self.design.bank.passage, state.standing.responses.items)
+        return not open_[state.coming()].all()
 
     def _select_after_skips(self, state: State, last: Choice | None) -> Choice | None:
         """A method knows only scored items, so it could return to a passage seen through a skip."""
         passage = self.design.bank.passage
         *earlier, current = passage[state.presented()[state.offer.known :]].tolist()
         state.offer = state.offer.without(np.isin(passage, list(set(earlier) - {current, -1})))
-        choice = self.method.select(state.standing, state.offer._replace(passage=current), last)
+        choice = self.method.select(state.standing, replace(state.offer, passage=current), last)
         just_skipped = state.unscored[-1].after == len(state.standing.responses.items)
         if choice is not None and just_skipped and 0 <= current != passage[choice.item]:
             state.offer = state.offer.without(passage == current)
@@ -224,10 +235,7 @@ class Stepper:
         coming = [] if choice is None else [choice.item, *choice.planned]
         open_ = ~self._enmity.of([*seen, *coming])
         open_[seen] = False
-        if state.offer.pool is not None:
-            open_ &= state.offer.pool
-        if state.offer.barred is not None:
-            open_ &= state.offer.barred_items(passage, np.array(seen, np.int64)) < 1
+        open_ &= state.offer.open_items(passage, np.array(seen, np.int64))
         return field_test.pick(state.trials, open_, seen, passage[coming[0]] if coming else -1)
 
     def _after_trial(self, state: State, score: int | None) -> State:

@@ -135,7 +135,8 @@ class VarianceReduction(Threshold):
         self._criterion = PosteriorVariance(items)
 
     def statistic(self, progress: Progress) -> float:
-        return float(self._criterion.gains(progress.standing)[progress.remaining].max(initial=0))
+        gains = self._criterion.gains(progress.standing._replace(prior=progress.prior))
+        return float(gains[progress.remaining].max(initial=0))
 
 
 class PredictedReduction:

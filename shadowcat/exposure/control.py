@@ -1,25 +1,33 @@
-"""Exposure control: a method, and behind it a backstop that holds the limits whatever it does."""
+"""Exposure control: a method, and behind it a backstop that holds the limits whatever it does.
+
+Arrays over *columns* have an entry for each item and then for each passage.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from shadowcat.exposure.methods import ExposureMethod, Visits
-from shadowcat.exposure.offer import Offer
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat.exposure.offer import Offer, Rank, Steering
+from shadowcat.irt.standing import Standing
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
-BATCH = 20  # Examinees between updates of the ledger.
+BATCH = 20  # Simulated examinees between updates of the ledger.
+_RESERVE = 0.1  # The share of the running tests' uses that is not given out by lot.
+_TIE = 1e-5  # Gains this close, as a share, count as equal. It is well inside the solver's gap.
 
 
 class Ledger(NamedTuple):
-    """All that examinees share."""
+    """What finished tests have used, and what the exposure method has learnt from them."""
 
     examinees: int
-    counts: Ints  # Of each item, then each passage.
+    counts: Ints  # By column.
     memory: Floats
 
 
 class Control:
+    """An exposure method with its backstop, which counts the uses that each limit has left."""
+
     def __init__(self, method: ExposureMethod, *, backstop: bool = True) -> None:
         self.method = method
         limits = method.ground.limits
@@ -35,37 +43,78 @@ class Control:
     def blank(self) -> Ledger:
         return Ledger(0, np.zeros(len(self.method.ground.limits), np.int64), self.method.blank())
 
+    def uses_left(self, uses: Ints, examinees: int) -> Floats:
+        """By column, among this many examinees; negative if it is over its limit."""
+        left = np.full(len(uses), np.inf)
+        left[self._limited] = np.floor(self._limits * examinees + 1e-9) - uses[self._limited]
+        return left
+
     def allotment(self, ledger: Ledger, size: int, rng: np.random.Generator) -> Floats:
-        """How strongly each column is barred to each of the next ``size`` examinees.
+        """The limit's weights for each of the next ``size`` examinees, who take turns.
 
-        A column is open to only as many of them as it has uses left. Where hard rules force a
-        barred one, the one that is least over its limit costs least.
+        A column is open to only as many of them as it has uses left.
         """
-        allowed = np.floor(self._limits * (ledger.examinees + size) + 1e-9)
-        room = allowed - ledger.counts[self._limited]
-        firsts = rng.integers(size, size=len(ledger.counts))
-        turns = (np.arange(size)[:, None] + firsts[self._leaders]) % size
-        barred = np.zeros((size, len(ledger.counts)))
-        barred[:, self._limited] = np.where(turns < room, 0, 1 + (turns - room) / BATCH)
-        return barred
+        left = self.uses_left(ledger.counts, ledger.examinees + size)
+        firsts = rng.integers(size, size=len(left))
+        turns = np.zeros((size, len(left)))
+        turns[:, self._limited] = (np.arange(size)[:, None] + firsts[self._leaders]) % size
+        return limit_weights(left - turns)
 
-    def live_allotment(self, uses: Ints, examinees: int, rng: np.random.Generator) -> Floats:
-        """The same for one examinee. A part of a use is given by lot, so that pools differ."""
-        room = self._limits * examinees - uses[self._limited]
+    def live_allotment(
+        self, uses: Ints, examinees: int, running: int, rng: np.random.Generator
+    ) -> Floats:
+        """The same for the last of these examinees, of whom ``running`` have not finished.
+
+        A part of a use is given by lot, so that examinees' pools differ. A reserve is kept back
+        for tests that a hard rule, a skip or a withdrawal forces out of their allotment.
+        """
+        allowed = self._limits * examinees
+        reserve = _RESERVE * self._limits * running + np.minimum(_RESERVE * allowed, 1)
+        room = allowed - reserve - uses[self._limited]
         # As if each use had one lot, which the last examinee's room did not reach. Fresh lots
         # would open most columns early in each cycle, and leave too few to those who come late.
-        least = np.clip(room - self._limits, 0, 1)
+        least = np.clip(room - (1 - _RESERVE) * self._limits, 0, 1)
         room -= least + (1 - least) * rng.random(len(uses))[self._leaders]
-        barred = np.zeros(len(uses))
-        barred[self._limited] = np.where(room >= 0, 0, 1 - room / BATCH)
-        return barred
+        left = np.full(len(uses), np.inf)
+        left[self._limited] = room + 1
+        return limit_weights(left)
 
-    def offer(self, ledger: Ledger, allotted: Floats, rng: np.random.Generator) -> Offer:
-        steering, drawn_out = self.method.draw(ledger.memory, rng)
-        barred = allotted if drawn_out is None else allotted + drawn_out / 4
-        return Offer(None, barred if barred.any() else None, steering)
+    def used_up(self, uses: Ints, examinees: int) -> Bools:
+        """The columns that have reached their limits. The first few examinees get a use's grace."""
+        allowed = self._limits * examinees
+        found = np.zeros(len(uses), bool)
+        grace = 1 - np.minimum(_RESERVE * allowed, 1)
+        found[self._limited] = uses[self._limited] >= allowed + grace - 1e-9
+        return found
+
+    def offer(self, memory: Floats, allotted: Floats | None, rng: np.random.Generator) -> Offer:
+        """One examinee's, from the method's draw and their allotment."""
+        steering, drawn_out = self.method.draw(memory, rng)
+        lots = rng.random(len(self.method.ground.passage))
+        offer = Offer(steering=_RandomTies(steering, lots))
+        return offer.barring(Rank.LIMIT, allotted).barring(Rank.METHOD, drawn_out)
 
     def update(self, ledger: Ledger, visits: Visits) -> Ledger:
         examinees = ledger.examinees + len(visits.given)
         counts = ledger.counts + visits.given.sum(0)
         return Ledger(examinees, counts, self.method.learn(ledger.memory, visits))
+
+
+def limit_weights(left: Floats) -> Floats:
+    """0 where a use is left, and otherwise from 1 to 2: the further over its limit, the heavier."""
+    over = np.maximum(1 - left, 0)
+    return np.where(over > 0, 1 + np.log1p(over) / 20, 0)
+
+
+class _RandomTies(Steering):
+    """Another steering, with ties broken by lot and not by the items' places in the bank."""
+
+    def __init__(self, steering: Steering, lots: Floats) -> None:
+        self._steering, self._factors = steering, 1 + _TIE * lots
+        self.breadth = steering.breadth
+
+    def shade(self, gains: Floats, standing: Standing) -> Floats:
+        return self._steering.shade(gains, standing) * self._factors
+
+    def pick(self, count: int, standing: Standing) -> int:
+        return self._steering.pick(count, standing)

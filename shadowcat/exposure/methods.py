@@ -152,7 +152,10 @@ class _AmongBest(Steering):
         self.breadth, self._uniforms = breadth, uniforms
 
     def pick(self, count: int, standing: Standing) -> int:
-        return int(count * self._uniforms[len(standing.responses.items)])
+        # The draw does not depend on the count unless it is beyond it. So a method can draw first,
+        # and then look for only as many items as it needs.
+        place, rest = divmod(self.breadth * self._uniforms[len(standing.responses.items)], 1)
+        return int(place if place < count else rest * count)
 
 
 class Progressive(ExposureMethod):

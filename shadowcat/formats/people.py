@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from shadowcat.attributes import Column, column_key
 from shadowcat.bank import Bank
+from shadowcat.delivery.configuration import OFF_SCALE
 from shadowcat.delivery.design import Design
+from shadowcat.delivery.examinee import Examinee, correlations, personal_names
 from shadowcat.delivery.restrictions import items_where
-from shadowcat.errors import Faults, InputError, listing, warn
+from shadowcat.errors import Faults, InputError, listing, prefixed, warn
 from shadowcat.formats.frames import frame_table
 from shadowcat.formats.tables import Table, read_table
 from shadowcat.irt.items import Items
@@ -36,6 +38,8 @@ class People(NamedTuple):
     answers: NDArray[np.int8] | None = None
     pools: NDArray[np.object_] | None = None  # Each a mask over the bank, or None.
     avoids: NDArray[np.object_] | None = None
+    prior_correlations: Floats | None = None  # Of each pair of dimensions.
+    starts: Floats | None = None
     items: Items | None = None  # What their simulated scores come from, under every variant.
 
     def take(self, rows: Ints) -> People:
@@ -44,16 +48,36 @@ class People(NamedTuple):
         ]
         return People([self.labels[row] for row in rows], *arrays)._replace(items=self.items)
 
+    @property
+    def personal(self) -> tuple[Floats | None, ...]:
+        """The tables of personal priors, and last that of starts."""
+        return self.prior_means, self.prior_sds, self.prior_correlations, self.starts
+
     def prior(self, row: int, usual: Prior) -> Prior | None:
-        """This examinee's own, if any. It keeps the usual correlations."""
-        if self.prior_means is None and self.prior_sds is None:
+        """This examinee's own, if any, with the usual values in its blanks."""
+        if all(own is None or np.isnan(own[row]).all() for own in self.personal[:3]):
             return None
-        mean, sd = (
-            default if own is None else np.where(np.isnan(own[row]), default, own[row])
-            for own, default in ((self.prior_means, usual.mean), (self.prior_sds, usual.sd))
+        mean, sd, between = (
+            _filled(own, row, default)
+            for own, default in zip(
+                self.personal, (usual.mean, usual.sd, correlations(usual)), strict=False
+            )
         )
-        scale = np.outer(sd / usual.sd, sd / usual.sd)
-        return Prior(mean, usual.covariance * scale, usual.precision / scale)
+        matrix = np.zeros_like(usual.covariance)
+        matrix[np.triu_indices(len(mean), 1)] = between
+        unit, scale = (
+            Prior.of(len(mean), 0, matrix + matrix.T + np.eye(len(mean))),
+            np.outer(sd, sd),
+        )
+        return Prior(mean, unit.covariance * scale, unit.precision / scale)
+
+    def examinee(self, row: int, usual: Prior) -> Examinee:
+        """How this person's test differs from that of a design with the usual prior."""
+        prior, start = self.prior(row, usual), None
+        if self.starts is not None and not np.isnan(self.starts[row]).all():
+            start = _filled(self.starts, row, (prior or usual).mean)
+        pool, avoid = (None if sets is None else sets[row] for sets in (self.pools, self.avoids))
+        return Examinee(prior, start, pool, avoid)
 
     def in_order_of(self, labels: Sequence[str], source: Tabular | None) -> People:
         rows = {label: row for row, label in enumerate(self.labels)}
@@ -62,6 +86,10 @@ class People(NamedTuple):
                 f"{source_name(source)}: there is no row for the examinee {listing(absent, 5)}"
             )
         return self.take(np.array([rows[label] for label in labels]))
+
+
+def _filled(table: Floats | None, row: int, default: Floats) -> Floats:
+    return default if table is None else np.where(np.isnan(table[row]), default, table[row])
 
 
 def source_name(examinees: Tabular | None) -> str:
@@ -82,9 +110,12 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
     dimensions = design.dimensions
     labels = table.identifiers(table.need("examinee"), "examinee").text
     columns = table.keyed()
-    known = [f"{kind}_{name}" for kind in ("true", "prior", "prior_sd") for name in dimensions]
+    kinds = {"true": [f"true_{name}" for name in dimensions], **personal_names(dimensions)}
+    known = [name for names in kinds.values() for name in names]
     for key, column in columns.items():
-        if re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)", key) and key not in map(column_key, known):
+        # A column such as start_time is an ordinary one.
+        suspect = re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)|START\W?\d+$", key)
+        if suspect and key not in map(column_key, known):
             raise InputError(
                 f"{table.source}: the column {column.name} is none of {listing(known)}"
             )
@@ -107,7 +138,7 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
         return sets
 
     def block(kind: str, *, complete: bool) -> Floats | None:
-        names = [f"{kind}_{name}" for name in dimensions]
+        names = kinds[kind]
         if not any(column_key(name) in columns for name in names):
             return None
         needed = np.ones(len(table), bool) if complete else None
@@ -120,11 +151,17 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
             raise InputError(f"{table.place(row)}: {kind} must lie between {least:g} and 1e+06")
         return values
 
-    means, sds = block("prior", complete=False), block("prior_sd", complete=False)
-    if priors_only and means is None and sds is None:
-        raise InputError(f"{table.source}: there is no column {listing(known[len(dimensions) :])}")
+    means, sds, between, starts = (block(kind, complete=False) for kind in list(kinds)[1:])
     abilities = None if priors_only else block("true", complete=True)
-    return People(labels, abilities, means, sds, None, item_sets("pool"), item_sets("avoid"))
+    sets = item_sets("pool"), item_sets("avoid")
+    people = People(labels, abilities, means, sds, None, *sets, between, starts)
+    for row in range(0 if between is None else len(table)):
+        with prefixed(f"{table.place(row)}: with these correlations, "):
+            people.prior(row, design.prior)
+    for name, values in (("prior", means), ("start", starts)):
+        if values is not None and (far := design.off_scale(values)).any():
+            raise InputError(f"{table.place(int(far.argmax()))}: {name} {OFF_SCALE}")
+    return people
 
 
 def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:

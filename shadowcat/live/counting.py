@@ -1,137 +1,306 @@
-"""Exposure control among live tests, which begin and end in any order."""
+"""Exposure control among live tests, which begin and end in any order.
+
+A session *claims* every item and passage that is open to it, and is taken to use them all until it
+finishes. So limits hold even when everyone starts before anyone has finished. A session is an
+examinee from its first response; until then it is *waiting*, and it may never come.
+"""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from shadowcat.delivery.state import State
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InputError
-from shadowcat.exposure.control import Control
+from shadowcat.exposure.control import Control, Ledger, limit_weights
 from shadowcat.exposure.limits import columns_of
-from shadowcat.exposure.offer import Offer
+from shadowcat.exposure.offer import Offer, Rank
 from shadowcat.live.saved import Header, pack, unpack
 from shadowcat.live.store import Store, Usage
 from shadowcat.simulation.batch import visits_of
 from shadowcat.simulation.cohort import ALLOTMENT, EXPOSURE, stream
-from shadowcat_solvers.compiled import Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+Step = Callable[[Offer], State]  # A step of a test, from the offer that it is taken under.
+_MOST_TRIES = 3  # At a claim, while other sessions keep taking the same uses first.
+
+
+class _Counts(NamedTuple):
+    """A `Usage` under exposure control, whose arrays all exist."""
+
+    begun: int
+    ledger: Ledger
+    claims: Ints
+    waiting: int
+    waiting_claims: Ints
+    design: int
+
+    @classmethod
+    def of(cls, usage: Usage, ledger: Ledger) -> "_Counts":
+        claims, waiting_claims = (
+            np.zeros_like(ledger.counts) if own is None else own
+            for own in (usage.claims, usage.waiting_claims)
+        )
+        return cls(usage.begun, ledger, claims, usage.waiting, waiting_claims, usage.design)
+
+    @property
+    def uses(self) -> Ints:
+        return self.ledger.counts + self.claims
+
+    def plus(self, sessions: int, claim: Ints | Bools, *, waiting: bool) -> "_Counts":
+        """With sessions and their claim added, or taken away if they are negative."""
+        # A store that never saw a session begin holds nothing of it to take away.
+        counts = self._replace(
+            begun=max(self.begun + sessions, self.ledger.examinees),
+            claims=np.maximum(self.claims + claim, 0),
+        )
+        return counts.plus_waiting(sessions, claim) if waiting else counts
+
+    def plus_waiting(self, sessions: int, claim: Ints | Bools) -> "_Counts":
+        return self._replace(
+            waiting=max(self.waiting + sessions, 0),
+            waiting_claims=np.maximum(self.waiting_claims + claim, 0),
+        )
 
 
 class Counter:
+    """Keeps a store's counts in step with the sessions of one design."""
+
     def __init__(
-        self, stepper: Stepper, control: Control | None, store: Store, seed: int | None
+        self, stepper: Stepper, control: Control | None, store: Store, seed: int | None, design: str
     ) -> None:
         self._stepper, self._control, self.store, self._seed = stepper, control, store, seed
+        self._design = int(design[:13], 16)  # Few enough bits for any database, or JSON.
 
-    def enrol(self, label: str) -> tuple[Header, Offer | None]:
-        """Until it finishes, a session is taken to use all that is open to it.
+    def require_own_store(self) -> None:
+        """Refuse a store that another design has used."""
+        self.store.update(self._own)
 
-        So the limits hold even when a whole class starts before anyone has finished.
-        """
-        seed, control = self._next_seed(), self._control
-        header = Header(secrets.token_hex(12), label, seed)
-        offer = None
+    def start(self, label: str, step: Callable[[Header, Offer], State]) -> tuple[Header, State]:
+        """Enter a new session, and take its first step within its allotment."""
+        header, control = Header(secrets.token_hex(12), label, self._next_seed()), self._control
+        if control is None:
+            usage = self.store.update(lambda u: self._own(u)._replace(begun=u.begun + 1))
+            header = header._replace(number=usage.begun - 1)
+            return header, step(header, Offer())
+        offer = Offer()
 
-        def begun(usage: Usage) -> Usage:
+        def begun(counts: _Counts) -> _Counts:
             nonlocal header, offer
-            header = header._replace(number=(number := usage.begun))
-            if control is None:
-                return Usage(number + 1)
-            ledger = usage.ledger or control.blank()
-            if ledger.memory.shape != control.method.blank().shape:
-                raise InputError("the store holds the counts of another design")
-            claims = np.zeros_like(ledger.counts) if usage.claims is None else usage.claims
-            rng = stream(seed, ALLOTMENT, number)
-            allotted = control.live_allotment(ledger.counts + claims, number + 1, rng)
-            offer = control.offer(ledger, allotted, stream(seed, EXPOSURE, number))
-            claim = np.ones(len(claims), bool) if offer.barred is None else offer.barred == 0
-            header = header._replace(memory=pack(ledger.memory), claim=pack(claim))
-            return Usage(number + 1, ledger, claims + claim)
+            memory, number = counts.ledger.memory, counts.begun
+            header = header._replace(number=number, memory=pack(memory), waiting=True)
+            allotted = self._allotment(counts, 1, stream(header.seed, ALLOTMENT, number))
+            offer = control.offer(memory, allotted, stream(header.seed, EXPOSURE, number))
+            # Items that the method has drawn out are left for others to claim.
+            limited = np.isfinite(control.method.ground.limits)
+            drawn_out = limited * offer.ranked.get(Rank.METHOD, 0)
+            offer = offer.barring(Rank.LIMIT, np.maximum(allotted, drawn_out))
+            return counts.plus(1, self.claim_of(offer), waiting=True)
 
-        self.store.update(begun)
-        return header, offer
+        self._update(begun)
+        try:
+            return header, self._claimed(lambda own: step(header, own), offer, None, waiting=True)
+        except BaseException:
+            self._update(lambda counts: counts.plus(-1, -self.claim_of(offer), waiting=True))
+            raise
 
-    def secure(self, header: Header, drawn: Offer | None, first: State) -> tuple[Header, State]:
-        """Claim and open the barred items that the first plan could not do without.
-
-        Otherwise nobody would learn of those uses until the test was over.
-        """
-        barred = first.offer.barred
-        if drawn is None or drawn.barred is None or barred is None or first.choice is None:
-            return header, first
-        forced = np.zeros(len(drawn.barred), bool)
-        planned = np.asarray(first.choice.planned, np.int64)
-        forced[columns_of(self._stepper.design.blueprint, planned)] = True
-        forced &= drawn.barred > 0
-        if not forced.any():
-            return header, first
-        self.store.update(lambda usage: usage._replace(claims=_claims(usage) + 1 * forced))
-        offer = first.offer._replace(barred=np.maximum(barred - forced * drawn.barred, 0))
-        claim = pack(forced | (drawn.barred == 0))
-        return header._replace(claim=claim), replace(first, offer=offer)
+    def step(
+        self, header: Header, before: State, step: Step, *, response: bool
+    ) -> tuple[Header, State]:
+        """Take a later step. At its first ``response``, a session becomes an examinee."""
+        if self._control is None:
+            return header, step(before.offer)
+        if not (header.waiting and response):
+            return header, self._claimed(step, before.offer, before, waiting=header.waiting)
+        # Its allotment counted on other waiting sessions, who may never come.
+        claim, lost = self.claim_of(before.offer), self._used_up(self._read(), 1)
+        lost[self._columns(before.stage)] = False
+        weights = np.maximum(before.offer.ranked.get(Rank.LIMIT, 0), lost)
+        state = self._claimed(
+            step, before.offer.barring(Rank.LIMIT, weights), before, waiting=False
+        )
+        self._update(
+            lambda counts: counts.plus(0, -claim * lost, waiting=False).plus_waiting(-1, -claim),
+            once=f"{header.id} responded",
+        )
+        return header._replace(waiting=False), state
 
     def finish(self, header: Header, end: State) -> None:
-        """Enter a finished test in the counts, in place of its claim."""
+        """Release the claim of a test that has ended, and count it if it had any response."""
+        came = len(end.standing.responses.items) or end.unscored
         if (control := self._control) is None:
+            if not came and self._stepper.design.field_test is not None:  # It had a turn of those.
+                self.store.update(lambda u: u._replace(begun=max(u.begun - 1, 0)), once=header.id)
+            return
+        claim, waiting = self.claim_of(end.offer), header.waiting
+        if not came:
+            self._update(lambda counts: counts.plus(-1, -claim, waiting=waiting), once=header.id)
             return
         visits = visits_of(self._stepper, control, [end], [self._stepper.final(end)])
 
-        def finished(usage: Usage) -> Usage:
-            ledger = control.update(usage.ledger or control.blank(), visits)
-            counted = Usage(max(usage.begun, ledger.examinees), ledger, usage.claims)
-            return _released(counted, header.claim)
+        def finished(counts: _Counts) -> _Counts:
+            counts = counts._replace(ledger=control.update(counts.ledger, visits))
+            counts = counts.plus(0, -claim, waiting=False)
+            return counts.plus_waiting(-1, -claim) if waiting else counts
 
-        self.store.update(finished, once=header.id)
+        self._update(finished, once=header.id)
 
-    def release(self, header: Header) -> None:
-        """The claim of a test that failed to start."""
-        if header.claim:
-            self.store.update(lambda usage: never_begun(usage, header.claim))
+    def claim_of(self, offer: Offer) -> Ints:
+        """1 for each item and passage that a session with this offer has claimed."""
+        assert self._control is not None
+        nothing = np.zeros(len(self._control.method.ground.limits))
+        return np.asarray(offer.ranked.get(Rank.LIMIT, nothing) == 0, np.int64)
 
     def offer_once(self, given: Ints) -> Offer:
         """For one item of a test that has no session."""
         if (control := self._control) is None:
             return Offer()
-        begun, ledger, claims = self.store.update(lambda usage: usage)
-        ledger = ledger or control.blank()
-        uses = ledger.counts + (0 if claims is None else claims)
-        rng = stream(self._next_seed(), ALLOTMENT, int(ledger.counts.sum()))
-        allotted = control.live_allotment(uses, max(begun + (not len(given)), 1), rng)
-        allotted[columns_of(self._stepper.design.blueprint, given)] = 0
-        return control.offer(ledger, allotted, rng)
+        counts, bank, new = self._read(), self._stepper.design.bank, int(not len(given))
+        # Nothing is claimed ahead, so whoever has entered a passage may yet need any of its items.
+        entered, claims = self._columns(given), counts.claims.copy()
+        others = np.flatnonzero((bank.passage >= 0) & ~np.isin(len(bank) + bank.passage, entered))
+        claims[others] += np.maximum(
+            counts.uses[len(bank) + bank.passage[others]] - counts.uses[others], 0
+        )
+        rng = stream(self._next_seed(), ALLOTMENT, int(counts.uses.sum()))
+        not_allotted = self._allotment(counts._replace(claims=claims), new, rng) > 0
+        not_allotted |= self._used_up(counts, int(len(given) < 2))
+        offer = control.offer(counts.ledger.memory, None, rng)
+        return self._with_reserve(offer, not_allotted, counts, new)
 
     def count_once(self, given: Ints, item: int) -> None:
+        """Count the item that such a test is given next. Its first counts once it is answered."""
         if (control := self._control) is None:
             return
-        blueprint = self._stepper.design.blueprint
-        new = np.setdiff1d(columns_of(blueprint, np.array([item])), columns_of(blueprint, given))
+        had, has = np.zeros((2, len(control.method.ground.limits)), np.int64)
+        had[self._columns(given)] = has[self._columns([*given, item])] = 1
 
-        def given_out(usage: Usage) -> Usage:
-            ledger = usage.ledger or control.blank()
-            counts = ledger.counts + np.bincount(new, minlength=len(ledger.counts))
-            # A host that chooses the first item itself never asks with nothing given.
-            at_least = int(counts[: len(blueprint.bank)].sum()) // self._stepper.lengths[-1]
-            begun = max(usage.begun + (not len(given)), at_least)
-            return Usage(begun, ledger._replace(counts=counts), usage.claims)
+        def counted(counts: _Counts) -> _Counts:
+            if not len(given):
+                return counts.plus(1, has, waiting=True)
+            if len(given) == 1 and counts.waiting_claims[given[0]]:
+                counts = counts.plus_waiting(-1, -had)
+            elif len(given) == 1:  # The host chose the first item itself.
+                counts = counts.plus(1, had, waiting=False)
+            counts = counts.plus(0, has - had, waiting=False)
+            # A host that chooses several first items is known only by the uses that it makes.
+            uses = (counts.uses - counts.waiting_claims)[: len(self._stepper.design.bank)]
+            at_least = counts.waiting + int(uses.sum()) // self._stepper.lengths[-1]
+            return counts._replace(begun=max(counts.begun, at_least))
 
-        self.store.update(given_out)
+        self._update(counted)
+
+    def _claimed(self, step: Step, offer: Offer, before: State | None, *, waiting: bool) -> State:
+        """Take a step. If the session's claim is not enough, add to it from the reserve."""
+        state = step(offer)
+        if Rank.LIMIT not in offer.ranked or not self._held_back(state, before):
+            return state
+        unclaimed = self.claim_of(offer) == 0
+        for tries in range(1, _MOST_TRIES + 1):
+            wider = self._with_reserve(offer, unclaimed, self._read(), 0)
+            state = step(wider)
+            needed, has_room = np.zeros(len(unclaimed), bool), self.claim_of(wider) > 0
+            needed[self._set_aside(state)] = True
+            needed &= has_room
+            needed[self._columns(state.coming())] = True
+            needed &= unclaimed
+            promised = needed & has_room & (tries < _MOST_TRIES)
+            if not needed.any() or self._claim(needed, promised, waiting=waiting):
+                break
+        weights = offer.ranked[Rank.LIMIT] * ~needed
+        own = state.offer.barring(Rank.RESERVE, None).barring(Rank.LIMIT, weights)
+        return replace(state, offer=own)
+
+    def _held_back(self, state: State, before: State | None) -> bool:
+        """Whether a step took something unclaimed, or made the test shorter to do without."""
+        if (choice := state.choice) is None:
+            return state.stop_reason == "exhausted"
+        if len(choice.stage) and choice.engine is None:  # It was settled with its stage.
+            return False
+        last = None if before is None else before.choice
+        usual = self._stepper.lengths.start
+        if 0 < len(choice.planned) < (usual if last is None else min(len(last.planned), usual)):
+            return True
+        unclaimed = state.offer.ranked[Rank.LIMIT]
+        if unclaimed[self._columns(state.coming())].any():
+            return True
+        changed = before is None or state.offer.pool is not before.offer.pool
+        return changed and bool(unclaimed[self._set_aside(state)].any())
+
+    def _set_aside(self, state: State) -> Ints:
+        """For a method with no plan of its own, the columns of a valid test that it could give."""
+        if state.choice is None or len(state.choice.planned) or state.offer.barred is None:
+            return np.empty(0, np.int64)
+        held = np.append(state.standing.responses.items, state.choice.item)
+        length, offer = max(self._stepper.lengths.start, len(held)), state.offer
+        test = self._stepper.prober.lightest(length, state.offer.barred, held, offer.pool)
+        return self._columns(test)
+
+    def _claim(self, needed: Bools, promised: Bools, *, waiting: bool) -> bool:
+        """False, with nothing claimed, if one that was ``promised`` has no use left after all."""
+        control, granted = self._control, False
+        assert control is not None
+
+        def claimed(counts: _Counts) -> _Counts:
+            nonlocal granted
+            granted = bool((control.uses_left(counts.uses, counts.begun)[promised] >= 1).all())
+            return counts.plus(0, needed, waiting=waiting) if granted else counts
+
+        self._update(claimed)
+        return granted
+
+    def _with_reserve(self, offer: Offer, unclaimed: Bools, counts: _Counts, new: int) -> Offer:
+        """With the unclaimed columns that still have a use left barred only as the reserve."""
+        assert self._control is not None
+        left = self._control.uses_left(counts.uses, counts.begun + new)
+        reserve = unclaimed * (1.0 + self._used_up(counts, 1))
+        return offer.barring(Rank.LIMIT, unclaimed * limit_weights(left)).barring(
+            Rank.RESERVE, reserve
+        )
+
+    def _allotment(self, counts: _Counts, new: int, rng: np.random.Generator) -> Floats:
+        assert self._control is not None
+        begun = max(counts.begun + new, 1)
+        return self._control.live_allotment(
+            counts.uses, begun, begun - counts.ledger.examinees, rng
+        )
+
+    def _used_up(self, counts: _Counts, new: int) -> Bools:
+        """What has reached its limit among the sessions that are known to be examinees."""
+        assert self._control is not None
+        examinees = max(counts.begun - counts.waiting, 0) + new
+        return self._control.used_up(counts.uses - counts.waiting_claims, examinees)
+
+    def _columns(self, items: Ints | list[int]) -> Ints:
+        return columns_of(self._stepper.design.blueprint, np.asarray(items, np.int64))
+
+    def _read(self) -> _Counts:
+        return self._counts(self.store.update(lambda usage: usage))
+
+    def _update(self, change: Callable[[_Counts], _Counts], once: str | None = None) -> None:
+        self.store.update(lambda usage: Usage(*change(self._counts(usage))), once)
+
+    def _counts(self, usage: Usage) -> _Counts:
+        assert self._control is not None
+        return _Counts.of(self._own(usage), usage.ledger or self._control.blank())
+
+    def _own(self, usage: Usage) -> Usage:
+        if usage.design not in (0, self._design):
+            raise InputError(
+                "the store belongs to another design: the bank, the rules or a setting differs. "
+                "Give each design a store of its own"
+            )
+        return usage if usage.design else usage._replace(design=self._design)
 
     def _next_seed(self) -> int:
         return secrets.randbits(53) if self._seed is None else self._seed
 
 
 def never_begun(usage: Usage, claim: str) -> Usage:
-    """An examinee who did not come must not add to the uses that a limit allows."""
-    return _released(usage._replace(begun=usage.begun - 1), claim)
-
-
-def _released(usage: Usage, claim: str) -> Usage:
+    """Without a session whose start did not come to an end. Its ``claim`` is packed."""
     assert usage.ledger is not None
-    own = unpack(claim, len(usage.ledger.counts)) > 0
-    # A store that never saw the session begin holds no claim of it.
-    return usage._replace(claims=np.maximum(_claims(usage) - 1 * own, 0))
-
-
-def _claims(usage: Usage) -> Ints | int:
-    return 0 if usage.claims is None else usage.claims
+    counts = _Counts.of(usage, usage.ledger)
+    return Usage(*counts.plus(-1, -unpack(claim, len(counts.claims)).astype(int), waiting=True))

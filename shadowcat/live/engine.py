@@ -2,24 +2,29 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from shadowcat.blueprint.members import Where
+from shadowcat.delivery.configuration import OFF_SCALE
 from shadowcat.delivery.design import Design, require_design
+from shadowcat.delivery.examinee import Examinee
+from shadowcat.delivery.format_1 import format_1_design
 from shadowcat.delivery.restrictions import items_where, require_test
+from shadowcat.delivery.state import State
 from shadowcat.delivery.stepper import Stepper
-from shadowcat.errors import InputError, prefixed
+from shadowcat.errors import InfeasibleError, InputError, prefixed, warn
 from shadowcat.exposure.control import Control
-from shadowcat.exposure.offer import AVOID, Offer
+from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.global_criteria import Averaged
 from shadowcat.irt.likelihood import Responses, information
 from shadowcat.irt.prior import Prior, per_dimension
 from shadowcat.irt.standing import Standing
 from shadowcat.live.counting import Counter
-from shadowcat.live.saved import load
+from shadowcat.live.saved import Header, load
 from shadowcat.live.session import Session, checked_score
 from shadowcat.live.store import MemoryStore, Store
 from shadowcat.simulation.cohort import FIELD_TEST, stream, whole
@@ -39,14 +44,27 @@ class Engine:
     ) -> None:
         self.design = require_design(design)
         self.store = MemoryStore() if store is None else store
-        self.stepper = Stepper(design, live=True)
+        self._refusal: InfeasibleError | None = None
+        self._earlier = cache(partial(Stepper, earlier := format_1_design(design), live=True))
+        try:
+            self.stepper = Stepper(design, live=True)
+        except InfeasibleError as error:
+            if earlier is design:
+                raise
+            try:
+                self.stepper, self._refusal = self._earlier(), error
+            except InfeasibleError:
+                raise error from None
+            warn(f"this engine can only resume sessions that were saved in format 1. {error}")
         seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
         chances = design.chances
         if design.settings.exposure.method == "sympson-hetter" and chances is None:
-            chances = calibrate(Prepared(design), Workers())
-        self._method = design.exposure_method(self.stepper.lengths[-1], chances)
-        control = None if self._method is None else Control(self._method)
-        self.counter = Counter(self.stepper, control, self.store, seed)
+            chances = calibrate(Prepared(self.stepper.design), Workers())
+        method = design.exposure_method(self.stepper.lengths[-1], chances)
+        self.control = None if method is None else Control(method)
+        self._fingerprints = design.fingerprint, earlier.fingerprint
+        self.counter = Counter(self.stepper, self.control, self.store, seed, design.fingerprint)
+        self.counter.require_own_store()
         warm_up(self.stepper)
 
     def start(
@@ -61,7 +79,7 @@ class Engine:
         estimate: ArrayLike | None = None,
     ) -> Session:
         """Begin a test. If ``pool`` or ``answered`` leaves no valid one, raise the conflict."""
-        design, bank, prior = self.design, self.design.bank, None
+        design, bank, prior = self._open_design(), self.design.bank, None
         if prior_mean is not None or prior_covariance is not None:
             with prefixed("the prior: "):
                 prior = Prior.of(
@@ -69,10 +87,8 @@ class Engine:
                     design.prior.mean if prior_mean is None else prior_mean,
                     design.prior.covariance if prior_covariance is None else prior_covariance,
                 )
-            if (np.abs(prior.mean - design.prior.mean) > 15 * design.prior.sd).any():
-                raise InputError(
-                    "the prior's mean is over 15 SDs from the design's; is it a scale score?"
-                )
+            if design.off_scale(prior.mean):
+                raise InputError(f"the prior's mean {OFF_SCALE}")
         if answered is not None and not hasattr(answered, "items"):
             raise InputError("answered must map ids to scores")
         earlier = {} if answered is None else dict(answered.items())
@@ -80,29 +96,24 @@ class Engine:
         outside = self._outside(pool)
         avoided = None if avoid is None else items_where("avoid", avoid, bank, retired=True)
         theta = None if estimate is None else per_dimension("estimate", estimate, bank.dimensions)
+        if theta is not None and design.off_scale(theta):
+            raise InputError(f"the estimate {OFF_SCALE}")
         if outside or len(known.items):
             require_test(self.stepper.prober, outside, known.items)
+        usable = ~np.any(list(outside.values()), axis=0) if outside else None
+        examinee = Examinee(prior, theta, usable, avoided, known if len(known.items) else None)
 
-        header, drawn = self.counter.enrol(str(label))
-        offer = drawn
-        for items in outside.values():
-            offer = (offer or Offer()).without(items)
-        if avoided is not None:
-            offer = (offer or Offer()).avoiding(avoided, bank.passage_count, AVOID)
-        trials = None
-        if design.field_test is not None:
-            rng = stream(header.seed, FIELD_TEST, header.number)
-            trials = design.field_test.deal(header.number, rng)
-        try:
-            state = self.stepper.start(
-                prior, offer, trials, known if len(known.items) else None, theta
-            )
-        except Exception:
-            self.counter.release(header)
-            raise
+        def first_step(header: Header, offer: Offer) -> State:
+            trials = None
+            if design.field_test is not None:
+                rng = stream(header.seed, FIELD_TEST, header.number)
+                trials = design.field_test.deal(header.number, rng)
+            return self.stepper.start(examinee, None if self.control is None else offer, trials)
+
+        header, state = self.counter.start(str(label), first_step)
         if state.item is None:
             self.counter.finish(header, state)
-        return Session(self, *self.counter.secure(header, drawn, state), [], [])
+        return Session(self, header, state, [], [])
 
     def using(self, store: Store) -> "Engine":
         """The same engine on another store. It costs next to nothing."""
@@ -113,7 +124,15 @@ class Engine:
 
     def resume(self, saved: str | bytes) -> Session:
         """Go on from ``Session.to_json``, in any process that has the same design."""
-        return Session(self, *load(self.stepper, self._method, saved))
+        return Session(self, *self.load(saved))
+
+    def load(self, saved: str | bytes) -> tuple[Header, State, list[int], list[int]]:
+        # The parts of a saved session, for an export that needs its whole state.
+        return load(self.stepper, self.control, self._fingerprints, saved)
+
+    def stepper_of(self, header: Header) -> Stepper:
+        # A session is finished and judged under the rules that it began with.
+        return self._earlier() if header.format_1_rules else self.stepper
 
     def withdraw(self, item: str | int) -> None:
         """Take an item out of every test, running or to come. Answers already given stand."""
@@ -128,7 +147,7 @@ class Engine:
         pool: Where | None = None,
     ) -> str | None:
         """The next id, for a host that keeps its own state; None if the test can take no more."""
-        design = self.design
+        design = self._open_design()
         given = [given] if isinstance(given, str) else list(given)
         if design.field_test is not None:
             raise InputError("a field test needs sessions; use start()")
@@ -144,7 +163,7 @@ class Engine:
         if len(given) >= self.stepper.lengths[-1]:
             return None
         prior = design.prior
-        current = design.opening(design.prior).estimate
+        current = design.opening().estimate
         if estimate is not None:
             theta = per_dimension("estimate", estimate, design.bank.dimensions)
             known = information(design.bank.items, responses.items, theta, prior.precision)
@@ -168,6 +187,11 @@ class Engine:
         """Over the bank's items; None if there are none."""
         ids = self.store.withdrawn()
         return items_where("withdrawn", list(ids), self.design.bank) if ids else None
+
+    def _open_design(self) -> Design:
+        if self._refusal is not None:
+            raise copy.copy(self._refusal)
+        return self.design
 
     def _outside(self, pool: Where | None) -> dict[str, Bools]:
         found = {} if pool is None else {"pool": ~items_where("pool", pool, self.design.bank)}

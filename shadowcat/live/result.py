@@ -29,6 +29,7 @@ class Result:
     report: dict[str, Any]  # As in examinees.csv: estimates, decisions and scale scores.
     label: str
     presented: list[str]  # Every item, in order.
+    repeated: list[str]  # The items of `avoid` that had to be given.
 
     @property
     def valid(self) -> bool:
@@ -48,7 +49,7 @@ class Result:
             *(c.name for c in design.blueprint.constraints if isinstance(c, Ordering)),
         }
         misses = [own[k] if name in sequence else whole[k] for k, name in enumerate(names)]
-        report = design.reporter.columns([state.standing], [final])
+        report = stepper.report([state], [final])
         return cls(
             final.theta.copy(),
             final.se,
@@ -63,6 +64,7 @@ class Result:
             {name: column.tolist()[0] for name, column in report.items()},
             label,
             [ids[item] for item in state.presented()],
+            [ids[item] for item in state.repeated()],
         )
 
     def outcomes(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import numpy as np
 from shadowcat.bank import Bank
 from shadowcat.delivery.state import State
 from shadowcat.errors import InputError
+from shadowcat.exposure.offer import Offer
 from shadowcat.live.result import Result
 from shadowcat.live.saved import Header, dump
 from shadowcat_solvers.compiled import Floats
@@ -37,7 +39,7 @@ class Session:
     ) -> None:
         self._shown = shown  # The items that the host has been handed.
         self._engine, self._header, self._state, self._omitted = engine, header, state, omitted
-        self._stepper, self._bank = engine.stepper, engine.design.bank
+        self._stepper, self._bank = engine.stepper_of(header), engine.design.bank
         self._lock = threading.RLock()
 
     @property
@@ -49,7 +51,7 @@ class Session:
     def done(self) -> bool:
         """Whether the test is over."""
         with self._lock:
-            self._commit(self._current())
+            self._apply_withdrawals()
             return self._state.item is None
 
     @property
@@ -72,64 +74,64 @@ class Session:
     def next_item(self) -> str | None:
         """The same id until it is answered, skipped or withdrawn; None once the test is over."""
         with self._lock:
-            self._commit(self._current())
+            self._apply_withdrawals()
             return None if (item := self._state.item) is None else self._show([item])[0]
 
     def next_stage(self) -> list[str]:
         """The next item and the rest of its stage, to be answered in that order."""
         with self._lock:
-            self._commit(self._current())
+            self._apply_withdrawals()
             return self._show(self._state.stage)
 
     def answer(self, item: str | int, score: int) -> None:
         """An answer to an item that was withdrawn while it was on show counts as a skip."""
         with self._lock:
-            if state := self._awaiting(item, score):
-                self._commit(self._stepper.answer(state, int(score)))
+            if self._awaits(item, score):
+                self._step(lambda state: self._stepper.answer(state, int(score)))
 
     def omit(self, item: str | int) -> None:
         """The examinee left it blank, and that counts as wrong."""
         with self._lock:
-            if (state := self._awaiting(item, 0)) and state.item is not None:
-                self._commit(self._stepper.answer(state, 0))
-                self._omitted = [*self._omitted, state.item]
+            if self._awaits(item, 0) and (place := self._state.item) is not None:
+                self._step(lambda state: self._stepper.answer(state, 0))
+                self._omitted = [*self._omitted, place]
 
     def skip(self, item: str | int) -> None:
         """It is not scored and never returns, and another takes its place."""
         with self._lock:
-            if state := self._awaiting(item, 0):
-                self._commit(self._stepper.skip(state, self._shown))
+            if self._awaits(item, 0):
+                self._step(lambda state: self._stepper.skip(state, self._shown))
 
     def finish(self, reason: str = "finished early") -> Result:
         """End the test now, whether or not it meets the blueprint."""
         with self._lock:
             if (state := self._state).item is not None:
                 reason = state.stop_reason or reason
-                self._commit(
-                    replace(state, choice=None, trial=None, stop_reason=reason, after=None)
-                )
+                end = replace(state, choice=None, trial=None, stop_reason=reason, after=None)
+                self._commit(self._header, end)
             return self.result
 
     def to_json(self) -> str:
         """The whole session, for ``Engine.resume``."""
         with self._lock:
-            return dump(self._stepper, self._header, self._state, self._omitted, self._shown)
+            own = self._header, self._state, self._omitted, self._shown
+            return dump(self._stepper, self._engine.design.fingerprint, *own)
 
-    def _awaiting(self, item: str | int, score: object) -> State | None:
-        """The state in which this item awaits its score; None if it has been withdrawn."""
+    def _awaits(self, item: str | int, score: object) -> bool:
+        """True if this item awaits its score, and False if it has been withdrawn."""
         place = self._bank.attributes.index.get(str(item))
         if place is not None and place in self._state.stage:
             checked_score(self._bank, place, score)
         if place is not None and place == self._state.item:
             self._show([place])
-        state = self._current()
+        self._apply_withdrawals()
+        state = self._state
         if place is not None and place == state.item:
             checked_score(self._bank, place, score)
-            return state
+            return True
         answered = place in state.standing.responses.items
         if str(item) in self._engine.store.withdrawn() and not answered:
-            self._commit(state)
-            return None
+            return False
         if state.item is None:
             raise InputError(f"the test is over, so it takes no answer to {item}")
         raise InputError(f"the item awaiting an answer is {self._bank.ids[state.item]}, not {item}")
@@ -138,15 +140,26 @@ class Session:
         self._shown += [item for item in items if item not in self._shown]
         return [self._bank.ids[item] for item in items]
 
-    def _current(self) -> State:
-        if (withdrawn := self._engine.withdrawn()) is None:
-            return self._state
-        return self._stepper.withdraw(self._state, withdrawn, self._shown)
+    def _apply_withdrawals(self) -> None:
+        if self._state.item is not None and (items := self._engine.withdrawn()) is not None:
+            pool = self._state.offer.pool
+            if pool is None or pool[items].any() or items[self._state.item]:
+                self._step(
+                    lambda state: self._stepper.withdraw(state, items, self._shown), response=False
+                )
 
-    def _commit(self, state: State) -> None:
-        if state.item is None and state is not self._state:
-            self._engine.counter.finish(self._header, state)
-        self._state = state
+    def _step(self, action: Callable[[State], State], *, response: bool = True) -> None:
+        before = self._state
+
+        def under(offer: Offer) -> State:
+            return action(before if offer is before.offer else replace(before, offer=offer))
+
+        self._commit(*self._engine.counter.step(self._header, before, under, response=response))
+
+    def _commit(self, header: Header, state: State) -> None:
+        if state.item is None:
+            self._engine.counter.finish(header, state)
+        self._header, self._state = header, state
 
     def __repr__(self) -> str:
         state = self._state

@@ -1,19 +1,66 @@
 """What an engine's sessions share: exposure counts and withdrawn items."""
 
+import io
+import sqlite3
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from shadowcat.errors import InputError
 from shadowcat.exposure.control import Ledger
 from shadowcat_solvers.compiled import Ints
 
 
 class Usage(NamedTuple):
-    """The last two are None without exposure control."""
+    """The use of one design's items. Arrays run over the items and then the passages.
+
+    Attributes
+    ----------
+    begun
+        The sessions that have started, less those that ended with no response.
+    ledger
+        What finished sessions used. Like the other arrays, it is None without exposure control.
+    claims
+        To how many running sessions each item and passage is open.
+    waiting, waiting_claims
+        The part of ``begun`` and of ``claims`` that is from sessions with no response yet.
+    design
+        The design's fingerprint as a number; 0 until an engine has used the store.
+    """
 
     begun: int = 0
-    ledger: Ledger | None = None  # Of the finished sessions.
-    claims: Ints | None = None  # To how many running sessions each item and passage is open.
+    ledger: Ledger | None = None
+    claims: Ints | None = None
+    waiting: int = 0
+    waiting_claims: Ints | None = None
+    design: int = 0
+
+    def to_bytes(self) -> bytes:
+        """For a store to keep, as a run of arrays in NumPy's format."""
+        parts = [[self.begun, self.waiting, self.design]]
+        if self.ledger is not None:
+            parts += [*self.ledger, self.claims, self.waiting_claims]  # type: ignore[list-item]
+        file = io.BytesIO()
+        for part in parts:
+            np.save(file, np.asarray(part), allow_pickle=False)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Usage":
+        """The reverse of ``to_bytes``."""
+        file = io.BytesIO(data)
+        begun, waiting, design = np.load(file, allow_pickle=False).tolist()
+        if file.tell() == len(data):
+            return cls(begun, waiting=waiting, design=design)
+        examinees, counts, memory, claims, waiting_claims = (
+            np.load(file, allow_pickle=False) for _ in range(5)
+        )
+        ledger = Ledger(int(examinees), counts, memory)
+        return cls(begun, ledger, claims, waiting, waiting_claims, design)
 
 
 class Store(Protocol):
@@ -30,7 +77,7 @@ class Store(Protocol):
 
 
 class MemoryStore:
-    """For one process."""
+    """A store for one process, which lasts as long as the process does."""
 
     def __init__(self) -> None:
         self.usage, self._events = Usage(), set[str]()
@@ -50,3 +97,57 @@ class MemoryStore:
 
     def withdrawn(self) -> Collection[str]:
         return self._withdrawn
+
+
+class FileStore:
+    """A store in an SQLite file, which outlives a process and serves all those on one machine.
+
+    Parameters
+    ----------
+    path
+        The file. It is made if it does not exist.
+    """
+
+    _FORMAT = 1
+    _TABLES = "usage (data BLOB)", "events (name TEXT PRIMARY KEY)", "withdrawn (item TEXT UNIQUE)"
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = Path(path).absolute()
+        with self._transaction("IMMEDIATE") as file:
+            if not file.execute("SELECT 1 FROM sqlite_master").fetchone():
+                for table in self._TABLES:
+                    file.execute(f"CREATE TABLE {table}")
+                file.execute("INSERT INTO usage VALUES (?)", [Usage().to_bytes()])
+                file.execute(f"PRAGMA user_version = {self._FORMAT}")
+            if file.execute("PRAGMA user_version").fetchone()[0] != self._FORMAT:
+                raise InputError(f"{self._path} is not a store of this version of shadowcat")
+
+    def update(self, change: Callable[[Usage], Usage], once: str | None = None) -> Usage:
+        with self._transaction("IMMEDIATE") as file:
+            usage = Usage.from_bytes(file.execute("SELECT data FROM usage").fetchone()[0])
+            event = "INSERT OR IGNORE INTO events VALUES (?)"
+            if once is not None and not file.execute(event, [once]).rowcount:
+                return usage
+            if (changed := change(usage)) is not usage:
+                file.execute("UPDATE usage SET data = ?", [changed.to_bytes()])
+            return changed
+
+    def withdraw(self, item: str) -> None:
+        with self._transaction("IMMEDIATE") as file:
+            file.execute("INSERT OR IGNORE INTO withdrawn VALUES (?)", [item])
+
+    def withdrawn(self) -> Collection[str]:
+        with self._transaction("DEFERRED") as file:
+            return {item for (item,) in file.execute("SELECT item FROM withdrawn")}
+
+    @contextmanager
+    def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
+        """On a connection of its own, so that threads and forked processes share none."""
+        try:
+            with closing(sqlite3.connect(self._path, 60, isolation_level=None)) as file:
+                file.execute("PRAGMA fullfsync = ON")  # Or macOS can lose a commit.
+                file.execute(f"BEGIN {kind}")
+                yield file
+                file.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise InputError(f"{self._path}: cannot use the store: {error}") from None

@@ -30,18 +30,32 @@ class Lengths:
         self._allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
 
     def plan(self, solve: Solve, last: Plan | None, count: int) -> Plan | None:
-        """Around ``count`` given items: at the last plan's length, or else the shortest valid."""
+        """Around ``count`` given items: at the last plan's length, or else the shortest valid.
+
+        Any length that the blueprint allows is better than one that takes more barred items.
+        """
         extending = last is not None and count == last.length
+        kept = None
         if last is not None and not extending:
-            plan = solve(last, last.length, last.elastic)
-            if plan or last.elastic:
-                return plan
-        if plan := _shortest(solve, last, [n for n in self.usual if n > count]):
-            return plan
-        others = [n for n in self._allowed if n > count and n not in self.usual]
-        if count in self._allowed and not extending:
-            others.append(count)  # To end now is better than to go on and break a rule.
-        return next(filter(None, (solve(last, n, False) for n in others)), None)
+            kept = solve(last, last.length, last.elastic)
+            if last.elastic or (kept and kept.barred <= last.barred):
+                return kept
+        best = kept
+        try:
+            usual = _shortest(solve, last, [n for n in self.usual if n > count])
+            best = min(filter(None, (best, usual)), key=lambda plan: plan.barred, default=None)
+            others = [n for n in self._allowed if n > count and n not in self.usual]
+            if count in self._allowed and not extending:
+                others.append(count)  # To end now is better than to go on and break a rule.
+            for length in others:
+                if best is not None and not best.barred:
+                    break
+                plan = solve(last, length, False)
+                best = plan if plan and (best is None or plan.barred < best.barred) else best
+        except LimitError:
+            if best is None:
+                raise
+        return best
 
     def aimed(self, solve: Solve, plan: Plan, standing: Standing, gains: Floats) -> Plan:
         """The same plan, or one of the length that the stop rules are expected to need."""
@@ -66,24 +80,27 @@ def _in_items(penalty: float, plan: Plan) -> float:
 
 
 def _affordable(solve: Solve, plan: Plan, lengths: Iterable[int]) -> Iterable[Plan]:
-    """Valid plans whose added penalties are less than the items that they add or save."""
+    """Valid plans with no more barred items, whose added penalties are worth the length."""
     for length in lengths:
         with suppress(LimitError):  # The plan in hand is valid.
             other = solve(plan, length, False)
-            if other and _in_items(other.penalty - plan.penalty, plan) < abs(length - plan.length):
+            if other is None or other.barred > plan.barred:
+                continue
+            if _in_items(other.penalty - plan.penalty, plan) < abs(length - plan.length):
                 yield other
 
 
 def _shortest(solve: Solve, last: Plan | None, lengths: Sequence[int]) -> Plan | None:
-    """The shortest valid plan, unless a longer one saves more in penalties than its items gain."""
+    """The shortest valid plan, unless a longer one has fewer barred items or saves penalties."""
     best, least, undecided = None, np.inf, None
     for length in lengths:
-        if length >= least:
+        if best is not None and not best.barred and length >= least:
             break
         try:
-            plan = solve(last, length, False)
-            if plan and (cost := length + _in_items(plan.penalty, plan)) < least:
-                best, least = plan, cost
+            if plan := solve(last, length, False):
+                cost = length + _in_items(plan.penalty, plan)
+                if best is None or (plan.barred, cost) < (best.barred, least):
+                    best, least = plan, cost
         except LimitError as error:
             undecided = error
     if best is None and undecided:

@@ -1,6 +1,7 @@
 """The shadow test: assemble the best whole valid test around the items given, and give its best."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from shadowcat.irt.criteria import PlanAware
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.lengths import Lengths
 from shadowcat.selection.method import Choice, Setting
-from shadowcat.selection.planner import Plan, Planner
+from shadowcat.selection.planner import Plan, Planner, barred_counts
 from shadowcat.selection.refresh import Refresh
 from shadowcat.selection.sequence import deliverable
 from shadowcat_solvers import Point, Solution, SolverError, Stop
@@ -72,9 +73,9 @@ class Shadow:
         summed = gains if summed is None else offer.steering.shade(summed, standing)
         if (plan := self._plan(standing, summed, offer, before)) is None:
             return None
-        candidates = deliverable(*self._sequence, given, offer.known, plan.items)
-        if offer.passage >= 0 and (inside := self._sequence[0][candidates] == offer.passage).any():
-            candidates = candidates[inside]
+        candidates = self._deliverable(given, offer, plan)
+        if offer.steering.breadth > len(candidates) > 0:
+            candidates, plan = self._drawn(standing, summed, gains, offer, plan)
         engine = plan.solution.engine
         if plan.solution.stop is Stop.LIMIT:
             engine += " (at its limit)"
@@ -82,6 +83,40 @@ class Shadow:
         if choice is not None and self._refresh.stages:
             return choice._replace(stage=self._stage(choice, gains, standing, offer))
         return choice
+
+    def _deliverable(self, given: Ints, offer: Offer, plan: Plan) -> Ints:
+        candidates = deliverable(*self._sequence, given, offer.known, plan.items)
+        if offer.passage >= 0 and (inside := self._sequence[0][candidates] == offer.passage).any():
+            return np.asarray(candidates[inside])
+        return candidates
+
+    def _drawn(
+        self, standing: Standing, summed: Floats, gains: Floats, offer: Offer, best: Plan
+    ) -> tuple[Ints, Plan]:
+        """One of the best few items and its plan, where the best plan has too few to draw from.
+
+        The others come from the best plans without those found so far. Such a plan may not cost
+        more in barred items or in soft rules.
+        """
+        given, steering = standing.responses.items, offer.steering
+        found: dict[int, Plan] = {}
+
+        def add(plan: Plan) -> None:
+            for item in sorted(self._deliverable(given, offer, plan), key=lambda i: -gains[i]):
+                found.setdefault(item, plan)
+
+        add(best)
+        wanted, narrowed, tried = steering.pick(steering.breadth, standing) + 1, offer, 0
+        while tried < len(found) < wanted and not best.elastic:
+            without = narrowed.without(np.arange(len(gains)) == list(found)[tried])
+            tried += 1
+            with suppress(LimitError):
+                plan = self._planner.solve(given, summed, without, best, best.length, False)
+                if plan and plan.barred <= best.barred and not self._planner.mends(best, plan):
+                    narrowed = without
+                    add(plan)
+        item = list(found)[steering.pick(min(len(found), steering.breadth), standing)]
+        return np.array([item]), found[item]
 
     def _stage(self, first: Choice, gains: Floats, standing: Standing, offer: Offer) -> list[int]:
         """The items up to the next solve, all picked by the gains that the first was."""
@@ -126,10 +161,10 @@ class Shadow:
         assert plan.solution.point is not None
         arrays = (*plan.solution.point, plan.solution.basis)
         listed = [None if array is None else array.tolist() for array in arrays]
-        return [*listed, plan.length, plan.elastic, plan.ceiling, memo.solved_at]
+        return [*listed, plan.length, plan.elastic, plan.ceiling, memo.solved_at, *plan.barred]
 
     def load(self, saved: list[Any]) -> Memo:
-        columns, values, basis, length, elastic, ceiling, solved_at = saved
+        columns, values, basis, length, elastic, ceiling, solved_at, *barred = saved
         point = Point(np.array(columns, np.int64), np.array(values, float))
         flat = point.columns.shape == point.values.shape == (len(columns),)
         if not (flat and min(columns) >= 0 and 0 < length <= self._lengths.longest):
@@ -137,7 +172,8 @@ class Shadow:
         basis = None if basis is None else np.array(basis, np.uint32).reshape(-1)
         items = point.columns[point.columns < len(self._sequence[0])]
         solution = Solution(Stop.LIMIT, point, np.inf, "saved", basis)
-        return Memo(Plan(solution, items, int(length), bool(elastic), int(ceiling)), int(solved_at))
+        facts = int(length), bool(elastic), int(ceiling), tuple(map(int, barred))
+        return Memo(Plan(solution, items, *facts), int(solved_at))
 
     @staticmethod
     def _pick(
@@ -155,7 +191,9 @@ class Shadow:
 
 
 def _still_open(plan: Plan, given: Ints, offer: Offer) -> bool:
-    """Whether the plan has items left, and none of them has gone from the pool."""
+    """Whether the plan has items left, and none has since been barred or left the pool."""
+    if barred_counts(plan.solution, offer) > plan.barred:
+        return False
     if offer.pool is not None and not offer.pool[np.setdiff1d(plan.items, given)].all():
         return False
     return len(given) < len(plan.items)

@@ -46,20 +46,28 @@ class RequestStore:
         if not changes:
             return Usage()
         row = connection.execute(_READ, {"own": self._design}).one()
-        ledger = claims = None
-        if row.ledger is not None:
-            file = io.BytesIO(row.ledger)
-            examinees, counts, memory, claims = (
-                np.load(file, allow_pickle=False) for _ in range(4)
-            )
-            ledger = Ledger(int(examinees), counts, memory)
-        changed = Usage(row.begun, ledger, claims)
+        before = changed = _stored(row.begun, row.ledger)
         for change in changes:
             changed = change(changed)
+        if changed is before:
+            return changed
         file = io.BytesIO()
-        if changed.ledger is not None and changed.claims is not None:
-            for array in (*changed.ledger, changed.claims):
+        if changed.ledger is not None:
+            for array in (*changed.ledger, changed.claims, changed.waiting, changed.waiting_claims):
                 np.save(file, np.asarray(array), allow_pickle=False)
         values = {"own": self._design, "begun": changed.begun, "ledger": file.getvalue() or None}
         connection.execute(_WRITE, values)
         return changed
+
+
+def _stored(begun: int, data: bytes | None) -> Usage:
+    if data is None:
+        return Usage(begun)
+    file, arrays = io.BytesIO(data), []
+    while file.tell() < len(data):
+        arrays.append(np.load(file, allow_pickle=False))
+    examinees, counts, memory, claims, *rest = arrays
+    waiting, waiting_claims = rest or (0, 0 * claims)  # Format 1 does not tell who is waiting.
+    return Usage(
+        begun, Ledger(int(examinees), counts, memory), claims, int(waiting), waiting_claims
+    )

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
-from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
 from shadowcat.formats.people import People
-from shadowcat.live.saved import load
+from shadowcat.live.engine import Engine
 from shadowcat.service.catalogue import stored_design
 from shadowcat.service.database import Database
 from shadowcat.service.schema import sections, sessions
@@ -27,8 +26,7 @@ _BATCH = 500
 
 def exported(database: Database, id_: int, out: Path, *, overwrite: bool) -> Simulation:
     design = stored_design(database, id_)
-    stepper = Stepper(design)
-    method = design.exposure_method(stepper.lengths[-1], design.chances)
+    stepper = (engine := Engine(design)).stepper
     own = select(sessions, sections.c.client).join(sections).where(sections.c.design == id_)
     own = own.order_by(sessions.c.began, sessions.c.id)
     with database.reading() as connection:
@@ -47,7 +45,7 @@ def exported(database: Database, id_: int, out: Path, *, overwrite: bool) -> Sim
                 ).all()
             ends = []
             for row in rows:
-                header, state, *_ = load(stepper, method, row.state)
+                header, state, *_ = engine.load(row.state)
                 ends.append(replace(state, stop_reason=state.stop_reason or "under way"))
                 about.append(
                     {

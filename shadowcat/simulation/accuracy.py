@@ -60,11 +60,13 @@ class Accuracy:
         estimates, errors = (matrix(record.report, p, dimensions) for p in ("estimate", "se"))
         terms = _terms(estimates, errors, truths)
         terms = np.concatenate([terms, terms[:1] * lengths[:, None]])
-        self._by_band += np.einsum("tek,ekb->tbk", terms, np.eye(len(CENTRES))[bands])
+        given = lengths > 0  # Someone with no answer has no estimate.
+        self._by_band += np.einsum(
+            "tek,ekb->tbk", terms[:, given], np.eye(len(CENTRES))[bands[given]]
+        )
 
         # Those who have finished keep their last estimate, so each position has the same people.
         longest = max(lengths.max(), len(self._testing))
-        given = lengths > 0
         reached = np.minimum(np.arange(longest), lengths[:, None] - 1)
         rows = ((lengths.cumsum() - lengths)[:, None] + reached)[given]
         added = longest - len(self._testing)

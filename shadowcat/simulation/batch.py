@@ -17,7 +17,6 @@ from shadowcat.delivery.stepper import Stepper
 from shadowcat.exposure.control import Control, Ledger
 from shadowcat.exposure.limits import columns_of
 from shadowcat.exposure.methods import Visits
-from shadowcat.exposure.offer import AVOID, Offer
 from shadowcat.formats.people import People
 from shadowcat.formats.writing import csv_text
 from shadowcat.irt.estimators import Estimate
@@ -52,7 +51,12 @@ class Record:
 
 def join(values: list[Any]) -> Any:
     if isinstance(values[0], dict):
-        return {key: join([value[key] for value in values]) for key in values[0]}
+        # A column that only some parts have, as of personal priors, is blank in the others.
+        blanks = [np.full(len(next(iter(value.values()))), np.nan) for value in values]
+        return {
+            key: join([own.get(key, blank) for own, blank in zip(values, blanks, strict=True)])
+            for key in dict.fromkeys(key for value in values for key in value)
+        }
     if isinstance(values[0], list):
         return [entry for value in values for entry in value]
     return np.concatenate(values)
@@ -124,7 +128,7 @@ def record_of(
         *interim,
         np.array([extra.item for state in ends for extra in state.unscored], np.int64),
         np.array([len(test) for test in tests]),
-        design.reporter.columns([state.standing for state in ends], finals),
+        stepper.report(ends, finals),
         [str(state.stop_reason) for state in ends],
         *stepper.auditor.judge(tests),
         [csv_text(rows, header=batch.first == 0) if batch.as_text else rows],
@@ -145,22 +149,21 @@ def visits_of(
 
 def sit(stepper: Stepper, batch: Batch, row: int) -> Iterator[State]:
     """Each state of one examinee's test, from the first to the last."""
-    design, people, number, offer = stepper.design, batch.people, batch.first + row, None
+    design, people, number = stepper.design, batch.people, batch.first + row
     scores = scores_of(people, row, number, batch.seed)
+    examinee, offer, trials = people.examinee(row, design.prior), None, None
+    if scores.min() < 0:
+        recorded = scores >= 0
+        examinee = examinee._replace(
+            pool=recorded & (True if examinee.pool is None else examinee.pool)
+        )
     if batch.control is not None:
         assert batch.ledger is not None and batch.allotted is not None
         rng = stream(batch.seed, EXPOSURE, number)
-        offer = batch.control.offer(batch.ledger, batch.allotted[row], rng)
-    if scores.min() < 0:
-        offer = (offer or Offer())._replace(pool=scores >= 0)
-    bank, trials = design.bank, None
-    if people.pools is not None and people.pools[row] is not None:
-        offer = (offer or Offer()).without(~people.pools[row])
-    if people.avoids is not None and people.avoids[row] is not None:
-        offer = (offer or Offer()).avoiding(people.avoids[row], bank.passage_count, AVOID)
+        offer = batch.control.offer(batch.ledger.memory, batch.allotted[row], rng)
     if design.field_test is not None:
         trials = design.field_test.deal(number, stream(batch.seed, FIELD_TEST, number))
-    state = stepper.start(people.prior(row, design.prior), offer, trials)
+    state = stepper.start(examinee, offer, trials)
     while (item := state.item) is not None:
         yield state
         state = stepper.answer(state, scores.item(item))

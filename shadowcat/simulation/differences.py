@@ -10,7 +10,10 @@ from shadowcat_solvers.compiled import Floats
 
 
 def agreements(examinees: pd.DataFrame) -> dict[str, Floats]:
-    """For each examinee, 1 if every decision, or every level, is that of the true ability."""
+    """For each examinee, 1 if every decision, or every level, is that of the true ability.
+
+    It is NaN for one whose test was too short to have any.
+    """
     found = {}
     for figure, kind in (("classification_accuracy", "decision"), ("level_accuracy", "level")):
         names = [name for name in examinees if str(name).startswith(f"{kind}_") or name == kind]
@@ -20,13 +23,13 @@ def agreements(examinees: pd.DataFrame) -> dict[str, Floats]:
             if f"correct_{n}" in examinees
         ]
         if pairs:
-            found[figure] = np.all(pairs, axis=0).astype(float)
+            found[figure] = np.where(examinees.get("complete", True), np.all(pairs, axis=0), np.nan)
     return found
 
 
 def root_mean(squares: Floats) -> Floats:
     """Each examinee's share in a root mean square, to first order; their mean is that root."""
-    root = np.sqrt(squares.mean())
+    root = np.sqrt(pd.Series(squares).mean())  # Someone with no answer has no estimate.
     return np.asarray((root + squares / (root or 1)) / 2)
 
 
@@ -61,6 +64,7 @@ def differences(
         if name != baseline:
             for figure, own in _shares(table, dimensions).items():
                 if figure in base:
-                    gaps = own - base[figure]
-                    rows.append((name, baseline, figure, gaps.mean(), standard_error(gaps)))
+                    gaps = (own - base[figure])[~np.isnan(own - base[figure])]
+                    mean = gaps.mean() if len(gaps) else np.nan
+                    rows.append((name, baseline, figure, mean, standard_error(gaps)))
     return pd.DataFrame(rows, columns=["variant", "baseline", "figure", "difference", "se"])

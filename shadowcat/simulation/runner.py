@@ -7,6 +7,7 @@ import numpy as np
 from shadowcat.exposure.control import BATCH, Control, Ledger
 from shadowcat.exposure.methods import SympsonHetter, Visits
 from shadowcat.formats.people import People
+from shadowcat.simulation.backstop import Outcome, one_at_a_time, overshoots
 from shadowcat.simulation.batch import Batch, Record, run_batch
 from shadowcat.simulation.cohort import ALLOTMENT, gather, stream
 from shadowcat.simulation.workers import Prepared, Workers
@@ -73,18 +74,34 @@ def _controlled(
     """The ledger changes after every so many examinees, however they are shared among workers."""
     people: People = everyone.people
     ledger, total = control.blank(), len(people.labels)
-    for first in range(0, total, BATCH):
-        size = min(BATCH, total - first)
+
+    def outcomes(parts: list[Batch]) -> list[Outcome]:
+        done = workers.map(run_batch, [(prepared, part) for part in parts])
+        return [(record, visits) for record, visits in done if visits is not None]
+
+    # A last few would bring too few new uses for their tests, so they join the batch before.
+    firsts = range(0, max(total - BATCH, 0) + 1, BATCH)
+    for first in firsts:
+        size = total - first if first == firsts[-1] else BATCH
         allotted = control.allotment(ledger, size, stream(everyone.seed, ALLOTMENT, first))
-        shared = everyone._replace(control=control, ledger=ledger)
-        parts = (
-            shared._replace(
-                people=people.take(first + rows),
-                first=first + int(rows[0]),
-                allotted=allotted[rows],
+        own = people.take(np.arange(first, first + size))
+        batch = Batch(own, first, everyone.seed, everyone.as_text, control, ledger, allotted)
+        parts = [
+            batch._replace(
+                people=own.take(rows), first=first + int(rows[0]), allotted=allotted[rows]
             )
             for rows in np.array_split(np.arange(size), min(workers.count, size))
-        )
-        records, visits = zip(*workers.map(run_batch, [(prepared, p) for p in parts]), strict=True)
-        ledger = control.update(ledger, Visits(*map(np.concatenate, zip(*visits, strict=True))))
-        yield Record.joined(list(records)), ledger
+        ]
+        record, visits = _joined(outcomes(parts))
+        if overshoots(batch, visits):
+            again = one_at_a_time(prepared.stepper, batch, lambda alone: outcomes([alone])[0])
+            # The first try was work too, and the time per item must show it.
+            spent, (record, visits) = record.seconds, _joined(again)
+            record.seconds.extend(spent)
+        ledger = control.update(ledger, visits)
+        yield record, ledger
+
+
+def _joined(outcomes: list[Outcome]) -> Outcome:
+    records, visits = zip(*outcomes, strict=True)
+    return Record.joined(list(records)), Visits(*map(np.concatenate, zip(*visits, strict=True)))

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from shadowcat.delivery.design import Design
-from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Tabular, read_examinees, read_responses
+from shadowcat.errors import InputError, warn
+from shadowcat.formats.people import People, Tabular, read_examinees, read_responses, source_name
 from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
 
@@ -32,11 +32,16 @@ def score(
         people = read_examinees(examinees, design, priors_only=True).in_order_of(
             people.labels, examinees
         )
-    usual, ends = design.opening(design.prior), []
-    for row, test in enumerate(tests.values()):
-        prior = people.prior(row, design.prior)
-        ends.append((usual if prior is None else design.opening(prior))._replace(responses=test))
-    finals = [design.final(end.responses, end.prior, end.path[0].theta) for end in ends]
+        given = any(table is not None for table in people.personal[:3])
+        if design.settings.estimation.final_prior == "personal" and not given:
+            warn(f"{source_name(examinees)}: there is no column prior_{design.dimensions[0]}")
+        elif design.settings.estimation.final_prior == "design" and given:
+            warn('personal priors enter a score only under estimation.final_prior = "personal"')
+    ends = [
+        design.opening(people.examinee(row, design.prior))._replace(responses=test)
+        for row, test in enumerate(tests.values())
+    ]
+    finals = [design.final_estimate(end) for end in ends]
     table = pd.DataFrame({"examinee": people.labels, **design.reporter.columns(ends, finals)})
     if out is not None:
         inputs = [

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shadowcat.delivery.examinee import personal_names
 from shadowcat.delivery.reporting import Columns, by_dimension
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.formats.people import People
@@ -63,8 +64,13 @@ class Tally:
         return pd.DataFrame({"examinee": self._people.labels[0], **columns})
 
     def tables(self) -> dict[str, pd.DataFrame]:
+        columns = join(self._examinees)
+        for names in personal_names(
+            self._design.dimensions
+        ).values():  # Last, however batches fell.
+            columns |= {name: columns.pop(name) for name in names if name in columns}
         return {
-            "examinees": pd.DataFrame({"examinee": self._people.labels, **join(self._examinees)}),
+            "examinees": pd.DataFrame({"examinee": self._people.labels, **columns}),
             "violations": self._attainment.table(),
             "by_position": self._accuracy.by_position(),
             **self.use.tables(self._accuracy.by_ability()),
@@ -85,7 +91,7 @@ class Tally:
             "mean_length": lengths.mean(),
             "sd_length": lengths.std(),
             **self._accuracy.figures(),
-            **{name: agree.mean() for name, agree in agreements(examinees).items()},
+            **{name: pd.Series(agree).mean() for name, agree in agreements(examinees).items()},
             "violations": examinees["violations"].mean(),
             "valid_tests": (examinees["violations"] == 0).mean(),
             "exhausted": (examinees["stop_reason"] == "exhausted").mean(),

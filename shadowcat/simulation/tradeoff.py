@@ -122,10 +122,9 @@ def _truths(design: Design, people: People) -> Floats:
     found = []
     for row, scores in enumerate(people.answers):
         items = np.flatnonzero((scores >= 0) & design.bank.attributes.scored)
-        prior = people.prior(row, design.prior) or design.prior
-        found.append(
-            design.final(Responses(items, scores[items].astype(np.int64)), prior, prior.mean).theta
-        )
+        answers = Responses(items, scores[items].astype(np.int64))
+        opening = design.opening(people.examinee(row, design.prior))
+        found.append(design.final_estimate(opening, answers).theta)
     return np.array(found)
 
 

@@ -71,10 +71,12 @@ def run_id(designs: Iterable[Design], cohorts: Iterable[People], *others: object
             map(is_object, design.settings.chosen().values())
         )
         digest.update(uuid.uuid4().bytes if objects else design.fingerprint.encode())
-        digest.update(repr(design.settings.population).encode())
+        # The fingerprint leaves out what only changes who is drawn, or how tests are scored.
+        stated = design.settings
+        digest.update(repr((stated.population, stated.estimation, stated.reporting)).encode())
     for people in cohorts:
         digest.update(repr(list(people.labels)).encode())
-        arrays: list[Any] = [people.abilities, people.prior_means, people.prior_sds, people.answers]
+        arrays: list[Any] = [people.abilities, *people.personal, people.answers]
         for several in (people.pools, people.avoids, people.items):
             arrays += [None] if several is None else list(several)
         for array in arrays:

@@ -96,11 +96,15 @@ def test_including_a_passage_item_forces_only_it_and_its_passage():
         assert sc.check(design(sc.Include(["I4"]), sc.Exclude([other]))).feasible
 
 
-def test_the_last_order_of_a_level_wins():
-    bank = small_bank(UP=range(5), DOWN=range(5, 0, -1))
-    with pytest.warns(sc.DesignWarning, match="later order C3 replaces"):
-        both = sc.Design(bank, [sc.Length(5), sc.Order("UP"), sc.Order("DOWN")])
-    assert delivered(sc.simulate(both, 1)) == [["I4", "I3", "I2", "I1", "I0"]]
+@pytest.mark.parametrize("method", ["shadow", "wdm"])
+def test_several_orders_are_sort_keys_with_the_first_outermost(method):
+    bank = small_bank(PART=[2, 2, 1, 1, 1], KEY=[2, 1, 5, 3, 4])
+    rules = [sc.Length(5), sc.Order("PART"), sc.Order("KEY")]
+    both = sc.Design(bank, rules, selection={"method": method})
+    assert delivered(sc.simulate(both, 1)) == [["I3", "I4", "I2", "I1", "I0"]]
+    assert sc.audit(both, ["I3", "I4", "I2", "I1", "I0"]) == {}
+    assert sc.audit(both, ["I1", "I0", "I3", "I4", "I2"]) == {"C2": 1}
+    assert sc.audit(both, ["I4", "I3", "I2", "I1", "I0"]) == {"C3": 1}
 
 
 def test_items_are_ordered_within_the_order_of_passages():

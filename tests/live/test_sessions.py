@@ -9,7 +9,7 @@ import pytest
 
 import shadowcat as sc
 from shadowcat.live import saved
-from tests.support import EXAMPLE, SHARED, delivered, needs_shared, shared_design, small_bank
+from tests.support import EXAMPLE, SHARED_BANKS, delivered, needs_shared, shared_design, small_bank
 
 TWO = sc.Design(small_bank(a1=[1.5, 1.5], d=[0, 0]), [sc.Length(2)])
 
@@ -48,7 +48,7 @@ def same_as_simulated(design, n):
 
 
 @needs_shared
-@pytest.mark.parametrize("bank", sorted(path.name for path in SHARED.glob("banks/*")))
+@pytest.mark.parametrize("bank", SHARED_BANKS)
 def test_live_resumed_and_simulated_tests_agree_on_real_banks(bank):
     same_as_simulated(sc.Design.load(shared_design(bank)), 1 if bank == "severe" else 4)
 
@@ -118,7 +118,7 @@ def resealed(text, **changes):
         (lambda text: text[:-20], "damaged"),
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"scores":[1]', '"scores":[0]'), "checksum"),
-        (lambda text: text.replace('"format":1', '"format":9'), "format 9"),
+        (lambda text: text.replace('"format":2', '"format":9'), "format 9"),
         (lambda text: resealed(text, items=[10**6]), "names an item"),
         (lambda text: resealed(text, scores=[7]), "outside its item's range"),
         (lambda text: resealed(text, estimates="AAAA"), "damaged"),
@@ -167,7 +167,7 @@ def test_an_omitted_item_is_wrong_and_a_skipped_one_is_nothing():
         assert not result.valid
     blank = pd.DataFrame({"examinee": ["a"], "item": "I0", "score": None})
     found = [sc.score(TWO, blank, blank=kind)["estimate_1"][0] for kind in ("wrong", "skipped")]
-    assert found == pytest.approx([-0.5302, 0], abs=1e-4)
+    assert found == pytest.approx([-0.5302, np.nan], abs=1e-4, nan_ok=True)
 
 
 def test_an_answer_from_before_the_start_counts():
@@ -229,7 +229,7 @@ def test_live_exposure_limits_hold_and_a_test_counts_once(at_once):
             items += session.result.responses
             assert session.result.valid
     assert pd.Series(items).value_counts().max() <= 75
-    _, ledger, claims = engine.store.usage
+    _, ledger, claims, *_ = engine.store.usage
     assert (ledger.examinees, ledger.counts.sum(), claims.any()) == (300, 2400, False)
 
 

@@ -10,6 +10,11 @@ from shadowcat_solvers.compiled import Bools, Floats, Ints, allocating, kernel, 
 _OWED, _UNEVEN, _UNTIMELY, _OFF_SCHEDULE, _RISKY, _BREAKS = -1.0, 2.0, 4.0, 8.0, 16.0, 64.0
 
 
+def against_hard_rules(barrier: float) -> float:
+    """The part of a barrier that is about hard rules, and not about keeping to the schedule."""
+    return (barrier - _OWED) // _RISKY
+
+
 @kernel
 def barriers(
     plan: Structure, quotas: Quotas, now: Tally, given: Ints, pool: Bools, open_: Floats

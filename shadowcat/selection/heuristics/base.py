@@ -7,15 +7,16 @@ import numpy as np
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.heuristics.barriers import barriers
+from shadowcat.selection.heuristics.barriers import against_hard_rules, barriers
 from shadowcat.selection.heuristics.choice import choose
 from shadowcat.selection.heuristics.quotas import Quotas, Structure, view
+from shadowcat.selection.heuristics.supply import needed
 from shadowcat.selection.heuristics.tally import Tally, tally
 from shadowcat.selection.method import Choice, Setting
 from shadowcat.selection.sequence import close_passed
-from shadowcat_solvers.compiled import Bools, Floats
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
-_BARRED = 1e-3  # Beside a certain miss of a hard rule, which outranks an exposure limit.
+_BARRED = 1e-3  # Among barred items that hard rules have let in, beside a certain miss of one.
 
 
 class Heuristic(ABC):
@@ -34,34 +35,55 @@ class Heuristic(ABC):
         """What gains, as shares of the largest, add to merit."""
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
-        given, steering = standing.responses.items, offer.steering
-        quotas, plan = self._view(max(self._setting.lengths.start, len(given) + 1))
-        now = tally(quotas, plan.passage, given)
+        """The best item that nothing bars, unless a barred one does less harm to hard rules."""
+        given, passage = standing.responses.items, self._setting.blueprint.bank.passage
+        gains = offer.steering.shade(self._setting.criterion.gains(standing), standing)
+        quotas, plan = self._view(self._length(given, offer))
+        now = tally(quotas, passage, given)
         open_ = plan.allowed.copy()
-        close_passed(plan.passage, plan.rank, given[offer.known :], open_)
-        pool = self._usable if offer.pool is None else self._usable & offer.pool
-        barrier = barriers(plan, quotas, now, given, pool, open_)
-        if (lowest := barrier.min()) == np.inf:
-            return None
-        eligible = barrier == lowest
-        misses, merit = self.merits(quotas, now, eligible)
-        gains = steering.shade(self._setting.criterion.gains(standing), standing)
-        worth = self.worth(gains / (gains[eligible].max() or 1.0), standing)
-        if offer.barred is not None:
-            misses[: len(gains)] += _BARRED * offer.barred_items(plan.passage, given)
-        best = [choose(plan, given, eligible, misses, merit, worth)]
-        while len(best) < steering.breadth:  # Only items that do no more harm than the best.
-            eligible &= misses[: len(gains)] <= misses[best[0]]
-            eligible[best[-1]] = False
-            if not eligible.any():
+        close_passed(passage, plan.rank, given[offer.known :], open_)
+        weights = None if offer.barred is None else offer.barred_items(passage, given)
+        best, least = None, (np.inf, np.inf)
+        for pool in offer.widening_pools(passage, given):
+            pool = pool & self._usable
+            if weights is not None:
+                pool |= needed(quotas, plan, now, given, pool, self._spare(offer, open_), weights)
+            barrier = barriers(plan, quotas, now, given, pool, open_.copy())
+            if (lowest := barrier.min()) == np.inf:
+                continue
+            eligible = barrier == lowest
+            misses, merit = self.merits(quotas, now, eligible)
+            worth = self.worth(gains / (gains[eligible].max() or 1.0), standing)
+            costs = misses if weights is None else misses + _BARRED * _padded(weights, misses)
+            items = _best(plan, given, eligible, costs, merit, worth, offer.steering.breadth)
+            harm = against_hard_rules(lowest), float(misses[items[0]])
+            if harm < least:
+                best, least = items, harm
+            if weights is None or harm <= (
+                0,
+                misses[: len(gains)][self._spare(offer, open_)].min(),
+            ):
                 break
-            best.append(choose(plan, given, eligible, misses, merit, worth))
-        return Choice(best[steering.pick(len(best), standing)])
+        return None if best is None else Choice(best[offer.steering.pick(len(best), standing)])
+
+    def _spare(self, offer: Offer, open_: Floats) -> Bools:
+        """The items that the pool and the order allow, whether or not they are barred."""
+        spare = self._usable & (open_[: len(self._usable)] > 0)
+        return spare if offer.pool is None else spare & offer.pool
+
+    def _length(self, given: Ints, offer: Offer) -> int:
+        """The length to pace quotas for: the usual one, or less if too few items are open."""
+        usual, shortest = self._setting.lengths.start, self._setting.blueprint.lengths.start
+        if shortest < usual and offer.strictly_barred is not None:
+            open_ = self._usable & offer.open_items(self._setting.blueprint.bank.passage, given)
+            open_[given] = True
+            usual = int(np.clip(open_.sum(), shortest, usual))
+        return max(usual, len(given) + 1)
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         """Once the lower bounds are met, since more items can mend no others."""
         given = standing.responses.items
-        if len(given) < self._setting.lengths.start:
+        if len(given) < self._setting.blueprint.lengths.start:
             return False
         quotas, plan = self._view(len(given))
         now = tally(quotas, plan.passage, given)
@@ -75,3 +97,27 @@ class Heuristic(ABC):
         if length not in self._views:
             self._views[length] = view(self._setting.blueprint, self._setting.example, length)
         return self._views[length]
+
+
+def _padded(weights: Floats, columns: Floats) -> Floats:
+    return np.append(weights, np.zeros(len(columns) - len(weights)))
+
+
+def _best(
+    plan: Structure,
+    given: Ints,
+    eligible: Bools,
+    misses: Floats,
+    merit: Floats,
+    worth: Floats,
+    count: int,
+) -> list[int]:
+    """Up to this many items, best first, none of which does more harm than the first."""
+    best = [choose(plan, given, eligible, misses, merit, worth)]
+    while len(best) < count:
+        eligible &= misses[: len(worth)] <= misses[best[0]]
+        eligible[best[-1]] = False
+        if not eligible.any():
+            break
+        best.append(choose(plan, given, eligible, misses, merit, worth))
+    return best

@@ -1,0 +1,55 @@
+"""Holds exposure limits in a batch whose examinees could not all keep to their allotments."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shadowcat.delivery.stepper import Stepper
+from shadowcat.exposure.control import limit_weights
+from shadowcat.exposure.limits import columns_of
+from shadowcat.exposure.methods import Visits
+from shadowcat.simulation.batch import Batch, Record
+from shadowcat_solvers.compiled import Floats, Ints
+
+Outcome = tuple[Record, Visits]
+
+
+def overshoots(batch: Batch, visits: Visits) -> bool:
+    """Whether these tests of the batch have taken an item or a passage past its limit."""
+    assert batch.control is not None and batch.ledger is not None
+    used = visits.given.sum(0)
+    examinees = batch.ledger.examinees + len(visits.given)
+    return bool(used[batch.control.uses_left(batch.ledger.counts + used, examinees) < 0].any())
+
+
+def one_at_a_time(stepper: Stepper, batch: Batch, run: Callable[[Batch], Outcome]) -> list[Outcome]:
+    """Give the batch's tests in turn, each with all the uses that the others leave.
+
+    A valid test is first set aside for everyone, so that early examinees cannot use up a scarce
+    kind of item that later ones must have.
+    """
+    control, ledger, people = batch.control, batch.ledger, batch.people
+    assert control is not None and ledger is not None
+    rows, uses = range(len(people.labels)), ledger.counts.copy()
+    examinees, set_aside, outcomes = ledger.examinees + len(rows), [], []
+    for row in rows:
+        set_aside.append(_least_used(stepper, batch, row, control.uses_left(uses, examinees)))
+        uses[set_aside[row]] += 1
+    for row in rows:
+        uses[set_aside[row]] -= 1
+        allotted = limit_weights(control.uses_left(uses, examinees))[None]
+        own = people.take(np.array([row]))
+        outcomes.append(run(batch._replace(people=own, first=batch.first + row, allotted=allotted)))
+        uses += outcomes[-1][1].given[0]
+    return outcomes
+
+
+def _least_used(stepper: Stepper, batch: Batch, row: int, left: Floats) -> Ints:
+    """The columns of a valid test for this examinee, of those with the most uses left."""
+    design = stepper.design
+    examinee = batch.people.examinee(row, design.prior)
+    weights = 1 / np.maximum(left, 1) + 100 * limit_weights(left)
+    if examinee.avoid is not None:
+        weights[: len(design.bank)] += 1e3 * examinee.avoid
+    test = stepper.prober.lightest(stepper.lengths.start, weights, None, examinee.pool)
+    return columns_of(design.blueprint, test)
