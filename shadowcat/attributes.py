@@ -2,19 +2,41 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from shadowcat.errors import Faults, InputError, suggestion
+from shadowcat.errors import Faults, InputError, suggestion, warn
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 Key = TypeVar("Key", str, float)
 
-MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"})
+BLANK = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan"})
+# What a spreadsheet shows for a lookup that found nothing, in its various languages.
+NOT_FOUND = frozenset(
+    f"#{word}"
+    for word in (
+        *("N/A", "NV", "N/D", "N/DISP", "N/B", "I/T", "SAKNAS!", "PUUTTUU!", "N/D!", "YOK"),
+        *("HI\u00c1NYZIK", "NEN\u00cd_K_DISPOZICI", "\u041d/\u0414", "\u0394/\u03a5"),
+    )
+)
+MISSING = BLANK | NOT_FOUND
+# Any other error, as #DIV/0!, #NAME?, #WERT!, LibreOffice's Err:502, or a column too narrow.
+SPREADSHEET_ERROR = re.compile(r"#[\u00a1\u00bf]?[^\W\d][\w/. ]*[!?]|Err:\d{3}|#{4,}")
+_SPACES = re.compile(r"[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+# The two joiners are part of the spelling between letters of some scripts.
+_INVISIBLE = re.compile(
+    r"[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
+    r"|(?<![^\0-\u05ff])[\u200c\u200d]+|[\u200c\u200d](?![^\0-\u05ff])"
+)
 _TRUTH = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
+
+
+def plain_spaces(text: str) -> str:
+    """With ordinary spaces for non-breaking and wide ones, and no characters of zero width."""
+    return text if text.isascii() else _SPACES.sub(" ", _INVISIBLE.sub("", text))
 
 
 def column_key(name: str) -> str:
@@ -30,6 +52,7 @@ class Column:
     source: str
     rows: Sequence[int]
     identifies: bool = False  # Ids are text, even `NA` and `007`.
+    editable: bool = False  # Whether it is from the user's table, rather than a packed design.
 
     def place(self, index: int) -> str:
         return f"{self.source}, row {self.rows[index]}"
@@ -37,7 +60,25 @@ class Column:
     def take(self, indices: Sequence[int]) -> "Column":
         text, rows = [self.text[i] for i in indices], [self.rows[i] for i in indices]
         numbers = self.numbers[np.asarray(indices, np.int64)]
-        return Column(self.name, text, numbers, self.source, rows, self.identifies)
+        return replace(self, text=text, numbers=numbers, rows=rows)
+
+    def refuse(self, index: int, cause: str) -> None:
+        """Raise an error about one cell; or warn, since a packed design has to stay usable."""
+        message = f"{self.name} is {self.text[index]!r} ({self.place(index)}), {cause}"
+        if self.editable:
+            raise InputError(message)
+        warn(message)
+
+    @cached_property
+    def _errors(self) -> list[int]:
+        found = set(filter(SPREADSHEET_ERROR.fullmatch, set(self.text) - MISSING))
+        return [self.text.index(min(found))] if found else []
+
+    def without_errors(self) -> "Column":
+        """The column itself, unless a cell holds a spreadsheet's error, such as ``#REF!``."""
+        for index in self._errors:
+            self.refuse(index, "a spreadsheet's error; correct the cell, or clear it")
+        return self
 
     @cached_property
     def missing(self) -> Bools:
@@ -59,15 +100,18 @@ class Column:
 
     @cached_property
     def spellings(self) -> dict[str, set[str]]:
-        """The values that differ only in case, by their lower case."""
+        """The values that differ only in case or in doubled spaces, by their lower case."""
+        alike: dict[str, set[str]] = {}
         found: dict[str, set[str]] = {}
         for text in self.by_text:
-            found.setdefault(text.casefold(), set()).add(text)
+            key = text.casefold()
+            found[key] = alike.setdefault(" ".join(key.split()) if self.editable else key, set())
+            found[key].add(text)
         return found
 
     def groups(self) -> dict[str, Ints]:
         """The members of each distinct value that is not missing."""
-        if self.numeric and not self.identifies:
+        if self.without_errors().numeric and not self.identifies:
             return {self.text[members[0]]: members for members in self.by_number.values()}
         return {text: at for text, at in self.by_text.items() if not self.missing[at[0]]}
 
@@ -95,6 +139,8 @@ class Column:
 
 
 def not_a_number(text: str) -> str:
+    if text in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(text):
+        return f"{text!r}, a spreadsheet's error; correct the cell, or clear it"
     if re.fullmatch(r"[-+]?\d[\d., '\u00a0\u202f]*\d", text):
         return f"{text!r}, which is ambiguous: write it with no thousands separator"
     return f"{text!r}, not a number"

@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     dimensions: list[str] | None = None
     ordered: bool = False  # Whether the user chose the order of those.
     population: tuple[list[float], list[list[float]]] | None = None  # Mean and covariance.
+    encoding: str | None = None  # As the user stated it, for all the tables of a design.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,6 +138,7 @@ class Bank:
         ]
         if len(items.form):
             slopes = np.linalg.norm(items.slopes, axis=1)
+            slopes = slopes if self.dimensions > 1 else items.slopes[:, 0]
             steps = items.difficulties()
             ranges = {
                 "Slopes": slopes,

@@ -12,14 +12,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.attributes import Attributes, Column
+from shadowcat.attributes import Attributes, Column, plain_spaces
+from shadowcat.blueprint import dates
 from shadowcat.blueprint.grammar import Node, parse
-from shadowcat.errors import InputError
+from shadowcat.blueprint.patterns import Pattern
+from shadowcat.errors import InputError, suggestion
 from shadowcat_solvers.compiled import Bools, Floats
 
 Literal = str | float | bool | None
 _UNKNOWN = 0.5
 _LONGEST_SPAN = 1_000_000
+# The service's clients send conditions, so the work of each is bounded. The unit is a pattern's.
+_MOST_WORK, _WORK_OF_VALUE = 400_000_000, 200
+_MOST_ABSENT = 1000
+_FUNCTIONS = ("c", "is.na", "grepl")
+_GREPL = ("pattern", "x", "ignore.case", "perl", "fixed", "useBytes")  # In R's order.
 _WORDS: dict[str, Literal] = {"TRUE": True, "FALSE": False, "NA": None, "Inf": np.inf}
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -51,7 +58,10 @@ class Match(NamedTuple):
 
 def match(condition: str, table: Attributes) -> Match:
     reading = _Reading(table)
-    return Match(reading.truth(parse(condition)) == 1, reading.absent, reading.named)
+    rows = reading.truth(parse(condition)) == 1
+    # Text first, since a range of numbers is never misspelt.
+    absent = sorted(reading.absent, key=lambda each: each.column.numeric)
+    return Match(rows, absent[:_MOST_ABSENT], reading.named)
 
 
 @dataclass
@@ -59,6 +69,14 @@ class _Reading:
     table: Attributes
     absent: list[Absent] = field(default_factory=list)
     named: dict[Column, set[str]] = field(default_factory=dict)
+    work: int = 0
+
+    def _spend(self, work: int) -> None:
+        self.work += work
+        if self.work > _MOST_WORK:
+            raise InputError(
+                "the condition would take too long; use fewer or shorter patterns and ranges"
+            )
 
     def truth(self, node: Node) -> Floats:
         parts = _parts(node)
@@ -79,11 +97,46 @@ class _Reading:
                 return self._among(self._column(parts[0]), self._values(parts[1])).astype(float)
             case "call" if node.children[0] == "is.na" and len(parts) == 1:
                 return self._column(parts[0]).missing.astype(float)
-            case "call" if node.children[0] not in ("c", "is.na"):
+            case "call" if node.children[0] == "grepl":
+                return self._grepl(parts).astype(float)
+            case "call" if node.children[0] not in _FUNCTIONS:
                 raise _unknown_function(node)
         return np.nan_to_num(self._column(node).truths(), nan=_UNKNOWN)
 
+    def _grepl(self, arguments: list[Node]) -> Bools:
+        """The cells that hold a pattern. As in R, NA holds none."""
+        given = _by_name(arguments)
+        flags = {}
+        for name in _GREPL[2:]:
+            values = self._values(given[name]) if name in given else [False]
+            if values not in ([True], [False]):
+                raise InputError(f"in grepl(), {name} must be TRUE or FALSE")
+            flags[name] = bool(values[0])
+        literal = _ungrouped(given["pattern"])
+        if literal.data not in ("text", "number"):
+            raise InputError('grepl() takes one pattern in quotes, then a column: grepl("a|b", X)')
+        text = str(literal.children[0])
+        if literal.data == "text":
+            # R would refuse a lone backslash, as in "\d", whose meaning is plain.
+            text = re.sub(r"""\\([\\"'])""", r"\1", text[1:-1])
+        pattern = Pattern(plain_spaces(text), flags["fixed"], flags["ignore.case"])
+        column = self._column(given["x"])
+        cells = [
+            cell for cell, at in column.by_text.items() if not (cell and column.missing[at[0]])
+        ]
+        self._spend(pattern.work(cells))
+        found = np.zeros(len(self.table), bool)
+        for cell in pattern.holders(cells):
+            found[column.by_text[cell]] = True
+        if not found.any():
+            self.absent.append(Absent(column, text))
+        return found
+
     def _compare(self, left: Node, sign: str, right: Node) -> Floats:
+        if _ungrouped(left).data == "call" and sign not in _ORDER and not self._is_column(right):
+            stated = self._values(right)
+            if stated in ([True], [False]):
+                return np.abs(self.truth(left) - ((sign == "==") != stated[0]))
         if not self._is_column(left) and self._is_column(right):
             left, sign, right = right, _MIRROR.get(sign, sign), left
         column = self._column(left)
@@ -108,10 +161,17 @@ class _Reading:
     def _among(self, column: Column, values: list[Literal]) -> Bools:
         found = np.zeros(len(self.table), bool)
         for value in values:
+            if isinstance(value, str) and value not in column.by_text:
+                value = plain_spaces(value)
             if value is None:
                 found |= column.missing
             elif isinstance(value, bool):
                 found |= column.truths() == value
+            elif isinstance(value, str) and (same := dates.equal(column, value)) is not None:
+                self._spend(len(found))
+                found |= same
+                if not same.any():
+                    self.absent.append(Absent(column, value))
             elif isinstance(value, str) and value in column.by_text:
                 found[column.by_text[value]] = True
                 if not column.identifies:
@@ -135,11 +195,11 @@ class _Reading:
 
     def _column(self, node: Node) -> Column:
         node = _ungrouped(node)
-        if node.data == "call" and node.children[0] not in ("c", "is.na"):
+        if node.data == "call" and node.children[0] not in _FUNCTIONS:
             raise _unknown_function(node)
         if node.data != "name":
             raise InputError('a condition must test a column, as in AREA == "algebra"')
-        return self.table[str(node.children[0]).strip("`")]
+        return self.table[str(node.children[0]).strip("`")].without_errors()
 
     def _values(self, node: Node) -> list[Literal]:
         node = _ungrouped(node)
@@ -153,10 +213,11 @@ class _Reading:
                 low, high = sorted(_number(self._values(end)[0]) for end in _parts(node))
                 if not high - low < _LONGEST_SPAN:
                     raise InputError(f"a range can hold at most {_LONGEST_SPAN:,} values")
+                self._spend(int(high - low) * _WORK_OF_VALUE)
                 return [low + step for step in range(int(high - low) + 1)]
             case "call" if word == "c":
                 return [value for part in _parts(node) for value in self._values(part)]
-            case "call":
+            case "call" if word not in _FUNCTIONS:
                 raise _unknown_function(node)
             case "name" if word in _WORDS:
                 return [_WORDS[word]]
@@ -167,11 +228,25 @@ class _Reading:
         raise InputError("a value or c(...) must follow a comparison")
 
 
+def _by_name(arguments: list[Node]) -> dict[str, Node]:
+    """The arguments of grepl(). As in R, the unnamed ones fill the places that are left."""
+    given = {str(each.children[0]): _parts(each)[0] for each in arguments if each.data == "named"}
+    for name in sorted(given.keys() - set(_GREPL)):
+        raise InputError(f"grepl() has no argument {name}{suggestion(name, _GREPL)}")
+    left = [name for name in _GREPL if name not in given]
+    given |= dict(zip(left, (each for each in arguments if each.data != "named"), strict=False))
+    if len(given) != len(arguments) or not given.keys() >= {"pattern", "x"}:
+        raise InputError('grepl() takes a pattern and a column, once each: grepl("N1", STANDARDS)')
+    return given
+
+
 def _order(column: Column, sign: str, value: str | float) -> Floats:
     if not np.isnan(_number(value)):
         holds = _ORDER[sign](column.quantities(), _number(value))
     elif column.numeric:
         raise InputError(f"{column.name} holds numbers, and {value!r} is not one")
+    elif (dated := dates.comparable(column, str(value))) is not None:
+        holds = _ORDER[sign](*dated)
     else:
         holds = [_ORDER[sign](cell.casefold(), str(value).casefold()) for cell in column.text]
     return np.where(column.missing, _UNKNOWN, holds)
@@ -205,4 +280,6 @@ def _ungrouped(node: Node) -> Node:
 
 
 def _unknown_function(node: Node) -> InputError:
-    return InputError(f"a condition cannot call {node.children[0]}(); it knows c() and is.na()")
+    return InputError(
+        f"a condition cannot call {node.children[0]}(); it knows c(), is.na() and grepl()"
+    )

@@ -23,8 +23,9 @@ _GRAMMAR = r"""
 ?atom: number
     | STRING -> text
     | (NAME | QUOTED_NAME) -> name
-    | NAME "(" (either ("," either)*)? ")" -> call
+    | NAME "(" (argument ("," argument)*)? ")" -> call
     | "(" either ")" -> group
+?argument: either | NAME "=" either -> named
 number: NUMBER
 
 COMPARISON: "==" | "!=" | "<=" | ">=" | "<" | ">"
@@ -64,5 +65,7 @@ def _explain(condition: str, error: UnexpectedInput) -> str:
     rest = condition[error.pos_in_stream or 0 :]
     hint = "; join comparisons with & or |, and put text in quotes"
     if isinstance(error, UnexpectedCharacters):
-        hint = {"=": "; write == to compare", '"': "; a quote is not closed"}.get(rest[0], "")
+        hint = "; a quote is not closed" if rest[0] == '"' else ""
+    if rest.startswith("=") and not rest.startswith("=="):
+        hint = "; write == to compare"
     return f"cannot read the condition `{shown}` from `{rest[:20]}` on{hint}"

@@ -266,6 +266,9 @@ def import_(
         str | None, typer.Option(metavar="FILE", help="A table, or a query.")
     ] = None,
     rules: Annotated[Path | None, typer.Option(metavar="FILE", help="A rules table.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of text that is not UTF-8, as cp1251.")
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Convert another program's item bank, and show what was understood."""
@@ -282,6 +285,7 @@ def import_(
             attributes=attributes,
             passages=passages,
             rules=rules,
+            encoding=encoding,
             out=out,
             overwrite=overwrite,
         )

@@ -22,7 +22,7 @@ from shadowcat.formats.layouts.base import (
     Reading,
     TableLayout,
 )
-from shadowcat.formats.sources import Renaming, Source
+from shadowcat.formats.sources import Renaming, Source, renaming_hint
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import DICHOTOMOUS, MOST_DIMENSIONS, Item, Items
 from shadowcat_solvers.compiled import Ints
@@ -43,9 +43,8 @@ def bank_from_frames(
         return frame_table(frame, name, [id_name, *theirs][-1])
 
     items, attributes, passages = frames
-    own_ids = isinstance(layout, str) and layout.lower() == "naep" and "NAEPid" in items
     return assembled(
-        table(items, "items", "NAEPid" if own_ids else "ID"),
+        table(items, "items", _id_column(items, layout)),
         None if attributes is None else table(attributes, "attributes", "ID"),
         None if passages is None else table(passages, "passages", "STID"),
         layout,
@@ -53,6 +52,15 @@ def bank_from_frames(
         columns,
         dimensions,
     )[0]
+
+
+def _id_column(items: pd.DataFrame, layout: str | Layout | None) -> str:
+    """The layout's own column of ids, if the DataFrame has that; otherwise ID."""
+    name = layout.lower() if isinstance(layout, str) else None
+    names = list(getattr(items, "columns", ()))
+    if name == "winsteps" and "ENTRY" in names and list(items.index) == list(range(len(items))):
+        return "ENTRY"
+    return "NAEPid" if name == "naep" and "NAEPid" in names else "ID"
 
 
 def assembled(
@@ -63,10 +71,11 @@ def assembled(
     options: Options,
     columns: Mapping[str, str] | None,
     dimensions: list[str] | None,
+    encoding: str | None = None,
 ) -> tuple[Bank, Reading]:
     if options.D is not None and not 0 < options.D < np.inf:
         raise InputError("D must be above 0")
-    source = Source(items, renaming := Renaming(columns))
+    source = Source(items, renaming := Renaming(columns), encoding)
     if layout is None:
         reader, table = _evident(source)
         reading = reader.from_table(table, options)
@@ -89,10 +98,11 @@ def assembled(
             "have"
         )
     metric = chosen.metric(source.name, options.D) if any(reading.items) else 1.0
-    described = None if attributes is None else Source(attributes, renaming).table(["ID"])
-    listed = None if passages is None else Source(passages, renaming).table(["STID"])
+    described = None if attributes is None else Source(attributes, renaming, encoding).table(["ID"])
+    listed = None if passages is None else Source(passages, renaming, encoding).table(["STID"])
     renaming.require_used()
-    return bank_of(reading, described, listed, metric, dimensions), reading
+    bank = bank_of(reading, described, listed, metric, dimensions)
+    return replace(bank, origin=bank.origin._replace(encoding=encoding)), reading
 
 
 def _evident(source: Source) -> tuple[TableLayout, Table]:
@@ -108,6 +118,8 @@ def _evident(source: Source) -> tuple[TableLayout, Table]:
             f"{error}. {hint}" if "no header row" in str(error) else str(error)
         ) from None
     if len(fitting := [layout for layout in tabular if layout.fits(table.keyed())]) != 1:
+        if "ITEM.MODEL" in table.keyed():
+            hint += f". {renaming_hint('item_model')}"
         raise InputError(
             f"{table.source}: cannot tell what the columns "
             f"{listing([column.name for column in table.keyed().values()])} mean, since programs "
@@ -151,7 +163,7 @@ def bank_of(
                 _require_same(columns[key], column)
             columns[key] = column
     if "STID" in columns:
-        text = ["" if cell in MISSING else cell for cell in columns["STID"].text]
+        text = ["" if cell in MISSING else cell for cell in columns["STID"].without_errors().text]
         columns["STID"] = replace(columns["STID"], text=text, identifies=True)
     described = Attributes(ids.text, columns)
     calibrated = np.array([item is not None for item in items])

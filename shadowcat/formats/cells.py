@@ -1,11 +1,13 @@
 """Numbers in a table's cells, which may be written with a decimal point or a decimal comma."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from shadowcat.attributes import plain_spaces
 from shadowcat.errors import InputError
 from shadowcat_solvers.compiled import Floats
 
@@ -67,7 +69,9 @@ def text_of(value: object) -> str:
         return "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
     if isinstance(value, list | tuple):
         return "|".join(map(text_of, value))
-    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
+    if isinstance(value, datetime.datetime):  # A workbook has no other type for a date.
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else unicodedata.normalize("NFC", plain_spaces(str(value)).strip())
 
 
 def strict_number(text: str) -> float:

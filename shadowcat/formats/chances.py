@@ -18,7 +18,7 @@ def labels(bank: Bank) -> list[tuple[str, str]]:
 
 
 def read_chances(path: Path, bank: Bank) -> Floats:
-    table, faults = read_table(path, COLUMNS), Faults()
+    table, faults = read_table(path, COLUMNS, encoding=bank.origin.encoding), Faults()
     kinds, ids, stated = map(table.need, COLUMNS)
     places = {label: place for place, label in enumerate(labels(bank))}
     chances = np.zeros(len(places))

@@ -14,7 +14,7 @@ from shadowcat.delivery.settings import Part, Positive, Section, Settings, check
 from shadowcat.errors import InputError, prefixed
 from shadowcat.formats.banks import assembled
 from shadowcat.formats.databases import query_table
-from shadowcat.formats.files import decoded, read_bytes
+from shadowcat.formats.files import decoded, encoding_named, read_bytes
 from shadowcat.formats.layouts.base import Options, Reading
 from shadowcat.formats.packs import MAGIC, unpacked
 from shadowcat.formats.rules import read_rules
@@ -34,6 +34,7 @@ class BankFiles(Section):
     group: Annotated[str, BeforeValidator(str)] | None = None
     columns: dict[str, str] | None = None
     enemies: str | None = None
+    encoding: Annotated[str, BeforeValidator(encoding_named)] | None = None
 
     def read(self, folder: Path, dimensions: list[str] | None = None) -> tuple[Bank, Reading]:
         def origin(key: str) -> Path | Table:
@@ -49,7 +50,14 @@ class BankFiles(Section):
         )
         options = Options(self.D, self.model, self.group)
         return assembled(
-            origin("items"), attributes, passages, self.layout, options, self.columns, dimensions
+            origin("items"),
+            attributes,
+            passages,
+            self.layout,
+            options,
+            self.columns,
+            dimensions,
+            self.encoding,
         )
 
 
@@ -77,7 +85,7 @@ def design_from(data: Mapping[str, Any], path: Path) -> Design:
     with prefixed(f"{path}: "):
         stated = checked(DesignFile, data)
     bank, _ = stated.bank.read(path.parent, stated.prior.dimensions)
-    rules = read_rules(path.parent / stated.blueprint.rules)
+    rules = read_rules(path.parent / stated.blueprint.rules, stated.bank.encoding)
     names = ("bank", "blueprint")
     if stated.bank.enemies is not None:
         rules.append(Enemies(listed=stated.bank.enemies, id="bank.enemies", origin=str(path)))

@@ -1,5 +1,6 @@
 """Bytes, text and archives, within stated limits."""
 
+import codecs
 import io
 import re
 import unicodedata
@@ -7,14 +8,14 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import charset_normalizer
+import charset_normalizer.utils
+import numpy as np
 
-from shadowcat.errors import InputError
+from shadowcat.errors import InputError, warn
 
 MOST_BYTES = 500_000_000
 MOST_UNPACKED = 2_000_000_000
 MOST_MEMBERS = 1_000_000
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -31,13 +32,35 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def decoded(data: bytes, name: object) -> str:
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+def encoding_named(name: object) -> str:
+    """The standard name of a text encoding, such as ``cp1251`` for ``Windows-1251``."""
+    try:
+        return charset_normalizer.utils.iana_name(
+            codecs.lookup(str(name)).name.removesuffix("-sig")
+        )
+    except (LookupError, ValueError):
+        raise InputError(
+            f"there is no encoding {name!r}; examples are utf-8, cp1250, cp1251, cp932 and gbk"
+        ) from None
+
+
+def decoded(data: bytes, name: object, encoding: str | None = None) -> str:
+    """A stated code page takes the place of 1252, so it suits a mix of files with UTF-8 ones."""
+    page = encoding or "cp1252"
+    allowed = [page] if page.startswith("utf") else ["utf_8", "utf_16", page]
+    readings = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=np.inf)
     # In a short file, valid UTF-8 can look less likely than its misreading.
     text = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
+    hint = "name its encoding with bank.encoding or --encoding"
     if text is None or data.startswith(b"\xd0\xcf\x11\xe0"):  # The latter is an old workbook.
         raise InputError(
-            f"{name}: this is not UTF-8, UTF-16 or Windows text; save it as CSV or xlsx"
+            f"{name}: this is not text in {', '.join(allowed).replace('_', '-')}; save it as CSV "
+            f"in UTF-8 or as xlsx, or {hint}"
+        )
+    if encoding is None and text.could_be_from_charset == [page] and not data.isascii():
+        warn(
+            f"{name} is not UTF-8, so it was read in code page 1252 (Western European). If that "
+            f"is not the one it was saved in, {hint}, or save it as UTF-8"
         )
     return unicodedata.normalize("NFC", str(text))
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shadowcat.attributes import column_key
+from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import InputError
 from shadowcat.formats.cells import text_of
 from shadowcat.formats.tables import Table, table_from
@@ -18,15 +19,19 @@ def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
 
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError(f"{source} must be a DataFrame with at least one row")
+    row_names = False
     if column_key(id_name) not in (column_key(str(name)) for name in frame.columns):
         unnamed = frame.columns[0] in ("", "Unnamed: 0")  # R's row names, as pandas reads them.
+        row_names = unnamed or (frame.index.name is None and frame.index.dtype.kind == "O")
         frame = (
             frame.rename(columns={frame.columns[0]: id_name})
             if unnamed
             else frame.reset_index(names=id_name)
         )
     cells = [_texts(column) for _, column in frame.items()]
-    return table_from(source, [str(name) for name in frame.columns], cells, range(len(frame)))
+    header = [plain_spaces(str(name)) for name in frame.columns]
+    table = table_from(source, header, cells, range(len(frame)))
+    return replace(table, row_names=row_names, in_memory=True)
 
 
 def _texts(column: pd.Series[Any]) -> list[str]:

@@ -29,6 +29,7 @@ def import_bank(
     attributes: str | Path | None = None,
     passages: str | Path | None = None,
     rules: str | Path | None = None,
+    encoding: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Bank:
@@ -39,7 +40,8 @@ def import_bank(
     tables = {"items": query or source, "attributes": attributes, "passages": passages}
     stated: dict[str, Any] = {key: str(value) for key, value in tables.items() if value is not None}
     stated |= {"layout": layout, "D": D, "model": model, "group": group, "columns": columns}
-    files = checked(BankFiles, stated | {"database": str(source) if query else None})
+    stated |= {"encoding": encoding, "database": str(source) if query else None}
+    files = checked(BankFiles, stated)
     bank, reading = files.read(Path(), None if dimensions is None else list(dimensions))
     if out is None:
         return bank
@@ -56,7 +58,7 @@ def import_bank(
         "blueprint": {"rules": "rules.csv"},
     }
     if rules is not None:
-        rules_in(table := rules_table(Path(rules)))
+        rules_in(table := rules_table(Path(rules), files.encoding))
         written["rules"] = attribute_frame(table.attributes())
     elif reading.rules:
         written["rules"] = pd.DataFrame(reading.rules, columns=COLUMNS[:6]).assign(ONOFF="")

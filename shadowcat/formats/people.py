@@ -96,9 +96,13 @@ def source_name(examinees: Tabular | None) -> str:
     return str(examinees) if isinstance(examinees, str | Path) else "examinees"
 
 
-def _table(source: Tabular, name: str, only: Sequence[str] = (), *, patient: bool = False) -> Table:
+def _table(
+    source: Tabular, name: str, bank: Bank, only: Sequence[str] = (), *, patient: bool = False
+) -> Table:
     if isinstance(source, str | Path):
-        return read_table(Path(source), ["examinee"], only=only, patient=patient)
+        return read_table(
+            Path(source), ["examinee"], only=only, patient=patient, encoding=bank.origin.encoding
+        )
     if only and isinstance(source, pd.DataFrame):
         wanted = set(map(column_key, only))
         source = source.loc[:, [column_key(str(name)) in wanted for name in source.columns]]
@@ -106,7 +110,7 @@ def _table(source: Tabular, name: str, only: Sequence[str] = (), *, patient: boo
 
 
 def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False) -> People:
-    table = _table(source, "examinees")
+    table = _table(source, "examinees", design.bank)
     dimensions = design.dimensions
     labels = table.identifiers(table.need("examinee"), "examinee").text
     columns = table.keyed()
@@ -166,7 +170,7 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
 
 def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:
     """Each examinee's responses, from a row for each. Field-test items are left out."""
-    table = _table(source, "responses", ["examinee", "item", "score"], patient=True)
+    table = _table(source, "responses", bank, ["examinee", "item", "score"], patient=True)
     faults = table.faults()
     if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
         raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
@@ -198,7 +202,7 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
 
 
 def read_answers(source: Tabular, bank: Bank) -> People:
-    table = _table(source, "answers", patient=True)
+    table = _table(source, "answers", bank, patient=True)
     examinee, faults = table.need("examinee"), table.faults()
     labels = table.identifiers(examinee, "examinee", faults).text
     answers = np.full((len(table), len(bank)), -1, np.int8)

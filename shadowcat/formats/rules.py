@@ -1,12 +1,13 @@
 """The rules table: TestDesign's constraints file, with optional WEIGHT and SOFT columns."""
 
+import difflib
 import math
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shadowcat.attributes import MISSING, Column, not_a_number
+from shadowcat.attributes import MISSING, NOT_FOUND, Column, not_a_number
 from shadowcat.blueprint.constraints import Level
 from shadowcat.blueprint.rules import (
     AllOrNone,
@@ -22,7 +23,7 @@ from shadowcat.blueprint.rules import (
     Rule,
     Sum,
 )
-from shadowcat.errors import InputError, suggestion, warn
+from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.tables import Table, read_table
 
 MOST_RULES = 200_000
@@ -49,12 +50,29 @@ COLUMNS = ["CONSTRAINT.ID", "TYPE", "WHAT", "CONDITION", "LB", "UB", "ONOFF", "W
 Meaning = TypeVar("Meaning")
 
 
-def read_rules(path: Path) -> list[Rule]:
-    return rules_in(rules_table(path))
+def read_rules(path: Path, encoding: str | None = None) -> list[Rule]:
+    return rules_in(rules_table(path, encoding))
 
 
-def rules_table(path: Path) -> Table:
-    return read_table(path, ["TYPE", "WHAT"], percents=True, patient=True)
+def rules_table(path: Path, encoding: str | None = None) -> Table:
+    return read_table(path, ["TYPE", "WHAT"], percents=True, patient=True, encoding=encoding)
+
+
+def _refuse_misnamed(columns: Mapping[str, Column]) -> None:
+    """An unknown column is a note, unless its name and cells are those of an optional one."""
+    absent = [known for known in COLUMNS[-3:] if known not in columns]
+    for key, column in columns.items():
+        cells = {text.lower() for text in column.by_text.keys() - MISSING}
+        if key in COLUMNS or not cells:
+            continue
+        if "ONOFF" in absent and "off" in cells:
+            raise InputError(f"{column.source}: the column {column.name} holds OFF; name it ONOFF")
+        for meant in difflib.get_close_matches(key, absent, n=1):
+            if column.numeric if meant == "WEIGHT" else cells <= _YES_NO.keys():
+                raise InputError(
+                    f"{column.source}: the column {column.name} would not be used; did you mean "
+                    f"{meant!r}? If it is a note, give it a name less like that"
+                )
 
 
 def rules_in(table: Table) -> list[Rule]:
@@ -64,16 +82,7 @@ def rules_in(table: Table) -> list[Rule]:
     for name in ("CONDITION", "LB", "UB"):
         table.need(name)
     columns = {key.replace("ON.OFF", "ONOFF"): column for key, column in table.keyed().items()}
-    for key, column in columns.items():
-        if (
-            "ONOFF" not in columns
-            and "OFF" in map(str.upper, column.by_text)
-            and key not in COLUMNS
-        ):
-            raise InputError(f"{path}: the column {column.name} holds OFF; name it ONOFF")
-        absent = [known for known in COLUMNS[-3:] if known not in columns]
-        if key not in COLUMNS and "did you mean" in (hint := suggestion(key, absent)):
-            warn(f"{path}: the column {column.name} is not used{hint}")
+    _refuse_misnamed(columns)
     rules, faults = [], table.faults()
     for index in range(len(table)):
         row = _Row(columns, index)
@@ -94,10 +103,8 @@ class _Row:
 
     def text(self, key: str) -> str:
         cell = self._columns[key].text[self._index] if key in self._columns else ""
-        if cell == "#N/A":
-            raise InputError(
-                f"{key} is #N/A, a spreadsheet's error; to leave it out, clear the cell"
-            )
+        if cell in NOT_FOUND:
+            raise InputError(f"{key} is {not_a_number(cell)}")
         return "" if cell in MISSING else cell
 
     def number(self, key: str) -> float | None:

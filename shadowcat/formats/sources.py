@@ -12,6 +12,16 @@ from shadowcat.formats.qti.packages import MANIFEST, Package
 from shadowcat.formats.tables import Table, read_table, without_sheet
 
 
+def renaming_hint(header: str) -> str:
+    """What to tell a user whose table lacks a column that it needs."""
+    if "item_model" in header.lower():
+        return (
+            "For PROsetta's table, give --layout testdesign --column ID=item_id --column "
+            "MODEL=item_model, or the same as bank.layout and bank.columns"
+        )
+    return "If a column has another name, give that in bank.columns or --column"
+
+
 class Renaming:
     """From the user's ``{ours: theirs}``, for all the tables of one bank."""
 
@@ -35,8 +45,10 @@ class Renaming:
 
 
 class Source:
-    def __init__(self, origin: Path | Table, renaming: Renaming) -> None:
-        self._origin, self._renaming = origin, renaming
+    def __init__(
+        self, origin: Path | Table, renaming: Renaming, encoding: str | None = None
+    ) -> None:
+        self._origin, self._renaming, self._encoding = origin, renaming, encoding
         self.name = origin.source if isinstance(origin, Table) else str(origin)
         self.data = cache(self._data)
 
@@ -46,14 +58,20 @@ class Source:
             return self._renaming(self._origin)
         if is_zip(self.data()) and MANIFEST in (archive := Archive(self.data(), self.name)):
             return self._renaming(Package(archive).table())
-        table = read_table(
-            self._origin,
-            *headers,
-            renamed=self._renaming.names,
-            bare=bare,
-            data=self.data(),
-            patient=patient,
-        )
+        try:
+            table = read_table(
+                self._origin,
+                *headers,
+                renamed=self._renaming.names,
+                bare=bare,
+                data=self.data(),
+                patient=patient,
+                encoding=self._encoding,
+            )
+        except InputError as error:
+            if "; it begins" in str(error):
+                raise InputError(f"{error}. {renaming_hint(str(error))}") from None
+            raise
         return self._renaming(table)
 
     @property
@@ -61,7 +79,7 @@ class Source:
         return isinstance(self._origin, Path) and not is_zip(self.data())
 
     def lines(self) -> list[str]:
-        return decoded(self.data(), self.name).splitlines()
+        return decoded(self.data(), self.name, self._encoding).splitlines()
 
     def _data(self) -> bytes:
         if isinstance(self._origin, Table):

@@ -13,11 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, Attributes, Column, column_key
+from shadowcat.attributes import (
+    MISSING,
+    NOT_FOUND,
+    SPREADSHEET_ERROR,
+    Attributes,
+    Column,
+    column_key,
+    not_a_number,
+    plain_spaces,
+)
 from shadowcat.errors import Faults, InputError, listing, suggestion
 from shadowcat.formats.cells import decimal_marks, from_text, numbers
 from shadowcat.formats.files import decoded, is_zip, read_bytes
-from shadowcat.formats.workbooks import sheets
+from shadowcat.formats.workbooks import Sheet, sheets
 
 MOST_ROWS = 20_000_000
 MOST_CELLS = 200_000_000
@@ -37,6 +46,8 @@ class Table:
     columns: list[Column]
     rows: Sequence[int]  # As a spreadsheet numbers them.
     broken: Sequence[tuple[str, str]] = ()  # The place and fault of each row that was left out.
+    row_names: bool = False  # Whether its ids had no heading, as when R wrote it.
+    in_memory: bool = False  # Whether it was a DataFrame, where NA and a blank look alike.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -75,6 +86,8 @@ class Table:
         for index, id_ in enumerate(column.text):
             if not id_:
                 faults.add(self.place(index), f"the {what} is blank")
+            elif column.editable and (id_ in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(id_)):
+                faults.add(self.place(index), f"the {what} is {not_a_number(id_)}")
             elif (first := seen.setdefault(id_, index)) != index:
                 faults.add(
                     self.place(index),
@@ -112,6 +125,7 @@ def read_table(
     percents: bool = False,
     data: bytes | None = None,
     patient: bool = False,
+    encoding: str | None = None,
 ) -> Table:
     """The header is a row that has all the names of one of ``headers``, once ``renamed``.
 
@@ -127,31 +141,23 @@ def read_table(
     data = read_bytes(file) if data is None else data
     if is_zip(data):
         name, records = _sheet(sheets(data, str(file), sheet, percents=percents), str(file), fits)
-        delimiter, runaways = "", set[int]()
+        delimiter, runaways, text = "", set[int](), ""
     else:
-        name = str(path)
-        records, delimiter, runaways = _records(decoded(data, path), path, fits)
+        name, text = str(path), plain_spaces(decoded(data, path, encoding))
+        records, delimiter, runaways = _records(text, path, fits)
     if found := _header(records, fits):
         header, first = records[found[1]], found[1] + 1
     elif bare and (width := _numeric_width(records)):
-        header, first = [f"V{k + 1}" for k in range(width)], 0
-        if (
-            width > 1
-            and records[0][-2:] == [str(width - 2), str(width - 1)]
-            and records[0][0] == "0"
-        ):
-            first = 1  # As pandas numbers columns.
-        elif width > 2 and records[0] == ["", *map(str, range(width - 1))]:
-            header, first = records[0], 1
+        header, first = _bare_header(name, records, width)
     else:
         begins = next((" ".join(record)[:120] for record in records if any(record)), None)
         seen = f"it begins {begins!r}" if begins else "the file is empty"
         raise InputError(f"{name}: no header row has the column(s) {', '.join(headers[0])}; {seen}")
     if not delimiter or (
-        delimiter in " \t"
+        (delimiter in " \t" or text.count('\n"') >= len(records) - 1)
         and all(len(r) in (0, len(header) + 1) and all(r) for r in records[first:])
     ):
-        # In text, that is R's write.table, which gives row names no heading.
+        # In text, that is R's write.table, which quotes row names and gives them no heading.
         widest = max(map(len, records[first:]), default=0)
         header = ["", *header] if delimiter else header + [""] * (widest - len(header))
     numbered = enumerate(records[first:], first + 1)
@@ -171,15 +177,38 @@ def read_table(
     return replace(table, broken=broken)
 
 
-def _sheet(book: dict[str, list[list[str]]], name: str, fits: Fits) -> tuple[str, list[list[str]]]:
-    found = {title: rows for title, rows in book.items() if any(map(any, rows))}
-    fitting = [title for title, rows in found.items() if _header(rows, fits)] or list(found)[:1]
+def _bare_header(name: str, records: list[list[str]], width: int) -> tuple[list[str], int]:
+    """The names for a table of numbers alone, and where its rows begin."""
+    top = next(k for k, record in enumerate(records) if any(record))
+    names = [f"V{k + 1}" for k in range(width)]
+    if records[top] == ["0"]:
+        raise InputError(
+            f"{name}, row {top + 1}: is 0 a value, or pandas' name for the column? Write 0.0, or b"
+        )
+    if records[top] == list(map(str, range(width))):  # As pandas numbers columns.
+        return names, top + 1
+    if records[top] == ["", *map(str, range(width - 1))]:  # The same, with its index.
+        return records[top], top + 1
+    return names, 0
+
+
+def _sheet(book: dict[str, Sheet], name: str, fits: Fits) -> tuple[str, list[list[str]]]:
+    found = {title: sheet.rows for title, sheet in book.items() if any(map(any, sheet.rows))}
+    fitting = [title for title, rows in found.items() if _header(rows, fits)] or [*found, *book][:1]
     if len(fitting) > 1:
         raise InputError(
             f"{name}: the sheets {listing(fitting)} could each be meant; name one, as "
             f"{name}#{fitting[0]}"
         )
-    return (f"{name}#{fitting[0]}", found[fitting[0]]) if fitting else (name, [])
+    if not fitting:
+        return name, []
+    place, sheet = f"{name}#{fitting[0]}", book[fitting[0]]
+    if sheet.uncomputed:
+        raise InputError(
+            f"{place}: the formula in {sheet.uncomputed} has no value, since it has never been "
+            "computed; open the file in a spreadsheet, recalculate all of it, and save it"
+        )
+    return place, sheet.rows
 
 
 def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, set[int]]:
@@ -285,7 +314,7 @@ def table_from(
     marks: str = ".",
 ) -> Table:
     columns = [
-        Column(name, text, numbers(text, marks), source, rows)
+        Column(name, text, numbers(text, marks), source, rows, editable=True)
         for name, text in zip(header, cells, strict=True)
         if name or any(text)
     ]

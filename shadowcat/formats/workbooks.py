@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.cells import text_of
@@ -12,15 +12,20 @@ from shadowcat.formats.files import Archive
 
 MOST_SHEET_CELLS = 20_000_000
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
-_UNCOMPUTED = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*>'
-    rb"<f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v\s*/>|<v></v>)?</c>"
+# A cell with a formula: its XML attributes, and its stored value if it has one.
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c\b([^<>]*)>\s*<(?:\w+:)?f\b(?:[^<>]*/>|[^<>]*>[^<]*</(?:\w+:)?f>)\s*"
+    rb"(?:<(?:\w+:)?(v|is)\b[^<>]*>([^<]*))?"
 )
+_RECALCULATES = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 
 
-def sheets(
-    data: bytes, name: str, wanted: str | None, *, percents: bool
-) -> dict[str, list[list[str]]]:
+class Sheet(NamedTuple):
+    rows: list[list[str]]
+    uncomputed: str | None  # The first cell whose formula has never been computed.
+
+
+def sheets(data: bytes, name: str, wanted: str | None, *, percents: bool) -> dict[str, Sheet]:
     """The rows of the wanted sheet, or else of each that is not hidden.
 
     With ``percents``, a number that shows as 25% is read so, and not as 0.25.
@@ -43,7 +48,7 @@ def sheets(
                 )
             chosen = [s for s in book.worksheets if s.sheet_state == "visible"]
             chosen = chosen if wanted is None else [titled[wanted.casefold()]]
-            return {sheet.title: _rows(sheet, archive, percents) for sheet in chosen}
+            return {sheet.title: _sheet(sheet, archive, percents) for sheet in chosen}
     except InputError:
         raise
     except Exception as error:  # openpyxl has no one error for a damaged file.
@@ -51,16 +56,25 @@ def sheets(
         raise InputError(f"{name}: cannot read the workbook: {''.join(cause)}") from None
 
 
-def _rows(sheet: Any, archive: Archive, percents: bool) -> list[list[str]]:
+def _uncomputed(xml: bytes, archive: Archive) -> str | None:
+    """Programs that write formulas store no value, or else 0 and a request to recalculate."""
+    book = "xl/workbook.xml"
+    stale = book in archive and _RECALCULATES.search(archive.read(book))
+    for found in _FORMULA.finditer(xml):
+        cell, stored, value = found[1], found[2], (found[3] or b"").strip()
+        empty = stored == b"v" and not value and (stale or b't="str"' not in cell)
+        if not stored or empty or (stale and value == b"0"):
+            place = re.search(rb'\br="(\w+)"', cell)
+            return place[1].decode() if place else "a cell"
+    return None
+
+
+def _sheet(sheet: Any, archive: Archive, percents: bool) -> Sheet:
     from openpyxl.utils import column_index_from_string
 
-    # Reading a sheet as a stream, openpyxl shows both of these only as empty cells.
+    # Reading a sheet as a stream, openpyxl shows neither formulas nor merged cells.
     xml = archive.read(sheet._worksheet_path)
     place = f"{archive.name}#{sheet.title}"
-    if found := _UNCOMPUTED.search(xml):
-        raise InputError(
-            f"{place}: the formula in {found[1].decode()} has no value; open the file and save it"
-        )
     rows = list(_texts(sheet, place, percents))
     for letters, first, last in _MERGED.findall(xml):
         column = column_index_from_string(letters.decode()) - 1
@@ -70,7 +84,7 @@ def _rows(sheet: Any, archive: Archive, percents: bool) -> list[list[str]]:
             if value and any(row):
                 row += [""] * (column + 1 - len(row))
                 row[column] = value[0]
-    return rows
+    return Sheet(rows, _uncomputed(xml, archive))
 
 
 def _texts(sheet: Any, place: str, percents: bool) -> Iterator[list[str]]:

@@ -1,8 +1,13 @@
+import gzip
+
+import pandas as pd
 import pytest
 
+import shadowcat as sc
 from shadowcat import InputError
 from shadowcat.blueprint.conditions import match
-from tests.support import small_bank
+from shadowcat.formats.packs import unpacked
+from tests.support import ROOT, small_bank
 
 TABLE = small_bank(
     id=["007", "8", "NA", "x"],
@@ -76,3 +81,110 @@ def test_what_a_condition_matches(condition, rows):
 def test_a_wrong_condition_is_refused_with_its_cause(condition, message):
     with pytest.raises(InputError, match=message):
         match(condition, TABLE)
+
+
+LISTS = small_bank(
+    id=list("abcde"),
+    S=["N1", "N1.2;G2", "n10", "", "NA"],
+    W=["\u00e9t\u00e9", "1", "[x]", "2", "3"],
+).attributes
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        ('grepl("N1", S)', [0, 1]),
+        ('!grepl("N", S)', [2, 3, 4]),
+        ('grepl("N", S) == FALSE', [2, 3, 4]),
+        ('grepl("^$", S)', [3]),
+        ('grepl("n1", S, ignore.case = TRUE)', [0, 1, 2]),
+        ('grepl("n1", S, T)', [0, 1, 2]),
+        ('grepl(x = S, "G2|10")', [1, 2]),
+        ('grepl(".", S, fixed=TRUE)', [1]),
+        (r'grepl("1\\.", S)', [1]),
+        (r'grepl("\d\d", S, perl = TRUE)', [2]),
+        (r'grepl("\\<G2\\>", S)', [1]),
+        ('grepl("^[[:alpha:]]+$", W)', [0]),
+        ('grepl("[][]", W)', [2]),
+    ],
+)
+def test_grepl_as_in_r(condition, rows):
+    assert match(condition, LISTS).rows.nonzero()[0].tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ('grepl(S, "N1")', "one pattern in quotes"),
+        ('grepl("N1")', "a pattern and a column"),
+        ('grepl("N1", S, ignorecase = TRUE)', "did you mean 'ignore.case'"),
+        ('grepl("N1", S, fixed = TRUE, ignore.case = TRUE)', "give only one"),
+        ('grepl("(N1", S)', "unclosed group"),
+        (r'grepl("(N)\\1", S)', "backreferences"),
+        ('grepl("((a{99}){99}){99}", S)', "at most 10,000"),
+        ('grepl("(a{99})(?i:){1}{99999}", S)', "at most 10,000"),
+        ("|".join(['grepl("a{9000}", S)'] * 3), "too long"),
+        ("S %in% c(1:999999, 1:999999, 1:999999)", "too long"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_wrong_or_costly_pattern_is_refused(condition, message):
+    with pytest.raises(InputError, match=message):
+        match(condition, LISTS)
+
+
+def test_a_pattern_that_would_backtrack_for_ever_ends():
+    table = small_bank(id=["x", "y"], S=["a" * 200 + "b", "aa"]).attributes
+    assert match('grepl("^(a+)+$", S)', table).rows.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["05.03.2024", "01.06.2024", "02.11.2024"],
+        ["05/03/2024", "01/06/2024", "30/06/2024"],
+        ["3/5/2024", "6/1/2024 12:00 AM", "6/30/2024"],
+        ["2024/3/5", "2024-06-01 00:00:00", "2024-06-01T09:30"],
+        pd.to_datetime(["2024-03-05", "2024-06-01", "2024-11-02"]),
+    ],
+)
+def test_dates_compare_as_dates(cells):
+    table = small_bank(id=list("abcd"), W=[*cells, None]).attributes
+    for sign, rows in {">=": [1, 2], "<=": [0, 1], "==": [1], ">": [2]}.items():
+        assert match(f'W {sign} "2024-06-01"', table).rows.nonzero()[0].tolist() == rows
+    assert match('W < "2024-06"', table).rows.nonzero()[0].tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["05/03/2024", "01/06/2024"],
+        ["5-Mar-24", "1-Jun-24"],
+        ["30.06.24", "01.07.24"],
+        ["2024-06-01", "pending"],
+        ["2024-06-01", "#VALUE!"],
+    ],
+)
+def test_uncertain_dates_are_refused(cells):
+    with pytest.raises(InputError, match=r"year-month-day|spreadsheet's error"):
+        match('W >= "2024-06-01"', small_bank(id=["a", "b"], W=cells).attributes)
+
+
+@pytest.mark.parametrize(("name", "ids"), [("lists", "Q1 Q2 Q4"), ("dates", "Q2 Q4 Q6")])
+def test_the_sample_designs(name, ids):
+    design = sc.Design.load(ROOT / "tests" / "formats" / "samples" / name / "design.toml")
+    assert list(sc.check(design, quick=True).rules[1].ids) == ids.split()
+
+
+def test_a_packed_design_opens_whatever_its_cells_hold():
+    rules = [sc.Length(1), sc.Count('W >= "2024-06-01"', max=1)]
+    bank = small_bank(id=["a", "b"], W=["2024-07-01", "2024-01-01"])
+    packed = gzip.decompress(sc.pack(sc.Design(bank, rules))).replace(b"2024-01-01", b"#REF!")
+    with pytest.warns(sc.DesignWarning, match="#REF!"):
+        assert len(unpacked(gzip.compress(packed), ROOT, {}).bank) == 2
+
+
+def test_doubled_spaces_do_not_hide_a_cell():
+    bank = small_bank(id=["a", "b"], W=["number sense", "number  sense"])
+    with pytest.raises(InputError, match="spell them alike"):
+        sc.Design(bank, [sc.Length(1), sc.Exclude('W == "number sense"')])

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, Column, column_key, not_a_number
+from shadowcat.attributes import BLANK, Column, column_key, not_a_number
 from shadowcat.errors import InputError, listing, suggestion
+from shadowcat.formats.layouts import unread
 from shadowcat.formats.sources import Source
 from shadowcat.formats.tables import Table, table_of
 from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_DIMENSIONS, PARTIAL_CREDIT, Item
@@ -19,11 +19,14 @@ from shadowcat_solvers.registry import Registry
 
 MOST_ITEMS = 500_000
 Row = Mapping[str, tuple[str, float]]  # The text and number of each parameter cell.
-# Names under which parameters come, in no layout's own spelling.
-GUESSING = r"(.*\.)?(GUESS|ASYMPTOTE).*|LOWER|(C|G)\.(EST|PAR|VAL).*|(IRT|PAR.*)\.?C"
-SLOPE = r"(.*\.)?(SLOPE|DISCRIM).*|DISC|ALPHA\.?\d*|A\.?(EST|PAR|VAL).*|(IRT|PAR.*)\.?A"
-_STEP = r"(TAU|STEP|THRESHOLD|DELTA|DJ|CB)\.?\d+"
-_SYNONYMS = {"grm": "graded", "gr": "graded", "gpc": "gpcm", "pc": "pcm", "nrm": "nominal"}
+_SYNONYMS = {
+    **dict.fromkeys(["grm", "gr", "grsm", "grsmirt"], "graded"),
+    **dict.fromkeys(["gpc", "gpcmirt"], "gpcm"),
+    "pc": "pcm",
+    "nrm": "nominal",
+}
+# R's row names, once read.csv, pandas or readr has read them and they are written again.
+_ROW_NAMES = ("X", "Unnamed: 0", "...1", "Row.names", "rowname", "rownames", "row_names")
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,8 @@ class TableLayout(Layout):
     headers: Sequence[Collection[str]] = (["ID"],)  # A header has all the names of one of these.
     id_column = "ID"
     first_number: int | None = None  # Where there may be no header and no ids: the first's id.
+    negative_slopes = True  # False where one is more likely to be a column out of place.
+    table: Table  # The one being read, with its ids.
 
     def fits(self, columns: Mapping[str, Column]) -> bool:
         """Whether the header can mean nothing else, so that the layout need not be named."""
@@ -117,21 +122,35 @@ class TableLayout(Layout):
     def from_table(self, table: Table, options: Options) -> Reading:
         if len(table) > MOST_ITEMS:
             raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
-        table = self._with_ids(table)
+        unread.refuse_unnamed(table)
+        self.table = table = self._with_ids(table)
         columns = table.keyed()
         items: list[Item | None] = []
         faults = table.faults()
         try:
             keys = self.parameters(columns)
+            unread.refuse_other_metric(columns, keys, options.D or self.D or 1.0)
         except InputError as error:
             raise InputError(f"{table.source}: {error}") from None
         ids = table.identifiers(columns["ID"], "item id", faults).text
         cells = [zip(columns[key].text, columns[key].numbers.tolist(), strict=True) for key in keys]
+        named, sizes = unread.model_columns(columns), unread.size_columns(columns)
+        overruled = options.model if isinstance(options.model, Mapping) else {}
         for index, values in enumerate(zip(*cells, strict=True)):
             with faults.at(f"{table.place(index)} (item {ids[index]})"):
                 row = dict(zip(keys, values, strict=True))
-                blank = all(text in MISSING for key, (text, _) in row.items() if key != "MODEL")
-                items.append(None if blank else self.item(ids[index], row, options))
+                if not (given := filled(row) - {"MODEL"}):
+                    items.append(None)
+                    continue
+                items.append(item := self.item(ids[index], row, options))
+                if item is None:
+                    continue
+                if not self.negative_slopes:
+                    _require_positive(item)
+                for column in sizes:
+                    unread.require_size(column, index, item)
+                for column in () if ids[index] in overruled else named:
+                    unread.require_model(column, index, item, len(given - {"U"}))
         faults.raise_any()
         return Reading(table, items, keys)
 
@@ -141,8 +160,8 @@ class TableLayout(Layout):
             return table
         if (own := columns.get(column_key(self.id_column))) is not None:
             return replace(table, columns=[replace(own, name="ID"), *table.columns])
-        if not first.name:  # R's row names.
-            return replace(table, columns=[replace(first, name="ID"), *rest])
+        if not first.name or self._names_rows(first, len(rest)):
+            return replace(table, columns=[replace(first, name="ID"), *rest], row_names=True)
         if self.first_number is None:
             raise InputError(
                 f"{table.source}: there is no column ID; to use another, name it in bank.columns "
@@ -152,12 +171,28 @@ class TableLayout(Layout):
         numbered = table_of(table.source, {"ID": ids}, table.rows)
         return replace(table, columns=[*numbered.columns, *table.columns])
 
+    def _names_rows(self, first: Column, others: int) -> bool:
+        """Whether the first column holds row names or numbers, though it has a heading."""
+        if self.first_number is None:
+            return first.name in _ROW_NAMES
+        if first.name not in ("V1", "X1", "0") or not others or len(first.text) < 2:
+            return first.name == "...1"  # Which would pass for a parameter's position.
+        if not all(map(str.isdecimal, first.text)) or len(first.by_number) < len(first.text):
+            return False
+        counts = first.numbers[0] <= 1 and (np.diff(first.numbers) == 1).all()
+        if counts and len(first.text) == 2:
+            raise InputError(
+                f"{first.source}: does the first column number the rows? If so, delete it; if it "
+                "is a parameter, write it with decimals, as 1.0"
+            )
+        return bool(counts or first.numbers.max() > 6)
+
 
 LAYOUTS: Registry[type[Layout]] = Registry("shadowcat.layouts")
 
 
 def dichotomous(a: float, b: float, lower: float = 0.0, upper: float = 1.0) -> Item:
-    return Item(DICHOTOMOUS, [_slope(a)], [-a * b], lower, upper)
+    return Item(DICHOTOMOUS, [a], [-a * b], lower, upper)
 
 
 def polytomous(model: str, a: float, steps: Sequence[float]) -> Item:
@@ -165,14 +200,16 @@ def polytomous(model: str, a: float, steps: Sequence[float]) -> Item:
     if not steps:
         raise InputError("a polytomous item needs at least one step")
     if model == "graded":
-        return Item(GRADED, [_slope(a)], [-a * b for b in steps])
-    return Item(PARTIAL_CREDIT, [_slope(a)], [-a * b for b in itertools.accumulate(steps)])
+        return Item(GRADED, [a], [-a * b for b in steps])
+    return Item(PARTIAL_CREDIT, [a], [-a * b for b in itertools.accumulate(steps)])
 
 
-def _slope(a: float) -> float:
-    if a <= 0:
-        raise InputError(f"the slope is {a:g}, and must be above 0")
-    return a
+def _require_positive(item: Item) -> None:
+    if item.slopes[0] < 0:
+        raise InputError(
+            f"the slope is {item.slopes[0]:g}, and must be above 0 in this layout; are its columns "
+            "in order? The layout mirt takes negative slopes"
+        )
 
 
 def numbered(columns: Collection[str], prefix: str) -> dict[str, int]:
@@ -195,22 +232,14 @@ def series(columns: Collection[str], prefix: str, first: int) -> list[str]:
     return list(found)
 
 
-def refuse_foreign(
-    columns: Mapping[str, Column], own: Collection[str], pattern: str, hint: str
-) -> None:
-    """A column of numbers that looks like a parameter must not pass for an attribute."""
-    for key, column in columns.items():
-        if (
-            key not in own
-            and re.fullmatch(f"{pattern}|{_STEP}", key)
-            and not np.isnan(column.numbers).all()
-        ):
-            raise InputError(f"the column {column.name} is not part of {hint}")
+def filled(row: Row) -> set[str]:
+    """The keys of the cells that are not blank. #N/A is no blank: it is a lookup that failed."""
+    return {key for key, (text, _) in row.items() if text not in BLANK}
 
 
 def number(row: Row, key: str, default: float | None = None) -> float:
     text, value = row.get(key, ("", math.nan))
-    if text in MISSING - {"#N/A"}:  # That is a lookup that failed.
+    if text in BLANK:
         if default is None:
             raise InputError(f"{key} has no value")
         return default
@@ -221,11 +250,11 @@ def number(row: Row, key: str, default: float | None = None) -> float:
 
 def packed(row: Row, keys: Collection[str]) -> list[float]:
     """The values of these cells, which may end early but have no gap."""
-    filled = [key for key in keys if row[key][0] not in MISSING]
-    if filled != list(keys)[: len(filled)]:
-        gap = next(key for key in keys if key not in filled)
-        raise InputError(f"{gap} is blank, but {filled[-1]} after it is not")
-    return [number(row, key) for key in filled]
+    used = [key for key in keys if row[key][0] not in BLANK]
+    if used != list(keys)[: len(used)]:
+        gap = next(key for key in keys if key not in used)
+        raise InputError(f"{gap} is blank, but {used[-1]} after it is not")
+    return [number(row, key) for key in used]
 
 
 def refuse_padding(steps: list[Column], polytomous_rows: Sequence[bool] | None = None) -> None:
@@ -235,8 +264,9 @@ def refuse_padding(steps: list[Column], polytomous_rows: Sequence[bool] | None =
     values = np.array([column.numbers for column in steps]).T
     stepped = ~np.isnan(values[:, 1]) if polytomous_rows is None else np.array(polytomous_rows)
     last = values[stepped, -1]
-    # Unless blanks pad some row, a 0 in the last column may be padding; but not if it is alone.
-    padded = len(last) > 1 and not np.isnan(last).any()
+    # A 0 in the last column may be padding, unless blanks pad other rows or there are none.
+    shown = last if len(last) > 1 else values[:, -1]
+    padded = len(shown) > 1 and not np.isnan(shown).any()
     for index in np.flatnonzero(stepped & (values == 0).any(1)).tolist():
         own = values[index][~np.isnan(values[index])]
         if len(own) > 1 and own[-1] == 0 and (own[-2] == 0 or padded):

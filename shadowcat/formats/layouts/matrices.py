@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from shadowcat.attributes import Column
 from shadowcat.errors import InputError, listing
-from shadowcat.formats.layouts import base
+from shadowcat.formats.layouts import base, unread
 from shadowcat.formats.sources import Source
 from shadowcat.irt.items import PARTIAL_CREDIT, Item
 
@@ -19,6 +19,15 @@ _HEADERS = {
 }
 _UNNAMED = re.compile(r"[VX]?\d+")
 _PARAMETER = re.compile(r"([ABCD]|ALPHA|BETA|DELTA|LAMBDA)J?\.?\d*|[VX]?\d+")
+
+
+def _refuse_others(columns: Mapping[str, Column], keys: list[str]) -> list[str]:
+    """Returns ``keys``, unless another column looks like a parameter that they lack."""
+    names = [unread.SLOPE, "B", f"G|{unread.GUESSING}", f"U|{unread.UPPER}"]
+    lacking = names[:1] * (len(keys) == 1) + names[max(len(keys), 2) :]
+    hint = "this layout, which has the slope a, the guessing c and the upper asymptote d"
+    unread.refuse_parameters(columns, keys, "|".join(lacking), hint)
+    return keys
 
 
 def _by_position(columns: Mapping[str, Column], *orders: str) -> list[str]:
@@ -36,13 +45,14 @@ def _by_position(columns: Mapping[str, Column], *orders: str) -> list[str]:
 
 
 class Catsim(base.TableLayout):
-    D, headers, first_number = 1.0, (["B"],), 0
+    D, headers, first_number = 1.0, (["B"], ["V1"], ["X1"]), 0
+    negative_slopes = False
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         keys = [key for key in columns if _UNNAMED.fullmatch(key)]
         if len(keys) == 5:  # The fifth is the exposure rate.
-            return keys[:4]
-        return _by_position(columns, "B", "AB", "ABC", "ABCD")
+            return _refuse_others(columns, keys[:4])
+        return _refuse_others(columns, _by_position(columns, "B", "AB", "ABC", "ABCD"))
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
         values = [base.number(row, key) for key in row]
@@ -72,7 +82,7 @@ class CatR(base.TableLayout):
                 "--model: dichotomous, GRM, MGRM, PCM, GPCM, RSM or NRM"
             )
         if self._model in (None, "dichotomous"):
-            return _by_position(columns, "ABCD")
+            return _refuse_others(columns, _by_position(columns, "ABCD"))
         if sorted(keys) == list("ABCD"):
             raise InputError(f"the columns a, b, c and d are dichotomous, not {self._model}")
         stems = " ".join(dict.fromkeys(key.rstrip("0123456789.") for key in keys))
@@ -81,8 +91,22 @@ class CatR(base.TableLayout):
             raise InputError(
                 f"its columns are those that catR gives the model {own}, not {self._model}"
             )
-        base.refuse_padding([columns[key] for key in keys])
+        self._refuse_disorder(keys)
+        if not self.table.row_names:  # R pads with NA.
+            base.refuse_padding([columns[key] for key in keys])
+        hint = f"catR's model {self._model}"
+        unread.refuse_parameters(columns, keys, unread.GUESSING, hint, f"[GU]|{unread.UPPER}")
         return keys
+
+    def _refuse_disorder(self, keys: list[str]) -> None:
+        """The columns go by position, so their names must not say otherwise."""
+        sloped = [key for key in keys if key in ("A", "ALPHA", "ALPHAJ")]
+        if sloped and (self._model in ("pcm", "rsm") or sloped != keys[:1]):
+            raise InputError(f"in catR's model {self._model}, that is no place for {sloped[0]}")
+        for stem in {key.rstrip("0123456789.") for key in keys}:
+            numbered = base.numbered(keys, stem)
+            if list(numbered) != [key for key in keys if key in numbered]:
+                raise InputError(f"the columns {listing(list(numbered))} must stand in that order")
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
         if self._model in (None, "dichotomous"):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, Column
+from shadowcat.attributes import BLANK, Column
 from shadowcat.errors import InputError
-from shadowcat.formats.layouts import base
+from shadowcat.formats.layouts import base, unread
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import Item
 
@@ -16,6 +16,7 @@ class Plain(base.TableLayout):
     """a, then b with c (or g) and u; or b1.. for a polytomous item."""
 
     takes, headers = ("model",), (["B"], ["B1"])
+    negative_slopes = False
 
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
         reading = super().from_table(table, options)
@@ -40,21 +41,23 @@ class Plain(base.TableLayout):
         keys = [key for key in ("A", "B", "C", "G", "U") if key in columns] + self._steps
         if not ("B" in columns or self._steps) or {"C", "G"} <= columns.keys():
             raise InputError("this layout needs a column b or b1.., and at most one of c and g")
-        base.refuse_foreign(
+        unread.refuse_parameters(
             columns,
             keys,
             "|".join(
                 [
                     r"D|[ACD]\.?\d+",
-                    *[base.SLOPE] * ("A" not in columns),
-                    *[base.GUESSING] * (not {"C", "G"} & columns.keys()),
+                    *[unread.SLOPE] * ("A" not in columns),
+                    *[unread.GUESSING] * (not {"C", "G"} & columns.keys()),
                 ]
             ),
             "this layout (a, b, c, u, b1..). With bank.columns or --column, rename it to a if it "
             "is the slope, c if it is guessing, u if it is the upper asymptote, or else to any "
             "other name",
+            unread.UPPER * ("U" not in columns),
         )
-        base.refuse_padding([columns[key] for key in self._steps])
+        if not self.table.row_names:  # R pads with NA.
+            base.refuse_padding([columns[key] for key in self._steps])
         return keys + ["MODEL"] * ("MODEL" in columns)
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
@@ -62,13 +65,11 @@ class Plain(base.TableLayout):
         lower = base.number(row, "C" if "C" in row else "G", 0.0)
         upper = base.number(row, "U", 1.0)
         if not (steps := base.packed(row, self._steps)):
-            if lower and row.get("MODEL", [""])[0].upper() in ("1PL", "2PL", "RASCH"):
-                raise InputError(f"a {row['MODEL'][0]} item has no guessing parameter")
             return base.dichotomous(a, base.number(row, "B"), lower, upper)
-        if row.get("B", [""])[0] not in MISSING or (lower, upper) != (0, 1):
+        if row.get("B", [""])[0] not in BLANK or (lower, upper) != (0, 1):
             raise InputError("an item with the steps b1.. cannot also have b or asymptotes")
         named = isinstance(options.model, Mapping) and id_ in options.model
-        if row.get("MODEL", [""])[0] not in MISSING and not named:
+        if row.get("MODEL", [""])[0] not in BLANK and not named:
             options = replace(options, model=row["MODEL"][0])
         model = options.model_of(id_, ["graded", "gpcm", "pcm"]) if len(steps) > 1 else "graded"
         return base.polytomous(model, a, steps)
@@ -78,19 +79,21 @@ class Naep(base.TableLayout):
     """a, b, c; or a, b and deviations d1.. that are taken from b. Each subtest is a dimension."""
 
     D, headers, id_column = 1.7, (["A", "B"],), "NAEPid"
+    negative_slopes = False
 
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
         reading = super().from_table(table, options)
         subtest = table.keyed().get("SUBTEST") or table.keyed().get("SUBSCALE")
-        return reading if subtest is None else replace(reading, subtests=subtest.text)
+        return (
+            reading if subtest is None else replace(reading, subtests=subtest.without_errors().text)
+        )
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         self._deviations = base.series(columns, "D", 1)
         keys = [key for key in ("A", "B", "C") if key in columns] + self._deviations
-        base.refuse_foreign(
-            columns, keys, rf"[DGU]|[ABC]\d+|{base.GUESSING}", "NAEP's layout (a, b, c, d1..)"
-        )
-        base.refuse_padding([columns[key] for key in self._deviations])
+        foreign = rf"[DGU]|[ABC]\d+|{unread.GUESSING}"
+        hint = "NAEP's layout (a, b, c, d1..)"
+        unread.refuse_parameters(columns, keys, foreign, hint, unread.UPPER)
         return keys
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:

@@ -8,7 +8,7 @@ from shadowcat.attributes import column_key
 from shadowcat.errors import Faults, InputError, listing
 from shadowcat.formats.cells import strict_number
 from shadowcat.formats.files import Archive, is_zip
-from shadowcat.formats.layouts import base
+from shadowcat.formats.layouts import base, unread
 from shadowcat.formats.qti.documents import children, local, parse, within, wording
 from shadowcat.formats.qti.packages import Package
 from shadowcat.formats.sources import Source
@@ -57,17 +57,29 @@ class Qti(base.Layout):
         for _, target, letter, element in found:
             statistics[min(places[target])].setdefault(letter, []).append(element)
         items: list[Item | None] = []
-        if found and not sloped:
-            for statistic in (s for root in usage.values() for s in root):
-                if re.fullmatch(base.SLOPE, column_key(name := statistic.get("name", ""))):
-                    raise InputError(
-                        f"{source.name}: there is no A-Param; if {name} is the slope, call it that"
-                    )
+        if found:
+            _refuse_unread(source.name, usage, {letter for _, _, letter, _ in found})
         for id_, own in zip(table.need("ID").text, statistics, strict=True):
             with faults.at(f"{source.name} (item {id_})"):
                 items.append(_item(id_, _values(own, groups), sloped, options) if own else None)
         faults.raise_any()
         return base.Reading(table, items, rules=[] if package is None else package.rules())
+
+
+def _refuse_unread(source: str, usage: Mapping[str, Element], letters: set[str]) -> None:
+    """A statistic that looks like a parameter must not be passed over for its name."""
+    meanings = {
+        f"A|{unread.SLOPE}": None if "A" in letters else "the slope is called A-Param",
+        f"[CG]|{unread.GUESSING}": None if "C" in letters else "guessing is called C-Param",
+        rf"U|{unread.UPPER}|{unread.STEP}|(IRT\.?)?[A-D]\.?\d+(\.?PAR.*)?|.*\.PARA?M\.?\d+": (
+            "only A-Param, B-Param, C-Param and a mapping D-Param are supported"
+        ),
+    }
+    for name in dict.fromkeys(each.get("name", "") for root in usage.values() for each in root):
+        for pattern, advice in meanings.items():
+            read = _PARAMETER.fullmatch(name.strip().upper())
+            if advice and not read and re.fullmatch(pattern, column_key(name)):
+                raise InputError(f"{source}: the statistic {name} would not be read; {advice}")
 
 
 def _places(names: list[list[str]]) -> dict[str, set[int]]:
@@ -115,7 +127,7 @@ def _values(statistics: Statistics, groups: list[str]) -> dict[str, list[float]]
 
 def _numbers(statistic: Element) -> list[float]:
     if not (entries := list(within(statistic, "mapentry"))):
-        return [strict_number(next(map(wording, children(statistic, "value")), ""))]
+        return [strict_number(" ".join(map(wording, children(statistic, "value"))))]
     steps = {re.sub(r"\D", "", e.get("mapKey", "")): e.get("mappedValue", "") for e in entries}
     keys = [str(k + 1) for k in range(len(entries))]
     if steps.keys() != set(keys):

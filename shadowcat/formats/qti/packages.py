@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
-from shadowcat.attributes import column_key
+from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import Faults, InputError, listing
 from shadowcat.formats.files import Archive
 from shadowcat.formats.qti.documents import children, local, member, parse, within, wording
@@ -37,6 +37,7 @@ class Entry:
         return self.references[0] if len(set(self.references)) == 1 else self.own
 
     def add(self, name: str, value: str) -> None:
+        value = plain_spaces(value).strip()
         if value and value not in (listed := self.values.setdefault(column_key(name), [])):
             listed.append(value)
 

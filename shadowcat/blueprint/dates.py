@@ -1,0 +1,114 @@
+"""Dates in conditions. A spreadsheet saves them in its local form, which does not sort as text."""
+
+import re
+from datetime import datetime
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadowcat.attributes import Column
+from shadowcat.errors import InputError
+from shadowcat_solvers.compiled import Bools
+
+_TIME = r"(?:[ T,]+(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?([AP]M)?(?:Z|[-+]\d\d:?\d\d)?)?"
+_YEAR_FIRST = re.compile(rf"([12]\d{{3}})([-/.]) ?(\d\d?)\2 ?(\d\d?)\.?{_TIME}", re.IGNORECASE)
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?([12]\d{{3}})\.?{_TIME}", re.IGNORECASE)
+_MONTH = re.compile(r"[12]\d{3}-(0\d|1[012])")
+# Dates that cannot be read for certain: those with a short year, a month's name, or no day.
+_UNCLEAR = re.compile(
+    r"(\d\d?/\d\d?/\d\d|[0-3]\d\.[01]\d\.\d\d|\d\d?/[12]\d{3})( .*)?"
+    r"|\d\d?[-. ]+[^\W\d]{3,}[-. ]+\d\d(\d\d)?|[^\W\d]{3,}\.? \d\d?, \d{4}"
+)
+_ADVICE = "write the dates as year-month-day, such as 2024-06-01"
+
+
+class _Dates(NamedTuple):
+    text: NDArray[np.str_]  # As year-month-day; empty where a cell is not certainly a date.
+    day_first: bool | None  # None if the column does not show.
+    unclear: NDArray[np.intp]  # The other cells that look like dates.
+
+
+_READ: WeakKeyDictionary[Column, _Dates] = WeakKeyDictionary()
+
+
+def comparable(column: Column, value: str) -> tuple[NDArray[np.str_], str] | None:
+    """The cells and the value as text that sorts by date; None if they are not dates."""
+    month = _MONTH.fullmatch(value)
+    if column.identifies or not (month or _looks_like_date(value)):
+        return None
+    found = _dates(column)
+    if month and not (found.text != "").any() and not len(found.unclear):
+        return None  # Months or school years, such as 2024-06, which sort as text.
+    others = np.flatnonzero((found.text == "") & ~column.missing)
+    if len(others):
+        _refuse(column, int(others[0]))
+        return None
+    return found.text, value if month else _stated(value, found)
+
+
+def equal(column: Column, value: str) -> Bools | None:
+    """The cells with this date, however they spell it; None if it is to be compared as text."""
+    local = _YEAR_LAST.fullmatch(value) and value not in column.by_text
+    if column.identifies or not (local or (_iso(value, None) and _YEAR_FIRST.fullmatch(value))):
+        return None
+    found = _dates(column)
+    if len(found.unclear):
+        _refuse(column, int(found.unclear[0]))
+        return None
+    return np.asarray(found.text == _stated(value, found)) if (found.text != "").any() else None
+
+
+def _refuse(column: Column, index: int) -> None:
+    column.refuse(index, f"which is not a date whose day, month and year are certain; {_ADVICE}")
+
+
+def _stated(value: str, found: _Dates) -> str:
+    if not (text := _iso(value, found.day_first)):
+        raise InputError(f"the date {value!r} is impossible or ambiguous; {_ADVICE}")
+    return text
+
+
+def _looks_like_date(text: str) -> bool:
+    return any(form.fullmatch(text) for form in (_YEAR_FIRST, _YEAR_LAST, _UNCLEAR))
+
+
+def _dates(column: Column) -> _Dates:
+    if column not in _READ:
+        # A number above 12 is a day, which shows the order for the whole column.
+        local = [parts for parts in map(_YEAR_LAST.fullmatch, column.by_text) if parts]
+        orders = {int(p[1]) > 12 for p in local if max(int(p[1]), int(p[3])) > 12}
+        day_first = next(iter(orders)) if len(orders) == 1 else None
+        read = {cell: _iso(cell, day_first) for cell in column.by_text}
+        unclear = [
+            at[0]
+            for cell, at in column.by_text.items()
+            if not read[cell] and _looks_like_date(cell)
+        ]
+        text = np.array([read[cell] for cell in column.text])
+        _READ[column] = _Dates(text, day_first, np.array(unclear, np.intp))
+    return _READ[column]
+
+
+def _iso(text: str, day_first: bool | None) -> str:
+    """As year-month-day, with any time after midnight; empty if it is not certainly a date."""
+    if parts := _YEAR_FIRST.fullmatch(text):
+        year, month, day = map(int, parts.group(1, 3, 4))
+    elif parts := _YEAR_LAST.fullmatch(text):
+        day, month, year = map(int, parts.group(1, 3, 4))
+        if max(day, month) > 12:
+            month, day = sorted((day, month))
+        elif day_first is False:
+            day, month = month, day
+        elif day_first is None and day != month and parts[2] != ".":  # Points mean day first.
+            return ""
+    else:
+        return ""
+    hour, minute, second = (int(part or 0) for part in parts.group(5, 6, 7))
+    if parts[8]:
+        hour = hour % 12 + 12 * (parts[8].upper() == "PM")
+    try:
+        return str(datetime(year, month, day, hour, minute, second)).removesuffix(" 00:00:00")
+    except ValueError:
+        return ""

@@ -1,0 +1,171 @@
+"""Checks on the columns that a layout does not read, which would otherwise become attributes."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from shadowcat.attributes import MISSING, NOT_FOUND, SPREADSHEET_ERROR, Column
+from shadowcat.errors import InputError
+from shadowcat.formats.tables import Table
+from shadowcat.irt.items import GRADED, Item
+
+# The names under which parameters come, as patterns for a column's key.
+GUESSING = (
+    r"(.*\.)?(GUESS|ASYMPTOTE).*|LOWER|(C|G)\.(EST|PAR|VAL).*|(IRT|PAR.*)\.?C"
+    r"|GUSSNG|PSEUDO\.?(GUESS.*|CHANCE)|LOGIT\.?[CG]"
+)
+SLOPE = r"(.*\.)?(SLOPE|DISCRIM).*|DISC|DSCRMN|ALPHA\.?\d*|A\.?(EST|PAR|VAL).*|(IRT|PAR.*)\.?A"
+STEP = r"(TAU|STEP|THRESHOLD|DELTA|DJ|CB)\.?\d+"
+UPPER = (
+    r"UPPER(\.?ASYM.*)?|SLIP(PING|PAGE)?|INATTENTION|CARELESS(NESS)?|LOGIT\.?U"
+    r"|U\.(EST|PAR|VAL).*|(IRT|PAR.*)\.U"
+)
+# Each model's keys, and a column that comes with them. Attributes have such names too, but then
+# they hold whole numbers or text.
+_OTHER_MODELS = [
+    (r"LOG\.?S|S|ASYMMETRY", "ID", "the 5PL model"),
+    (r"T\d+", "B1", "the unfolding model ggum"),
+    (r"(LOG\.)?RHO\d+", "ID", "an unfolding model"),
+    (r"ETA\d+|LOG\.LAMBDA\d+", "LOG.LAMBDA1", "the unipolar log-logistic model"),
+    (r"S\d+", "S3", "a spline model"),
+    (r"OMEGA|XI\d+", "XI1", "the monotone polynomial model"),
+    (r"(LOG\.)?D\d+\.\d+", "ID", "partially compensatory items"),
+]
+_DOUBTFUL = r"AK\d+(\.\d+)?|(BETAJ?|DELTAJ|THRESH?|INTERCEPT|GAMMA|SLOPE)\.?\d+"
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)? ?%?", re.IGNORECASE)
+
+_MODEL_COLUMN = re.compile(r"((IRT|ITEM)\.?)?MODEL(\.?(NAME|TYPE))?")
+_TYPE_COLUMN = re.compile(r"((IRT|ITEM)\.?)?(TYPE|CLASS)")  # More often the item's format.
+_GRADED = {"graded", "grm", "gr", "gradedresponse", "grsm", "grsmirt", "mgrm"}
+_PARTIAL_CREDIT = {"gpcm", "gpc", "pcm", "pc", "rsm", "gpcmirt", "partialcredit", "nominal", "nrm"}
+_DICHOTOMOUS = re.compile(r"m?([1-4])plm?u?|dich|dichotomous")
+_UNSUPPORTED = re.compile(
+    r"5pl|fivepl|cll|ull|ideal(point)?|ggum|g?(hcm|alm|sslm|paralla)|luo2001|lca|sequential|tutz"
+    r"|pc([1-3]pl|graded)|partcomp|[2-4]plu?nrm|nestlogit|(mono)?spline|monopoly"
+)
+
+
+def refuse_parameters(
+    columns: Mapping[str, Column], own: Collection[str], pattern: str, hint: str, doubtful: str = ""
+) -> None:
+    """Refuse a column that looks like a parameter and is not among the layout's ``own``.
+
+    Parameters
+    ----------
+    pattern
+        The keys that mean a parameter if the column holds any number.
+    hint
+        The layout's name, and what the user can do.
+    doubtful
+        The keys that mean a parameter only if some number in the column is not whole.
+    """
+    for key, column in columns.items():
+        if key in own or key == "ID":
+            continue
+        for names, companion, model in _OTHER_MODELS:
+            if (
+                companion in columns
+                and re.fullmatch(names, key)
+                and _holds_numbers(column, whole=key == "LOGS")
+            ):
+                raise InputError(
+                    f"the column {column.name} is a parameter of {model}, which is not supported; "
+                    "if it is an attribute, rename it with bank.columns or --column"
+                )
+        sure = bool(re.fullmatch(f"{pattern}|{STEP}", key))
+        if (sure or re.fullmatch(f"{doubtful}|{_DOUBTFUL}", key)) and _holds_numbers(column, sure):
+            raise InputError(f"the column {column.name} is not part of {hint}")
+
+
+def _holds_numbers(column: Column, whole: bool) -> bool:
+    """Numbers in any spelling, or errors in their place. Whole ones count only with ``whole``."""
+    if (column.numbers[np.isfinite(column.numbers)] % 1 > 0).any():
+        return True
+    return any(
+        (_NUMBER.fullmatch(text) and (whole or np.isnan(column.numbers[at[0]])))
+        or (whole and (text in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(text)))
+        for text, at in column.by_text.items()
+    )
+
+
+def refuse_unnamed(table: Table) -> None:
+    """Refuse decimals under no heading, but for the first column, which holds row names."""
+    for column in table.columns[1:]:
+        if re.fullmatch(r"\W*|Unnamed: [1-9]\d*", column.name) and _holds_numbers(column, False):
+            index = int(column.missing.argmin())
+            raise InputError(
+                f"{column.place(index)}: {column.text[index]!r} is in a column with no name; "
+                "name the column, or delete it"
+            )
+
+
+def refuse_other_metric(columns: Mapping[str, Column], own: Collection[str], D: float) -> None:
+    """Refuse a column of scaling constants that differ from the ``D`` in use."""
+    for key, column in columns.items():
+        if key not in own and re.fullmatch(r"D|(D\.)?(SCAL(E|ING)|METRIC|CONST(ANT)?)(\..+)?", key):
+            values = set(column.by_number)
+            normal = values & {1.7, 1.701, 1.702} and values <= {1, 1.7, 1.701, 1.702}
+            if normal and not np.allclose(list(values), D, rtol=0.002):
+                raise InputError(
+                    f"the column {column.name} is not read as the metric, which would be D = "
+                    f"{D:g}; set bank.D, or multiply the slopes by the column and delete it"
+                )
+
+
+def model_columns(columns: Mapping[str, Column]) -> list[Column]:
+    """The columns that name each item's model."""
+
+    def known(text: str) -> bool:
+        name = _plain(text)
+        named = _DICHOTOMOUS.fullmatch(name) or _UNSUPPORTED.fullmatch(name)
+        return bool(named) or name in _GRADED | _PARTIAL_CREDIT | {"rasch"}
+
+    return [
+        column
+        for key, column in columns.items()
+        if _MODEL_COLUMN.fullmatch(key)
+        or (
+            _TYPE_COLUMN.fullmatch(key)
+            and all(map(known, cells := column.by_text.keys() - MISSING))
+            and cells - {"GR", "PC"}  # A gridded response, for one.
+        )
+    ]
+
+
+def require_model(column: Column, index: int, item: Item, given: int) -> None:
+    """Refuse an item that was read as another model than the one that its row names.
+
+    ``given`` counts the parameters in the row, apart from an upper asymptote.
+    """
+    name, steps = _plain(column.text[index]), len(item.intercepts)
+    size = _DICHOTOMOUS.fullmatch(name)
+    if _UNSUPPORTED.fullmatch(name):
+        cause = "which is not supported"
+    elif steps > 1 and (size or name in (_PARTIAL_CREDIT if item.model == GRADED else _GRADED)):
+        kind = "graded" if item.model == GRADED else "partial-credit"
+        cause = f"but its parameters were read as those of a {kind} item"
+    elif item.lower and (name == "rasch" or (size and size[1] in ("1", "2"))):
+        cause = "which has no guessing parameter"
+    elif name in ("3pl", "3plm", "m3pl") and not item.lower and given < len(item.slopes) + 2:
+        cause = "but it has no guessing parameter; if that is 0, write 0"
+    else:
+        return
+    raise InputError(f"its {column.name} is {column.text[index]}, {cause}")
+
+
+def size_columns(columns: Mapping[str, Column]) -> list[Column]:
+    """The columns that count each item's score categories, as PROsetta and irtQ name them."""
+    return [column for key, column in columns.items() if re.fullmatch(r"N\.?CATS?|CATS", key)]
+
+
+def require_size(column: Column, index: int, item: Item) -> None:
+    """Refuse an item that was read with another number of scores than its row states."""
+    if (stated := column.numbers[index]) >= 2 and stated != (scores := len(item.intercepts) + 1):
+        raise InputError(
+            f"its {column.name} is {stated:g}, but its parameters give {scores} score categories"
+        )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
