@@ -1,6 +1,7 @@
 """Columns that describe items or passages. A cell keeps its text, and its number if it has one."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,6 +38,12 @@ _TRUTH = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
 def plain_spaces(text: str) -> str:
     """With ordinary spaces for non-breaking and wide ones, and no characters of zero width."""
     return text if text.isascii() else _SPACES.sub(" ", _INVISIBLE.sub("", text))
+
+
+def spelling_key(text: str) -> str:
+    """What a value shares with its slips of case, spacing, letter width or a closing point."""
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    return re.sub(r"(?<=[^\W\d])\.$", "", " ".join(words))
 
 
 def column_key(name: str) -> str:
@@ -100,13 +107,22 @@ class Column:
 
     @cached_property
     def spellings(self) -> dict[str, set[str]]:
-        """The values that differ only in case or in doubled spaces, by their lower case."""
+        """The values that have the same ``spelling_key``, by their lower case."""
         alike: dict[str, set[str]] = {}
         found: dict[str, set[str]] = {}
         for text in self.by_text:
             key = text.casefold()
-            found[key] = alike.setdefault(" ".join(key.split()) if self.editable else key, set())
+            found[key] = alike.setdefault(spelling_key(text) if self.editable else key, set())
             found[key].add(text)
+        return found
+
+    @cached_property
+    def ambiguous(self) -> dict[float, int]:
+        """For each number that a cell such as ``1,200`` could mean, the first such cell."""
+        found: dict[float, int] = {}
+        for text, at in self.by_text.items():
+            if np.isnan(self.numbers[at[0]]) and re.fullmatch(r"-?\d{1,3}[., ]\d{3}", text):
+                found |= {float(re.sub(r"[., ]", mark, text)): int(at[0]) for mark in ("", ".")}
         return found
 
     def groups(self) -> dict[str, Ints]:

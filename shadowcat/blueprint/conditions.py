@@ -24,7 +24,7 @@ _UNKNOWN = 0.5
 _LONGEST_SPAN = 1_000_000
 # The service's clients send conditions, so the work of each is bounded. The unit is a pattern's.
 _MOST_WORK, _WORK_OF_VALUE = 400_000_000, 200
-_MOST_ABSENT = 1000
+_MOST_SEARCHED, _LONGEST_SEARCHED = 30, 100  # Of the absent values that may be misspelt.
 _FUNCTIONS = ("c", "is.na", "grepl")
 _GREPL = ("pattern", "x", "ignore.case", "perl", "fixed", "useBytes")  # In R's order.
 _WORDS: dict[str, Literal] = {"TRUE": True, "FALSE": False, "NA": None, "Inf": np.inf}
@@ -37,17 +37,19 @@ class Absent(NamedTuple):
 
     column: Column
     value: str
+    search: bool = False  # Whether to look beyond its case, which takes a pass over the column.
 
     def nearest(self) -> str | None:
         """A value of the column that this one looks like a misspelling of."""
-        values = {text.casefold(): text for text in self.column.by_text}
-        word = self.value.casefold().strip()
-        if word in values or self.column.identifies:
-            return values.get(word)
+        word, values = self.value.casefold().strip(), self.column.spellings
+        if word in values:
+            return min(values[word])
+        if self.column.identifies or not self.search or len(word) > _LONGEST_SEARCHED:
+            return None
         # Codes such as 1A and 1B differ by design, so only words are compared.
         words = [value for value in values if re.sub(r"\D", "", value) == re.sub(r"\D", "", word)]
         close = difflib.get_close_matches(word, words, n=1, cutoff=0.8)
-        return values[close[0]] if close else None
+        return min(values[close[0]]) if close else None
 
 
 class Match(NamedTuple):
@@ -59,9 +61,8 @@ class Match(NamedTuple):
 def match(condition: str, table: Attributes) -> Match:
     reading = _Reading(table)
     rows = reading.truth(parse(condition)) == 1
-    # Text first, since a range of numbers is never misspelt.
-    absent = sorted(reading.absent, key=lambda each: each.column.numeric)
-    return Match(rows, absent[:_MOST_ABSENT], reading.named)
+    first = [each._replace(search=True) for each in reading.absent[:_MOST_SEARCHED]]
+    return Match(rows, first + reading.absent[_MOST_SEARCHED:], reading.named)
 
 
 @dataclass
@@ -163,6 +164,9 @@ class _Reading:
         for value in values:
             if isinstance(value, str) and value not in column.by_text:
                 value = plain_spaces(value)
+            if isinstance(value, float) and value in column.ambiguous and not column.identifies:
+                cause = "which is ambiguous: write it with no thousands separator"
+                column.refuse(column.ambiguous[value], cause)
             if value is None:
                 found |= column.missing
             elif isinstance(value, bool):

@@ -16,6 +16,7 @@ from shadowcat.errors import InputError
 MOST_ELEMENTS = 10_000
 # The work of compiling an element and of calling the engine, against an element on a character.
 _WORK_OF_COMPILING, _WORK_OF_CELL = 30_000, 50
+_WORK_OF_CLASS = 1_000_000  # To ignore case, the engine goes through each of a class's characters.
 # An escape, a class in brackets, a counted repeat, or any other character.
 _ELEMENT = re.compile(
     r"\\[pPx]\{\w*\}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\{([\d,\s]*)\}|.", re.DOTALL
@@ -49,7 +50,8 @@ class Pattern:
     def work(self, cells: Sequence[str]) -> int:
         """A bound on the work of ``holders``."""
         matching = self._size * sum(map(len, cells)) + _WORK_OF_CELL * len(cells)
-        return self._size * _WORK_OF_COMPILING + matching
+        classes = 0 if self.fixed else len(re.findall(r"\[|\\[pP]", self.text))
+        return self._size * _WORK_OF_COMPILING + classes * _WORK_OF_CLASS + matching
 
     def holders(self, cells: Sequence[str]) -> list[str]:
         """The cells in which the pattern occurs."""

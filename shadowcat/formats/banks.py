@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, Attributes, Column, column_key
+from shadowcat.attributes import MISSING, Attributes, Column, column_key, spelling_key
 from shadowcat.bank import Bank, Origin
 from shadowcat.delivery.parts import named
 from shadowcat.errors import Faults, InputError, listing, prefixed
@@ -180,8 +180,10 @@ def _dimensions(reading: Reading, stated: list[str] | None) -> list[str] | None:
     with prefixed(f"{reading.table.source}: "):
         if len(found) > MOST_DIMENSIONS or MISSING & set(found):
             raise InputError(f"each item needs a subtest, of at most {MOST_DIMENSIONS} in all")
-        if len({name.casefold() for name in found}) < len(found):
-            raise InputError(f"some of its subtests differ only in case: {listing(found)}")
+        if len(set(map(spelling_key, found))) < len(found):
+            raise InputError(
+                f"some of its subtests differ only in case or spelling: {listing(found)}"
+            )
         if stated is not None and sorted(stated) != sorted(found):
             raise InputError(
                 f"its subtests are its dimensions, so their names must be {listing(found)}"

@@ -26,9 +26,7 @@ def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
         and _DECIMAL[mark].fullmatch(cell)
         and not COULD_BE_THOUSANDS.fullmatch(cell)
     }
-    if not delimiter:  # A workbook's numbers are typed.
-        return "."
-    if delimiter == ",":
+    if delimiter in ("", ","):  # A workbook has none.
         return "," if sure == {","} else "."
     if len(sure) == 1:
         return sure.pop()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from shadowcat.attributes import column_key
+from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.files import Archive, decoded, is_zip, read_bytes
 from shadowcat.formats.qti.packages import MANIFEST, Package
@@ -79,7 +79,7 @@ class Source:
         return isinstance(self._origin, Path) and not is_zip(self.data())
 
     def lines(self) -> list[str]:
-        return decoded(self.data(), self.name, self._encoding).splitlines()
+        return plain_spaces(decoded(self.data(), self.name, self._encoding)).splitlines()
 
     def _data(self) -> bytes:
         if isinstance(self._origin, Table):

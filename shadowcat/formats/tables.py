@@ -278,11 +278,11 @@ def _body(
 ) -> tuple[list[int], list[list[str]], list[tuple[str, str]]]:
     """The numbers and cells of the rows under the header, and the broken ones apart.
 
-    Empty rows and repeats of the header are left out.
+    Empty rows, repeats of the header and the end of a Markdown block are left out.
     """
     rows, body, broken = [], [], []
     for row, record in records:
-        if not any(record) or record == header:
+        if not any(record) or record in (header, ["```"]):
             continue
         cause = None
         if any(record[len(header) :]):

@@ -184,7 +184,13 @@ def test_a_packed_design_opens_whatever_its_cells_hold():
         assert len(unpacked(gzip.compress(packed), ROOT, {}).bank) == 2
 
 
-def test_doubled_spaces_do_not_hide_a_cell():
-    bank = small_bank(id=["a", "b"], W=["number sense", "number  sense"])
+def test_a_thousands_separator_does_not_hide_a_cell():
+    with pytest.raises(InputError, match=r"'1,200'.*ambiguous"):
+        match("W %in% c(850, 1200)", small_bank(id=["a", "b"], W=["1,200", "850"]).attributes)
+
+
+@pytest.mark.parametrize("slip", ["number  sense", "number sense.", "\uff4eumber sense"])
+def test_a_slip_of_spelling_does_not_hide_a_cell(slip):
+    bank = small_bank(id=["a", "b"], W=["number sense", slip])
     with pytest.raises(InputError, match="spell them alike"):
         sc.Design(bank, [sc.Length(1), sc.Exclude('W == "number sense"')])

@@ -299,6 +299,20 @@ def test_an_encoding_reaches_the_rules_and_the_examinees(saved, tmp_path):
     assert (set(responses["examinee"]), set(responses["item"])) == ({YES}, {"Q1", "Q4"})
 
 
+def test_a_workbooks_errors_dates_and_numbers_as_text(tmp_path):
+    path = tmp_path / "b.xlsx"
+    cells = {"id": ["x", "y"], "a1": ["0,5", "2"], "d1": [1, 1], "W": ["1.200", "850"]}
+    frame = pd.DataFrame(cells).assign(day=pd.to_datetime(["2024-06-01", "2023-07-29"]))
+    frame.to_excel(path, index=False)
+    bank = sc.import_bank(path)
+    assert bank.attributes["day"].text == ["2024-06-01", "2023-07-29"]
+    with pytest.raises(sc.InputError, match="ambiguous"):
+        bank.attributes["W"].quantities()
+    frame.assign(d2=["#N/A", 0]).to_excel(path, index=False)
+    with pytest.raises(sc.InputError, match="D2 is '#N/A'"):
+        sc.import_bank(path)
+
+
 def test_odd_spaces_do_not_split_a_value(tmp_path, read):
     cells = [
         "number sense",

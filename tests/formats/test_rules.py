@@ -61,3 +61,13 @@ def test_switches_weights_and_softness(tmp_path):
 def test_a_wrong_row_is_refused(tmp_path, row, message):
     with pytest.raises(InputError, match=rf"rules.csv, row 2 \(R1\): .*{message}"):
         read(tmp_path, row)
+
+
+@pytest.mark.parametrize(("name", "cell"), [("WEIGHTS", "2"), ("IS_SOFT", "yes")])
+def test_a_misnamed_optional_column_is_refused_and_a_note_is_not(tmp_path, name, cell):
+    path = tmp_path / "rules.csv"
+    path.write_text(f"TYPE,WHAT,CONDITION,LB,UB,{name}\nNumber,Item,,1,1,{cell}\n")
+    with pytest.raises(InputError, match=f"{name} would not be used"):
+        read_rules(path)
+    path.write_text(f"TYPE,WHAT,CONDITION,LB,UB,{name}\nNumber,Item,,1,1,see the memo\n")
+    assert len(read_rules(path)) == 1

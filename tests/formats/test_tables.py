@@ -27,6 +27,7 @@ def read(tmp_path, data):
         CLEAN.replace("\n", ",,\n\n,,,,\n"),
         CLEAN.replace("-", "\u2212"),
         CLEAN.replace("ID", "id"),
+        f"```csv\n{CLEAN}```\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Item bank, spring\nID\n\n" + CLEAN,
         CLEAN.encode("utf-8-sig"),
