@@ -11,7 +11,7 @@ import pandas as pd
 from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import InputError
 from shadowcat.formats.cells import text_of
-from shadowcat.formats.tables import Table, table_from
+from shadowcat.formats.tables import Table, row_names_at, table_from
 
 
 def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
@@ -19,19 +19,23 @@ def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
 
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError(f"{source} must be a DataFrame with at least one row")
-    row_names = False
-    if column_key(id_name) not in (column_key(str(name)) for name in frame.columns):
-        unnamed = frame.columns[0] in ("", "Unnamed: 0")  # R's row names, as pandas reads them.
-        row_names = unnamed or (frame.index.name is None and frame.index.dtype.kind == "O")
-        frame = (
-            frame.rename(columns={frame.columns[0]: id_name})
-            if unnamed
-            else frame.reset_index(names=id_name)
-        )
+    table = _table(frame, source)
+    if column_key(id_name) in (column_key(str(name)) for name in frame.columns):
+        return table
+    labelled = frame.index.dtype.kind == "O"
+    place = row_names_at(table.columns)
+    if place is not None and (not labelled or frame.columns[0] in ("", "Unnamed: 0")):
+        ids, rest, row_names = table.columns[place], table.columns[place + 1 :], True
+    else:
+        (ids,) = _table(pd.DataFrame({id_name: frame.index}), source).columns
+        rest, row_names = table.columns, labelled and frame.index.name is None
+    return replace(table, columns=[replace(ids, name=id_name), *rest], row_names=row_names)
+
+
+def _table(frame: pd.DataFrame, source: str) -> Table:
     cells = [_texts(column) for _, column in frame.items()]
     header = [plain_spaces(str(name)) for name in frame.columns]
-    table = table_from(source, header, cells, range(len(frame)))
-    return replace(table, row_names=row_names, in_memory=True)
+    return replace(table_from(source, header, cells, range(len(frame))), in_memory=True)
 
 
 def _texts(column: pd.Series[Any]) -> list[str]:

@@ -33,6 +33,7 @@ MOST_CELLS = 200_000_000
 _MOST_TITLE_ROWS = 100
 _RUNAWAY = "a quote is not closed, so it runs over other rows"
 _DELIMITERS = ",;\t|"
+_ROW_NAMES = re.compile(r"|X(\.\d)?|Unnamed: 0(\.\d)?|\.\.\.[12]|[Rr]ow[._]?names?")
 
 Fits = Callable[[Sequence[str]], bool]
 
@@ -108,6 +109,19 @@ class Table:
 
     def attributes(self) -> Attributes:
         return Attributes(list(map(str, self.rows)), self.keyed())
+
+
+def row_names_at(columns: Sequence[Column]) -> int | None:
+    """The place of the column that holds R's row names or pandas' index, if there is one.
+
+    Each time that they read and write a table again, they name that column and put row numbers
+    before it.
+    """
+    leading = list(itertools.takewhile(lambda column: _ROW_NAMES.fullmatch(column.name), columns))
+    for place, column in enumerate(leading):
+        if not column.numeric and (not column.name or len(column.by_text) == len(column.text)):
+            return place
+    return 0 if leading and leading[0].name != "X" else None
 
 
 def without_sheet(path: Path) -> tuple[Path, str | None]:

@@ -313,6 +313,12 @@ def test_a_workbooks_errors_dates_and_numbers_as_text(tmp_path):
         sc.import_bank(path)
 
 
+@pytest.mark.parametrize("start", [",X", ",Unnamed: 0", "X.1,X", "...1,...2"])
+def test_row_names_are_preferred_to_row_numbers(start, tmp_path, read):
+    (tmp_path / "b.csv").write_text(f"{start},a1,d\n1,Q7,1,0\n2,Q9,2,1\n")
+    assert list(read(tmp_path / "b.csv", "mirt").ids) == ["Q7", "Q9"]
+
+
 def test_odd_spaces_do_not_split_a_value(tmp_path, read):
     cells = [
         "number sense",

@@ -13,7 +13,7 @@ from shadowcat.attributes import BLANK, Column, column_key, not_a_number
 from shadowcat.errors import InputError, listing, suggestion
 from shadowcat.formats.layouts import unread
 from shadowcat.formats.sources import Source
-from shadowcat.formats.tables import Table, table_of
+from shadowcat.formats.tables import Table, row_names_at, table_of
 from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_DIMENSIONS, PARTIAL_CREDIT, Item
 from shadowcat_solvers.registry import Registry
 
@@ -25,8 +25,6 @@ _SYNONYMS = {
     "pc": "pcm",
     "nrm": "nominal",
 }
-# R's row names, once read.csv, pandas or readr has read them and they are written again.
-_ROW_NAMES = ("X", "Unnamed: 0", "...1", "Row.names", "rowname", "rownames", "row_names")
 
 
 @dataclass(frozen=True)
@@ -160,8 +158,10 @@ class TableLayout(Layout):
             return table
         if (own := columns.get(column_key(self.id_column))) is not None:
             return replace(table, columns=[replace(own, name="ID"), *table.columns])
-        if not first.name or self._names_rows(first, len(rest)):
-            return replace(table, columns=[replace(first, name="ID"), *rest], row_names=True)
+        place = 0 if self._numbers_rows(first, len(rest)) else row_names_at(table.columns)
+        if place is not None:
+            ids_first = [replace(table.columns[place], name="ID"), *table.columns[place + 1 :]]
+            return replace(table, columns=ids_first, row_names=True)
         if self.first_number is None:
             raise InputError(
                 f"{table.source}: there is no column ID; to use another, name it in bank.columns "
@@ -171,12 +171,11 @@ class TableLayout(Layout):
         numbered = table_of(table.source, {"ID": ids}, table.rows)
         return replace(table, columns=[*numbered.columns, *table.columns])
 
-    def _names_rows(self, first: Column, others: int) -> bool:
-        """Whether the first column holds row names or numbers, though it has a heading."""
-        if self.first_number is None:
-            return first.name in _ROW_NAMES
-        if first.name not in ("V1", "X1", "0") or not others or len(first.text) < 2:
-            return first.name == "...1"  # Which would pass for a parameter's position.
+    def _numbers_rows(self, first: Column, others: int) -> bool:
+        """Whether a matrix with no names for its columns begins with row numbers."""
+        unnamed = self.first_number is not None and first.name in ("V1", "X1", "0")
+        if not unnamed or not others or len(first.text) < 2:
+            return False
         if not all(map(str.isdecimal, first.text)) or len(first.by_number) < len(first.text):
             return False
         counts = first.numbers[0] <= 1 and (np.diff(first.numbers) == 1).all()
