@@ -48,7 +48,7 @@ def needed(
         while quotas.hard[row] and quotas.counts[row] and owed > 0:
             supply, lightest = 0.0, -1
             for entry in range(members.start[row], members.start[row + 1]):
-                column = np.int64(members.other[entry])
+                column = int(np.int64(members.other[entry]))
                 supply += supplied[column]
                 least = np.inf if lightest < 0 else weight[lightest]
                 if not supplied[column] and weight[column] < least:
