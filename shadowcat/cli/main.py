@@ -297,12 +297,13 @@ def pack(
     design: options.DesignPath,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The packed design.")],
     sets: options.Sets = None,
+    text: Annotated[bool, typer.Option("--text", help="Write it as base64, for TAO.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Put a design and its tables into one file."""
     with reporting():
         loaded = sc.Design.load(design, options.overrides(sets))
-        sc.pack(loaded, out, overwrite=overwrite)
+        sc.pack(loaded, out, text=text, overwrite=overwrite)
     print(f"Packed the design {loaded.fingerprint}.")
 
 

@@ -16,7 +16,7 @@ from shadowcat.formats.banks import assembled
 from shadowcat.formats.databases import query_table
 from shadowcat.formats.files import decoded, encoding_named, read_bytes
 from shadowcat.formats.layouts.base import Options, Reading
-from shadowcat.formats.packs import MAGIC, unpacked
+from shadowcat.formats.packs import is_pack, unpacked
 from shadowcat.formats.rules import read_rules
 from shadowcat.formats.tables import Table
 
@@ -71,7 +71,7 @@ class DesignFile(Settings):
 
 
 def load_design(path: Path, overrides: Mapping[str, Any]) -> Design:
-    if (data := read_bytes(path)).startswith(MAGIC):
+    if is_pack(data := read_bytes(path)):
         return unpacked(data, path, overrides)
     try:
         stated = tomllib.loads(decoded(data, path))

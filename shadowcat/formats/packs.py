@@ -1,11 +1,15 @@
 """A design as one file: gzipped JSON that holds values only, and names no file or database."""
 
+import base64
+import codecs
 import dataclasses
 import gzip
 import io
 import json
+import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -28,7 +32,9 @@ from shadowcat.formats.writing import publish_file
 from shadowcat.irt.items import Item
 
 FORMAT = 1
-MAGIC = b"\x1f\x8b"
+_MAGIC = b"\x1f\x8b"
+_TEXT_MAGIC = b"H4sI"  # The base64 of a gzip file's first three bytes.
+_TRIMMED = b" \t\n\r\0\v"  # What PHP's trim strips, as TAO does to a settings file.
 _NAME = "shadowcat-design.json"  # In gzip's header, where it marks the file as ours.
 _KINDS = {
     kind.__name__: kind
@@ -88,8 +94,13 @@ class _Pack(Section):
     chances: list[Annotated[float, Field(ge=0, le=1)]] | None = None
 
 
-def pack(design: Design, out: str | Path | None = None, *, overwrite: bool = False) -> bytes:
-    """The design and its tables as one file, which is accepted wherever a design file is."""
+def pack(
+    design: Design, out: str | Path | None = None, *, text: bool = False, overwrite: bool = False
+) -> bytes:
+    """The design and its tables as one file, which is accepted wherever a design file is.
+
+    With ``text``, the file is in base64, for a platform that takes only text.
+    """
     bank, stated = require_design(design).source
     if design.settings.stop.rules or any(map(is_object, design.settings.chosen().values())):
         raise InputError("a part that is an object cannot be packed; install it under a name")
@@ -111,13 +122,13 @@ def pack(design: Design, out: str | Path | None = None, *, overwrite: bool = Fal
         "rules": [_rule(rule, rule.table(bank)) for rule in stated],
         "chances": design.chances,
     }
-    text = json.dumps(content, default=lambda value: value.tolist(), separators=(",", ":"))
+    plain = json.dumps(content, default=lambda value: value.tolist(), separators=(",", ":"))
     with gzip.GzipFile(_NAME, "wb", 6, buffer := io.BytesIO(), mtime=0) as file:
-        file.write(text.encode())
+        file.write(plain.encode())
+    data = base64.encodebytes(buffer.getvalue()) if text else buffer.getvalue()
     if out is not None:
-        data = buffer.getvalue()
         publish_file(Path(out), data, data[: 10 + len(_NAME)], design.inputs(), overwrite=overwrite)
-    return buffer.getvalue()
+    return data
 
 
 def _columns(table: Attributes) -> list[dict[str, Any]]:
@@ -150,25 +161,51 @@ def _rule(rule: rules.Rule, table: Attributes) -> dict[str, Any]:
     return {"kind": type(rule).__name__, **kept}
 
 
+def is_pack(data: bytes) -> bool:
+    """Whether these bytes begin as a pack does, in its binary or its text form."""
+    return data.removeprefix(codecs.BOM_UTF8).lstrip().startswith((_MAGIC, _TEXT_MAGIC))
+
+
+def binary(data: bytes, name: object, most: int = MOST_BYTES) -> bytes:
+    """A pack in any form that is accepted, as the binary file that ``pack`` wrote."""
+    with prefixed(f"{name}: "), _decoding():
+        return _opened(data, most)[0]
+
+
+def _opened(data: bytes, most: int) -> tuple[bytes, bytes]:
+    """The binary form, and the JSON in it."""
+    if not data.startswith(_MAGIC):
+        data = base64.b64decode(b"".join(data.removeprefix(codecs.BOM_UTF8).split()), validate=True)
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    if len(plain := stream.decompress(data, most + 1)) > most:
+        raise InputError(f"it unpacks to more than the limit of {most // 10**6} MB")
+    if stream.eof:
+        return data[: len(data) - len(stream.unused_data)], plain
+    # A gzip file ends with its content's checksum and size, whose high bytes are usually NUL.
+    # If trimming took no more than those, the rest still proves that the content is whole.
+    trailer = struct.pack("<II", zlib.crc32(plain), len(plain))
+    lost = trailer[len(trailer.rstrip(_TRIMMED)) :]
+    stream.decompress(lost, 1)
+    if not stream.eof:
+        raise ValueError("its end is missing")
+    return data + lost, plain
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (zlib.error, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"this is no packed design, or it is damaged: {error}") from None
+
+
 def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
     with prefixed(f"{name}: "):
-        try:
-            if len(text := gzip.GzipFile(fileobj=io.BytesIO(data)).read(most + 1)) > most:
-                raise InputError(f"it unpacks to more than the limit of {most // 10**6} MB")
-            if (number := (content := json.loads(text))["format"]) != FORMAT:
+        with _decoding():
+            if (number := (content := json.loads(_opened(data, most)[1]))["format"]) != FORMAT:
                 raise InputError(f"it has format {number!r}, and this version reads {FORMAT}")
-        except InputError:
-            raise
-        except (
-            OSError,
-            EOFError,
-            zlib.error,
-            ValueError,
-            TypeError,
-            KeyError,
-            RecursionError,
-        ) as error:
-            raise InputError(f"this is no packed design, or it is damaged: {error}") from None
         found = checked(_Pack, content)
         if "parameters" in found.settings.get("exposure", {}):
             raise InputError("a packed design cannot name a file, as exposure.parameters does")
