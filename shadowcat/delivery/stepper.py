@@ -100,18 +100,45 @@ class Stepper:
 
         Of the rest of its stage, only what has been ``shown`` still stands.
         """
-        item, given = state.item, state.standing.responses.items
-        assert item is not None
+        assert state.item is not None
         if state.trial is not None:
             return self._after_trial(state, None)
+        offer, unscored = self._skipping(state, state.item)
+        last = _cut_short(state.choice, shown)
+        return self._advance(state.standing, offer, last, unscored, state.trials)
+
+    def instead(self, state: State, item: int, score: int | None, shown: Collection[int]) -> State:
+        """Take the answer to an item that need not be the one chosen. None is a skip."""
+        if item == state.item:
+            return self.skip(state, shown) if score is None else self.answer(state, score)
+        if not self.design.bank.attributes.scored[item]:
+            return self._after_trial(replace(state, trial=item, after=None), score)
+        if score is None:
+            offer, unscored = self._skipping(state, item)
+            return self.replanned(replace(state, offer=offer, unscored=unscored))
+        return self.replanned(replace(state, standing=self._after(state.standing, item, score)))
+
+    def replanned(self, state: State) -> State:
+        """The next step from the answers alone, where no earlier choice leads to them."""
+        standing, offer, given = state.standing, state.offer, state.standing.responses.items
+        whole = len(self.lengths) > 1 and not self.auditor.misses([given]).any()
+        if not (
+            reason := self._fired(Progress(self.design, standing, offer.pool)) if whole else None
+        ):
+            state = self._advance(standing, offer, None, state.unscored, state.trials)
+            if not (
+                whole and state.choice and (not state.choice.valid or self._takes_barred(state))
+            ):
+                return state
+        return State(standing, offer, None, reason or "exhausted", state.unscored, state.trials)
+
+    def _skipping(self, state: State, item: int) -> tuple[Offer, tuple[Unscored, ...]]:
         bank, rank = self.design.bank, self.design.blueprint.rank
         gone = rank < rank[item]
         gone[item] = True
         offer = state.offer.without(gone)
         offer = offer.avoiding(Rank.ENEMY, self._enmity.of([item]), bank.passage_count)
-        unscored = (*state.unscored, Unscored(item, len(given), None))
-        last = _cut_short(state.choice, shown)
-        return self._advance(state.standing, offer, last, unscored, state.trials)
+        return offer, (*state.unscored, Unscored(item, len(state.standing.responses.items), None))
 
     def withdraw(self, state: State, items: Bools, shown: Collection[int]) -> State:
         """Take items out of the rest of the test. One that has been shown counts as skipped."""

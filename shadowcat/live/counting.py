@@ -6,7 +6,7 @@ examinee from its first response; until then it is *waiting*, and it may never c
 """
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -128,8 +128,11 @@ class Counter:
         )
         return header._replace(waiting=False), state
 
-    def finish(self, header: Header, end: State) -> None:
-        """Release the claim of a test that has ended, and count it if it had any response."""
+    def finish(self, header: Header, end: State, on_show: Sequence[int] = ()) -> None:
+        """Release the claim of a test that has ended, and count it if it had any response.
+
+        Items that were ``on_show`` when it was ended have been seen, so they count too.
+        """
         came = len(end.standing.responses.items) or end.unscored
         if (control := self._control) is None:
             if not came and self._stepper.design.field_test is not None:  # It had a turn of those.
@@ -140,6 +143,7 @@ class Counter:
             self._update(lambda counts: counts.plus(-1, -claim, waiting=waiting), once=header.id)
             return
         visits = visits_of(self._stepper, control, [end], [self._stepper.final(end)])
+        visits.given[0, self._columns(list(on_show))] = True
 
         def finished(counts: _Counts) -> _Counts:
             counts = counts._replace(ledger=control.update(counts.ledger, visits))
@@ -147,6 +151,33 @@ class Counter:
             return counts.plus_waiting(-1, -claim) if waiting else counts
 
         self._update(finished, once=header.id)
+
+    def reopen(self, header: Header, state: State, on_show: Sequence[int]) -> tuple[Header, State]:
+        """Undo ``finish``. Of its old claim, the test gets back what others have not used up."""
+        header = header._replace(id=secrets.token_hex(12))  # It will finish once more.
+        came = bool(len(state.standing.responses.items) or state.unscored)
+        if (control := self._control) is None:
+            if not came and self._stepper.design.field_test is not None:
+                self.store.update(lambda u: u._replace(begun=u.begun + 1))
+            return header, state
+        claim = self.claim_of(state.offer)
+        seen = np.zeros_like(claim)
+        seen[self._columns([*state.presented(), *on_show])] = 1
+
+        def reopened(counts: _Counts) -> _Counts:
+            nonlocal claim
+            examinees, uses, memory = counts.ledger
+            if came:
+                ledger = Ledger(max(examinees - 1, 0), np.maximum(uses - seen, 0), memory)
+                counts = counts._replace(ledger=ledger)
+            left = control.uses_left(counts.uses, counts.begun + (not came))
+            claim = seen | (claim & (left >= 1))
+            counts = counts.plus(int(not came), claim, waiting=False)
+            return counts.plus_waiting(1, claim) if header.waiting else counts
+
+        self._update(reopened)
+        weights = np.maximum(state.offer.ranked.get(Rank.LIMIT, 0), 1) * (1.0 - claim)
+        return header, replace(state, offer=state.offer.barring(Rank.LIMIT, weights))
 
     def claim_of(self, offer: Offer) -> Ints:
         """1 for each item and passage that a session with this offer has claimed."""

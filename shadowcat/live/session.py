@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shadowcat.bank import Bank
+from shadowcat.delivery.plans import rest_of_plan
 from shadowcat.delivery.state import State
 from shadowcat.errors import InputError
 from shadowcat.exposure.offer import Offer
@@ -83,6 +84,30 @@ class Session:
             self._apply_withdrawals()
             return self._show(self._state.stage)
 
+    def planned(self) -> list[str]:
+        """The items that would follow the next stage, in order, if the test adapted no further."""
+        with self._lock:
+            self._apply_withdrawals()
+            return [self._bank.ids[item] for item in rest_of_plan(self._stepper, self._state)]
+
+    def answer_planned(self, item: str | int, score: int | None) -> None:
+        """Enter an item that the host gave from an earlier plan, in place of the next item.
+
+        A score of None is a skip. If the test has ended or the item has been withdrawn since,
+        the answer does not count.
+        """
+        with self._lock:
+            place = int(self._bank.places([item])[0])
+            score = None if score is None else checked_score(self._bank, place, score)
+            if place in self._state.presented():
+                raise InputError(f"item {item} has been given already")
+            if place == self._state.item:
+                self._show([place])
+            self._apply_withdrawals()
+            if self._state.item is not None and str(item) not in self._engine.store.withdrawn():
+                self._step(lambda state: self._stepper.instead(state, place, score, self._shown))
+                self._show([place])
+
     def answer(self, item: str | int, score: int) -> None:
         """An answer to an item that was withdrawn while it was on show counts as a skip."""
         with self._lock:
@@ -108,7 +133,7 @@ class Session:
             if (state := self._state).item is not None:
                 reason = state.stop_reason or reason
                 end = replace(state, choice=None, trial=None, stop_reason=reason, after=None)
-                self._commit(self._header, end)
+                self._commit(self._header, end, [i for i in state.stage if i in self._shown])
             return self.result
 
     def to_json(self) -> str:
@@ -156,9 +181,9 @@ class Session:
 
         self._commit(*self._engine.counter.step(self._header, before, under, response=response))
 
-    def _commit(self, header: Header, state: State) -> None:
+    def _commit(self, header: Header, state: State, on_show: Sequence[int] = ()) -> None:
         if state.item is None:
-            self._engine.counter.finish(header, state)
+            self._engine.counter.finish(header, state, on_show)
         self._header, self._state = header, state
 
     def __repr__(self) -> str:
