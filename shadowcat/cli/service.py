@@ -42,8 +42,7 @@ def _operator(url: str, *, create: bool = False) -> Iterator[Operator]:
     with reporting():
         from shadowcat.service.operator import Operator
 
-        with (operator := Operator(url, create=create)).database.explaining():
-            yield operator
+        yield Operator(url, create=create)
 
 
 def _show(table: pd.DataFrame) -> None:
@@ -68,6 +67,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="A part that uploads may name; repeatable."),
     ] = None,
+    list_plan: Annotated[
+        bool, typer.Option("--list-plan", help="List the rest of the planned test, for TAO.")
+    ] = False,
     tls_certificate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A PEM chain, which switches TLS on.")
     ] = None,
@@ -86,6 +88,7 @@ def serve(
             workers=workers,
             idle_hours=idle_hours,
             plugins=allow_plugin or (),
+            list_plan=list_plan,
             certificate=tls_certificate,
             key=tls_key,
         )
@@ -117,7 +120,7 @@ def revoke(name: Client, database: Url = _DEFAULT) -> None:
 
 @client.command()
 def renew(name: Client, database: Url = _DEFAULT) -> None:
-    """Replace a client's secret."""
+    """Replace a client's secret, and cancel its tokens."""
     with _operator(database) as operator:
         print(json.dumps(operator.renew_secret(name)))
 
@@ -146,12 +149,25 @@ def designs(database: Url = _DEFAULT) -> None:
 def withdraw(
     design: Stored,
     item: Annotated[str, typer.Argument(metavar="ITEM", help="The item's id.")],
-    restore: Annotated[bool, typer.Option("--restore", help="Undo a withdrawal.")] = False,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Undo it, in that one version of the design.")
+    ] = False,
     database: Url = _DEFAULT,
 ) -> None:
     """Take an item out of the service's running and future tests."""
     with _operator(database) as operator:
         operator.withdraw(design, item, restore=restore)
+
+
+@app.command()
+def reopen(
+    session: Annotated[str, typer.Argument(metavar="SESSION", help="The session's id.")],
+    database: Url = _DEFAULT,
+) -> None:
+    """Let an expired test go on, with its answers."""
+    with _operator(database) as operator:
+        operator.reopen(session)
+    print(f"Reopened {session}.")
 
 
 @app.command()
@@ -164,4 +180,4 @@ def export(
     """Write the service's responses and exposure, as a simulation does."""
     with _operator(database) as operator:
         result = operator.export(design, out, overwrite=overwrite)
-    print(f"Exported {result.facts['examinees']:,} session(s).")
+    print(f"Exported {len(result.examinees):,} session(s).")

@@ -206,6 +206,7 @@ class FormsSettings(FormAim):
 
 class ServiceSettings(Section):
     columns: list[str] | None = None
+    interim_estimates: bool | None = None
 
 
 class Settings(Section):

@@ -13,6 +13,7 @@ from shadowcat.formats.staging import clear_staging, replace_files, staged, writ
 from shadowcat.formats.writing import write
 
 SUMMARY, REPORT = "summary.json", "report.html"
+_PRIVATE = 0o700
 _SIMULATED = (
     "responses examinees exposure violations passage_exposure sympson_hetter by_ability "
     "by_position exposure_by_ability shadow_tests sessions received"
@@ -45,9 +46,10 @@ class Folder:
     """Made by ``claimed``. Earlier results stay until the first new ones are complete."""
 
     def __init__(
-        self, path: Path, run: str, tables: Sequence[str], variants: Sequence[str]
+        self, path: Path, run: str, tables: Sequence[str], variants: Sequence[str], mode: int
     ) -> None:
         self.path = path
+        self._mode = mode
         self._run = run
         self._variants = list(variants)
         summary = summary_in(path)
@@ -78,12 +80,17 @@ class Folder:
     def staging(self, variant: str = "") -> Iterator[Path]:
         """What is written in the folder given moves into place at the end, the summary last."""
         target = self.path / variant
-        with writing(target), staged(target if target.is_dir() else self.path) as staging:
+        with (
+            writing(target),
+            staged(target if target.is_dir() else self.path, self._mode) as staging,
+        ):
             yield staging
             names = sorted(file.name for file in staging.iterdir())
             write(staging / SUMMARY, summary_in(staging) | {"files": names})
             last = sorted(staging.iterdir(), key=lambda file: file.name == SUMMARY)
             new = {target / file.name: file for file in last}
+            for file in last if self._mode == _PRIVATE else ():
+                file.chmod(0o600)
             if variant and not self._going_on:
                 marker = {"run": self._run, "finished": False, "variants": self._variants}
                 write(staging / "unfinished", marker)
@@ -113,9 +120,10 @@ def claimed(
     inputs: Iterable[object] = (),
     *,
     overwrite: bool,
+    private: bool = False,
 ) -> Iterator[Folder]:
-    """``inputs`` that are paths are never replaced."""
-    path = Path(path)
+    """``inputs`` that are paths are never replaced. Only its owner can read a ``private`` run."""
+    path, mode = Path(path), _PRIVATE if private else 0o777
     sources = [Path(i) for i in inputs if isinstance(i, str | Path) and Path(i).exists()]
     with writing(path):
         for place in (path, *(path / name for name in variants)):
@@ -124,13 +132,13 @@ def claimed(
                 raise InputError(f"{nearest} is a file, where the results need a folder")
         is_new = not path.exists()
         lock = filelock.FileLock(path / ".lock")
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(mode, parents=True, exist_ok=True)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(f"another run is writing into {path}") from None
     try:
-        folder = Folder(path, run, tables, variants)
+        folder = Folder(path, run, tables, variants, mode)
         for file in folder.earlier:
             if file.is_dir() or any(map(file.samefile, sources)):
                 raise InputError(f"the results would replace {file}; choose another output folder")

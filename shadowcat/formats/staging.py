@@ -22,14 +22,14 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def staged(folder: Path, mode: int = 0o777) -> Iterator[Path]:
     """A temporary folder inside ``folder``, whose files inherit the access rights of ``folder``.
 
     Files from a ``TemporaryDirectory`` would keep its owner-only access list on Windows.
     """
     staging = folder / f"{_STAGING}{secrets.token_hex(4)}"
     try:
-        staging.mkdir()
+        staging.mkdir(mode)
         yield staging
     finally:
         shutil.rmtree(staging, ignore_errors=True)

@@ -49,7 +49,17 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
     if all("ms_per_item" in own for own in facts.values()):
         time = _span(facts, "ms_per_item", "{:.3g} ms".format)
         found.append(f"The CPU time for an item is {time}.")
-    return found
+    return found + unfinished(facts)
+
+
+def unfinished(facts: Facts) -> list[str]:
+    """What an export of live tests leaves out of its figures."""
+    return [
+        f"The figures leave out {own['under_way']:,} test(s) under way and "
+        f"{own['ended_early']:,} that ended early."
+        for own in facts.values()
+        if own.get("under_way") or own.get("ended_early")
+    ]
 
 
 def _validity(facts: Facts) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from shadowcat.report.canvas import HEADINGS
-from shadowcat.report.findings import Differences, Facts, findings, share
+from shadowcat.report.findings import Differences, Facts, findings, share, unfinished
 from shadowcat.report.pages import Section, Table, page
 from shadowcat.report.plots import Plots, Variant
 from shadowcat.report.rules import rules_table
@@ -46,6 +46,8 @@ _MAIN = (
 def study_page(variants: Mapping[str, Variant], differences: Differences | None) -> str:
     facts = {name: variant.facts for name, variant in variants.items()}
     first = next(iter(variants.values()))
+    if not first.facts["examinees"]:
+        return page(f"{first.name}: no test is finished", unfinished(facts), [], first.facts)
     sections = [_figures(facts, first.dimensions)]
     if differences is not None and len(variants) > 1:
         sections.append(_differences(differences, first.name))

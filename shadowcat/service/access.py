@@ -14,6 +14,7 @@ from urllib.parse import unquote_plus
 
 from oauthlib.oauth2 import (
     BackendApplicationServer,
+    InvalidClientError,
     InvalidRequestError,
     OAuth2Error,
     RequestValidator,
@@ -117,7 +118,7 @@ class Access(RequestValidator):  # type: ignore[misc]
             ).first()
         if row is None or not hmac.compare_digest(row.secret_hash, hashed(secret)):
             return False
-        request.client = SimpleNamespace(client_id=row.id)
+        request.client = SimpleNamespace(client_id=row.id, secret_hash=row.secret_hash)
         request.client_id = row.id
         return True
 
@@ -138,7 +139,13 @@ class Access(RequestValidator):  # type: ignore[misc]
         self, token: dict[str, Any], request: Any, *args: Any, **kwargs: Any
     ) -> None:
         scopes = sorted({scope.removeprefix(SCOPE) for scope in request.scopes if scope}) or ["api"]
+        unchanged = select(clients.c.id).where(
+            clients.c.id == request.client_id, clients.c.secret_hash == request.client.secret_hash
+        )
         with self._database.writing() as connection:
+            # A renewal since the secret was checked would have missed this token.
+            if connection.scalar(unchanged.with_for_update(read=True)) is None:
+                raise InvalidClientError()
             connection.execute(
                 tokens.insert().values(
                     hash=hashed(token["access_token"]),

@@ -26,10 +26,12 @@ from shadowcat.service.access import SCOPE, SCOPES, Access
 from shadowcat.service.bodies import Bodies
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.database import DEFAULT_URL, Database
-from shadowcat.service.desk import Desk, Turn
+from shadowcat.service.desk import Desk
 from shadowcat.service.gate import Gate, in_turn, refused, reply
+from shadowcat.service.health import Health
 from shadowcat.service.rota import Rota
 from shadowcat.service.schema import sessions
+from shadowcat.service.turns import Turn
 
 SECTIONS = "/ims/cat/v1p0/sections"
 _SECTION = SECTIONS + "/{sectionIdentifier}"
@@ -38,21 +40,25 @@ _OPEN = Gauge("shadowcat_open_sessions", "Tests under way", multiprocess_mode="m
 
 
 def create_app(
-    database: str = DEFAULT_URL, idle_hours: float = 24, plugins: Sequence[str] = ()
+    database: str = DEFAULT_URL,
+    idle_hours: float = 24,
+    plugins: Sequence[str] = (),
+    list_plan: bool = False,
 ) -> FastAPI:
-    """The ASGI application, for hosts that run their own server."""
+    """The ASGI application, for hosts that run their own server. See ``serve``."""
     store = Database(database)
-    desk = Desk(store, Catalogue(store, plugins), 3600 * idle_hours)
+    desk = Desk(store, Catalogue(store, plugins), 3600 * idle_hours, list_plan=list_plan)
 
     async def sweep() -> None:
+        own = anyio.CapacityLimiter(1)
         while True:
             try:
-                await anyio.to_thread.run_sync(desk.expire)
+                await anyio.to_thread.run_sync(desk.expire, limiter=own)
             except Exception as error:
                 logging.getLogger(__name__).error(
                     "cannot expire sessions: %s", type(error).__name__
                 )
-            await anyio.sleep(min(60, max(1, 900 * idle_hours)))
+            await anyio.sleep(max(0.02, desk.clock.step / 2))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -150,18 +156,22 @@ def _operations(app: FastAPI, desk: Desk) -> None:
 
 
 def _housekeeping(app: FastAPI, database: Database) -> None:
+    probe = Health(database)
+    # Requests for tokens that wait to write must leave threads for the checks of tokens.
+    issuing = anyio.CapacityLimiter(8)
+
     @app.post("/oauth/token", include_in_schema=False)
     async def token(request: Request, body: bytes) -> Response:
         issue = app.state.access.issue
-        headers, text, status = await anyio.to_thread.run_sync(issue, body, request.headers)
+        headers, text, status = await anyio.to_thread.run_sync(
+            issue, body, request.headers, limiter=issuing
+        )
         return Response(text, status, headers)
 
-    def number(query: Any) -> int:
-        with database.reading() as connection:
-            return int(connection.execute(query).scalar_one())
-
     def figures() -> bytes:
-        _OPEN.set(number(select(func.count()).where(sessions.c.status == "open")))
+        with database.reading() as connection:
+            count = select(func.count()).where(sessions.c.status == "open")
+            _OPEN.set(connection.execute(count).scalar_one())
         registry = REGISTRY
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
@@ -169,7 +179,7 @@ def _housekeeping(app: FastAPI, database: Database) -> None:
 
     @app.get("/health", include_in_schema=False)
     async def health(request: Request) -> Response:
-        await anyio.to_thread.run_sync(number, select(1))
+        await probe.require()
         return reply(200, {"status": "ok"})
 
     @app.get("/metrics", include_in_schema=False)

@@ -16,15 +16,16 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from shadowcat.delivery.design import Design
-from shadowcat.formats.packs import MAGIC, unpacked
+from shadowcat.formats.packs import binary, is_pack, unpacked
 from shadowcat.live.engine import Engine
 from shadowcat.service.access import known_form
 from shadowcat.service.database import Database
 from shadowcat.service.refusals import Refusal
 from shadowcat.service.schema import designs, usage
-from shadowcat.service.trial import REFUSED
+from shadowcat.service.trial import MOST_UNPACKED, REFUSED
 
 MOST_UPLOADS = 1000  # Different designs, for each client.
+MOST_UPLOADED_BYTES = 1_000_000_000  # Of those designs together, as they are stored.
 _TRIAL_SECONDS = 180
 _ENGINES_KEPT = 64  # Of the published designs, and of each client's uploads.
 
@@ -40,6 +41,17 @@ def stored_design(database: Database, id_: int) -> Design:
     with database.reading() as connection:
         data = connection.execute(select(designs.c.pack).where(designs.c.id == id_)).scalar_one()
     return unpacked(data, Path("the design"), {})
+
+
+def _require_room(connection: Connection, client: str, size: int) -> None:
+    totals = select(func.count(), func.coalesce(func.sum(func.length(designs.c.pack)), 0))
+    count, stored = connection.execute(totals.where(designs.c.owner == client)).one()
+    if count >= MOST_UPLOADS or stored + size > MOST_UPLOADED_BYTES:
+        raise Refusal(
+            403,
+            f"a client can upload at most {MOST_UPLOADS:,} designs, of "
+            f"{MOST_UPLOADED_BYTES / 10**6:,g} MB in all",
+        )
 
 
 class Catalogue:
@@ -58,8 +70,10 @@ class Catalogue:
 
     def design_for(self, client: str, configuration: bytes) -> tuple[int, str | None]:
         """The design's number, and its owner unless it is published."""
-        if configuration.startswith(MAGIC):
-            return self._uploaded(client, configuration), client
+        if is_pack(configuration):
+            # Every form of one pack is the same design, with the same exposure counts.
+            data = binary(configuration, "sectionConfiguration", MOST_UNPACKED)
+            return self._uploaded(client, data), client
         try:
             name = json.loads(configuration)["design"]
         except (ValueError, TypeError, KeyError, RecursionError):
@@ -81,8 +95,7 @@ class Catalogue:
         with self._database.reading() as connection:
             if (id_ := connection.scalar(same)) is not None:
                 return int(id_)
-            if connection.execute(select(func.count()).where(own)).scalar_one() >= MOST_UPLOADS:
-                raise Refusal(403, f"a client can upload at most {MOST_UPLOADS:,} designs")
+            _require_room(connection, client, len(data))
         if not self._trying.acquire(timeout=30):
             raise Refusal(503, "another upload is being tried; send this one again later")
         try:
@@ -90,9 +103,10 @@ class Catalogue:
         finally:
             self._trying.release()
         with self._database.writing(alone=True) as connection:
-            return connection.scalar(same) or add_design(
-                connection, owner=client, digest=digest, pack=data
-            )
+            if (id_ := connection.scalar(same)) is not None:
+                return int(id_)
+            _require_room(connection, client, len(data))
+            return add_design(connection, owner=client, digest=digest, pack=data)
 
     def _tried(self, data: bytes) -> bytes:
         command = [sys.executable, "-P", "-m", "shadowcat.service.trial", *self._plugins]

@@ -9,20 +9,26 @@ from sqlalchemy import Connection, bindparam, select
 from shadowcat.exposure.control import Ledger
 from shadowcat.live.store import Usage
 from shadowcat.service.database import Database
+from shadowcat.service.rota import Overtaken
 from shadowcat.service.schema import usage
+from shadowcat_solvers.compiled import Ints
 
 Change = Callable[[Usage], Usage]
 
 _OWN = usage.c.design == bindparam("own")
-_READ, _WRITE = select(usage).where(_OWN).with_for_update(), usage.update().where(_OWN)
+_READ, _WRITE = select(usage).where(_OWN), usage.update().where(_OWN)
+_LOCK = _READ.with_for_update()
 
 
 class RequestStore:
-    """The store of one request. A finished test is counted in the transaction that saves it."""
+    """The store of one request, whose changes are made in the transaction that saves its session.
+
+    So a request that fails, or is done again, leaves nothing behind in the counts.
+    """
 
     def __init__(self, database: Database, design: int, withdrawn: Collection[str]) -> None:
         self._database, self._design, self._withdrawn = database, design, withdrawn
-        self._waiting: dict[str, Change] = {}
+        self._waiting: dict[object, Change] = {}
 
     @property
     def changes(self) -> Collection[Change]:
@@ -33,8 +39,26 @@ class RequestStore:
         if once is not None:
             self._waiting[once] = change
             return Usage()
-        with self._database.writing() as connection:
-            return self.apply(connection, [change])
+        with self._database.reading() as connection:
+            row = connection.execute(_READ, {"own": self._design}).one()
+        before = self.changed(_stored(row.begun, row.ledger))
+        if (after := change(before)) is not before:
+            claimed = claims_added(before, after)
+
+            def as_planned(current: Usage) -> Usage:
+                if not np.array_equal(claims_added(current, changed := change(current)), claimed):
+                    raise Overtaken  # Another session has taken a use that this one was to have.
+                return changed
+
+            if np.any(claimed):
+                self._waiting[as_planned] = as_planned
+        return after
+
+    def changed(self, current: Usage) -> Usage:
+        """The usage after this request's changes. Raises ``Overtaken`` if they cannot be made."""
+        for change in self.changes:
+            current = change(current)
+        return current
 
     def withdraw(self, item: str) -> None:
         raise TypeError("only the operator withdraws an item")
@@ -45,7 +69,7 @@ class RequestStore:
     def apply(self, connection: Connection, changes: Collection[Change]) -> Usage:
         if not changes:
             return Usage()
-        row = connection.execute(_READ, {"own": self._design}).one()
+        row = connection.execute(_LOCK, {"own": self._design}).one()
         before = changed = _stored(row.begun, row.ledger)
         for change in changes:
             changed = change(changed)
@@ -58,6 +82,12 @@ class RequestStore:
         values = {"own": self._design, "begun": changed.begun, "ledger": file.getvalue() or None}
         connection.execute(_WRITE, values)
         return changed
+
+
+def claims_added(before: Usage, after: Usage) -> Ints | int:
+    """By item and passage; 0 without exposure control."""
+    had, has = (0 if own.claims is None else own.claims for own in (before, after))
+    return has - had
 
 
 def _stored(begun: int, data: bytes | None) -> Usage:

@@ -1,18 +1,21 @@
 """Opens the service's database, brings it up to date, and gives out transactions."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from alembic import command, config, util
-from sqlalchemy import Connection, event
+from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from shadowcat.errors import InputError
 from shadowcat.formats.databases import cause_of, engine_for
 from shadowcat.formats.staging import writing
+from shadowcat.service import connections
 
 DEFAULT_URL = "sqlite:///shadowcat.db"
 # A host that vanishes in a transaction would keep its locks until TCP gave up on it, hours later.
@@ -31,10 +34,7 @@ class Database:
             pool_reset_on_return=None,
         )
         self._sqlite = self.engine.dialect.name == "sqlite"
-        # SQLite's own wait for a lock sleeps in long steps, so threads queue here first.
-        self._writer: AbstractContextManager[Any] = (
-            threading.Lock() if self._sqlite else nullcontext()
-        )
+        self._writer = threading.Lock()
         if self._sqlite:
             if not (path := Path(self.engine.url.database)).exists():
                 if not create:
@@ -43,9 +43,9 @@ class Database:
                     )
                 with writing(path):
                     path.touch(0o600)  # It holds item parameters and examinees' answers.
-            event.listen(self.engine, "connect", _prepare_sqlite)
         elif self.engine.dialect.name != "postgresql":
             raise InputError("the service runs on SQLite or PostgreSQL")
+        connections.prepare(self.engine)
         with self.explaining(), self.writing(alone=True) as connection:
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", "shadowcat.service:migrations")
@@ -67,7 +67,7 @@ class Database:
 
         A ``single`` statement is a transaction by itself.
         """
-        with self._writer, self.engine.connect() as connection:
+        with self._queued() if self._sqlite else nullcontext(), self.engine.connect() as connection:
             if single:
                 yield connection
                 return
@@ -85,19 +85,28 @@ class Database:
                 connection.invalidate()  # Closing it rolls back, whatever state it is in.
                 raise
 
+    def shrink(self) -> None:
+        """Give the space of what was deleted back to the disk. PostgreSQL sees to that itself."""
+        if self._sqlite:
+            with self.writing(single=True) as connection:
+                # As a statement, it would free only one page.
+                driver: Any = connection.connection.driver_connection
+                with suppress(sqlite3.Error):  # The space is then used again, or freed next time.
+                    driver.executescript("PRAGMA incremental_vacuum")
+
+    @contextmanager
+    def _queued(self) -> Iterator[None]:
+        """SQLite's own wait for a lock sleeps in long steps, so threads queue here first."""
+        if not self._writer.acquire(timeout=connections.LOCK_SECONDS):
+            raise PoolTimeout("database is locked")
+        try:
+            yield
+        finally:
+            self._writer.release()
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
         try:
             yield
         except SQLAlchemyError as error:
             raise InputError(f"the database failed: {cause_of(error, self.engine)}") from None
-
-
-def _prepare_sqlite(connection: Any, _: object) -> None:
-    for pragma in (
-        "busy_timeout = 20000",
-        "journal_mode = WAL",
-        "synchronous = FULL",
-        "foreign_keys = ON",
-    ):
-        connection.execute(f"PRAGMA {pragma}")

@@ -3,28 +3,29 @@
 import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, func, select
 
-from shadowcat.delivery.reporting import by_dimension
 from shadowcat.errors import InfeasibleError
 from shadowcat.formats.qti.identifiers import from_wire, to_wire
-from shadowcat.formats.qti.results import outcomes
 from shadowcat.live.engine import Engine
 from shadowcat.live.session import Session, checked_score
-from shadowcat.service.access import known_form, new_id
+from shadowcat.live.store import Usage
+from shadowcat.service.access import known_form
 from shadowcat.service.catalogue import Catalogue
+from shadowcat.service.clock import NOW, Clock
 from shadowcat.service.counts import RequestStore
 from shadowcat.service.database import Database
 from shadowcat.service.priors import start_arguments
 from shadowcat.service.refusals import Refusal
-from shadowcat.service.rota import Uncommitted
+from shadowcat.service.rota import Overtaken, Uncommitted
 from shadowcat.service.schema import designs, sections, sessions, tokens
+from shadowcat.service.sections import add_section, mark_ended, require_room, size_of
 from shadowcat.service.starts import StartingStore, release_failed_starts
+from shadowcat.service.turns import Turn, next_turn
 
-MOST_SECTIONS = 100_000  # That one client has not ended.
 _OWN = (
     sections.c.id == bindparam("section"),
     sections.c.client == bindparam("client"),
@@ -39,24 +40,17 @@ _SESSIONS = select(
 _SESSION = _SESSIONS.where(*_OWN, sessions.c.id == bindparam("session"))
 _READ = sessions.alias()
 # Without waiting for a lock, which would hold up every answer that shares the commit.
-_SAVE = sessions.update().where(
-    sessions.c.id
-    == select(_READ.c.id)
-    .where(_READ.c.id == bindparam("session"), _READ.c.version == bindparam("read"))
-    .with_for_update(skip_locked=True)
-    .scalar_subquery()
+_SAVE = (
+    sessions.update()
+    .values(touched=NOW)
+    .where(
+        sessions.c.id
+        == select(_READ.c.id)
+        .where(_READ.c.id == bindparam("session"), _READ.c.version == bindparam("read"))
+        .with_for_update(skip_locked=True)
+        .scalar_subquery()
+    )
 )
-
-
-class Turn(NamedTuple):
-    """What a reply says. It is stored, so that a repeated request gets the same."""
-
-    session: str
-    step: int
-    time: float
-    items: list[str]  # Those awaiting an answer, as on the wire.
-    outcomes: list[tuple[str, str, str]]
-    lapsed: list[str]  # Offered earlier, but withdrawn before their answers came.
 
 
 class Write(NamedTuple):
@@ -67,24 +61,25 @@ class Write(NamedTuple):
 
 
 class Desk:
-    def __init__(self, database: Database, catalogue: Catalogue, idle_seconds: float) -> None:
+    def __init__(
+        self,
+        database: Database,
+        catalogue: Catalogue,
+        idle_seconds: float,
+        *,
+        list_plan: bool = False,
+    ) -> None:
+        self._list_plan = list_plan
         self._database, self._catalogue, self._idle = database, catalogue, idle_seconds
+        self.clock = Clock(database, idle_seconds)
 
     def create_section(self, client: str, configuration: bytes, request: dict[str, Any]) -> str:
-        count = select(func.count()).where(sections.c.client == client, ~sections.c.ended)
+        size = size_of(request)
         with self._database.reading() as connection:
-            if connection.execute(count).scalar_one() >= MOST_SECTIONS:
-                raise Refusal(403, f"a client can have {MOST_SECTIONS:,} sections; end some first")
+            require_room(connection, client, size)  # Before an upload is tried and stored.
         design, owner = self._catalogue.design_for(client, configuration)
         self._catalogue.engine(design, owner)  # So that the first examinee does not wait for it.
-        id_ = new_id("sec")
-        with self._database.writing() as connection:
-            connection.execute(
-                sections.insert().values(
-                    id=id_, client=client, design=design, ended=False, request=request
-                )
-            )
-        return id_
+        return add_section(self._database, client, design, request, size)
 
     def get_section(self, client: str, section: str) -> tuple[list[str], dict[str, Any]]:
         row = self._found(_SECTION.add_columns(sections.c.request), client, section)
@@ -94,8 +89,7 @@ class Desk:
 
     def end_section(self, client: str, section: str) -> None:
         self._found(_SECTION, client, section)
-        with self._database.writing() as connection:
-            connection.execute(sections.update().where(sections.c.id == section).values(ended=True))
+        mark_ended(self._database, section)
         self._close_all(sections.c.id == section)
 
     def create_session(
@@ -111,7 +105,10 @@ class Desk:
         except InfeasibleError as error:
             told = f"no valid test is left: the rules {', '.join(error.conflict)} conflict"
             raise Refusal(400, str(error) if row.owner else told) from None
-        turn = _turn(engine, session, store.session, 0, [])
+        blank = Turn(store.session, 0, 0, [], [], [])
+        turn = next_turn(
+            blank, session, engine.design, owned=bool(row.owner), list_plan=self._list_plan
+        )
         store.save(_values(session, turn))
         return turn
 
@@ -122,33 +119,38 @@ class Desk:
         row = self._found(_SESSION, client, section, id_)
         turn = Turn(*row.turn)
         had = {to_wire(item): score for item, score, _ in row.answers}
-        if row.status in ("ended", "expired") or (
-            row.status == "open" and row.touched < time.time() - self._idle
-        ):
+        if row.status in ("ended", "expired"):
             raise Refusal(
                 404, f"the session has {'been ended' if row.status == 'ended' else 'expired'}"
             )
         for item, score in scores.items():
             if item in had and had[item] != score:
                 raise Refusal(400, f"item {item} has been answered already, with another score")
-            if item not in had and item not in turn.items and item not in turn.lapsed:
-                raise Refusal(400, f"item {item} has not been offered in this session")
-        if not (answered := [item for item in turn.lapsed + turn.items if item in scores]):
+        if not (new := [item for item in scores if item not in had]):
             return turn
-        _require_order([i for i in turn.items if from_wire(i) not in row.withdrawn], scores)
+        late = [item for item in new if item in turn.lapsed]
+        answered = turn.in_order([item for item in new if item not in late], row.withdrawn)
         engine, store = self._engine(row)
-        session = engine.resume(row.state)
-        for item in answered:
-            if item not in turn.lapsed:
-                _enter(session, from_wire(item), scores[item])
-            elif scores[item] is not None:
-                bank = engine.design.bank
+        bank = engine.design.bank
+        for item in late if answered == turn.items else new:  # A session checks those it awaits.
+            if scores[item] is not None:
                 checked_score(bank, bank.places([from_wire(item)])[0], _whole(scores[item]))
-        unanswered = [item for item in turn.lapsed + turn.items if item not in scores]
-        turn = _turn(engine, session, id_, row.version + 1, unanswered)
-        entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in answered]
-        values = _values(session, turn) | {"answers": [*row.answers, *entered]}
-        return _uncommitted(turn, row, values, store)
+        turn = turn._replace(step=row.version + 1)
+        if turn.items:
+            session = engine.resume(row.state)
+            awaited = not turn.earlier and set(answered) <= set(turn.items)
+            for item in answered:
+                _enter(session, from_wire(item), _whole(scores[item]), awaited=awaited)
+            owned, list_plan = bool(row.owner), self._list_plan
+            turn = next_turn(
+                turn, session, engine.design, answered, late, owned=owned, list_plan=list_plan
+            )
+            values = _values(session, turn)
+        else:  # The test is over, so these answers are kept, and change none of its figures.
+            turn = turn.following(answered, late, [])
+            values = {"version": turn.step, "turn": turn}
+        entered = [[from_wire(item), _whole(scores[item]), turn.time] for item in late + answered]
+        return _uncommitted(turn, row, values | {"answers": [*row.answers, *entered]}, store)
 
     def end_session(self, client: str, section: str, id_: str) -> Uncommitted | None:
         row = self._found(_SESSION, client, section, id_)
@@ -156,18 +158,30 @@ class Desk:
 
     def commit(self, writes: Sequence[Write]) -> list[bool]:
         """Of one group. A write fails if another request has changed or locked its session."""
-        single = len(writes) == 1 and not writes[0].store.changes
-        with self._database.writing(single=single) as connection:
-            saved = [connection.execute(_SAVE, write.values).rowcount == 1 for write in writes]
-            changes = [change for own in compress(writes, saved) for change in own.store.changes]
-            writes[0].store.apply(connection, changes)
+        counted = any(write.store.changes for write in writes)
+        with self._database.writing(single=len(writes) == 1 and not counted) as connection:
+            if not counted:
+                return [connection.execute(_SAVE, write.values).rowcount == 1 for write in writes]
+            saved = [False] * len(writes)
+
+            def with_each(usage: Usage) -> Usage:
+                for k, write in enumerate(writes):
+                    with suppress(Overtaken):
+                        changed = write.store.changed(usage)
+                        saved[k] = connection.execute(_SAVE, write.values).rowcount == 1
+                        usage = changed if saved[k] else usage
+                return usage
+
+            writes[0].store.apply(connection, [with_each])
         return saved
 
     def expire(self) -> None:
         """Close idle sessions, which keeps their answers and releases their items."""
+        # A session holds the clock's reading at the tick before its request, up to a step early.
+        oldest = self.clock.tick() - self._idle - self.clock.step
         with self._database.writing() as connection:
             connection.execute(tokens.delete().where(tokens.c.expires < time.time()))
-        self._close_all((sessions.c.touched < time.time() - self._idle) | sections.c.ended)
+        self._close_all((sessions.c.touched <= oldest) | sections.c.ended)
         release_failed_starts(self._database)
 
     def _close_all(self, which: Any) -> None:
@@ -189,9 +203,10 @@ class Desk:
 
     def _closed(self, row: Row[Any], status: str) -> Uncommitted:
         engine, store = self._engine(row)
-        session = engine.resume(row.state)
-        session.finish(status)
-        values = {"status": status, "version": row.version + 1, "state": session.to_json()}
+        engine.resume(row.state).finish(status)
+        # The state stays as it was, for reopening and the export, unless neither will read it.
+        values = {"status": status, "version": row.version + 1}
+        values |= {"state": ""} if status == "ended" and not row.answers else {}
         return _uncommitted(None, row, values, store)
 
     def _found(self, query: Any, client: str, section: str, session: str = "") -> Row[Any]:
@@ -211,14 +226,8 @@ def _uncommitted(
     result: Turn | None, row: Row[Any], values: dict[str, Any], store: RequestStore
 ) -> Uncommitted:
     write = Write(values | {"session": row.id, "read": row.version}, store)
-    # Tests that end may have to wait for their design's counts, so they are committed apart.
+    # A write that changes its design's counts may have to wait for them, so it is committed apart.
     return Uncommitted(result, write, row.design if store.changes else None)
-
-
-def _require_order(awaited: list[str], scores: Mapping[str, float | None]) -> None:
-    for item in awaited[: sum(item in scores for item in awaited)]:
-        if item not in scores:
-            raise Refusal(400, f"item {item} comes earlier in the stage, and has no score")
 
 
 def _whole(score: float | None) -> Any:
@@ -226,24 +235,13 @@ def _whole(score: float | None) -> Any:
     return int(score) if score is not None and score.is_integer() else score
 
 
-def _enter(session: Session, item: str, score: float | None) -> None:
-    if score is None:
+def _enter(session: Session, item: str, score: Any, *, awaited: bool) -> None:
+    if not awaited:
+        session.answer_planned(item, score)
+    elif score is None:
         session.skip(item)
     else:
-        session.answer(item, _whole(score))
-
-
-def _turn(engine: Engine, session: Session, id_: str, step: int, unanswered: list[str]) -> Turn:
-    if not (items := list(map(to_wire, session.next_stage()))):
-        report = session.result.outcomes()
-    else:
-        names = engine.design.dimensions
-        interim = by_dimension("estimate", names, session.estimate) | by_dimension(
-            "se", names, session.se
-        )
-        report = {name: float(value) for name, value in interim.items()}
-    lapsed = [item for item in unanswered if item not in items]
-    return Turn(id_, step, time.time(), items, outcomes(report), lapsed)
+        session.answer(item, score)
 
 
 def _values(session: Session, turn: Turn) -> dict[str, Any]:
@@ -251,7 +249,6 @@ def _values(session: Session, turn: Turn) -> dict[str, Any]:
     return {
         "status": status,
         "version": turn.step,
-        "touched": turn.time,
         "turn": turn,
         "state": session.to_json(),
     }

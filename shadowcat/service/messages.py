@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, StrictFloat, StrictInt
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 from shadowcat.errors import InputError
-from shadowcat.service.desk import Turn
+from shadowcat.service.turns import Turn
 
 T = TypeVar("T")
 _List = Annotated[list[T], Field(fail_fast=True)]  # Listing all faults could take seconds.
@@ -155,7 +155,7 @@ class StatusInfo(BaseModel):
 def next_items(turn: Turn) -> dict[str, Any]:
     """The state stays on the server, so the client is handed only the step's number."""
     return {
-        "nextItems": {"itemIdentifiers": turn.items, "stageLength": len(turn.items)},
+        "nextItems": {"itemIdentifiers": [*turn.items, *turn.rest], "stageLength": len(turn.items)},
         "sessionState": f"step-{turn.step}",
     }
 

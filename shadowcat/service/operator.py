@@ -3,6 +3,8 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +14,18 @@ from sqlalchemy import Connection, func, select
 from shadowcat.delivery.design import Design, require_design
 from shadowcat.delivery.restrictions import items_where, require_test
 from shadowcat.delivery.stepper import Stepper
-from shadowcat.errors import InfeasibleError, InputError, listing, warn
+from shadowcat.errors import InfeasibleError, InputError, ShadowcatError, listing, warn
+from shadowcat.formats.packs import pack
 from shadowcat.formats.qti.identifiers import from_wire
 from shadowcat.service.access import LEASE_SECONDS, hashed, known_form, new_id
 from shadowcat.service.catalogue import add_design, stored_design
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.export import exported
-from shadowcat.service.schema import clients, designs, sections, sessions
+from shadowcat.service.reopening import reopen
+from shadowcat.service.schema import clients, designs, sections, sessions, tokens
 from shadowcat.service.starts import STARTING
 from shadowcat.service.trial import ready
+from shadowcat.service.withdrawals import inherited
 from shadowcat.simulation.results import Simulation
 
 
@@ -35,7 +40,7 @@ class Operator:
         if not (name.strip() and name.isprintable()):
             raise InputError("a client needs a name")
         id_, secret = new_id("client"), secrets.token_urlsafe(32)
-        with self.database.writing() as connection:
+        with self._writing() as connection:
             connection.execute(
                 clients.insert().values(
                     id=id_, name=name, secret_hash=hashed(secret), revoked=False
@@ -49,10 +54,9 @@ class Operator:
     def revoke(self, client: str) -> None:
         """By id or by name. From its return, no server takes up a request. Answers remain."""
         self._change_client(client, revoked=True)
-        time.sleep(LEASE_SECONDS)
 
     def renew_secret(self, client: str) -> dict[str, str]:
-        """The client keeps its sections, and its tokens last out their hour."""
+        """The client keeps its sections. From its return, the old secret's tokens are refused."""
         secret = secrets.token_urlsafe(32)
         return {
             "client_id": self._change_client(client, secret_hash=hashed(secret)),
@@ -64,21 +68,28 @@ class Operator:
         if not (known_form(name) and name[0].isalpha()):
             raise InputError("a design's name is a letter, then up to 99 letters, digits, _ . or -")
         data = ready(require_design(design))
-        named = designs.c.name == name
         digest = hashlib.sha256(data).hexdigest()
-        with self.database.writing(alone=True) as connection:
-            earlier = connection.execute(
-                select(*designs.c["id", "digest", "withdrawn"]).where(named)
-            ).all()
-            gone = sorted({i for row in earlier for i in row.withdrawn} & set(design.bank.ids))
+        named = select(*designs.c["id", "digest", "offered", "withdrawn"])
+        named = named.where(designs.c.name == name).order_by(designs.c.offered.desc())
+        # Loading takes seconds, for which a transaction would hold up every answer.
+        stored = self._versions(named, loadable=True)
+        # Packed again, since a later release may write the same design with more keys.
+        same = [id_ for id_, own in stored.items() if pack(own) == data]
+        with self._writing() as connection:
+            earlier = connection.execute(named).all()
+            # After every other version, even if the clock has been set back.
+            offered = max([time.time(), *(row.offered + 0.001 for row in earlier)])
             for row in earlier:
-                if row.digest == digest:  # So it keeps its counts.
-                    values = {"offered": time.time(), "withdrawn": gone}
-                    connection.execute(
-                        designs.update().where(designs.c.id == row.id).values(values)
-                    )
+                if row.digest == digest or row.id in same:  # It keeps its counts and withdrawals.
+                    own = designs.update().where(designs.c.id == row.id)
+                    connection.execute(own.values(offered=offered))
                     return int(row.id)
-            return add_design(connection, name=name, digest=digest, pack=data, withdrawn=gone)
+            stored |= self._versions(named.where(designs.c.id.not_in(stored)), loadable=True)
+            banks = {id_: own.bank for id_, own in stored.items()}
+            gone = inherited(design.bank, [(banks.get(row.id), row.withdrawn) for row in earlier])
+            return add_design(
+                connection, name=name, digest=digest, pack=data, offered=offered, withdrawn=gone
+            )
 
     def designs(self) -> pd.DataFrame:
         count = (
@@ -94,38 +105,75 @@ class Operator:
         return self._frame(select(*columns).order_by(designs.c.id))
 
     def withdraw(self, design: str | int, item: str, *, restore: bool = False) -> None:
-        """From running and future tests, in every version of a name. ``restore`` undoes it."""
-        with self.database.reading() as connection:
-            ids = self._ids(connection, design)
-            name = select(designs.c.name).where(designs.c.id == ids[0]).scalar_subquery()
-            ids += connection.scalars(select(designs.c.id).where(designs.c.name == name))
-        found = {id_: stored_design(self.database, id_) for id_ in dict.fromkeys(ids)}
+        """Take an item out of running and future tests, in every version of the design's name.
+
+        ``restore`` brings it back in the one version meant, which for a name is the latest:
+        the others may still hold the fault.
+        """
+        with self._reading() as connection:
+            meant = designs.c.id == self._ids(connection, design)[0]
+            name = connection.scalar(select(designs.c.name).where(meant))
+        which = meant if restore or name is None else designs.c.name == name
+        found = self._versions(select(designs.c.id).where(which))
         if not any(item in own.bank.attributes.index for own in found.values()):
             item = from_wire(item)
         if not (having := [id_ for id_, own in found.items() if item in own.bank.attributes.index]):
             raise InputError(f"the bank has no item {item!r}")
-        for id_ in having:
-            with self.database.writing(alone=True) as connection:
+        listed = {}
+        with self._writing() as connection:
+            for id_ in having:
                 own = designs.c.id == id_
                 gone = set(connection.execute(select(designs.c.withdrawn).where(own)).scalar_one())
-                listed = sorted(gone - {item} if restore else gone | {item})
-                connection.execute(designs.update().where(own).values(withdrawn=listed))
+                listed[id_] = sorted(gone - {item} if restore else gone | {item})
+                connection.execute(designs.update().where(own).values(withdrawn=listed[id_]))
+        for id_ in having:
             try:
-                outside = {"withdrawn": items_where("withdrawn", listed, found[id_].bank)}
+                outside = {"withdrawn": items_where("withdrawn", listed[id_], found[id_].bank)}
                 require_test(Stepper(found[id_]).prober, outside, found[id_].bank.places([]))
             except InfeasibleError as error:
                 warn(f"design {id_} can now start no session. {error}")
 
+    def reopen(self, session: str) -> None:
+        """Let an expired test go on from the item that was on show, with its answers."""
+        with self.database.explaining():
+            reopen(self.database, session)
+
     def export(self, design: str | int, out: str | Path, *, overwrite: bool = False) -> Simulation:
-        """Its sessions so far, in the files of a simulation."""
-        with self.database.reading() as connection:
+        """Write the sessions so far as the files of a simulation, readable only by their owner.
+
+        A section's id exports that section alone; a name or a number, the whole design.
+        """
+        with self._reading() as connection:
             latest, *others = self._ids(connection, design)
+            own = sections.c.id == known_form(str(design))
+            section = connection.scalar(select(sections.c.id).where(own))
         if others:
             warn(
                 f"this is design {latest}; export the name's other versions by number: "
                 f"{listing(list(map(str, others)))}"
             )
-        return exported(self.database, latest, Path(out), overwrite=overwrite)
+        with self.database.explaining():
+            return exported(self.database, latest, section, Path(out), overwrite=overwrite)
+
+    def _versions(self, query: Any, *, loadable: bool = False) -> dict[int, Design]:
+        """The designs whose numbers the query gives; with ``loadable``, those that still load."""
+        with self._reading() as connection:
+            ids = connection.scalars(query).all()
+        found = {}
+        for id_ in ids:
+            with self.database.explaining(), suppress(*[ShadowcatError] * loadable):
+                found[id_] = stored_design(self.database, id_)
+        return found
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        with self.database.explaining(), self.database.reading() as connection:
+            yield connection
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        with self.database.explaining(), self.database.writing(alone=True) as connection:
+            yield connection
 
     def _ids(self, connection: Connection, design: str | int) -> list[int]:
         text = known_form(str(design))
@@ -153,11 +201,13 @@ class Operator:
                 f"{len(ids) or 'no'} active clients are called {client!r}; `shadowcat client list` "
                 "has their ids"
             )
-        with self.database.writing() as connection:
+        with self._writing() as connection:
             connection.execute(clients.update().where(clients.c.id == ids.iloc[0]).values(values))
+            connection.execute(tokens.delete().where(tokens.c.client == ids.iloc[0]))
+        time.sleep(LEASE_SECONDS)  # A server trusts a token that it has checked for so long.
         return str(ids.iloc[0])
 
     def _frame(self, query: Any) -> pd.DataFrame:
-        with self.database.reading() as connection:
+        with self._reading() as connection:
             result = connection.execute(query)
             return pd.DataFrame(list(map(tuple, result)), columns=list(result.keys()), dtype=object)

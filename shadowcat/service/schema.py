@@ -16,6 +16,15 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+# It has one row.
+service = Table(
+    "cat_service",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("clock", Double, nullable=False),  # Seconds served; see clock.py.
+    Column("probe", LargeBinary),  # What the health check last wrote.
+)
+
 clients = Table(
     "cat_clients",
     metadata,
@@ -63,7 +72,9 @@ sections = Table(
     Column("client", Text, ForeignKey("cat_clients.id"), nullable=False),
     Column("design", Integer, ForeignKey("cat_designs.id"), nullable=False),
     Column("ended", Boolean, nullable=False),
-    Column("request", JSON, nullable=False),
+    Column("request", JSON, nullable=False),  # For getSection; empty once the section has ended.
+    Column("size", Integer, nullable=False, server_default="0"),  # Of the request, in bytes.
+    Index("ix_cat_sections_client", "client", "ended", "size"),
 )
 
 sessions = Table(
@@ -74,7 +85,7 @@ sessions = Table(
     Column("status", Text, nullable=False),  # starting, open, complete, ended or expired
     Column("version", Integer, nullable=False),
     Column("began", Double, nullable=False),
-    Column("touched", Double, nullable=False),
+    Column("touched", Double, nullable=False),  # By the service's clock, while starting or open.
     Column("answers", JSON, nullable=False),  # As acknowledged: item, score or null, and time.
     Column("turn", JSON, nullable=False),  # What the last reply said.
     Column("state", Text, nullable=False),

@@ -27,10 +27,22 @@ def serve(
     workers: int = 1,
     idle_hours: float = 24,
     plugins: Sequence[str] = (),
+    list_plan: bool = False,
     certificate: str | Path | None = None,
     key: str | Path | None = None,
 ) -> None:
-    """Run the service until it is interrupted. ``plugins`` are the parts that uploads may name."""
+    """Run the service until it is interrupted.
+
+    Parameters
+    ----------
+    idle_hours
+        How long a session may go without an answer while the service is up.
+    plugins
+        The installed parts that uploaded designs may name.
+    list_plan
+        Whether each reply lists the rest of the planned test after the next item, so that a
+        platform such as TAO can go on with it when a request fails.
+    """
     if not idle_hours > 0:
         raise InputError("the idle time must be above 0")
     if certificate or key:
@@ -44,7 +56,7 @@ def serve(
         warn("without TLS, here or in a proxy, secrets and answers cross the network as plain text")
     Database(database).engine.dispose()
     with tempfile.TemporaryDirectory(prefix="shadowcat-metrics-") as metrics:
-        os.environ[_SETTINGS] = json.dumps([database, idle_hours, list(plugins)])
+        os.environ[_SETTINGS] = json.dumps([database, idle_hours, list(plugins), list_plan])
         if whole("workers", workers, 1, 1024) > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
         try:

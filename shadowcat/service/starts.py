@@ -8,21 +8,21 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
 from shadowcat.live.counting import never_begun
 from shadowcat.live.saved import pack
 from shadowcat.live.store import Usage
 from shadowcat.service.access import new_id
-from shadowcat.service.counts import Change, RequestStore
+from shadowcat.service.clock import NOW
+from shadowcat.service.counts import Change, RequestStore, claims_added
 from shadowcat.service.database import Database
 from shadowcat.service.refusals import Refusal
 from shadowcat.service.schema import sections, sessions
 
 STARTING = "starting"
 LONGEST_START = 600  # Seconds.
-_INSERT = sessions.insert()
+_INSERT = sessions.insert().values(touched=NOW)
 _REMOVE = sessions.delete().where(sessions.c.id == bindparam("own"), sessions.c.status == STARTING)
 
 
@@ -33,21 +33,22 @@ class StartingStore(RequestStore):
         super().__init__(database, design, withdrawn)
         self.session, self._section = new_id("ses"), section
         self._claim: Any = 0
+        self._waiting_sessions = 0  # 1 while the counts hold this one as waiting.
 
     def update(self, change: Change, once: str | None = None) -> Usage:
         if once is not None:
             return super().update(change, once)
 
         def claiming(before: Usage) -> Usage:
-            if (after := change(before)).claims is not None:
-                self._claim += after.claims - (0 if before.claims is None else before.claims)
+            self._claim += claims_added(before, after := change(before))
+            self._waiting_sessions += after.waiting - before.waiting
             return after
 
         with self._database.writing() as connection:
             self._remove(connection)
             usage = self.apply(connection, [claiming])
-            if np.any(self._claim):
-                values = {"status": STARTING, "version": 0, "touched": time.time(), "turn": []}
+            if self._waiting_sessions:
+                values = {"status": STARTING, "version": 0, "turn": []}
                 self._insert(connection, values | {"state": pack(self._claim)})
         return usage
 
@@ -58,11 +59,14 @@ class StartingStore(RequestStore):
             self.apply(connection, self.changes)
 
     def _remove(self, connection: Connection) -> None:
-        if np.any(self._claim) and not connection.execute(_REMOVE, {"own": self.session}).rowcount:
+        if (
+            self._waiting_sessions
+            and not connection.execute(_REMOVE, {"own": self.session}).rowcount
+        ):
             raise Refusal(503, "the start took so long that its items were released; start again")
 
     def _insert(self, connection: Connection, values: dict[str, Any]) -> None:
-        own = {"id": self.session, "section": self._section, "began": values["touched"]}
+        own = {"id": self.session, "section": self._section, "began": time.time()}
         connection.execute(_INSERT, own | values | {"answers": []})
 
 
@@ -70,7 +74,7 @@ def release_failed_starts(database: Database) -> None:
     query = (
         select(sessions.c.id, sessions.c.state, sections.c.design)
         .join(sections)
-        .where(sessions.c.status == STARTING, sessions.c.touched < time.time() - LONGEST_START)
+        .where(sessions.c.status == STARTING, sessions.c.touched < NOW - LONGEST_START)
     )
     with database.reading() as connection:
         rows = connection.execute(query).all()

@@ -11,13 +11,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.parts import CRITERIA, EXPOSURE_METHODS, METHODS, STOP_RULES
 from shadowcat.errors import InputError, ShadowcatError
 from shadowcat.formats.packs import contents, pack, unpacked
 from shadowcat.live.engine import Engine
+from shadowcat.service.rehearsal import compile_kernels, slowest_step
 from shadowcat.simulation.runner import calibrate
 from shadowcat.simulation.workers import Prepared, Workers
 from shadowcat_solvers import SOLVERS, SolverError
@@ -31,7 +30,14 @@ REFUSED = 2
 def ready(design: Design) -> bytes:
     """Packed, with any Sympson-Hetter parameters found now, and not by each process in turn."""
     design.chances = calibrate(Prepared(design), Workers())
-    return pack(design)
+    data = pack(design)
+    compile_kernels(_engine(data))
+    return data
+
+
+def _engine(data: bytes) -> Engine:
+    """From the pack, as a server makes it; its counts are its own, and are thrown away."""
+    return Engine(unpacked(data, Path("sectionConfiguration"), {}), seed=0)
 
 
 def tried(data: bytes, plugins: Collection[str]) -> bytes:
@@ -53,28 +59,16 @@ def tried(data: bytes, plugins: Collection[str]) -> bytes:
             f"an upload's tests can have at most {MOST_LENGTH} items; state a longest length"
         )
     data = ready(design)
-    for timed in (False, True):  # The first pass may be compiling.
-        began = time.process_time()
-        engine = Engine(unpacked(data, Path("sectionConfiguration"), {}), seed=0)
-        start = time.process_time() - began
-        step = _slowest_step(engine)
-        if timed and (start > _MOST_START_SECONDS or step > _MOST_STEP_SECONDS):
-            raise InputError(
-                f"the design took {start:.1f} s to load and {step:.1f} s for an item, over the "
-                f"limits of {_MOST_START_SECONDS:g} and {_MOST_STEP_SECONDS:g}; the operator can "
-                "publish it"
-            )
+    began = time.process_time()
+    engine = _engine(data)
+    start, step = time.process_time() - began, slowest_step(engine)
+    if start > _MOST_START_SECONDS or step > _MOST_STEP_SECONDS:
+        raise InputError(
+            f"the design took {start:.1f} s to load and {step:.1f} s for an item, over the "
+            f"limits of {_MOST_START_SECONDS:g} and {_MOST_STEP_SECONDS:g}; the operator can "
+            "publish it"
+        )
     return data
-
-
-def _slowest_step(engine: Engine) -> float:
-    times, session = [time.process_time()], engine.start()
-    while (item := session.next_item()) is not None:
-        session.answer(item, len(times) % 2)
-        session = engine.resume(session.to_json())
-        times.append(time.process_time())
-    session.finish()
-    return float(np.diff([*times, time.process_time()]).max())
 
 
 if __name__ == "__main__":

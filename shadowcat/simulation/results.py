@@ -126,8 +126,9 @@ class Simulation:
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the files that ``simulate`` does."""
+        run, exported = self.facts["run"], "sessions" in list(self.tables)
         with (
-            claimed(folder, self.facts["run"], SIMULATION, overwrite=overwrite) as out,
+            claimed(folder, run, SIMULATION, overwrite=overwrite, private=exported) as out,
             out.staging() as staging,
         ):
             self.write(staging, self.tables, alone=True)

@@ -46,9 +46,14 @@ class Summing:
             self._tally.add(record)
             yield from record.responses
         self.tables |= self._tally.tables()
+
+    def figures(self) -> dict[str, Any]:
+        """The summary's numbers, once the records have ended."""
         self._tally.use.warn_of_overexposure(self._name)
+        return self._tally.figures(self.tables["examinees"])
 
     def _facts(self) -> dict[str, Any]:
+        figures = self.figures()
         texts = {
             name: [str(key) for key, column in table.items() if column.dtype.kind == "O"]
             for name, table in self.tables.items()
@@ -58,7 +63,7 @@ class Summing:
             "version": version("shadowcat"),
             **self._heading,
             "variant": self._name,
-            **self._tally.figures(self.tables["examinees"]),
+            **figures,
             "solves": dict(self._tally.solves),
             "design": self._design.resolved(),
             "tables": {"responses": ["examinee", "item"], **texts},

@@ -86,6 +86,15 @@ def tao_result(item, score):
     }
 
 
+def skipped_result(item):
+    outcome = {"identifier": "SKIPPED", "value": [{"value": "true"}]}
+    return standard_result(item, 0) | {"outcomeVariables": [outcome]}
+
+
+def listed(reply):
+    return reply.get("nextItems", {}).get("itemIdentifiers", [])
+
+
 def offered(reply):
     ids = reply.get("nextItems", {}).get("itemIdentifiers")
     assert all(re.fullmatch(r"[A-Za-z_][\w.-]*", id_) for id_ in ids or [])
@@ -126,6 +135,12 @@ class Platform:
         return self.call(
             "POST", f"{session}/results", {"assessmentResult": {"itemResult": results}}, expect
         )
+
+    def answer(self, session, item, scores):
+        """Give these scores in turn, from ``item`` on; return the last reply."""
+        for score in scores:
+            item = offered(reply := self.submit(session, standard_result(item, score)))
+        return reply
 
     def sit(self, section, **prior):
         (session, item), items = self.begin(section, **prior), []

@@ -13,7 +13,6 @@ from shadowcat.formats.qti.identifiers import to_wire
 from shadowcat.service import access, bodies, database, gate, schema, starts
 from shadowcat.service.app import create_app
 from shadowcat.service.catalogue import Catalogue
-from shadowcat.service.counts import RequestStore
 from shadowcat.service.desk import Desk
 from shadowcat.service.refusals import Refusal
 from shadowcat.service.rota import Rota
@@ -24,7 +23,7 @@ from tests.service.clients import (
     offered,
     standard_result,
 )
-from tests.service.conftest import BANK
+from tests.service.conftest import BANK, usage_of
 
 
 def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform, tmp_path):
@@ -55,7 +54,7 @@ def test_tests_that_end_in_one_commit_are_each_counted_once(operator, platform):
         ends += [desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0})] * 2
     assert {end.group for end in ends} == set(operator.designs()["id"])
     assert desk.commit([end.write for end in ends]) == [True, False] * 3
-    _, ledger, claims = ends[0].write.store.update(lambda usage: usage)
+    _, ledger, claims, *_ = usage_of(operator)
     assert ledger.counts.tolist() == [given.count(to_wire(item)) for item in BANK.ids]
     assert (ledger.examinees, claims.sum()) == (3, 0)
 
@@ -144,8 +143,7 @@ def test_a_locked_session_holds_up_no_other(operator, platform, monkeypatch):
 
 
 def claims_of(operator):
-    (design,) = operator.designs()["id"]
-    usage = RequestStore(operator.database, design, ()).update(lambda usage: usage)
+    usage = usage_of(operator)
     return usage.begun, usage.claims.tolist()
 
 

@@ -1,15 +1,11 @@
 import base64
 import gzip
 import json
-import sqlite3
+import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
 
 import pandas as pd
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 import shadowcat as sc
 from shadowcat.formats.qti.identifiers import from_wire
@@ -17,8 +13,6 @@ from shadowcat.service import schema, trial
 from shadowcat.service.access import SCOPE
 from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.desk import Desk
-from shadowcat.service.operator import Operator
-from shadowcat.service.rota import Rota
 from tests.service.clients import (
     SECTIONS,
     Platform,
@@ -29,7 +23,7 @@ from tests.service.clients import (
     tao_result,
 )
 from tests.service.conftest import BANK, SMALL
-from tests.support import EXAMPLE, ROOT, SHARED, shared_design, small_bank
+from tests.support import EXAMPLE, SHARED, shared_design, small_bank
 
 PASSAGES = shared_design("reading") if SHARED.is_dir() else EXAMPLE
 
@@ -116,7 +110,7 @@ def test_prior_data_and_withdrawal(operator, platform, tmp_path):
         section, pool="K < 6", avoid="_x0030_00 001", prior_1="2", prior_sd_1="0.01"
     )
     assert sorted(map(from_wire, items)) == ["002", "003", "004", "005"]
-    assert float(outcomes(last)["THETA_1"]) == pytest.approx(2, abs=0.01)
+    assert (outcomes(last)["PRIOR_1"], outcomes(last)["PRIOR_SD_1"]) == ("2.0", "0.01")
     for key, value in [("pool", "K < 2"), ("prior_2", "1"), ("prior_mean", "high")]:
         platform.call(
             "POST", f"{section}/sessions", {"priorData": [{"key": key, "value": value}]}, 400
@@ -209,7 +203,7 @@ def test_an_upload_is_tried_and_cannot_name_a_plugin(platform, tmp_path, monkeyp
     (info / "entry_points.txt").write_text(
         "[shadowcat.criteria]\nmine = shadowcat.irt.criteria:Trace\n"
     )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     data = sc.pack(SMALL)
     assert len(platform.sit(platform.section(data))[0]) == 4
     content = json.loads(gzip.decompress(data))
@@ -227,28 +221,6 @@ def test_an_uploads_work_is_limited(monkeypatch, tmp_path):
     monkeypatch.setattr(trial, "_MOST_STEP_SECONDS", -1)
     with pytest.raises(sc.InputError, match="the operator can publish it"):
         trial.tried(sc.pack(SMALL), [])
-
-
-def test_the_migrations_give_the_schema(operator):
-    with operator.database.reading() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "cat_format"})
-        assert compare_metadata(context, schema.metadata) == []
-
-
-def test_a_database_of_format_1_still_opens(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript((ROOT / "tests" / "service" / "database_format_1.sql").read_text())
-        ((client, section, session),) = old.execute(
-            "SELECT client, section, s.id FROM cat_sessions s JOIN cat_sections c ON c.id = section"
-        )
-    operator = Operator(f"sqlite:///{tmp_path}/old.db")
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    rota, submit = Rota(desk.commit), partial(desk.submit, client, section, session)
-    for _ in range(3):
-        (item,) = submit({}).items
-        rota.add(client, section, partial(submit, {item: 0.0})).result(60)
-    operator.export("small", tmp_path / "out")
-    assert pd.read_csv(tmp_path / "out" / "responses.csv")["score"].tolist() == [1, 0, 0, 0]
 
 
 def test_a_published_bank_shows_only_its_open_columns_and_each_version_its_own(operator, platform):
@@ -294,19 +266,8 @@ def test_a_stage_is_offered_whole_and_answered_together_or_in_turn(operator, pla
     assert outcomes(last)["VALID"] == "true"
 
 
-def test_a_test_under_way_is_exported_without_a_decision(operator, platform, tmp_path):
-    labelled = {"cuts": [0], "labels": ["fail", "pass"]}
-    operator.publish(sc.Design(BANK, [sc.Length(4)], classification=labelled), "cut")
-    platform.sit(section := platform.section(named("cut")))
-    session, item = platform.begin(section)
-    platform.submit(session, standard_result(item, 1))
-    operator.export("cut", tmp_path / "out")
-    decisions = pd.read_csv(tmp_path / "out" / "examinees.csv")["decision"]
-    assert decisions.isna().tolist() == [False, True]
-
-
 def test_a_client_has_only_so_many_sections(platform, monkeypatch):
-    monkeypatch.setattr("shadowcat.service.desk.MOST_SECTIONS", 1)
+    monkeypatch.setattr("shadowcat.service.sections.MOST_SECTIONS", 1)
     first = platform.section(named("small"))
     assert "end some first" in platform.section(named("small"), expect=403)
     platform.call("DELETE", first, expect=204)

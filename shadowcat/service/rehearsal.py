@@ -1,0 +1,47 @@
+"""Made-up tests, which take a design down each path that a request can."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from shadowcat.errors import InfeasibleError, LimitError
+from shadowcat.live.engine import Engine
+from shadowcat.live.session import Session
+
+
+def slowest_step(engine: Engine) -> float:
+    """The most CPU seconds that one request took, in a test taken as the service gives it."""
+    longest, began = 0.0, time.process_time()
+    for _ in _steps(engine, engine.start()):
+        longest, began = max(longest, (now := time.process_time()) - began), now
+    return longest
+
+
+def compile_kernels(engine: Engine) -> None:
+    """Run every kernel that requests can reach, which leaves it in numba's cache on disk."""
+    ids, prior = engine.design.bank.ids, engine.design.prior
+    # A solve that runs out of nodes has run its kernels all the same.
+    with suppress(LimitError):
+        slowest_step(engine)
+    with suppress(LimitError):
+        session = engine.start(pool=ids, avoid=ids[:1], prior_mean=prior.mean, estimate=prior.mean)
+        session.planned()
+        if (item := session.next_item()) is not None:
+            session.skip(item)
+        for _ in _steps(engine, session):
+            pass
+    with suppress(LimitError):
+        engine.start().finish()
+    with suppress(InfeasibleError, LimitError):
+        engine.start(pool=ids[:1])
+
+
+def _steps(engine: Engine, session: Session) -> Iterator[None]:
+    score = 1
+    while (item := session.next_item()) is not None:
+        yield
+        session = engine.resume(session.to_json())
+        session.answer(item, score)
+        score = 1 - score
+    session.finish()
+    yield

@@ -1,0 +1,68 @@
+"""Lets an expired test go on."""
+
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from shadowcat.errors import InputError
+from shadowcat.live.engine import Engine
+from shadowcat.live.session import Session
+from shadowcat.service.access import known_form
+from shadowcat.service.catalogue import stored_design
+from shadowcat.service.clock import NOW
+from shadowcat.service.counts import RequestStore
+from shadowcat.service.database import Database
+from shadowcat.service.rota import Overtaken
+from shadowcat.service.schema import sections, sessions
+from shadowcat.service.turns import Turn
+
+_MOST_TRIES = 10
+
+
+def reopen(database: Database, id_: str) -> None:
+    """Open the session again, and put it back among the running tests in the exposure counts."""
+    own = sessions.c.id == known_form(id_)
+    query = select(sessions, sections.c.design, sections.c.ended).join(sections).where(own)
+    with database.reading() as connection:
+        row = connection.execute(query).first()
+    if row is None:
+        raise InputError(f"there is no session {id_!r}")
+    if row.status != "expired":
+        raise InputError(
+            f"the session {id_} is {row.status}; only one that has expired is reopened"
+        )
+    if row.ended:
+        raise InputError(f"the client has ended the section of {id_}, so it takes no more answers")
+    engine, turn = Engine(stored_design(database, row.design)), Turn(*row.turn)
+    # The platform still shows these, whatever the reopened test would choose.
+    turn = turn._replace(earlier=turn.lists())
+    unchanged = sessions.update().where(own, sessions.c.version == row.version)
+    unchanged = unchanged.values(status="open", version=row.version + 1, touched=NOW, turn=turn)
+    for _ in range(_MOST_TRIES):
+        store = RequestStore(database, row.design, ())
+        try:
+            state = _reopened(engine.using(store), row.state)
+            with database.writing() as connection:
+                store.apply(connection, store.changes)
+                if not connection.execute(unchanged.values(state=state)).rowcount:
+                    raise InputError(f"the session {id_} has been reopened meanwhile")
+            return
+        except Overtaken:
+            continue
+    raise InputError("the exposure counts kept changing; repeat the command")
+
+
+def _reopened(engine: Engine, saved: str) -> str:
+    header, state, omitted, shown = engine.load(saved)
+    header, state = engine.counter.reopen(header, state, [i for i in state.stage if i in shown])
+    if state.item is None:  # Format 1 dropped the plan of a test that expired.
+        stepper, ended = engine.stepper_of(header), state
+        header, state = engine.counter.step(
+            header,
+            ended,
+            lambda offer: stepper.replanned(replace(ended, offer=offer)),
+            response=False,
+        )
+    if state.item is None:
+        raise InputError("no item can follow those of that session; its result is in the export")
+    return Session(engine, header, state, omitted, shown).to_json()

@@ -1,0 +1,141 @@
+"""What a reply says, what it leaves out, and which results may follow it."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shadowcat.delivery.design import Design
+from shadowcat.delivery.reporting import by_dimension
+from shadowcat.formats.qti.identifiers import from_wire, to_wire
+from shadowcat.formats.qti.results import outcomes
+from shadowcat.live.session import Session
+from shadowcat.service.refusals import Refusal
+
+Outcome = tuple[str, str, str]  # Its identifier, base type and text.
+_READERS: dict[str, Callable[[str], Any]] = {
+    "float": float,
+    "integer": int,
+    "boolean": lambda text: text == "true",
+    "string": str,
+}
+_BLANK = ""  # In place of a base type.
+
+
+class Turn(NamedTuple):
+    """A reply, as it is stored. Items are named as on the wire.
+
+    A repeated request gets the same reply, and a finished test keeps these figures whatever a
+    later version would make of its answers. It is stored as a list, so new fields go last.
+    """
+
+    session: str
+    step: int
+    time: float
+    items: list[str]  # Those awaiting an answer; none once the test is over.
+    outcomes: list[Outcome]
+    lapsed: list[str]  # Offered earlier, but withdrawn before their answers came.
+    rest: Sequence[str] = ()  # The planned items that are listed after those awaited.
+    earlier: Sequence[Sequence[str]] = ()  # What is left of lists that a client may still follow.
+    unsent: Sequence[Outcome] = ()  # The other figures of a finished test, for the export.
+    violations: dict[str, float] | None = None  # Of a finished test; format 1 kept only VALID.
+
+    def lists(self) -> list[Sequence[str]]:
+        """Each order in which the client may be giving items."""
+        return [[*self.items, *self.rest], *self.earlier]
+
+    def in_order(self, new: Sequence[str], withdrawn: Sequence[str]) -> list[str]:
+        """Newly answered items in the order given; refused unless one of the lists begins so."""
+        for listed in self.lists():
+            # A withdrawn item need not be answered, so it leaves no gap.
+            due = [item for item in listed if item in new or from_wire(item) not in withdrawn]
+            if set(due[: len(new)]) == set(new):
+                return due[: len(new)]
+        for item in new:
+            if not any(item in listed for listed in self.lists()):
+                raise Refusal(400, f"item {item} has not been offered in this session")
+        for item in self.lists()[0]:
+            if item not in new and from_wire(item) not in withdrawn:
+                raise Refusal(400, f"item {item} comes earlier in the list, and has no score")
+        raise Refusal(400, "these items were not listed together")
+
+    def following(self, answered: Sequence[str], late: Iterable[str], awaited: list[str]) -> "Turn":
+        """This turn's lists and lapsed items, after those answers and with these items next."""
+        # A client that missed a reply goes on with the last list that reached it.
+        lists = self.lists() if self.rest else self.earlier
+        left = [own[len(answered) :] for own in lists if list(own[: len(answered)]) == answered]
+        earlier = list(dict.fromkeys(tuple(own) for own in left if own))
+        unanswered = [*self.lapsed, *self.items] if set(answered) <= {*self.items} else self.lapsed
+        settled = {*answered, *late, *awaited, *(item for own in earlier for item in own)}
+        lapsed = [item for item in unanswered if item not in settled]
+        return self._replace(time=time.time(), items=awaited, lapsed=lapsed, earlier=earlier)
+
+    def figures(self, names: Iterable[str]) -> dict[str, Any]:
+        """The values that a finished test was given, for those of a report's columns that it had.
+
+        A blank is None.
+        """
+        stored = defaultdict[str, deque[Any]](
+            deque
+        )  # Names that differ in case share an identifier.
+        for identifier, kind, text in (*self.outcomes, *self.unsent):
+            stored[identifier].append(None if kind == _BLANK else _READERS[kind](text))
+        return {name: own.popleft() for name in names if (own := stored[_identifier(name)])}
+
+
+def next_turn(
+    before: Turn,
+    session: Session,
+    design: Design,
+    answered: Sequence[str] = (),
+    late: Sequence[str] = (),
+    *,
+    owned: bool,
+    list_plan: bool,
+) -> Turn:
+    """The reply once the session has taken ``answered``; ``late`` are lapsed items that came.
+
+    An estimate and its error after one answer give that item's parameters away. So unless the
+    client ``owned`` the design or the design allows it, no figure is sent of a part of a test.
+    """
+    turn = before.following(answered, late, list(map(to_wire, session.next_stage())))
+    if (shown := design.settings.service.interim_estimates) is None:
+        shown = owned
+    if turn.items:
+        rest = list(map(to_wire, session.planned())) if list_plan else []
+        return turn._replace(outcomes=_interim(session, design) if shown else [], rest=rest)
+    result = session.result
+    report = result.outcomes()
+    hidden = set() if shown else _revealing(report)
+    sent = outcomes({name: value for name, value in report.items() if name not in hidden})
+    unsent = outcomes({name: value for name, value in report.items() if name in hidden})
+    unsent += [(_identifier(n), _BLANK, "") for n, v in report.items() if not outcomes({n: v})]
+    return turn._replace(outcomes=sent, rest=(), unsent=unsent, violations=result.violations)
+
+
+def _interim(session: Session, design: Design) -> list[Outcome]:
+    names = design.dimensions
+    found = by_dimension("estimate", names, session.estimate)
+    found |= by_dimension("se", names, session.se)
+    return outcomes({name: float(value) for name, value in found.items()})
+
+
+def _revealing(report: Mapping[str, Any]) -> set[str]:
+    """The measures of a test that skips have left too short, and subscores on a single item."""
+    measures = {name for name, value in report.items() if isinstance(value, float | np.floating)}
+    if not report.get("complete", True):
+        return measures
+    return {
+        name
+        for name in measures
+        if name.startswith("subscore_")
+        and report.get(f"{name}_items", report.get(f"{name.removesuffix('_se')}_items")) == 1
+    }
+
+
+@cache
+def _identifier(name: str) -> str:
+    return outcomes({name: 0})[0][0]

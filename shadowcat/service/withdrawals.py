@@ -1,0 +1,27 @@
+"""Which versions of a published design an item is withdrawn from."""
+
+from collections.abc import Collection, Sequence
+
+from shadowcat.bank import Bank
+
+
+def inherited(bank: Bank, earlier: Sequence[tuple[Bank | None, Collection[str]]]) -> list[str]:
+    """The items that start out withdrawn in a new version.
+
+    ``earlier`` has each version's bank and withdrawn items, the latest first. An item is out if
+    it is out of the latest version that has it, or of the latest that has the same parameters:
+    a correction that was restored stays in, and a fault that comes back stays out. The bank is
+    None if its version cannot be loaded, as without a plugin; all that is out of it stays out.
+    """
+    found = {item for own, gone in earlier if own is None for item in gone} & set(bank.ids)
+    known = [(own, gone) for own, gone in earlier if own is not None]
+    for item in {item for _, gone in known for item in gone} & set(bank.ids):
+        having = [(own, gone) for own, gone in known if item in own.attributes.index]
+        alike = [pair for pair in having if _parameters(pair[0], item) == _parameters(bank, item)]
+        if any(item in gone for _, gone in having[:1] + alike[:1]):
+            found.add(item)
+    return sorted(found)
+
+
+def _parameters(bank: Bank, item: str) -> object:
+    return bank.items.item(bank.attributes.index[item])
