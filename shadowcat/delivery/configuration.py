@@ -34,7 +34,7 @@ from shadowcat.exposure.limits import limits_of
 from shadowcat.exposure.methods import ExposureMethod, Ground
 from shadowcat.exposure.segments import USUAL_CUTS, Segments
 from shadowcat.irt.criteria import Criterion
-from shadowcat.irt.estimators import ESTIMATORS, Estimate, Estimator, GridEap
+from shadowcat.irt.estimators import ESTIMATORS, Estimate, Estimator, FinalMleStep, GridEap
 from shadowcat.irt.global_criteria import Averaged
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior, per_dimension
@@ -109,12 +109,9 @@ class Configuration:
             low, high, _ = stated.grid
             if not ((low < self.prior.mean) & (self.prior.mean < high)).all():
                 raise InputError("the grid must reach both sides of the prior's mean")
-        if stated.final == "mle-step":
-            warn(
-                "mle-step is meant for interim estimates: as the final one it can score a perfect "
-                "test below an imperfect one"
-            )
         self.interim: Estimator = named("interim", str(stated.interim), built)
+        if stated.final == "mle-step":
+            built["mle-step"] = FinalMleStep(items, self.prior)
         self.final: Estimator = named("final", stated.final, built)
         self.posterior = built["eap" if stated.interim == "eap" else posterior]
         self.start = (

@@ -24,7 +24,7 @@ class Belief(NamedTuple):
 
     mean: Floats
     covariance: Floats
-    spread: Floats  # The SD of each item's z.
+    spread: Floats  # The SD of each item's z, negative where z falls as the nodes rise.
     nodes: Floats
     mass: Floats
 
@@ -48,8 +48,8 @@ def belief(items: Items, standing: Standing, *, prior: bool) -> Belief:
         mass = np.exp(-(nodes**2) / 2)
         return Belief(mean, covariance, spread, nodes, mass / mass.sum())
 
-    slopes, sd = np.abs(items.slopes[:, 0]), own.sd[0]
-    spacing = max(1.5 / slopes.max(), _FINEST * sd)  # Close enough for the steepest item.
+    slopes, sd = items.slopes[:, 0], own.sd[0]
+    spacing = max(1.5 / np.abs(slopes).max(), _FINEST * sd)  # Close enough for the steepest item.
     points, mass, _, variance = line_posterior(items, responses, own.mean, own.precision, spacing)
     if not prior:
         count = np.ceil(3 * RANGE * sd / min(spacing, np.sqrt(variance[0, 0]), sd / 2))

@@ -97,14 +97,14 @@ class GridEap:
 
 
 class Mle:
-    """Maximum likelihood between fences, which always stand and so keep scores in order."""
-
-    weighted = False
+    """Maximum likelihood. Fences beyond every finite maximum hold a pattern that has none."""
 
     def __init__(self, items: Items, scale: Prior) -> None:
         self._items = items
-        vague = np.diag(1 / (_UNMEASURED * scale.sd**2))
-        self._penalty = Penalty(scale.mean, vague, scale.sd, True, self.weighted)
+        # A prior that is narrow beside what the items can tell apart must not narrow the estimates.
+        steepest = np.linalg.norm(items.slopes, axis=1).max()
+        sd = np.maximum(scale.sd, 1 / steepest)
+        self._penalty = Penalty(scale.mean, np.diag(1 / (_UNMEASURED * sd**2)), sd, True, False)
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         theta, covariance, held = mode(self._items, responses, self._penalty)
@@ -113,33 +113,61 @@ class Mle:
 
 
 class Wle(Mle):
-    """Warm's weighted likelihood."""
-
-    weighted = True
-
-
-class MleStep(Mle):
-    """While all answers are alike, a quarter SD for each from the start, up to two; then MLE."""
+    """Warm's weighted likelihood. It is finite wherever the items measure, so it has no fences."""
 
     def __init__(self, items: Items, scale: Prior) -> None:
         super().__init__(items, scale)
-        scores = np.arange(items.scoring.shape[1])
-        order = np.where(items.form[:, :1] == PARTIAL_CREDIT, items.scoring, scores)
-        order = np.where(scores < items.form[:, 1:], order, np.nan)
-        self._lowest, self._highest = np.nanargmin(order, 1), np.nanargmax(order, 1)
+        # Steps are sized by the typical slope, since under a wide prior they would leave the items.
+        sizes, squares = np.abs(items.slopes).sum(0), (items.slopes**2).sum(0)
+        logit = np.divide(sizes, squares, out=scale.sd, where=squares > 0)
+        self._penalty = self._penalty._replace(sd=logit, fenced=False, weighted=True)
+
+
+class MleStep(Mle):
+    """While all answers point one way, a quarter SD for each from the start, up to two; then MLE.
+
+    On an item whose largest slope is negative, the lowest score points up.
+    """
+
+    def __init__(self, items: Items, scale: Prior) -> None:
+        super().__init__(items, scale)
+        self._sd, scores = scale.sd, np.arange(items.scoring.shape[1])
+        keys = np.sign(np.take_along_axis(items.slopes, np.abs(items.slopes).argmax(1)[:, None], 1))
+        self._signs = keys * np.sign(items.slopes)
+        order = keys * np.where(items.form[:, :1] == PARTIAL_CREDIT, items.scoring, scores)
+        # For each item and score: its place from low ability to high, and 1 or -1 at either end.
+        self._order = order = np.where(scores < items.form[:, 1:], order, np.nan)
+        lowest, highest = np.nanmin(order, 1, keepdims=True), np.nanmax(order, 1, keepdims=True)
+        self._ends = (order == highest).astype(int) - (order == lowest)
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
-        items, given = self._items, responses.items
-        if (responses.scores == self._highest[given]).all():
-            direction = 1
-        elif (responses.scores == self._lowest[given]).all():
-            direction = -1
-        else:
+        if (steps := self._steps(responses)) is None:
             return super().__call__(responses, prior, start)
-        steps = direction * np.sign(items.slopes[given]).sum(0)
-        theta = start + np.clip(0.25 * steps, -2, 2) * self._penalty.sd
-        covariance = np.linalg.inv(information(items, given, theta, self._penalty.precision))
-        return Estimate(theta, covariance.astype(float), True)
+        theta = start + np.clip(0.25 * steps, -2, 2) * self._sd
+        known = information(self._items, responses.items, theta, self._penalty.precision)
+        return Estimate(theta, np.linalg.inv(known).astype(float), True)
+
+    def _steps(self, responses: Responses) -> Floats | None:
+        """The net number of steps on each dimension; None unless all answers point one way."""
+        ends = self._ends[responses.items, responses.scores]
+        return ends @ self._signs[responses.items] if abs(ends.sum()) == len(ends) else None
+
+
+class FinalMleStep(MleStep):
+    """``MleStep`` for a score: MLE wherever steps would rank a perfect test below a worse one."""
+
+    def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
+        stepped = super().__call__(responses, prior, start)
+        if (steps := self._steps(responses)) is None:
+            return stepped
+        for place, (item, score) in enumerate(zip(*responses, strict=True)):
+            distances = np.abs(self._order[item] - self._order[item, score])
+            scores = responses.scores.copy()
+            scores[place] = np.where(distances > 0, distances, np.inf).argmin()
+            other = super().__call__(responses._replace(scores=scores), prior, start)
+            if (steps * (other.theta - stepped.theta) > 0).any():
+                return Mle.__call__(self, responses, prior, start)
+        return stepped
 
 
 # Each is built from the items and the design's prior, which sets the scale of ability.

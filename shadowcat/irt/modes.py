@@ -14,17 +14,23 @@ from shadowcat.irt.likelihood import (
     log_likelihoods_in,
 )
 from shadowcat.irt.matrices import add_outer, cholesky, invert, quadratic, solve
+from shadowcat.irt.ranges import has_maximum_beyond, threshold_range
 from shadowcat_solvers.compiled import Floats, allocating, inlined, kernel, routine
 
-# In the scale's SDs: where the fences stand, their slope, and the longest step.
-FENCE, _FENCE_SLOPE, _LONGEST_STEP = 5.0, 10.0, 1.5
-_SCAN_POINTS = 16
+# In units of `Penalty.sd`: the fences' least distance from the mean and from any finite maximum,
+# their slope, and the longest step.
+_FENCE, _CLEARANCE, _FENCE_SLOPE, _LONGEST_STEP = 5.0, 1.6, 10.0, 1.5
+# A maximum with a larger standard error, in the same units, is not told from one at infinity.
+_LARGEST_ERROR = 30.0
+_FEWEST_POINTS, _MOST_POINTS = 16, 200  # Of the scan for peaks.
+_SCAN_LOGITS = 1.5  # Between its points, on the steepest item.
+_TIE = 1e-6  # Of two peaks this close in height the first is taken, so rounding does not choose.
 _CONVERGED = 1e-7
 _LAST_STEP = 1e-4  # A true Newton step leaves an error of about its own square.
 
 
 class Penalty(NamedTuple):
-    """A normal prior, and optionally fences and Warm's weight. ``sd`` sets the scale."""
+    """A normal prior, and optionally fences or Warm's weight. ``sd`` sets the scale."""
 
     mean: Floats
     precision: Floats
@@ -41,6 +47,7 @@ class _Work(NamedTuple):
     observed: Floats
     concave: Floats
     vectors: Floats
+    fences: Floats  # The lower and the upper one of each dimension.
 
 
 @kernel
@@ -48,33 +55,78 @@ def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, 
     """The mode, the inverse of the information there, and whether it is only the fences' doing."""
     best, highest = penalty.mean.copy(), -np.inf
     work = _work(items, len(best))
+    table, size = work.table, len(best) if penalty.fenced else 0
+    if penalty.fenced:
+        _place_fences(items, responses, penalty, work)
     starts = _starts(items, responses, penalty, work)
     for s in range(len(starts)):
         theta = starts[s].copy()
         height = _ascend(items, responses, penalty, theta, work)
-        if height > highest:
+        gain = _warm_gain(items, responses, penalty, best, theta, work) if s else 0.0
+        if height + gain > highest + _TIE:
             best, highest = theta, height
-    table, size = work.table, len(best) if penalty.fenced else 0
     for trial in range(2 * size if size > 1 else 0):
         # Without a prior, a higher peak can lie at the far end of a single dimension.
         theta, k = best.copy(), trial // 2
-        theta[k] = penalty.mean[k] + (FENCE - 1) * penalty.sd[k] * (trial % 2 * 2 - 1)
-        if not penalty.weighted and _height(items, responses, penalty, theta, table) > highest - 4:
+        theta[k] = work.fences[trial % 2, k] - penalty.sd[k] * (trial % 2 * 2 - 1)
+        if _height(items, responses, penalty, theta, work) > highest - 4:
             height = _ascend(items, responses, penalty, theta, work)
-            if height > highest + 1e-6:
+            if height > highest + _TIE:
                 best, highest = theta, height
     covariance = np.empty(work.root.shape)
     _information_root(items, responses, penalty, best, work)
     invert(work.root, covariance)
-    held = False
+    shift = 0.0  # How far the fences move the estimate.
     for k in range(size):
-        held |= abs(_fences(penalty, best, k)[1]) * covariance[k, k] > 0.01 * penalty.sd[k]
-    for trial in range(0 if penalty.weighted else 2 * size):
+        push = _fences(penalty, work.fences, best, k)[1]
+        shift = max(shift, abs(push) * covariance[k, k] / penalty.sd[k])
+    if 1 < size < len(responses.items) and shift > _CONVERGED:
+        # Items on several dimensions can have a finite maximum past the fences.
+        theta, spread = best.copy(), np.empty(work.root.shape)
+        height = _ascend_unfenced(items, responses, penalty, theta, spread, work)
+        if height > -np.inf:
+            best, highest, covariance, shift = theta, height, spread, 0.0
+    held = shift > 0.01
+    for trial in range(2 * size):
         # With guessing, the likelihood can rise again far beyond a fence.
         theta = best.copy()
         theta[trial // 2] += 100 * penalty.sd[trial // 2] * (trial % 2 * 2 - 1)
         held |= log_likelihood(items, responses, theta, table) > highest + 1e-6
     return best, covariance, held
+
+
+@routine
+def _place_fences(items: Items, responses: Responses, penalty: Penalty, work: _Work) -> None:
+    """They depend on the items and not on the scores, so they keep the patterns in order."""
+    for k in range(len(penalty.mean)):
+        for end in range(2):
+            side, distance = 2.0 * end - 1, _FENCE - _CLEARANCE
+            mean, unit = penalty.mean[k], side * penalty.sd[k]
+            while has_maximum_beyond(
+                items, responses.items, k, mean + distance * unit, side, work.table
+            ):
+                distance *= 1.03
+            work.fences[end, k] = mean + (distance + _CLEARANCE) * unit
+
+
+@routine
+def _ascend_unfenced(
+    items: Items,
+    responses: Responses,
+    penalty: Penalty,
+    theta: Floats,
+    covariance: Floats,
+    work: _Work,
+) -> float:
+    """Climb on, and fill the covariance. The height, or -inf if there is no finite maximum."""
+    unfenced = Penalty(penalty.mean, penalty.precision, penalty.sd, False, False)
+    height = _ascend(items, responses, unfenced, theta, work)
+    _information_root(items, responses, penalty, theta, work)
+    invert(work.root, covariance)
+    for k in range(len(theta)):
+        if not covariance[k, k] < (_LARGEST_ERROR * penalty.sd[k]) ** 2:
+            return -np.inf
+    return height
 
 
 @allocating
@@ -83,14 +135,26 @@ def _starts(items: Items, responses: Responses, penalty: Penalty, work: _Work) -
     size, concave = len(penalty.mean), not penalty.weighted
     for i in responses.items:
         concave &= items.asymptotes[i, 1] - items.asymptotes[i, 0] == 1
-    count = 1 if concave or len(responses.items) == 0 else _SCAN_POINTS
+    if concave or len(responses.items) == 0:
+        return penalty.mean.reshape(1, size)
+    low, high, count = work.vectors[0], work.vectors[1], _FEWEST_POINTS
+    for k in range(size):
+        reach = 4.125 * penalty.sd[k]
+        low[k], high[k] = penalty.mean[k] - reach, penalty.mean[k] + reach
+        if penalty.fenced or penalty.weighted:  # With no prior, the peaks lie where the items do.
+            first, last, slope = threshold_range(items, responses.items, k)
+            if slope:
+                low[k], high[k] = first, last
+                count = max(count, int(min((last - first) * slope / _SCAN_LOGITS, _MOST_POINTS)))
     line, columns = np.empty((count, size)), np.empty((size, count))
     for p in range(count):
         for k in range(size):
-            offset = (p - (count - 1) / 2) * 0.55 * penalty.sd[k]
-            line[p, k] = columns[k, p] = penalty.mean[k] + offset
-    if count == 1:
-        return line
+            value = low[k] + (high[k] - low[k]) * p / (count - 1)
+            if penalty.fenced and p == 0:
+                value = min(value, work.fences[0, k] + penalty.sd[k])
+            elif penalty.fenced and p == count - 1:
+                value = max(value, work.fences[1, k] - penalty.sd[k])
+            line[p, k] = columns[k, p] = value
     heights = log_likelihoods_in(items, responses, columns)
     return line[: _keep_peaks(items, responses, penalty, line, heights, work)]
 
@@ -101,9 +165,15 @@ def _keep_peaks(
 ) -> int:
     """Penalise the heights, move the points that are peaks to the front, and count them."""
     count, size = line.shape
+    term, log_weight, before = work.vectors[0], 0.0, 0.0
     for p in range(count):
-        heights[p] += _penalised(penalty, line[p])
-        heights[p] += _jeffreys(items, responses, penalty, line[p], work)
+        if penalty.weighted:  # Warm's term is the slope of the log weight.
+            _warm_term(items, responses, penalty, line[p], term, work)
+            slope = 0.0
+            for k in range(size):
+                slope += term[k] * (line[1, k] - line[0, k])
+            log_weight, before = log_weight + (before + slope) / 2, slope
+        heights[p] += _penalised(penalty, work.fences, line[p]) + log_weight
     peaks = 0
     for p in range(count):
         if (p == 0 or heights[p] > heights[p - 1]) and (
@@ -117,18 +187,20 @@ def _keep_peaks(
 
 @allocating
 def _work(items: Items, size: int) -> _Work:
-    squares = np.zeros((3, size, size))
-    return _Work(curve_table(items), squares[0], squares[1], squares[2], np.zeros((5, size)))
+    squares, vectors = np.zeros((3, size, size)), np.zeros((7, size))
+    return _Work(curve_table(items), squares[0], squares[1], squares[2], vectors[:5], vectors[5:])
 
 
 @routine
 def _ascend(
     items: Items, responses: Responses, penalty: Penalty, theta: Floats, work: _Work
 ) -> float:
-    """Climb in place by damped Newton steps, and return the height reached."""
+    """Climb in place by damped Newton steps, and return the height without Warm's weight."""
     size, vectors = len(theta), work.vectors
     gradient, step, trial, bias, there = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    height = _height(items, responses, penalty, theta, work.table)
+    height = _height(items, responses, penalty, theta, work)
+    for k in range(size):
+        bias[k] = there[k] = 0.0
     _warm_term(items, responses, penalty, theta, bias, work)
     for _ in range(200):
         exact = _newton_system(items, responses, penalty, theta, gradient, work)
@@ -153,7 +225,7 @@ def _ascend(
         while share * length > _CONVERGED:
             for k in range(size):
                 trial[k] = theta[k] + share * step[k]
-            reached = _height(items, responses, penalty, trial, work.table)
+            reached = _height(items, responses, penalty, trial, work)
             # With guessing Warm's term is no gradient, so its gain is integrated along the step.
             gain = reached - height
             _warm_term(items, responses, penalty, trial, there, work)
@@ -167,21 +239,22 @@ def _ascend(
             break
         for k in range(size):
             theta[k], bias[k] = trial[k], there[k]
-    return height + _jeffreys(items, responses, penalty, theta, work)
+    return height
 
 
 @routine
 def _height(
-    items: Items, responses: Responses, penalty: Penalty, theta: Floats, table: Floats
+    items: Items, responses: Responses, penalty: Penalty, theta: Floats, work: _Work
 ) -> float:
-    return log_likelihood(items, responses, theta, table) + _penalised(penalty, theta)
+    height = log_likelihood(items, responses, theta, work.table)
+    return height + _penalised(penalty, work.fences, theta)
 
 
 @routine
-def _penalised(penalty: Penalty, theta: Floats) -> float:
+def _penalised(penalty: Penalty, fences: Floats, theta: Floats) -> float:
     height = 0.0
     for k in range(len(theta) if penalty.fenced else 0):
-        height += _fences(penalty, theta, k)[0]
+        height += _fences(penalty, fences, theta, k)[0]
     mean, precision = penalty.mean, penalty.precision
     for j in range(len(theta)):
         for k in range(len(theta)):
@@ -199,14 +272,14 @@ def _newton_system(
     work: _Work,
 ) -> bool:
     """Fill the height's gradient, and ``work.root``; True if that is of the true curvature."""
-    table, root, convex, concave, _ = work
+    table, root, convex, concave, _, fences = work
     for j in range(len(theta)):
         gradient[j] = 0.0
         for k in range(len(theta)):
             gradient[j] -= penalty.precision[j, k] * (theta[k] - penalty.mean[k])
             concave[j, k], convex[j, k] = penalty.precision[j, k], 0.0
         if penalty.fenced:
-            _, push, stiffness = _fences(penalty, theta, j)
+            _, push, stiffness = _fences(penalty, fences, theta, j)
             gradient[j] += push
             concave[j, j] += stiffness
     for r in range(len(responses.items)):
@@ -228,12 +301,12 @@ def _newton_system(
 
 
 @inlined
-def _fences(penalty: Penalty, theta: Floats, k: int) -> tuple[float, float, float]:
+def _fences(penalty: Penalty, fences: Floats, theta: Floats, k: int) -> tuple[float, float, float]:
     """A steep easy item passed and a steep hard one failed: height, slope and curvature."""
     height = push = stiffness = 0.0
-    for side in (-1.0, 1.0):
-        slope = side * _FENCE_SLOPE / penalty.sd[k]
-        past = slope * (theta[k] - penalty.mean[k]) - _FENCE_SLOPE * FENCE
+    for end in range(2):
+        slope = (2 * end - 1) * _FENCE_SLOPE / penalty.sd[k]
+        past = slope * (theta[k] - fences[end, k])
         p = 1 / (1 + math.exp(-past))
         height -= max(past, 0.0) + math.log1p(math.exp(-abs(past)))
         push -= slope * p
@@ -264,15 +337,17 @@ def _warm_term(
 
 
 @routine
-def _jeffreys(
-    items: Items, responses: Responses, penalty: Penalty, theta: Floats, work: _Work
+def _warm_gain(
+    items: Items, responses: Responses, penalty: Penalty, start: Floats, end: Floats, work: _Work
 ) -> float:
-    """Half the information's log determinant, which ranks the weighted likelihood's roots."""
-    total = 0.0
-    if penalty.weighted:
-        _information_root(items, responses, penalty, theta, work)
+    """The rise in the log of Warm's weight from one root to another, which ranks them."""
+    theta, term, total, parts = work.vectors[0], work.vectors[1], 0.0, 2 * _FEWEST_POINTS
+    for part in range(parts if penalty.weighted else 0):
         for k in range(len(theta)):
-            total += math.log(work.root[k, k])
+            theta[k] = start[k] + (end[k] - start[k]) * (part + 0.5) / parts
+        _warm_term(items, responses, penalty, theta, term, work)
+        for k in range(len(theta)):
+            total += term[k] * (end[k] - start[k]) / parts
     return total
 
 
