@@ -14,6 +14,7 @@ from shadowcat.blueprint.constraints import Average, Bundle, Constraint, Passage
 from shadowcat.blueprint.rules import Length, Rule
 from shadowcat_solvers import Program, ProgramBuilder, Round
 from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.program import working_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ class _Compiler:
         self.length_columns = np.empty(0, np.int64)
         self.excluded: list[int] = []
         self.slacks: dict[int, Rule] = {}
+        self.prices: dict[int, float] = {}
         self.bundles: list[tuple[int, Ints]] = []
 
     def run(self) -> Compiled:
@@ -81,7 +83,7 @@ class _Compiler:
         upper = program.upper.copy()
         prices = np.zeros(len(program.upper))
         upper[self.excluded] = 0
-        prices[list(self.slacks)] = [rule.weight for rule in self.slacks.values()]
+        prices[list(self.prices)] = list(self.prices.values())
         lengths = self.blueprint.lengths
         return Compiled(
             program, lengths, upper, prices, self.slacks, length_row, self.length_columns
@@ -154,9 +156,11 @@ class _Compiler:
         if constraint.rule.soft:
             short = row.lower - np.minimum(amounts, 0).sum()
             over = np.maximum(amounts, 0).sum() - row.upper
+            unit = float(working_unit(row.unit))  # So that the slack is on the row's own scale.
             for sign, furthest in ((1, short), (-1, over)):
                 if furthest > 0:
-                    (slack,) = self.builder.add_columns(1, upper=furthest, binary=False)
+                    (slack,) = self.builder.add_columns(1, upper=furthest / unit, binary=False)
                     self.slacks[int(slack)] = constraint.rule
-                    columns, amounts = np.append(columns, slack), np.append(amounts, sign)
+                    self.prices[int(slack)] = constraint.rule.weight * unit
+                    columns, amounts = np.append(columns, slack), np.append(amounts, sign * unit)
         self.builder.add_row(constraint.name, columns, amounts, row.lower, row.upper)

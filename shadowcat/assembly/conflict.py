@@ -12,7 +12,7 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Total
 from shadowcat.blueprint.rules import Rule
 from shadowcat.errors import InfeasibleError
-from shadowcat_solvers import TOLERANCE, Stop
+from shadowcat_solvers import PRECISION, Stop
 
 
 def require_feasible(blueprint: Blueprint, nodes: int) -> Prober:
@@ -33,9 +33,9 @@ def require_supply(blueprint: Blueprint, nodes: int) -> None:
     for c in blueprint.constraints:
         if isinstance(c, Total) and not c.rule.soft and not isinstance(c.lower, Fraction):
             supply = np.maximum(c.amounts, 0).sum()
-            if supply < c.lower - TOLERANCE:
+            if supply * (1 + PRECISION) < c.lower:
                 value = c.name.removeprefix(c.rule.id).replace(":", " for the value ", 1)
-                words = f"{c.rule.describe()}, but the bank has only {supply:g}{value}"
+                words = f"{c.rule.describe()}, but the bank has only {supply:.13g}{value}"
                 error = _explained(blueprint, {c.rule: words}, True, nodes)
                 error.blueprint = blueprint
                 raise error

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.blueprint.constraints import Average, Total
+from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Floats
 
 
@@ -26,7 +27,7 @@ def linear_rows(constraint: Total | Average, length: int) -> list[Row]:
     if isinstance(constraint, Total):
         lower, upper = constraint.bounds(length)
         if constraint.counts:  # Whole bounds make a tighter relaxation.
-            lower, upper = np.ceil(lower - 1e-9), np.floor(upper + 1e-9)
+            lower, upper = np.ceil(lower * (1 - PRECISION)), np.floor(upper * (1 + PRECISION))
         return [Row(constraint.amounts, lower, upper)]
     sides = [(constraint.lower, 0.0, np.inf), (constraint.upper, -np.inf, 0.0)]
-    return [Row(constraint.amounts - b, low, high) for b, low, high in sides if np.isfinite(b)]
+    return [Row(constraint.excess(b), low, high) for b, low, high in sides if np.isfinite(b)]

@@ -103,4 +103,4 @@ def _reached(blueprint: Blueprint, constraint: Constraint, test: Ints) -> Floats
 def _rounded(value: float, outwards: int) -> float:
     """To five figures, without cutting off the test that was found."""
     step = 10.0 ** (math.floor(math.log10(abs(value) or 1)) - 4)
-    return float(f"{outwards * math.ceil(round(outwards * value / step, 6)) * step:.10g}")
+    return float(f"{outwards * math.ceil(round(outwards * value / step, 8)) * step:.10g}")

@@ -15,7 +15,7 @@ from shadowcat.blueprint.constraints import (
     PassageSizes,
     Total,
 )
-from shadowcat_solvers import TOLERANCE
+from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Floats, Ints
 
 REPEATED, SPLIT = "repeated item", "split passage"
@@ -54,8 +54,10 @@ class Auditor:
         batch = _Batch(self._blueprint, tests)
         found, attained = np.full((2, len(self.names), len(tests)), np.nan)
         lower, upper = np.transpose([self._bounds(length) for length in batch.lengths.tolist()])
-        totals = self._amounts @ np.concatenate([batch.chosen["items"], batch.chosen["passages"]])
-        found[list(self._totals)] = _outside(totals, lower, upper)
+        chosen = np.concatenate([batch.chosen["items"], batch.chosen["passages"]])
+        totals = self._amounts @ chosen
+        sizes = abs(self._amounts) @ chosen if (self._amounts.data < 0).any() else totals
+        found[list(self._totals)] = _outside(totals, lower, upper, sizes)
         attained[list(self._totals)] = totals
         for place, constraint in self._others.items():
             found[place] = batch.miss(constraint)
@@ -86,15 +88,18 @@ class _Batch:
         chosen = self.chosen[constraint.rule.of][constraint.members]
         match constraint:
             case Average():
-                total, count = self.sums(constraint)
-                count = np.maximum(count, 1)
-                beyond = _outside(total, constraint.lower * count, constraint.upper * count)
-                return np.asarray(beyond / count * chosen.any(0))
+                beyond = np.zeros(len(self.lengths))
+                for sign, bound in ((-1, constraint.lower), (1, constraint.upper)):
+                    if np.isfinite(bound):
+                        excess = sign * constraint.excess(bound)
+                        total, size = np.einsum("ki,it->kt", [excess, np.abs(excess)], chosen)
+                        beyond += _outside(total, -np.inf, 0.0, size)
+                return np.asarray(beyond / np.maximum(chosen.sum(0), 1))
             case Bundle():
                 return np.asarray(np.minimum(chosen.sum(0), (~chosen).sum(0)), float)
             case PassageSizes():
                 lower, upper = constraint.lower[:, None], constraint.upper[:, None]
-                return np.asarray((_outside(self.sizes, lower, upper) * chosen).sum(0))
+                return np.asarray((_outside(self.sizes, lower, upper, self.sizes) * chosen).sum(0))
         raise TypeError(f"the audit does not know {type(constraint).__name__}")
 
     def sums(self, average: Average) -> tuple[Floats, Floats]:
@@ -122,6 +127,7 @@ class _Batch:
         return np.bincount(tests, minlength=len(self.lengths)).astype(float)
 
 
-def _outside(totals: Floats, lower: Floats, upper: Floats) -> Floats:
+def _outside(totals: Floats, lower: Floats | float, upper: Floats | float, sizes: Floats) -> Floats:
+    """``sizes`` are the totals of the terms' absolute values, which the tolerance is a share of."""
     beyond = np.maximum(lower - totals, totals - upper)
-    return np.where(beyond > TOLERANCE, beyond, 0.0)
+    return np.where(beyond > PRECISION * sizes, beyond, 0.0)

@@ -53,4 +53,4 @@ def phrase(lower: Limit, upper: Limit) -> str:
 
 
 def _word(limit: Limit) -> str:
-    return f"{float(limit * 100):g}%" if isinstance(limit, Fraction) else f"{limit:.10g}"
+    return f"{float(limit * 100):g}%" if isinstance(limit, Fraction) else f"{limit:.13g}"

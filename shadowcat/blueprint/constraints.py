@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from shadowcat_solvers.compiled import Floats, Ints
 
 if TYPE_CHECKING:
@@ -70,6 +72,15 @@ class Average(Constraint):
     amounts: Floats
     lower: float
     upper: float
+
+    def excess(self, bound: float) -> Floats:
+        """Each amount less a finite bound. Their sum is 0 where the mean is on that bound.
+
+        They are rounded to the digits that the amounts have, so 100.1 - 100 is exactly 0.1.
+        """
+        sizes = np.maximum(np.abs(self.amounts), max(abs(bound), 1e-280))
+        scale = 10.0 ** (14 - np.floor(np.log10(sizes)))
+        return np.asarray(np.round((self.amounts - bound) * scale) / scale)
 
 
 @dataclass(frozen=True, eq=False)

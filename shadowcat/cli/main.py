@@ -1,7 +1,6 @@
 """The commands."""
 
 import json
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +13,8 @@ from shadowcat.cli.terminal import (
     Commands,
     printable,
     progress_bars,
-    reporting,
+    quoted,
+    running,
     show_summary,
     show_table,
 )
@@ -58,7 +58,7 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what each rule matches, and whether a test can meet them all."""
-    with reporting():
+    with running():
         try:
             found = sc.check(
                 sc.Design.load(design, options.overrides(sets)), quick=quick, pool=pool
@@ -96,7 +96,7 @@ def simulate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Give one design to many examinees."""
-    with reporting(), progress_bars() as progress:
+    with running(), progress_bars() as progress:
         result = sc.simulate(
             sc.Design.load(design, options.overrides(sets)),
             n,
@@ -133,7 +133,7 @@ def compare(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run several variants on the same examinees and responses."""
-    with reporting(), progress_bars() as progress:
+    with running(), progress_bars() as progress:
         study = sc.compare(
             sc.Design.load(design, options.overrides(sets)),
             n,
@@ -174,7 +174,7 @@ def tradeoff(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Trace precision against length, for each stop rule."""
-    with reporting(), progress_bars() as progress:
+    with running(), progress_bars() as progress:
         from shadowcat.report.tradeoffs import cells, midway
 
         result = sc.tradeoff(
@@ -202,7 +202,7 @@ def assemble(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Assemble fixed forms from the same blueprint."""
-    with reporting(), progress_bars() as progress:
+    with running(), progress_bars() as progress:
         loaded = sc.Design.load(design, options.overrides(sets))
         result = sc.assemble(loaded, forms, out=out, overwrite=overwrite, progress=progress)
     print(printable("\n".join(result.findings())))
@@ -217,7 +217,7 @@ def split(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Split the bank into parallel pools, each of which can meet the blueprint."""
-    with reporting(), progress_bars() as progress:
+    with running(), progress_bars() as progress:
         loaded = sc.Design.load(design, options.overrides(sets))
         result = sc.split(loaded, pools, out=out, overwrite=overwrite, progress=progress)
     print(printable("\n".join(result.findings())))
@@ -226,13 +226,9 @@ def split(
 @app.command()
 def new(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")]) -> None:
     """Write a small, commented design to start from."""
-    with reporting():
+    with running():
         path = sc.new(folder)
-    print(
-        printable(
-            f"Wrote {path}, with a generated bank. Next: shadowcat check {shlex.quote(str(path))}"
-        )
-    )
+    print(printable(f"Wrote {path}, with a generated bank. Next: shadowcat check {quoted(path)}"))
 
 
 @app.command("import")
@@ -272,7 +268,7 @@ def import_(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Convert another program's item bank, and show what was understood."""
-    with reporting():
+    with running():
         bank = sc.import_bank(
             source,
             layout,
@@ -301,7 +297,7 @@ def pack(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Put a design and its tables into one file."""
-    with reporting():
+    with running():
         loaded = sc.Design.load(design, options.overrides(sets))
         sc.pack(loaded, out, text=text, overwrite=overwrite)
     print(f"Packed the design {loaded.fingerprint}.")
@@ -320,7 +316,7 @@ def score(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compute final estimates for recorded responses."""
-    with reporting():
+    with running():
         loaded = sc.Design.load(design, options.overrides(sets))
         table = sc.score(
             loaded, responses, examinees=examinees, blank=blank, out=out, overwrite=overwrite

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import io
+import os
 import re
+import shlex
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
 
     from shadowcat.simulation.runner import Progress as Callback
 
+_INTERRUPTED = 128 + signal.SIGINT  # The exit status that shells give to Ctrl-C.
 _FIGURES = {
     "rmse": ("RMSE", "{:.3f}"),
     "bias": ("Bias", "{:+.3f}"),
@@ -31,12 +37,22 @@ _FIGURES = {
 
 
 class Commands(TyperGroup):
-    """The parser quotes a stray argument, which may be a database's URL."""
+    """What holds for every command."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Redirected output on Windows has the system's code page, which lacks most characters.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        # On Windows the parser would expand * and % in arguments, such as queries and conditions.
+        kwargs["windows_expand_args"] = False
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise typer.Exit(_INTERRUPTED) from None
+        except Exception as error:  # The parser quotes a stray argument, such as a database's URL.
             if isinstance(message := getattr(error, "message", None), str):
                 vars(error)["message"] = without_passwords(message)
             raise
@@ -45,6 +61,13 @@ class Commands(TyperGroup):
 def printable(text: str) -> str:
     """Without the control characters by which a user's file could drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def quoted(path: object) -> str:
+    """As it is typed in this system's shell."""
+    if sys.platform == "win32":
+        return f'"{path}"'
+    return shlex.quote(str(path))
 
 
 def tell(message: str) -> None:
@@ -66,6 +89,37 @@ def reporting() -> Iterator[None]:
         except (ShadowcatError, SolverError) as error:
             tell(f"Error: {error}")
             raise typer.Exit(getattr(error, "exit_status", 3)) from None
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """As ``reporting``, for a command that Ctrl-C ends at once, wherever it is."""
+    with _exiting_on_interrupt():
+        from shadowcat_solvers.interrupts import has_background_work, interruptible
+    try:
+        with reporting(), interruptible():
+            yield
+    except KeyboardInterrupt:
+        if has_background_work():  # Python's shutdown would free what that work still uses.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise
+
+
+@contextmanager
+def _exiting_on_interrupt() -> Iterator[None]:
+    """For the first imports, where an exception can become an ImportError or be lost."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if is_ours:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager

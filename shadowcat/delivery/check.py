@@ -19,6 +19,7 @@ from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.errors import InfeasibleError, listing
 from shadowcat.exposure.floor import exposure_floor, rounded_up
 from shadowcat.exposure.limits import exempt
+from shadowcat_solvers.interrupts import interruptible
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Check:
         return self.explanation
 
 
+@interruptible()
 def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> Check:
     """With ``quick``, a feasible blueprint is not explored further. ``pool`` is an examinee's."""
     if pool is not None:

@@ -1,6 +1,7 @@
 """A folder of results. It never mixes two runs, and gives way to another only on request."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,16 @@ _SIMULATED = (
 SIMULATION = tuple(_SIMULATED.split())
 STUDY, TRADEOFF = ("differences",), ("tradeoff", "tradeoff_quintiles")
 FORMS = ("forms", "form_curves", "form_rules", "pools")
+_WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|(com|lpt)[0-9¹²³])(\..*)?")
+
+
+def variant_folder(label: str) -> str:
+    """The label, changed as little as lets it name a folder on Linux, macOS and Windows."""
+    # File systems count bytes, and Windows drops a final dot.
+    name = label.encode()[:200].decode(errors="ignore").rstrip(".")
+    if name.casefold() in (REPORT, SUMMARY, f"{STUDY[0]}.csv"):
+        return f"{name}_"
+    return f"_{name}" if _WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def summary_in(folder: Path) -> dict[str, Any]:

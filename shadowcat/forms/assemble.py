@@ -31,6 +31,7 @@ from shadowcat.simulation.runner import Progress, advancing
 from shadowcat.simulation.variants import run_id
 from shadowcat_solvers import Limits, Stop
 from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.interrupts import interruptible
 
 MOST_FORMS = 500
 _SMALL = 200  # Items times forms, up to which the search is exact.
@@ -38,6 +39,7 @@ _USUAL_GAP = 0.01
 _LIGHT_ROUNDS, _HEAVY_ROUNDS = 20, 6
 
 
+@interruptible()
 def assemble(
     design: Design,
     forms: int = 1,
@@ -57,6 +59,7 @@ def assemble(
     )
 
 
+@interruptible()
 def split(
     design: Design,
     pools: int = 2,

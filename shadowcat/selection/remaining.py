@@ -6,7 +6,7 @@ from scipy import sparse
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Total
 from shadowcat.selection.sequence import close_passed
-from shadowcat_solvers import TOLERANCE, ProgramBuilder
+from shadowcat_solvers import PRECISION, ProgramBuilder
 from shadowcat_solvers.compiled import Bools, Ints
 
 
@@ -36,7 +36,7 @@ class Remaining:
         chosen = np.zeros(len(self._limits.upper))
         open_ = self._limits.upper.copy()
         chosen[given] = chosen[n + passage[given][passage[given] >= 0]] = 1
-        room = self._limits.row_upper - self._limits.matrix @ chosen + TOLERANCE
+        room = self._limits.row_upper * (1 + PRECISION) - self._limits.matrix @ chosen
         open_[self._entries.col[self._entries.data > room[self._entries.row]]] = 0
         open_[n:] = np.maximum(open_[n:], chosen[n:])
         close_passed(passage, self._blueprint.rank, given, open_)

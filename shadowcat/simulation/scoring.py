@@ -9,8 +9,10 @@ from shadowcat.errors import InputError, warn
 from shadowcat.formats.people import People, Tabular, read_examinees, read_responses, source_name
 from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
+from shadowcat_solvers.interrupts import interruptible
 
 
+@interruptible()
 def score(
     design: Design,
     responses: Tabular,

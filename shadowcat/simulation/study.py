@@ -22,10 +22,12 @@ from shadowcat.simulation.runner import Advance, Progress, advancing, calibrate,
 from shadowcat.simulation.summing import Summing
 from shadowcat.simulation.variants import run_id, variants_of
 from shadowcat.simulation.workers import Prepared, hired
+from shadowcat_solvers.interrupts import interruptible
 
 DEFAULT_METHODS = ("shadow", "wdm", "mpi")
 
 
+@interruptible()
 def simulate(
     design: Design,
     n: int | None = None,
@@ -48,6 +50,7 @@ def simulate(
     return _study(design, {name: design}, options, [])[name]
 
 
+@interruptible()
 def compare(
     design: Design,
     n: int | None = None,

@@ -26,11 +26,13 @@ from shadowcat.simulation.study import Options, prepare
 from shadowcat.simulation.variants import run_id
 from shadowcat.simulation.workers import Workers, hired
 from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.interrupts import interruptible
 
 _MOST_LOGGED = 300_000_000  # Numbers, of 8 bytes each.
 _MOST_RUNS = 25, 6  # Of fixed lengths, and of each other rule, where a log cannot be cut.
 
 
+@interruptible()
 def tradeoff(
     design: Design | Sequence[Design],
     n: int | None = None,

@@ -14,7 +14,7 @@ import numpy as np
 from shadowcat.delivery.design import Design
 from shadowcat.delivery.parts import is_object, name_of
 from shadowcat.errors import InputError
-from shadowcat.formats.folders import REPORT, STUDY, SUMMARY
+from shadowcat.formats.folders import variant_folder
 from shadowcat.formats.people import People
 
 MOST_VARIANTS = 1000
@@ -31,9 +31,7 @@ def variants_of(design: Design, grid: Mapping[str, Sequence[Any]]) -> dict[str, 
         raise InputError(f"a study can have at most {MOST_VARIANTS:,} variants")
     variants: dict[str, Design] = {}
     for values in combinations:
-        name = "_".join(map(_label, grid, values))[:200]
-        if name.casefold() in (REPORT, SUMMARY, f"{STUDY[0]}.csv"):
-            name += "_"
+        name = variant_folder("_".join(map(_label, grid, values)))
         if name.casefold() in map(str.casefold, variants):
             raise InputError(f"two variants would be named {name!r}; is a value repeated?")
         variants[name] = variant = design.varied(dict(zip(grid, values, strict=True)))

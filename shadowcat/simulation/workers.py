@@ -1,13 +1,16 @@
 """Where jobs run: in this process, on worker processes, or on a Dask cluster."""
 
 import pickle
+import signal
+import sys
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.metadata import version
+from multiprocessing import resource_tracker
 from typing import Any, NamedTuple, TypeVar
 
 from shadowcat.delivery.design import Design
@@ -62,11 +65,22 @@ class Workers:
 class _Processes(Workers):
     def __init__(self, parallel: Any, count: int) -> None:
         self._parallel, self.count = parallel, count
+        # Processes start with the first task, and must not take Ctrl-C before their initialiser.
+        with _interrupts_blocked():
+            self._results: Generator[Any, None, None] = parallel([(int, (), {})])
 
     def map(
         self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
     ) -> Iterator[Done]:
-        yield from self._parallel((_in_worker, (job, p.parcel, task), {}) for p, task in tasks)
+        deque(self._results, 0)
+        self._results = self._parallel((_in_worker, (job, p.parcel, t), {}) for p, t in tasks)
+        for result in self._results:  # noqa: UP028 - `yield from` would close it before `abort`.
+            yield result
+
+    def abort(self, cause: BaseException) -> None:
+        """Kill the processes and their children, as joblib does if it is itself interrupted."""
+        with suppress(type(cause)):
+            self._results.throw(cause)
 
 
 class _Cluster(Workers):
@@ -101,10 +115,37 @@ def hired(workers: int, cluster: str | None) -> Iterator[Workers]:
     elif workers > 1:
         from joblib import Parallel
 
-        with Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1) as parallel:
-            yield _Processes(parallel, workers)
+        # A terminal sends Ctrl-C to the workers too. They ignore it, and this process ends them.
+        with Parallel(
+            workers,
+            return_as="generator",
+            max_nbytes=None,
+            batch_size=1,
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+        ) as parallel:
+            processes = _Processes(parallel, workers)
+            try:
+                yield processes
+            except BaseException as error:
+                processes.abort(error)
+                raise
     else:
         yield Workers()
+
+
+@contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """For this thread, and for good in the threads and processes that it starts meanwhile."""
+    if sys.platform == "win32":  # It has no signal masks.
+        yield
+        return
+    resource_tracker.ensure_running()  # Its start would lift the block.
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from shadowcat_solvers.engines import SOLVERS, Engine, open_solver
 from shadowcat_solvers.program import (
+    PRECISION,
     TOLERANCE,
     Limits,
     Point,
@@ -15,6 +16,7 @@ from shadowcat_solvers.program import (
 )
 
 __all__ = [
+    "PRECISION",
     "SOLVERS",
     "TOLERANCE",
     "Engine",

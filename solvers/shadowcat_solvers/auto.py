@@ -2,24 +2,22 @@
 
 import math
 import time
-from functools import cached_property
+from functools import cache
 
 from shadowcat_solvers.engines import open_solver
-from shadowcat_solvers.program import Limits, Program, Round, Solution, Solver, SolverError, Stop
+from shadowcat_solvers.program import Limits, Program, Round, Solution, SolverError, Stop
 from shadowcat_solvers.warm.solver import Warm
 
 # Past this many nodes, the cuts and presolve of a general engine are worth their start-up.
 _WARM_NODES = 50_000
+# Each is tried only if those before it fail. CBC is a program that some machines cannot run.
+_GENERAL_ENGINES = ("scip", "cbc", "cp-sat")
 
 
 class Auto:
     def __init__(self, program: Program) -> None:
-        self._program = program
         self._warm = Warm(program)
-
-    @cached_property
-    def _scip(self) -> Solver:
-        return open_solver("scip", self._program)
+        self._general = cache(lambda name: open_solver(name, program))
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
         nodes = min(limits.nodes, _WARM_NODES)
@@ -32,11 +30,14 @@ class Auto:
             limits = limits._replace(seconds=left)
         if first.stop is not Stop.LIMIT:
             return first
-        try:
-            second = self._scip.solve(round_, limits, first)
-        except SolverError:
-            second = open_solver("cbc", self._program).solve(round_, limits, first)
-        return second._replace(bound=min(first.bound, second.bound), basis=first.basis)
+        failures = []
+        for name in _GENERAL_ENGINES:
+            try:
+                second = self._general(name).solve(round_, limits, first)
+                return second._replace(bound=min(first.bound, second.bound), basis=first.basis)
+            except SolverError as error:
+                failures.append(str(error))
+        raise SolverError("; ".join(failures))
 
     def _against_the_clock(
         self, round_: Round, limits: Limits, start: Solution | None

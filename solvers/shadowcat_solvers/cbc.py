@@ -1,11 +1,15 @@
 """CBC, through PuLP."""
 
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pulp
 
 from shadowcat_solvers.general import GeneralSolver, Outcome, Problem
+from shadowcat_solvers.interrupts import in_background
 from shadowcat_solvers.program import Limits, SolverError, Stop
 
 
@@ -38,23 +42,8 @@ class Cbc(GeneralSolver):
             if high < np.inf:
                 model += total <= float(high)
 
-        command = pulp.COIN_CMD(
-            path=pulp.PULP_CBC_CMD.pulp_cbc_path,
-            msg=False,
-            gapRel=limits.gap,
-            maxNodes=limits.nodes,
-            timeLimit=limits.seconds if limits.seconds < np.inf else None,
-        )
-        if any(letter.isspace() for letter in command.tmpDir):
-            raise SolverError(
-                f"CBC cannot work in the temporary folder {command.tmpDir!r}, which has a space "
-                "in its path; set TMPDIR to another"
-            )
         began = time.perf_counter()
-        try:
-            model.solve(command)
-        except pulp.PulpSolverError as error:
-            raise SolverError(f"cbc failed: {error}") from error
+        _solve(model, limits)
 
         # Interrupted in its preprocessing, CBC can claim that there is no solution.
         in_time = time.perf_counter() - began < limits.seconds
@@ -70,3 +59,35 @@ class Cbc(GeneralSolver):
             return Outcome(Stop.LIMIT, values)
         value = problem.offset + float(objective @ values)
         return Outcome(Stop.OPTIMAL, values, value + limits.gap * abs(value))
+
+
+def _solve(model: pulp.LpProblem, limits: Limits) -> None:
+    """As ``model.solve``, which breaks on paths with spaces and leaves CBC running at Ctrl-C.
+
+    CBC runs in the temporary folder, so it never sees that folder's name.
+    """
+    path = pulp.PULP_CBC_CMD.pulp_cbc_path
+    options = f"-sec {limits.seconds} " * (limits.seconds < np.inf)
+    options += f"-ratio {limits.gap} -maxNodes {limits.nodes} -timeMode elapsed"
+    command = [
+        path,
+        *f"round.mps {options} -solve -printingOptions all -solution round.sol".split(),
+    ]
+    quiet = subprocess.DEVNULL
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            names = model.writeMPS(str(Path(folder, "round.mps")), rename=1)[:3]
+            with subprocess.Popen(
+                command, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet
+            ) as cbc:
+                if status := in_background(cbc.wait, cbc.kill):
+                    raise SolverError(f"cbc failed with exit status {status}")
+            status, values, *_, solution_status = pulp.COIN_CMD(path=path).readsol_MPS(
+                str(Path(folder, "round.sol")), model, *names
+            )
+    except OSError as error:
+        raise SolverError(
+            f"cbc cannot run here: {error}. Set solver.name to auto, scip or cp-sat."
+        ) from error
+    model.assignVarsVals(values)
+    model.assignStatus(status, solution_status)

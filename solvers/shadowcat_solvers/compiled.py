@@ -12,6 +12,8 @@ import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
+from shadowcat_solvers.interrupts import in_background
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -30,9 +32,13 @@ def kernel(function: F) -> F:
     # could run stale code. The qualified name is part of the cache file's name.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable.
-        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    # The compiler stays in native code for many seconds, and can swallow an interrupt.
+    compile_now = compiled.compile
+    compiled.compile = lambda signature: in_background(lambda: compile_now(signature))
+    return cast(F, compiled)
 
 
 def routine(function: F) -> F:

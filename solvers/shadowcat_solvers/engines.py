@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from shadowcat_solvers.program import Program, Solver
-from shadowcat_solvers.registry import Registry
+from shadowcat_solvers.program import Program, Solver, SolverError
+from shadowcat_solvers.registry import PluginError, Registry
 from shadowcat_solvers.verify import Verified
 
 Engine = str | Callable[[Program], Solver]
@@ -13,4 +13,7 @@ SOLVERS: Registry[Callable[[Program], Solver]] = Registry("shadowcat.solvers")
 
 def open_solver(engine: Engine, program: Program) -> Solver:
     """The engine, ready for rounds of the program, with its answers checked."""
-    return Verified(program, (SOLVERS[engine] if isinstance(engine, str) else engine)(program))
+    try:
+        return Verified(program, SOLVERS[engine] if isinstance(engine, str) else engine)
+    except PluginError as error:
+        raise SolverError(f"the solver {error}") from error

@@ -7,7 +7,8 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from shadowcat_solvers.compiled import Floats
-from shadowcat_solvers.program import Round, SolverError
+from shadowcat_solvers.interrupts import in_background
+from shadowcat_solvers.program import Round, SolverError, largest_coefficients, working_unit
 
 _INFEASIBLE = 2
 
@@ -23,11 +24,15 @@ def solve_fractional(matrix: sparse.csr_array, round_: Round) -> Fractional | No
     """The optimum with every column continuous; None if there is no point."""
     above = np.flatnonzero(np.isfinite(round_.row_upper))
     below = np.flatnonzero(np.isfinite(round_.row_lower))
-    result = linprog(  # type: ignore[call-overload]  # Its stubs know no sparse matrices.
-        -round_.objective,
-        sparse.vstack([matrix[above], -matrix[below]]),
-        np.append(round_.row_upper[above], -round_.row_lower[below]),
-        bounds=np.column_stack([round_.lower, round_.upper]),
+    units = working_unit(largest_coefficients(matrix))
+    matrix = sparse.csr_array(sparse.diags_array(1 / units) @ matrix)
+    result = in_background(
+        lambda: linprog(  # type: ignore[call-overload]  # Its stubs know no sparse matrices.
+            -round_.objective,
+            sparse.vstack([matrix[above], -matrix[below]]),
+            np.append((round_.row_upper / units)[above], -(round_.row_lower / units)[below]),
+            bounds=np.column_stack([round_.lower, round_.upper]),
+        )
     )
     if result.status == _INFEASIBLE:
         return None
@@ -36,4 +41,4 @@ def solve_fractional(matrix: sparse.csr_array, round_: Round) -> Fractional | No
     duals = np.zeros(len(round_.row_upper))
     duals[above] = -result.ineqlin.marginals[: len(above)]
     duals[below] += result.ineqlin.marginals[len(above) :]
-    return Fractional(-result.fun, result.x, result.lower.marginals, duals)
+    return Fractional(-result.fun, result.x, result.lower.marginals, duals / units)

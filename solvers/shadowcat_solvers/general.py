@@ -8,11 +8,25 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from shadowcat_solvers.compiled import Bools, Floats
-from shadowcat_solvers.program import TOLERANCE, Limits, Point, Program, Round, Solution, Stop
+from shadowcat_solvers.program import (
+    TOLERANCE,
+    Limits,
+    Point,
+    Program,
+    Round,
+    Solution,
+    Stop,
+    largest_coefficients,
+    working_unit,
+)
 from shadowcat_solvers.verify import Verifier
 
 # Engines have absolute tolerances near 1e-6, which must be small beside the objective's terms.
 _LARGEST_TERM = 1e3
+# Engines can lose a valid point where a total nearly meets its bound, or two terms are nearly
+# equal. So a sum of fractions is widened by this share of its largest term, and its terms are
+# rounded by less than that in all. The verifier deals with what that lets through.
+_WIDENING, _MOST_TERMS = 2e-5, 500
 
 
 class Problem(NamedTuple):
@@ -36,7 +50,17 @@ class GeneralSolver(ABC):
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._by_column = program.matrix.tocsc()
+        largest = largest_coefficients(program.matrix)
+        self._units = working_unit(largest)
+        scaled = sparse.csr_array(sparse.diags_array(1 / self._units) @ program.matrix)
+        rows = np.repeat(np.arange(len(largest)), np.diff(scaled.indptr))
+        is_sum = (np.bincount(rows, scaled.data % 1, len(largest)) > 0) & ~program.continuous_rows
+        self._margins = _WIDENING * largest / self._units * is_sum
+        inside = is_sum[rows]
+        grid = 2.0 ** np.floor(np.log2(self._margins[rows[inside]] / _MOST_TERMS))
+        scaled.data[inside] = np.round(scaled.data[inside] / grid) * grid
+        scaled.eliminate_zeros()
+        self._by_column = scaled.tocsc()
         self._verifier = Verifier(program)
 
     @abstractmethod
@@ -82,8 +106,9 @@ class GeneralSolver(ABC):
 
     def _reduce(self, round_: Round, free: Bools, known: Point | None) -> Problem | None:
         fixed = np.where(free, 0.0, round_.lower)
-        used = self._program.matrix @ fixed
-        lower, upper = round_.row_lower - used, round_.row_upper - used
+        used = self._by_column @ fixed
+        lower = round_.row_lower / self._units - used - self._margins
+        upper = round_.row_upper / self._units - used + self._margins
         matrix = self._by_column[:, np.flatnonzero(free)].tocsr()
         empty = np.diff(matrix.indptr) == 0
         missed = empty & ((lower > TOLERANCE) | (upper < -TOLERANCE))

@@ -1,67 +1,79 @@
 """SCIP and CP-SAT, through OR-Tools."""
 
-from abc import abstractmethod
+import math
+import sys
 
 import numpy as np
-from ortools.linear_solver.python import model_builder_helper as helper
 from scipy import sparse
 
 from shadowcat_solvers.general import GeneralSolver, Outcome, Problem
+from shadowcat_solvers.interrupts import in_background
 from shadowcat_solvers.program import Limits, SolverError, Stop
 
+try:
+    from ortools.linear_solver import linear_solver_pb2, pywraplp
+    from ortools.linear_solver.python import model_builder_helper as helper
+except ImportError as error:
+    if "highspy" not in sys.modules:
+        raise
+    raise ImportError(
+        "OR-Tools cannot be loaded after highspy, since each brings its own build of HiGHS. PuLP "
+        "imports highspy wherever it is installed. Uninstall highspy, or use it in another process."
+    ) from error
 
-class _OrTools(GeneralSolver):
-    backend: str
 
-    @abstractmethod
-    def parameters(self, problem: Problem, limits: Limits) -> str: ...
+def _model(problem: Problem) -> helper.ModelBuilderHelper:
+    objective, lower, upper, row_lower, row_upper = problem.round
+    model = helper.ModelBuilderHelper()
+    matrix = sparse.csr_matrix(problem.matrix)
+    model.fill_model_from_sparse_data(lower, upper, objective, row_lower, row_upper, matrix)
+    model.set_maximize(True)
+    model.set_objective_offset(problem.offset)
+    for column in np.flatnonzero(problem.binary).tolist():
+        model.set_var_integrality(column, True)
+    if problem.hint is not None:
+        for column, value in enumerate(problem.hint.tolist()):
+            model.add_hint(column, value)
+    return model
+
+
+def _stop(engine: str, status: str, detail: str) -> Stop:
+    match status:
+        case "OPTIMAL":
+            return Stop.OPTIMAL
+        case "INFEASIBLE":
+            return Stop.INFEASIBLE
+        case "FEASIBLE" | "NOT_SOLVED" | "UNKNOWN_STATUS":
+            return Stop.LIMIT
+    raise SolverError(f"{engine} ended with {status}: {detail}")
+
+
+class Scip(GeneralSolver):
+    name = "scip"
 
     def run(self, problem: Problem, limits: Limits) -> Outcome:
-        objective, lower, upper, row_lower, row_upper = problem.round
-        model = helper.ModelBuilderHelper()
-        matrix = sparse.csr_matrix(problem.matrix)
-        model.fill_model_from_sparse_data(lower, upper, objective, row_lower, row_upper, matrix)
-        model.set_maximize(True)
-        model.set_objective_offset(problem.offset)
-        for column in np.flatnonzero(problem.binary).tolist():
-            model.set_var_integrality(column, True)
-        if problem.hint is not None:
-            for column, value in enumerate(problem.hint.tolist()):
-                model.add_hint(column, value)
-
-        solver = helper.ModelSolverHelper(self.backend)
-        solver.set_solver_specific_parameters(self.parameters(problem, limits))
-        if limits.seconds < np.inf:
-            solver.set_time_limit_in_seconds(limits.seconds)
-        solver.solve(model)
-        match solver.status().name:
-            case "OPTIMAL":
-                return Outcome(
-                    Stop.OPTIMAL, solver.variable_values(), solver.best_objective_bound()
-                )
-            case "FEASIBLE":
-                return Outcome(Stop.LIMIT, solver.variable_values(), solver.best_objective_bound())
-            case "INFEASIBLE":
-                return Outcome(Stop.INFEASIBLE)
-            case "NOT_SOLVED" | "UNKNOWN_STATUS":
-                return Outcome(Stop.LIMIT)
-            case status:
-                raise SolverError(f"{self.name} ended with {status}: {solver.status_string()}")
-
-
-class Scip(_OrTools):
-    name = backend = "scip"
-
-    def parameters(self, problem: Problem, limits: Limits) -> str:
-        # SCIP's tolerance is relative to a row's total, and ours is absolute.
-        return (
+        # Of OR-Tools' interfaces, the model builder's cannot interrupt SCIP, and this one can.
+        solver = pywraplp.Solver.CreateSolver("SCIP")
+        if refusal := solver.LoadModelFromProto(helper.to_mpmodel_proto(_model(problem))):
+            raise SolverError(f"scip refused the program: {refusal}")
+        # Left to itself, SCIP takes Ctrl-C for the end of one solve, and the run goes on.
+        solver.SetSolverSpecificParametersAsString(
             f"limits/gap = {limits.gap}\nlimits/totalnodes = {limits.nodes}\n"
-            "numerics/feastol = 1e-9\n"
+            "numerics/feastol = 1e-9\nmisc/catchctrlc = FALSE\n"
         )
+        if limits.seconds < np.inf:
+            solver.SetTimeLimit(math.ceil(1000 * limits.seconds))
+        in_background(solver.Solve, solver.InterruptSolve)
+        solver.FillSolutionResponseProto(response := linear_solver_pb2.MPSolutionResponse())
+        status = linear_solver_pb2.MPSolverResponseStatus.Name(response.status)
+        stop = _stop(self.name, status.removeprefix("MPSOLVER_"), response.status_str)
+        if not response.variable_value:
+            return Outcome(stop)
+        return Outcome(stop, np.array(response.variable_value), solver.Objective().BestBound())
 
 
-class CpSat(_OrTools):
-    name, backend = "cp-sat", "sat"
+class CpSat(GeneralSolver):
+    name = "cp-sat"
 
     def run(self, problem: Problem, limits: Limits) -> Outcome:
         # CP-SAT rejects as invalid a range that holds no attainable total, such as 2x = 5. As two
@@ -72,9 +84,18 @@ class CpSat(_OrTools):
             row_upper=np.concatenate([np.full_like(upper, np.inf), upper]),
         )
         matrix = sparse.csr_array(sparse.vstack([problem.matrix, problem.matrix]))
-        return super().run(problem._replace(matrix=matrix, round=sides), limits)
+        model = _model(problem._replace(matrix=matrix, round=sides))
+        solver = helper.ModelSolverHelper("sat")
+        solver.set_solver_specific_parameters(self._parameters(problem, limits))
+        if limits.seconds < np.inf:
+            solver.set_time_limit_in_seconds(limits.seconds)
+        in_background(lambda: solver.solve(model), solver.interrupt_solve)
+        stop = _stop(self.name, solver.status().name, solver.status_string())
+        if not solver.has_solution():
+            return Outcome(stop)
+        return Outcome(stop, solver.variable_values(), solver.best_objective_bound())
 
-    def parameters(self, problem: Problem, limits: Limits) -> str:
+    def _parameters(self, problem: Problem, limits: Limits) -> str:
         # One worker repeats exactly. CP-SAT makes continuous columns whole, so it is told to
         # give them a fine grid, and to keep their range. On that grid its presolve can cut off the
         # optimum.

@@ -10,8 +10,28 @@ from scipy import sparse
 
 from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints
 
-# How far a row may pass a bound, so that 0.1 + 0.2 is at most 0.3.
+# A total of binary columns may pass a bound by this share of the summed sizes of its terms. So
+# 0.1 + 0.2 is at most 0.3, and the unit of measurement makes no difference.
+PRECISION = 1e-12
+# Engines compute continuous columns less exactly. One may pass its bounds by this much, and a row
+# that has one by this share of its largest coefficient.
 TOLERANCE = 1e-6
+# Engines have absolute tolerances, which suit coefficients of about these sizes.
+_USUAL_SIZES = 2.0**-4, 2.0**10
+
+
+def working_unit(sizes: ArrayLike) -> Floats:
+    """For each size, the power of two to divide it by so that it suits engines; 1 if it does."""
+    sizes = np.where(np.equal(sizes, 0), 1.0, sizes)
+    is_usual = sizes == np.clip(sizes, *_USUAL_SIZES)
+    return np.where(is_usual, 1.0, 2.0 ** np.ceil(np.log2(sizes)))
+
+
+def largest_coefficients(matrix: sparse.csr_array) -> Floats:
+    """The absolute size of each row's largest coefficient."""
+    if not matrix.nnz:
+        return np.zeros(matrix.shape[0])
+    return np.asarray(abs(matrix).max(axis=1).toarray().ravel())
 
 
 class SolverError(RuntimeError):
@@ -43,6 +63,11 @@ class Program:
     upper: Floats
     binary: Bools
     priority: Ints
+
+    @property
+    def continuous_rows(self) -> Bools:
+        """Which rows have a continuous column."""
+        return np.asarray(abs(self.matrix) @ ~self.binary > 0)
 
     def round(self, objective: ArrayLike) -> Round:
         """A round with the program's own bounds."""

@@ -1,9 +1,14 @@
 """Judges a point against the program, whichever engine found it."""
 
+import time
+from collections.abc import Callable
+
 import numpy as np
 
 from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, kernel
+from shadowcat_solvers.cuts import Cuts
 from shadowcat_solvers.program import (
+    PRECISION,
     TOLERANCE,
     Limits,
     Point,
@@ -12,38 +17,81 @@ from shadowcat_solvers.program import (
     Solution,
     Solver,
     SolverError,
+    Stop,
+    largest_coefficients,
 )
+
+_MOST_NEAR_MISSES = 200  # In one round, which then counts as out of work.
 
 
 class Verifier:
     def __init__(self, program: Program) -> None:
         by_column = program.matrix.tocsc()
         starts, rows = by_column.indptr.astype(np.uint32), by_column.indices.astype(np.uint32)
-        self._arrays = starts, rows, by_column.data, program.binary
+        slack = TOLERANCE * largest_coefficients(program.matrix) * program.continuous_rows
+        self._arrays = starts, rows, by_column.data, program.binary, slack
         self._program = program
+
+    def first_broken(self, round_: Round, point: Point) -> int:
+        """A column, or the number of columns plus a row, or -1."""
+        return _first_broken(*self._arrays, *round_[1:], *point, TOLERANCE, PRECISION)
 
     def fault(self, round_: Round, point: Point) -> str | None:
         """What the point breaks, if anything."""
-        broken = _first_broken(*self._arrays, *round_[1:], *point, TOLERANCE)
-        if broken < 0:
+        if (broken := self.first_broken(round_, point)) < 0:
             return None
         row = broken - len(round_.lower)
         return f"column {broken}" if row < 0 else f"row {self._program.row_names[row]}"
 
 
 class Verified:
-    """A solver whose every answer has been checked."""
+    """An engine whose every answer has been checked.
 
-    def __init__(self, program: Program, solver: Solver) -> None:
-        self._verifier = Verifier(program)
-        self._solver = solver
+    Engines have wider tolerances than the check. So after a near miss of a sum, the round is
+    solved again with cuts against it.
+    """
+
+    def __init__(self, program: Program, engine: Callable[[Program], Solver]) -> None:
+        self._program, self._engine = program, engine
+        self._verifier, self._solver = Verifier(program), engine(program)
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
+        deadline = time.perf_counter() + limits.seconds
         answer = self._solver.solve(round_, limits, start)
         if answer.point is not None and len(answer.point.columns) != len(answer.point.values):
             raise SolverError(f"{answer.engine} gave a malformed answer")
-        if answer.point is not None and (fault := self._verifier.fault(round_, answer.point)):
-            raise SolverError(f"{answer.engine} gave an answer that breaks {fault}")
+        if answer.point is None or self._verifier.first_broken(round_, answer.point) < 0:
+            return answer
+        known = None if start is None else start.point
+        if known is not None and self._verifier.fault(round_, known):
+            known = None
+        answer = self._with_cuts(round_, limits, answer, deadline)
+        if answer.point is None and known is not None:
+            return answer._replace(stop=Stop.LIMIT, point=known)
+        return answer
+
+    def _with_cuts(
+        self, round_: Round, limits: Limits, answer: Solution, deadline: float
+    ) -> Solution:
+        cuts, width, seen = Cuts(self._program, round_), len(round_.lower), set[bytes]()
+        while (point := answer.point) and (
+            broken := self._verifier.first_broken(round_, point)
+        ) >= 0:
+            is_new = point.columns.tobytes() not in seen
+            if not (is_new and broken >= width and cuts.add(broken - width, point)):
+                fault = self._verifier.fault(round_, point)
+                raise SolverError(f"{answer.engine} gave an answer that breaks {fault}")
+            seen.add(point.columns.tobytes())
+            if len(seen) > _MOST_NEAR_MISSES or (left := deadline - time.perf_counter()) <= 0:
+                return answer._replace(stop=Stop.LIMIT, point=None)
+            program, wider = cuts.applied()
+            again = self._engine(program).solve(wider, limits._replace(seconds=left))
+            if again.point is not None:
+                own = again.point.columns < width
+                again = again._replace(
+                    point=Point(again.point.columns[own], again.point.values[own])
+                )
+            answer = again._replace(basis=answer.basis)
         return answer
 
 
@@ -53,6 +101,7 @@ def _first_broken(
     rows: Indices,
     coefficients: Floats,
     binary: Bools,
+    slack: Floats,
     lower: Floats,
     upper: Floats,
     row_lower: Floats,
@@ -60,9 +109,9 @@ def _first_broken(
     columns: Ints,
     values: Floats,
     tolerance: float,
+    precision: float,
 ) -> int:
-    """A column, or the number of columns plus a row, or -1."""
-    activity = np.zeros(len(row_lower))
+    activity, allowed = np.zeros(len(row_lower)), slack.copy()
     forced = 0
     for j in range(len(lower)):
         forced += int(lower[j] > 0)
@@ -75,11 +124,12 @@ def _first_broken(
         forced -= int(lower[j] > 0)
         for entry in range(starts[j], starts[j + 1]):
             activity[rows[entry]] += coefficients[entry] * value
+            allowed[rows[entry]] += precision * abs(coefficients[entry] * value)
     if forced:
         for j in range(len(lower)):
             if lower[j] > 0 and j not in columns:
                 return j
     for row in range(len(activity)):
-        if not row_lower[row] - tolerance <= activity[row] <= row_upper[row] + tolerance:
+        if not max(row_lower[row] - activity[row], activity[row] - row_upper[row]) <= allowed[row]:
             return len(lower) + row
     return -1

@@ -21,7 +21,7 @@ def test_an_engine_that_calls_halves_optimal_is_caught(program):
             return Outcome(Stop.OPTIMAL, np.full(4, 0.5), 2.0)
 
     with pytest.raises(SolverError, match="halves gave an answer that breaks column 0"):
-        Verified(program, Halves(program)).solve(program.round(np.ones(4)), Limits())
+        Verified(program, Halves).solve(program.round(np.ones(4)), Limits())
 
 
 @pytest.mark.parametrize(

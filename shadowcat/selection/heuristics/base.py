@@ -14,6 +14,7 @@ from shadowcat.selection.heuristics.supply import needed
 from shadowcat.selection.heuristics.tally import Tally, tally
 from shadowcat.selection.method import Choice, Setting
 from shadowcat.selection.sequence import close_passed
+from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _BARRED = 1e-3  # Among barred items that hard rules have let in, beside a certain miss of one.
@@ -91,7 +92,9 @@ class Heuristic(ABC):
         unfinished = (
             passages[-1] >= 0 and (passages == passages[-1]).sum() < plan.fewest_items[passages[-1]]
         )
-        return not (unfinished or (quotas.hard & (now.have < now.lower - 1e-7)).any())
+        return not (
+            unfinished or (quotas.hard & (now.lower - now.have > PRECISION * now.size)).any()
+        )
 
     def _view(self, length: int) -> tuple[Quotas, Structure]:
         if length not in self._views:

@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.selection.heuristics.quotas import Quotas
+from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Floats, Ints, inlined, kernel
 
-_SLACK = 1e-7
+_LEAST_MISS = 0.01  # In typical members. A rule that is barely missed is still broken.
 
 
 class Tally(NamedTuple):
     """For each quota. The last three are about the slots after the one being filled."""
 
     have: Floats
+    size: Floats  # The sum of the absolute amounts in `have`.
     lower: Floats
     upcoming: Floats  # What the slot being filled adds on average.
     expected: Floats
@@ -24,6 +26,7 @@ class Tally(NamedTuple):
 @kernel
 def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
     have, lower = np.zeros(len(quotas.lower)), quotas.lower.copy()
+    size = np.zeros(len(have))
     seen = np.zeros(len(quotas.memberships.start), np.bool_)
     entered = 0
     for item in given:
@@ -35,6 +38,7 @@ def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
                     quotas.memberships.start[column], quotas.memberships.start[column + 1]
                 ):
                     have[quotas.memberships.other[entry]] += quotas.memberships.amount[entry]
+                    size[quotas.memberships.other[entry]] += abs(quotas.memberships.amount[entry])
     upcoming, expected, least, most = np.empty((4, len(have)))
     for row in range(len(have)):
         slot = entered if quotas.of_passages[row] else len(given)
@@ -42,7 +46,7 @@ def tally(quotas: Quotas, passage: Ints, given: Ints) -> Tally:
         least[row], most[row] = quotas.least[slot, row], quotas.most[slot, row]
         if quotas.bundle[row] and have[row] == 0:
             lower[row] = -np.inf
-    return Tally(have, lower, upcoming, expected, least, most)
+    return Tally(have, size, lower, upcoming, expected, least, most)
 
 
 @inlined
@@ -57,8 +61,10 @@ def _certain_miss(quotas: Quotas, now: Tally, row: int, amount: float) -> float:
     """How far it would end outside them whatever later slots held."""
     total = now.have[row] + amount
     over = total + now.least[row] - quotas.upper[row]
-    miss = max(now.lower[row] - total - now.most[row], over)
-    return float(miss) if quotas.hard[row] and miss > _SLACK else 0.0
+    under = now.lower[row] - total - now.most[row]
+    miss, later = (over, now.least[row]) if over > under else (under, now.most[row])
+    is_missed = miss > PRECISION * (now.size[row] + abs(amount) + abs(later))
+    return max(float(miss), _LEAST_MISS) if quotas.hard[row] and is_missed else 0.0
 
 
 @kernel

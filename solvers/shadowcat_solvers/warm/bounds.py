@@ -5,6 +5,7 @@ has a range. So rounding can weaken a bound computed this way, but cannot make i
 """
 
 from shadowcat_solvers.compiled import inlined, routine
+from shadowcat_solvers.program import PRECISION
 from shadowcat_solvers.warm.inverse import add_multiple
 from shadowcat_solvers.warm.relaxation import (
     CANDIDATES,
@@ -18,6 +19,8 @@ from shadowcat_solvers.warm.relaxation import (
     combine,
     dot_column,
 )
+
+_CANCELLING = 10.0  # How much of a scaled row's terms is taken to cancel in its total.
 
 
 @routine
@@ -50,7 +53,11 @@ def proves_infeasible(a: Matrix, lp: Relaxation, sign: float) -> bool:
     """Whether ``ray @ rows + alpha @ columns``, which is zero at any point, cannot reach zero."""
     reach = 0.0
     for row in range(len(lp.ray)):
-        reach += _largest(lp, len(lp.cost) + row, sign * lp.ray[row])
+        variable = len(lp.cost) + row
+        reach += _largest(lp, variable, sign * lp.ray[row])
+        # Rows that are nearly parallel have huge multipliers, which magnify their rounding.
+        size = min(abs(lp.lower[variable]), abs(lp.upper[variable])) + _CANCELLING
+        reach += PRECISION * size * abs(lp.ray[row])
     for f in range(lp.counts[FREE]):
         reach += _largest(lp, lp.free[f], sign * lp.alpha[lp.free[f]])
     for h in range(lp.counts[HELD]):

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, inlined, routine
-from shadowcat_solvers.program import Program
+from shadowcat_solvers.interrupts import INTERRUPTED, in_main_thread
+from shadowcat_solvers.program import Program, largest_coefficients
 
 FEASIBLE = 1e-9  # How far a variable may pass a bound.
 CANDIDATES = 48  # How many violated variables are weighed for one pivot.
@@ -37,6 +38,7 @@ class Shape(NamedTuple):
 
 
 class Relaxation(NamedTuple):
+    interrupted: Bools  # One flag, which another thread may set to end the search.
     counts: Ints
     cost: Floats
     lower: Floats
@@ -61,7 +63,7 @@ class Relaxation(NamedTuple):
 def scaled(program: Program) -> tuple[Matrix, Shape]:
     """Each row is scaled by a power of two, which is exact."""
     rows = program.matrix
-    largest = abs(rows).max(axis=1).toarray().ravel() if rows.nnz else np.zeros(rows.shape[0])
+    largest = largest_coefficients(rows)
     scale = 2.0 ** -np.ceil(np.log2(np.where(largest > 0, largest, 1)))
     rows = sparse.csr_array(sparse.diags_array(scale) @ rows)
     rows.sort_indices()
@@ -79,6 +81,7 @@ def workspace(program: Program, room: int) -> Relaxation:
     m, n = len(program.row_lower), len(program.upper)
     room = min(m, n, room)
     return Relaxation(
+        interrupted=INTERRUPTED if in_main_thread() else np.zeros(1, np.bool_),
         counts=np.zeros(4, np.int64),
         cost=np.zeros(n),
         lower=np.zeros(n + m),

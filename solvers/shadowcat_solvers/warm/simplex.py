@@ -34,6 +34,8 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
     holds the optimum.
     """
     for _ in range(_MOST_INVERSES + len(lp.value) // 100):
+        if lp.interrupted[0]:
+            break
         _place_at_bounds(a, lp)
         outcome = _pivot_until_done(a, lp, cutoff)
         if outcome == INFEASIBLE:
