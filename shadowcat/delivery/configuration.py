@@ -252,12 +252,8 @@ def _require_overlap(bank: Bank, prior: Prior) -> None:
     """A bank on a reporting scale, with the standard prior, would score everyone near 0."""
     items = bank.items
     spread = np.sqrt(((items.slopes @ prior.covariance) * items.slopes).sum(1))
-    distance = abs(
-        np.median(
-            (items.slopes @ prior.mean + items.intercepts[:, 1])[bank.calibrated]
-            / spread[bank.calibrated]
-        )
-    )
+    logits = items.slopes @ prior.mean + items.intercepts[:, 1]
+    distance = np.median(np.abs(logits / spread)[bank.calibrated])
     if distance > _FURTHEST:
         raise InputError(
             f"the typical item lies {distance:.0f} SDs from the prior's mean; give the mean and "

@@ -156,6 +156,9 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
         return values
 
     means, sds, between, starts = (block(kind, complete=False) for kind in list(kinds)[1:])
+    # A run's examinees.csv has no such column if nobody had a prior of their own.
+    if priors_only and means is None and sds is None and "STOP.REASON" not in columns:
+        raise InputError(f"{table.source}: there is no column {listing(known[len(dimensions) :])}")
     abilities = None if priors_only else block("true", complete=True)
     sets = item_sets("pool"), item_sets("avoid")
     people = People(labels, abilities, means, sds, None, *sets, between, starts)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from shadowcat.delivery.design import Design
 from shadowcat.errors import InputError, warn
-from shadowcat.formats.people import People, Tabular, read_examinees, read_responses, source_name
+from shadowcat.formats.people import People, Tabular, read_examinees, read_responses
 from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
 from shadowcat_solvers.interrupts import interruptible
@@ -35,9 +35,7 @@ def score(
             people.labels, examinees
         )
         given = any(table is not None for table in people.personal[:3])
-        if design.settings.estimation.final_prior == "personal" and not given:
-            warn(f"{source_name(examinees)}: there is no column prior_{design.dimensions[0]}")
-        elif design.settings.estimation.final_prior == "design" and given:
+        if given and design.settings.estimation.final_prior == "design":
             warn('personal priors enter a score only under estimation.final_prior = "personal"')
     ends = [
         design.opening(people.examinee(row, design.prior))._replace(responses=test)

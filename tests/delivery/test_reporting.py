@@ -96,6 +96,12 @@ def test_items_can_be_chosen_at_the_cut():
     )
 
 
+def test_a_bank_on_another_scale_is_refused_even_with_half_of_its_keys_reversed():
+    bank = small_bank(a1=[1, -1] * 5, d=[-50, 50] * 5)
+    with pytest.raises(sc.InputError, match="50 SDs from the prior's mean"):
+        sc.Design(bank, [sc.Length(3)])
+
+
 def test_the_start_steers_the_first_item_and_leaves_the_prior_alone():
     bank = small_bank(40)
     plain = sc.Design(bank, [sc.Length(1)])

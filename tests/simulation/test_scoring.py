@@ -42,7 +42,7 @@ def test_scores_go_through_a_link_and_never_over_another_file(tmp_path):
     with pytest.raises(sc.InputError, match="holds something else"):
         sc.score(DESIGN, responses, out=target)
     sc.score(DESIGN, responses, out=tmp_path / "link.csv", overwrite=True)
-    assert target.read_text().startswith("examinee,estimate_1,se_1\na,0.530")
+    assert target.read_text().startswith("examinee,estimate_1,se_1,complete\na,0.530")
     with pytest.raises(sc.InputError, match="no column prior_1"):
         sc.score(DESIGN, responses, examinees=pd.DataFrame({"examinee": ["a"], "mean": 1}))
 
@@ -50,7 +50,8 @@ def test_scores_go_through_a_link_and_never_over_another_file(tmp_path):
 def test_each_examinee_is_scored_with_their_own_prior():
     responses = pd.DataFrame({"examinee": ["a", "b"], "item": "I0", "score": 1})
     people = pd.DataFrame({"examinee": ["b", "a"], "prior_1": [1, None], "prior_sd_1": [0.5, None]})
-    found = sc.score(DESIGN, responses, examinees=people)["estimate_1"]
+    personal = DESIGN.varied({"estimation.final_prior": "personal"})
+    found = sc.score(personal, responses, examinees=people)["estimate_1"]
     other = sc.score(DESIGN.varied({"prior": {"mean": 1, "covariance": 0.25}}), responses)[
         "estimate_1"
     ]

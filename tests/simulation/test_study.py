@@ -45,7 +45,7 @@ def test_the_seed_alone_fixes_the_result(design, study):
 
 
 def test_each_examinee_has_their_own_prior():
-    design = sc.Design(small_bank(30), [sc.Length(3)])
+    design = sc.Design(small_bank(30), [sc.Length(3)], estimation={"final_prior": "personal"})
     people = pd.DataFrame({"examinee": list("abc"), "true_1": 0, "prior_1": [2, -2, None]})
     answers = pd.DataFrame(1, index=list("cba"), columns=design.bank.ids)
     together = sc.simulate(design, examinees=people, answers=answers).examinees
