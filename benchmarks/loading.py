@@ -12,7 +12,7 @@ from measure import heading, peak_megabytes, row, timed
 
 import shadowcat as sc
 from shadowcat.assembly.compiler import compile_blueprint
-from shadowcat.formats.exports import attribute_frame
+from shadowcat.bank.exports import attribute_frame
 
 
 def write(folder: Path, n: int, rules: int) -> Path:

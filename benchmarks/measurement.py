@@ -10,8 +10,8 @@ from banks import generated
 from measure import SHARED, heading, row, run_parts, timed
 
 import shadowcat as sc
-from shadowcat.delivery.parts import CRITERIA
 from shadowcat.irt.estimators import ESTIMATORS
+from shadowcat.parts import CRITERIA
 
 
 def designs(*names: str) -> dict[str, sc.Design]:

@@ -13,8 +13,8 @@ from banks import generated
 from measure import ROOT, heading, row
 
 import shadowcat as sc
-from shadowcat.delivery.parts import CRITERIA, EXPOSURE_METHODS, METHODS
 from shadowcat.irt.estimators import ESTIMATORS
+from shadowcat.parts import CRITERIA, EXPOSURE_METHODS, METHODS
 from shadowcat.service.operator import Operator
 
 sys.path.insert(0, str(ROOT))
@@ -61,7 +61,7 @@ def option(design: sc.Design, name: str) -> float:
     if name.startswith("stop"):
         design = sc.Design(
             design.bank,
-            [sc.Length(min=20, max=LENGTH), *design.source[1][1:]],
+            [sc.Length(min=20, max=LENGTH), *design.contents.rules[1:]],
             prior=design.settings.prior.stated(),
         )
     design = design.varied(OPTIONS[name])

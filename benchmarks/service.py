@@ -86,7 +86,7 @@ if __name__ == "__main__":
     )
     design = sc.Design.load(path)
     if args.include:
-        bank, rules = design.source
+        bank, rules = design.contents[:2]
         design = sc.Design(bank, [*rules, sc.Include([args.include])], **design.settings.stated())
     design = design.varied(overrides(args.set))
     with tempfile.TemporaryDirectory() as folder:

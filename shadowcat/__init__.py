@@ -4,7 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shadowcat.bank import Bank as Bank
+    from shadowcat.bank.bank import Bank as Bank
+    from shadowcat.bank.generator import generate_bank as generate_bank
+    from shadowcat.bank.measurement import item_information as item_information
+    from shadowcat.bank.measurement import mdiff as mdiff
+    from shadowcat.bank.measurement import mdisc as mdisc
+    from shadowcat.bank.measurement import probabilities as probabilities
+    from shadowcat.bank.measurement import test_information as test_information
     from shadowcat.blueprint.rules import AllOrNone as AllOrNone
     from shadowcat.blueprint.rules import Count as Count
     from shadowcat.blueprint.rules import Enemies as Enemies
@@ -16,17 +22,17 @@ if TYPE_CHECKING:
     from shadowcat.blueprint.rules import Order as Order
     from shadowcat.blueprint.rules import PerPassage as PerPassage
     from shadowcat.blueprint.rules import Sum as Sum
-    from shadowcat.delivery.check import Check as Check
-    from shadowcat.delivery.check import audit as audit
-    from shadowcat.delivery.check import check as check
-    from shadowcat.delivery.design import Design as Design
+    from shadowcat.design.check import Check as Check
+    from shadowcat.design.check import audit as audit
+    from shadowcat.design.check import check as check
+    from shadowcat.design.design import Design as Design
+    from shadowcat.design.importing import import_bank as import_bank
+    from shadowcat.design.packing import pack as pack
     from shadowcat.errors import DesignWarning as DesignWarning
     from shadowcat.errors import InfeasibleError as InfeasibleError
     from shadowcat.errors import InputError as InputError
     from shadowcat.errors import LimitError as LimitError
     from shadowcat.errors import ShadowcatError as ShadowcatError
-    from shadowcat.formats.importing import import_bank as import_bank
-    from shadowcat.formats.packs import pack as pack
     from shadowcat.forms.assemble import assemble as assemble
     from shadowcat.forms.assemble import split as split
     from shadowcat.forms.results import Forms as Forms
@@ -36,14 +42,8 @@ if TYPE_CHECKING:
     from shadowcat.live.store import FileStore as FileStore
     from shadowcat.live.store import MemoryStore as MemoryStore
     from shadowcat.live.store import Store as Store
-    from shadowcat.measurement import item_information as item_information
-    from shadowcat.measurement import mdiff as mdiff
-    from shadowcat.measurement import mdisc as mdisc
-    from shadowcat.measurement import probabilities as probabilities
-    from shadowcat.measurement import test_information as test_information
     from shadowcat.report.plots import Plots as Plots
     from shadowcat.simulation.curves import Tradeoff as Tradeoff
-    from shadowcat.simulation.generator import generate_bank as generate_bank
     from shadowcat.simulation.results import Simulation as Simulation
     from shadowcat.simulation.results import Study as Study
     from shadowcat.simulation.scoring import score as score
@@ -54,15 +54,15 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `shadowcat --help` does not wait for numba and pandas.
 _MODULES = {
-    "bank": "Bank",
+    "bank.bank": "Bank",
     "blueprint.rules": (
         "AllOrNone Count Enemies Exclude Exposure Include Length Mean Order PerPassage Sum"
     ),
-    "delivery.check": "Check audit check",
-    "delivery.design": "Design",
+    "design.check": "Check audit check",
+    "design.design": "Design",
     "errors": "DesignWarning InfeasibleError InputError LimitError ShadowcatError",
-    "formats.importing": "import_bank",
-    "formats.packs": "pack",
+    "design.importing": "import_bank",
+    "design.packing": "pack",
     "starter": "new",
     "forms.assemble": "assemble split",
     "forms.results": "Forms",
@@ -70,10 +70,10 @@ _MODULES = {
     "live.result": "Result",
     "live.session": "Session",
     "live.store": "FileStore MemoryStore Store",
-    "measurement": "item_information mdiff mdisc probabilities test_information",
+    "bank.measurement": "item_information mdiff mdisc probabilities test_information",
     "report.plots": "Plots",
     "simulation.curves": "Tradeoff",
-    "simulation.generator": "generate_bank",
+    "bank.generator": "generate_bank",
     "simulation.tradeoff": "tradeoff",
     "simulation.scoring": "score",
     "simulation.results": "Simulation Study",

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 _MOST_LISTED = 20
@@ -56,6 +57,13 @@ def without_passwords(message: str) -> str:
 
 def warn(message: str) -> None:
     warnings.warn(message, DesignWarning, stacklevel=2)
+
+
+def whole(name: str, value: int, least: int, most: int) -> int:
+    """The argument of this name, which must be a whole number within these bounds."""
+    if not isinstance(value, Integral) or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

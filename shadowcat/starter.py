@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from shadowcat.formats.exports import attribute_frame, parameter_frame
+from shadowcat.bank.exports import attribute_frame
+from shadowcat.bank.generator import generate_bank
 from shadowcat.formats.writing import csv_text, publish_files
-from shadowcat.simulation.generator import generate_bank
 
 _DESIGN = """\
 # Paths are relative to this file. The items here are generated: replace them with your own.
@@ -50,7 +50,7 @@ def new(folder: str | Path) -> Path:
     files = {
         "design.toml": _DESIGN,
         "rules.csv": _RULES,
-        "items.csv": csv_text(parameter_frame(bank).round(3)),
+        "items.csv": csv_text(bank.to_frame().round(3)),
         "attributes.csv": csv_text(attribute_frame(bank.attributes, bank.origin.parameters)),
     }
     publish_files(Path(folder), files, [], overwrite=None)

@@ -26,9 +26,16 @@ class Case:
 
     def deliverable(self, test):
         """Valid, and with lone items last if the passages have an order."""
-        ordered = any(isinstance(rule, sc.Order) and rule.of == "passages" for rule in self.rules)
-        alone = [not self.passage[i] for i in test]
-        return not self.broken(test) and (not ordered or alone == sorted(alone))
+        return not self.broken(test) and self.in_order(test)
+
+    def in_order(self, items):
+        orders = [
+            (r, h) for r, h in zip(self.rules, self.holds, strict=True) if isinstance(r, sc.Order)
+        ]
+        alone = [not self.passage[i] for i in items]
+        return all(
+            holds(items) and (r.of == "items" or alone == sorted(alone)) for r, holds in orders
+        )
 
     def can_be_given(self, chosen):
         orders = [isinstance(rule, sc.Order) for rule in self.rules]

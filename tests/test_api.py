@@ -4,7 +4,7 @@ import inspect
 import re
 
 import shadowcat as sc
-from shadowcat.blueprint.rules import Rule
+from shadowcat.blueprint.base import Rule
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "api.md"

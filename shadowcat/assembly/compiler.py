@@ -6,12 +6,12 @@ import numpy as np
 
 from shadowcat.assembly.cliques import cliques
 from shadowcat.assembly.linear import Row, linear_rows
-from shadowcat.assembly.sequencing import add_sequencing
 from shadowcat.assembly.tallies import add_tallies
-from shadowcat.bank import Bank
+from shadowcat.bank.bank import Bank
+from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Bundle, Constraint, PassageSizes, Total
-from shadowcat.blueprint.rules import Length, Rule
+from shadowcat.blueprint.constraints import Average, Bundle, PassageSizes, Total
+from shadowcat.blueprint.rules import Length
 from shadowcat_solvers import Program, ProgramBuilder, Round
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 from shadowcat_solvers.program import working_unit
@@ -76,7 +76,8 @@ class _Compiler:
         for name, clique in cliques(enemies):
             self.builder.add_row(name, clique, 1, upper=1)
         self._passages()
-        add_sequencing(self.builder, self.blueprint)
+        for order in self.blueprint.orders[-1:]:
+            self.blueprint.order.add_rows(self.builder, order.name)
         add_tallies(self.builder, self.blueprint, self.bundles)
 
         program = self.builder.build()

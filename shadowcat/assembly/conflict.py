@@ -5,27 +5,27 @@ from fractions import Fraction
 
 import numpy as np
 
-from shadowcat.assembly.feasibility import Prober, timed_out
+from shadowcat.assembly.feasibility import FeasibilitySearch, timed_out
 from shadowcat.assembly.mend import mend
 from shadowcat.assembly.smallest import smaller_conflict
+from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Total
-from shadowcat.blueprint.rules import Rule
 from shadowcat.errors import InfeasibleError
 from shadowcat_solvers import PRECISION, Stop
 
 
-def require_feasible(blueprint: Blueprint, nodes: int) -> Prober:
-    prober = Prober(blueprint, nodes)
-    stop = prober.find().stop
+def require_feasible(blueprint: Blueprint, nodes: int) -> FeasibilitySearch:
+    search = FeasibilitySearch(blueprint, nodes)
+    stop = search.find().stop
     if stop is Stop.LIMIT:
         raise timed_out(nodes)
     if stop is Stop.INFEASIBLE:
-        rules, proven = conflict(blueprint, lambda part: Prober(part, nodes).find().stop)
+        rules, proven = conflict(blueprint, lambda part: FeasibilitySearch(part, nodes).find().stop)
         if smallest := smaller_conflict(blueprint, len(rules), nodes):
             rules, proven = smallest, True
         raise _explained(blueprint, {rule: rule.describe() for rule in rules}, proven, nodes)
-    return prober
+    return search
 
 
 def require_supply(blueprint: Blueprint, nodes: int) -> None:

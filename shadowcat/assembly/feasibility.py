@@ -13,7 +13,7 @@ from shadowcat_solvers.compiled import Bools, Floats, Ints
 _ANY_TEST = 1e9  # As a gap, this ends the search at its first test.
 
 
-class Prober:
+class FeasibilitySearch:
     """Looks for valid tests, with no care for how good they are."""
 
     def __init__(self, blueprint: Blueprint, nodes: int) -> None:

@@ -7,12 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from shadowcat.assembly.feasibility import Prober
+from shadowcat.assembly.feasibility import FeasibilitySearch
 from shadowcat.assembly.relaxing import SWITCHING_OFF, least_change, price_of
 from shadowcat.blueprint.audit import Auditor
+from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Constraint, Ordering, PassageSizes, Total
-from shadowcat.blueprint.rules import Count, Length, Mean, PerPassage, Rule, Sum
+from shadowcat.blueprint.constraints import Average, Ordering, PassageSizes, Total
+from shadowcat.blueprint.rules import Count, Length, Mean, PerPassage, Sum
 from shadowcat_solvers.compiled import Floats, Ints
 
 _MOST_NODES = 2000  # A mend that is nearly the least is worth more than a long wait.
@@ -46,7 +47,7 @@ def _changes(
     blueprint: Blueprint, open_: Collection[Rule], nodes: int
 ) -> dict[Rule, tuple[Change, float]]:
     """Changes to these rules alone, each with its cost."""
-    test = Prober(least_change(blueprint, open_), min(nodes, _MOST_NODES)).cheapest()
+    test = FeasibilitySearch(least_change(blueprint, open_), min(nodes, _MOST_NODES)).cheapest()
     if test is None:
         return {}
     missed: dict[Rule, list[float]] = {}

@@ -4,18 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from shadowcat.assembly.linear import linear_rows
+from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Constraint, Total
-from shadowcat.blueprint.rules import (
-    AllOrNone,
-    Count,
-    Enemies,
-    Exclude,
-    Include,
-    Length,
-    Order,
-    Rule,
-)
+from shadowcat.blueprint.constraints import Average, Total
+from shadowcat.blueprint.rules import AllOrNone, Count, Enemies, Exclude, Include, Length, Order
 
 SWITCHING_OFF = 10.0
 _LENGTH = 1.1  # Slightly dearer than another bound, as users are least willing to change it.

@@ -4,11 +4,12 @@ Any test breaks at least one rule of every conflict. So the fewest rules that in
 rule of each test tried are either a smallest conflict, or they allow a further test to try.
 """
 
-from shadowcat.assembly.feasibility import Prober
+from shadowcat.assembly.feasibility import FeasibilitySearch
 from shadowcat.assembly.relaxing import least_change
 from shadowcat.blueprint.audit import Auditor
+from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.rules import Order, Rule
+from shadowcat.blueprint.rules import Order
 from shadowcat_solvers import Limits, ProgramBuilder, Stop, open_solver
 
 _MOST_TESTS = 30
@@ -25,14 +26,14 @@ def smaller_conflict(blueprint: Blueprint, size: int, nodes: int) -> list[Rule] 
         if len(suspects) >= size:
             break
         bending = least_change(blueprint, set(hard).difference(suspects))
-        test = Prober(bending, min(nodes, _MOST_NODES)).cheapest()
+        test = FeasibilitySearch(bending, min(nodes, _MOST_NODES)).cheapest()
         # A test is found as a set, so the audit cannot say whether it could be put in order.
         unsure: list[Rule] = []
         if test is None:
-            prober = Prober(blueprint.only(suspects), nodes)
-            if (answer := prober.find()).point is None:
+            search = FeasibilitySearch(blueprint.only(suspects), nodes)
+            if (answer := search.find()).point is None:
                 return suspects if answer.stop is Stop.INFEASIBLE else None
-            test = prober.items(answer)
+            test = search.items(answer)
             unsure = [rule for rule in hard if isinstance(rule, Order) and rule not in suspects]
         misses = zip(blueprint.constraints, auditor.misses([test])[0], strict=False)
         missed = {c.rule for c, miss in misses if miss and not isinstance(c.rule, Order)}

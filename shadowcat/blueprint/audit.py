@@ -6,15 +6,9 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
+from shadowcat.blueprint.base import Constraint
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import (
-    Average,
-    Bundle,
-    Constraint,
-    Ordering,
-    PassageSizes,
-    Total,
-)
+from shadowcat.blueprint.constraints import Average, Bundle, Ordering, PassageSizes, Total
 from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Floats, Ints
 

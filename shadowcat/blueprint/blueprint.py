@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from shadowcat.bank import Bank
-from shadowcat.blueprint.constraints import Constraint, ExposureLimit, Ordering, PassageSizes
-from shadowcat.blueprint.rules import Length, PerPassage, Rule
+from shadowcat.bank.bank import Bank
+from shadowcat.blueprint.base import Constraint, Rule
+from shadowcat.blueprint.constraints import ExposureLimit, Ordering, PassageSizes
+from shadowcat.blueprint.rules import Length, PerPassage
 from shadowcat.errors import Faults, InputError, warn
+from shadowcat.sequence.order import DeliveryOrder
 from shadowcat_solvers.compiled import Floats, Ints
 
 
@@ -84,10 +86,10 @@ class Blueprint:
         return np.asarray(np.append(order.keys, np.inf)[self.bank.passage])
 
     @cached_property
-    def rank(self) -> Ints:
-        """Each item's place under all of the orders together. Items that tie share one."""
-        keys = np.column_stack([np.zeros(len(self.bank)), *map(self.keys_of, self.orders)])
-        return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    def order(self) -> DeliveryOrder:
+        """What the passages and all of the orders together require of the order of delivery."""
+        bank, keys = self.bank, list(map(self.keys_of, self.orders))
+        return DeliveryOrder.of(bank.passage, bank.passage_count, keys, bank.attributes.scored)
 
 
 def _in_force(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:

@@ -5,26 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat.blueprint.base import Constraint
+from shadowcat_solvers.compiled import Floats
 
-if TYPE_CHECKING:
-    from shadowcat.blueprint.rules import Rule
-
-Level = Literal["items", "passages"]
 _TYPED_DIGITS = 1e-9  # So that a third, as a spreadsheet writes it, is a third.
-
-
-@dataclass(frozen=True, eq=False)
-class Constraint:
-    """``name`` is the rule's id, with the value added where the rule applies to each of several."""
-
-    name: str
-    rule: Rule
-    members: Ints  # Items or passages, as `rule.of` says.
 
 
 @dataclass(frozen=True, eq=False)

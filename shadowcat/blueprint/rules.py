@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from shadowcat.attributes import Attributes
-from shadowcat.bank import Bank
+from shadowcat.bank.bank import Bank
+from shadowcat.blueprint.base import Constraint, Level, Rule
 from shadowcat.blueprint.bounds import Bound, limits, phrase
 from shadowcat.blueprint.constraints import (
     Average,
     Bundle,
-    Constraint,
     ExposureLimit,
-    Level,
     Ordering,
     PassageSizes,
     Total,
@@ -27,54 +24,6 @@ from shadowcat.blueprint.grammar import parse
 from shadowcat.blueprint.members import Where, groups, pairs, select
 from shadowcat.errors import InputError, warn
 from shadowcat_solvers.compiled import Ints
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Rule(ABC):
-    """``weight`` counts in the heuristics, and is the price of each unit missed if ``soft``."""
-
-    of: Level = "items"
-    id: str = ""
-    weight: float = 1.0
-    soft: bool = False
-    origin: str = ""  # The file and row, for messages.
-
-    def __post_init__(self) -> None:
-        if self.of not in ("items", "passages"):
-            raise InputError(f'of must be "items" or "passages", not {self.of!r}')
-        if isinstance(self, Length | PerPassage) and self.of != type(self).of:
-            raise InputError(f"{type(self).__name__} takes no `of`; to count passages, use Count")
-        if not 0 < self.weight < math.inf:
-            raise InputError(f"a weight must be above 0, not {self.weight:g}")
-        object.__setattr__(self, "id", str(self.id))
-        if self.soft and isinstance(self, Length | Order | Exposure):
-            raise InputError("a length, an order or an exposure limit cannot be soft")
-
-    @abstractmethod
-    def bind(self, bank: Bank) -> list[Constraint]: ...
-
-    @abstractmethod
-    def describe(self) -> str:
-        """The rule in plain words."""
-
-    @property
-    def place(self) -> str:
-        return f"{self.origin} ({self.id})" if self.origin else f"rule {self.id}"
-
-    def table(self, bank: Bank) -> Attributes:
-        if self.of == "passages" and not len(bank.passages):
-            raise InputError("the bank has no passages; an item names its own in a column STID")
-        return bank.attributes if self.of == "items" else bank.passages
-
-    def __repr__(self) -> str:
-        stated = [
-            f"{f.name}={value!r}"
-            if isinstance(value, str | int | float)
-            else f"{f.name}=<{type(value).__name__}>"
-            for f in sorted(fields(self), key=lambda f: f.kw_only is True)
-            if (value := getattr(self, f.name)) is not f.default and f.name != "origin"
-        ]
-        return f"{type(self).__name__}({', '.join(stated)})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,6 +95,7 @@ class Length(Rule):
     It is always of items, and cannot be soft.
     """
 
+    fixed_level = always_hard = True
     exactly: int | None = None
     _: KW_ONLY
     min: int | None = None
@@ -210,6 +160,7 @@ class Count(_Selecting):
 class PerPassage(Rule):
     """How many items a passage gives if used. A bound may name a column of the passages."""
 
+    fixed_level = True
     of: Level = "passages"
     min: float | str | None = None
     max: float | str | None = None
@@ -344,6 +295,8 @@ class AllOrNone(_Selecting):
 class Order(_OfColumn):
     """The test is given in ascending order of a numeric column. It cannot be soft."""
 
+    always_hard = True
+
     def bind(self, bank: Bank) -> list[Constraint]:
         table = self.table(bank)
         keys = table[self.column].quantities(table.scored)
@@ -357,6 +310,7 @@ class Order(_OfColumn):
 class Exposure(_Selecting):
     """No match is given to more than this share of examinees. It cannot be soft."""
 
+    always_hard = True
     max_rate: float
 
     def __post_init__(self) -> None:

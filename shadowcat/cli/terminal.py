@@ -22,7 +22,7 @@ from shadowcat.errors import DesignWarning, ShadowcatError, without_passwords
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shadowcat.simulation.runner import Progress as Callback
+    from shadowcat.design.runs import OnProgress as Callback
 
 _INTERRUPTED = 128 + signal.SIGINT  # The exit status that shells give to Ctrl-C.
 _FIGURES = {

@@ -1,1 +1,1 @@
-"""A design, and one step of a test under it."""
+"""One examinee's test: its state, and the step from a response to the next item."""

@@ -1,106 +1,135 @@
 """Unscored items that are tried out during a test: outside its length, quotas and order."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Total
 from shadowcat.blueprint.rules import Exclude
-from shadowcat.delivery.settings import FieldTestSettings
 from shadowcat.errors import InputError
-from shadowcat.exposure.limits import columns_of
-from shadowcat_solvers.compiled import Bools, Ints
+from shadowcat.exposure.offer import Steering
+from shadowcat.irt.standing import Standing
+from shadowcat.sequence.sequence import Sequence
+from shadowcat.settings import FieldTestSettings
+from shadowcat_solvers.compiled import Bools, Floats
 
 SET_APART = "field_test"  # The id of the rule that keeps these items out of the scored test.
+# Of every 5 turns of an embedded item, 2 steer the examinee to its passage. That is enough to try
+# each at over a third of the mean rate, and leaves most tests as they would have been.
+_TURNS, _STEERED = 5, 2
 
 
-class Enmity:
-    """Who is whose enemy, by the hard rules on items and on passages."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint, bank = blueprint, blueprint.bank
-        sets = [
-            blueprint.columns(c)
-            for c in blueprint.constraints
-            if isinstance(c, Total) and c.allows_only == 1 and not c.rule.soft
-        ]
-        members = np.concatenate([np.empty(0, np.int64), *sets])
-        entries = np.ones(len(members)), members, np.cumsum([0, *map(len, sets)])
-        self._sets = sparse.csr_array(entries, shape=(len(sets), len(bank) + bank.passage_count))
-
-    def of(self, items: Ints | list[int]) -> Bools:
-        """The enemies of any of these items."""
-        columns = columns_of(self._blueprint, np.asarray(items, np.int64))
-        chosen = np.bincount(columns, minlength=self._sets.shape[1]) > 0
-        hostile = ((self._sets @ chosen) @ self._sets > 0) & ~chosen
-        return self._blueprint.bank.items_of(hostile)
-
-
-class Trials(NamedTuple):
-    """One examinee's share of the field test."""
+class FieldTestSlots(NamedTuple):
+    """One examinee's places for field-test items."""
 
     positions: tuple[int, ...]  # Still to be filled, among all the items presented.
     turn: int  # Where this examinee's items begin in the rotation.
 
 
 class FieldTest:
+    """Deals field-test items to examinees in rotation, and says when each is due.
+
+    An item is *embedded* if its passage has scored items too, since it can come only with those.
+    """
+
     def __init__(self, blueprint: Blueprint, stated: FieldTestSettings) -> None:
         bank = blueprint.bank
-        self._passage, self._count = bank.passage, stated.count
+        self._passage, self._count = passage, _ = bank.passage, stated.count
         usable = ~bank.attributes.scored
-        self._new_passages = set(bank.passage[usable]) - {-1, *bank.passage[~usable]}
         for c in blueprint.constraints:
             if isinstance(c.rule, Exclude) and c.rule.id != SET_APART:
-                members = self._passage if c.rule.of == "passages" else np.arange(len(usable))
+                members = passage if c.rule.of == "passages" else np.arange(len(usable))
                 usable &= ~np.isin(members, c.members)
         if (count := int(usable.sum())) < stated.count:
             raise InputError(f"count is {stated.count}, but where matches {count} item(s)")
-        # Items of a passage that has scored ones too can come only with those.
-        passage = self._passage
-        self._attached = (passage >= 0) & np.isin(passage, passage[bank.attributes.scored])
+        self._embedded = (passage >= 0) & np.isin(passage, passage[bank.attributes.scored])
+        self._passages = set(passage[usable].tolist()) - {-1}
         # Shuffled once, so that neighbours in the file are not always tried together; but a
         # passage that is new as a whole stays in one piece.
         lots = np.random.default_rng(0).random(len(bank) + bank.passage_count)
-        own_lot = self._attached | (passage < 0)
-        lots = np.where(own_lot, lots[: len(bank)], lots[len(bank) + passage])
+        lots = np.where(
+            self._embedded | (passage < 0), lots[: len(bank)], lots[len(bank) + passage]
+        )
         items = np.argsort(lots, kind="stable")
-        self._inside = items[(usable & self._attached)[items]]
-        self._free = items[(usable & ~self._attached)[items]]
+        self._rotation = items[usable[items]]
         end = blueprint.lengths[-1] + stated.count
-        first, last = stated.positions or (1, blueprint.lengths.start + stated.count)
-        if not first + stated.count - 1 <= last <= end:
+        self._first, last = stated.positions or (1, blueprint.lengths.start + stated.count)
+        if not self._first + stated.count - 1 <= last <= end:
             raise InputError(
                 f"positions must span {stated.count} or more of the positions 1 to {end}"
             )
-        self._stretches = np.array_split(np.arange(first, last + 1), stated.count)
+        self._stretches = np.array_split(np.arange(self._first, last + 1), stated.count)
 
-    def deal(self, number: int, rng: np.random.Generator) -> Trials:
-        """Examinees take the items in turn, each at a random place in its own stretch."""
+    def deal(self, number: int, rng: np.random.Generator) -> FieldTestSlots:
+        """The slots of the examinee with this number, each at a random place in its stretch."""
         positions = tuple(int(rng.choice(stretch)) for stretch in self._stretches)
-        return Trials(positions, number * self._count)
+        # Each round of turns is shuffled, or regular no-shows would take the same ones.
+        turns = len(self._rotation) // math.gcd(len(self._rotation), self._count)
+        round_, place = divmod(number, turns)
+        turn = round_ * turns + int(np.random.default_rng(round_).permutation(turns)[place])
+        return FieldTestSlots(positions, turn * self._count)
 
-    def reserved(self, trials: Trials) -> Ints:
-        """The items whose turn it is, of those that need no scored passage."""
-        return np.asarray(np.roll(self._free, -trials.turn)[: self._count])
+    def own_items(self, slots: FieldTestSlots) -> list[int]:
+        """The items that these slots are kept for. Any other slot takes what comes its way."""
+        laps, places = np.divmod(slots.turn + np.arange(self._count), len(self._rotation))
+        items = self._rotation[places]
+        return list(map(int, items[~self._embedded[items] | ((laps + places) % _TURNS < _STEERED)]))
 
-    def may_be_due(self, trials: Trials, seen: list[int]) -> bool:
-        """By its position, or because a new passage has been begun."""
-        return trials.positions[0] <= len(seen) + 1 or (
-            bool(seen) and self._passage[seen[-1]] in self._new_passages
+    def steered(self, steering: Steering, slots: FieldTestSlots, sequence: Sequence) -> Steering:
+        """With the passages of the examinee's own embedded items preferred, until they are seen."""
+        if not (slots.positions and self._passages):
+            return steering
+        shown = sequence.presented()
+        wanted = {self._passage[item] for item in self.own_items(slots) if self._embedded[item]}
+        wanted.difference_update(self._passage[shown])
+        if not wanted or len(shown) + 2 < self._first:
+            return steering
+        return _Preferring(steering, np.isin(self._passage, list(wanted)))
+
+    def may_be_due(self, slots: FieldTestSlots, sequence: Sequence) -> bool:
+        """A quick test, which `next_item` needs to have passed."""
+        shown = len(sequence.given) + len(sequence.unscored)
+        return bool(slots.positions) and (
+            slots.positions[0] <= shown + 1 or sequence.passage in self._passages
         )
 
-    def pick(self, trials: Trials, open_: Bools, seen: list[int], after: int) -> int | None:
-        """The first open item that can come before one of the passage ``after``; -1 means none."""
-        # A scored passage's own items come first, since they have so few chances.
-        items = np.append(np.roll(self._inside, -trials.turn), np.roll(self._free, -trials.turn))
-        own = self._passage[items]
-        before = self._passage[seen[-1]] if seen else -1
-        between = before < 0 or before != after
-        fresh = (own < 0) | ~(self._attached[items] | np.isin(own, self._passage[seen]))
-        goes_on = (own == before) & (own >= 0)
-        fits = open_[items] & (goes_on | (between & fresh))
-        first = fits.argmax()
-        due = trials.positions[0] <= len(seen) + 1 or goes_on[first]
-        return int(items[first]) if fits[first] and due else None
+    def next_item(
+        self, slots: FieldTestSlots, sequence: Sequence, open_: Bools, coming: list[int]
+    ) -> int | None:
+        """One of the ``open_`` items, if it is due before the scored items that are ``coming``."""
+        passage, position = self._passage, len(sequence.given) + len(sequence.unscored) + 1
+        inside = (passage == sequence.passage) & (passage >= 0)
+        fits = open_ & sequence.interposable(coming[0] if coming else None)
+        fits &= inside | ~self._embedded
+        own = [item for item in self.own_items(slots) if open_[item]]
+        # An embedded item keeps its slot only while its passage can still come.
+        own = [
+            item
+            for item, left in zip(own, sequence.has_left(passage[own]), strict=True)
+            if inside[item] or not self._embedded[item] or (coming and not left)
+        ]
+        candidates = own
+        if len(own) < len(slots.positions):
+            others = np.roll(self._rotation, -slots.turn)
+            candidates = own + others[np.argsort(~self._embedded[others], kind="stable")].tolist()
+        if (item := next((item for item in candidates if fits[item]), None)) is None:
+            return None
+        leaving = not coming or passage[coming[0]] != passage[item]
+        last_chance = item in own and leaving and position >= self._first
+        goes_on = inside[item] and (last_chance or not self._embedded[item])
+        return item if goes_on or slots.positions[0] <= position else None
+
+
+class _Preferring(Steering):
+    """Another steering, under which some items gain more than any other."""
+
+    def __init__(self, steering: Steering, items: Bools) -> None:
+        self._steering, self._items, self.breadth = steering, items, steering.breadth
+
+    def adjust(self, gains: Floats, standing: Standing) -> Floats:
+        gains = self._steering.adjust(gains, standing)
+        return np.asarray(gains + gains.max() * self._items)
+
+    def pick(self, count: int, standing: Standing) -> int:
+        return self._steering.pick(count, standing)

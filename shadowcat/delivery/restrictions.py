@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from shadowcat.assembly.conflict import require_feasible
-from shadowcat.assembly.feasibility import Prober, timed_out
-from shadowcat.bank import Bank
+from shadowcat.assembly.feasibility import FeasibilitySearch, timed_out
+from shadowcat.bank.bank import Bank
+from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.members import Where, is_mask, select
-from shadowcat.blueprint.rules import Exclude, Include, Rule
+from shadowcat.blueprint.rules import Exclude, Include
 from shadowcat.errors import InputError, prefixed, warn
 from shadowcat_solvers import Stop
 from shadowcat_solvers.compiled import Bools, Ints
@@ -61,11 +62,11 @@ def restricted(blueprint: Blueprint, outside: dict[str, Bools], held: Ints) -> B
     return blueprint.plus(rules)
 
 
-def require_test(prober: Prober, outside: dict[str, Bools], held: Ints) -> None:
+def require_test(search: FeasibilitySearch, outside: dict[str, Bools], held: Ints) -> None:
     """Raises the conflict if these restrictions leave no valid test."""
-    pool = ~np.any([np.zeros(len(prober.tie_breaks), bool), *outside.values()], axis=0)
-    stop = prober.find(holding=held, pool=pool).stop
+    pool = ~np.any([np.zeros(len(search.tie_breaks), bool), *outside.values()], axis=0)
+    stop = search.find(holding=held, pool=pool).stop
     if stop is Stop.LIMIT:
-        raise timed_out(prober.nodes)
+        raise timed_out(search.nodes)
     if stop is Stop.INFEASIBLE:
-        require_feasible(restricted(prober.blueprint, outside, held), prober.nodes)
+        require_feasible(restricted(search.blueprint, outside, held), search.nodes)

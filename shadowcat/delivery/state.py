@@ -1,66 +1,111 @@
-"""An examinee's test so far."""
+"""One examinee, and their test so far."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from shadowcat.delivery.field_test import Trials
-from shadowcat.exposure.offer import Offer, Rank
+from shadowcat.delivery.field_test import FieldTestSlots
+from shadowcat.exposure.eligibility import Eligibility, Rank
+from shadowcat.exposure.offer import Steering
 from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice
+from shadowcat.sequence.sequence import Sequence
+from shadowcat_solvers.compiled import Bools, Floats
 
 
-class Unscored(NamedTuple):
-    """An item that was presented and does not count: skipped, or on trial."""
+class Examinee(NamedTuple):
+    """How one person's test differs from the design's. None means that it does not.
 
-    item: int
-    after: int  # How many scored items came before it.
-    score: int | None  # None if it was skipped.
+    Attributes
+    ----------
+    prior
+        Their own prior.
+    start
+        The ability at which their first item is chosen.
+    pool, avoid
+        Over the bank's items: the only ones that they may be given, and those to do without.
+    answered
+        Responses from before the start, which count as part of the test.
+    """
+
+    prior: Prior | None = None
+    start: Floats | None = None
+    pool: Bools | None = None
+    avoid: Bools | None = None
+    answered: Responses | None = None
 
 
-@dataclass(slots=True, eq=False)
-class State:
-    """A step makes a new state, and leaves the old one as it was."""
+class State(NamedTuple):
+    """One examinee's test so far. It is a value: a step makes a new one.
+
+    Attributes
+    ----------
+    standing
+        The scored responses, and the estimate after each.
+    sequence
+        All that was shown.
+    eligibility, steering
+        What may be given, and the exposure method's effect on the choice.
+    slots
+        The field-test items that are still to be given; None without a field test.
+    choice
+        The next scored item, or None once they are over.
+    field_test_item
+        One that comes before the choice.
+    stop_reason
+        Why the scored items are over.
+    final
+        The final estimate, if a stop rule has computed it already.
+    """
 
     standing: Standing
-    offer: Offer
-    choice: Choice | None  # The next scored item, or None once they are over.
+    sequence: Sequence
+    eligibility: Eligibility
+    steering: Steering
+    slots: FieldTestSlots | None = None
+    choice: Choice | None = None
+    field_test_item: int | None = None
     stop_reason: str | None = None
-    unscored: tuple[Unscored, ...] = ()
-    trials: Trials | None = None
-    trial: int | None = None  # A field-test item that comes before the choice.
-    final: Estimate | None = None  # If a stop rule has computed it already.
-    after: "dict[int, State] | None" = None  # By score, once a second examinee has been here.
+    final: Estimate | None = None
 
     @property
     def item(self) -> int | None:
-        """The item awaiting its answer, or None once the test is over."""
-        if self.trial is not None:
-            return self.trial
+        """The item awaiting its response, or None once the test is over."""
+        if self.field_test_item is not None:
+            return self.field_test_item
         return None if self.choice is None else self.choice.item
 
     @property
     def stage(self) -> list[int]:
         """That item, and any that are handed out with it."""
-        if self.trial is None and self.choice is not None and self.choice.stage:
-            pool = self.offer.pool
+        if self.field_test_item is None and self.choice is not None and self.choice.stage:
+            pool = self.eligibility.pool
             return [item for item in self.choice.stage if pool is None or pool[item]]
         return [] if self.item is None else [self.item]
 
+    @property
+    def responded(self) -> bool:
+        """Whether any item has been answered or skipped."""
+        return bool(len(self.sequence.given) or self.sequence.unscored)
+
+    def handing_out(self, items: tuple[int, ...]) -> "State":
+        """With these as the items that the examinee has now."""
+        return self._replace(sequence=self.sequence._replace(handed_out=items))
+
+    def choosing(self, choice: Choice | None = None, stop_reason: str | None = None) -> "State":
+        """With another next item, or a reason to have none."""
+        standing, sequence, eligibility, steering, slots, _, _, _, _ = self
+        return State(standing, sequence, eligibility, steering, slots, choice, None, stop_reason)
+
     def coming(self) -> list[int]:
-        """The items that have been chosen or planned, and have had no response."""
+        """The scored items that have been chosen or planned, and have had no response."""
         chosen = [] if self.choice is None else [self.choice.item, *self.choice.planned]
-        had = {*self.standing.responses.items.tolist(), *(extra.item for extra in self.unscored)}
+        had = set(self.sequence.presented())
         return [int(item) for item in dict.fromkeys(chosen) if item not in had]
 
     def repeated(self) -> list[int]:
         """The items that were presented although they were to be avoided."""
-        avoided = self.offer.ranked.get(Rank.AVOID)
-        shown = [] if avoided is None else self.presented()[self.offer.known :]
-        return [item for item in shown if avoided is not None and avoided[item]]
-
-    def presented(self) -> list[int]:
-        items = self.standing.responses.items.tolist()
-        for extra in reversed(self.unscored):
-            items.insert(extra.after, extra.item)
-        return items  # type: ignore[no-any-return,unused-ignore]
+        if (avoided := self.eligibility.ranked.get(Rank.AVOID)) is None:
+            return []
+        return [item for item in self.sequence.placed().tolist() if avoided[item]]

@@ -1,292 +1,248 @@
 """One step of a test: from a response to the next item. Every interface goes through here."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from shadowcat.blueprint.audit import Auditor
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.examinee import Examinee
-from shadowcat.delivery.field_test import Enmity, Trials
-from shadowcat.delivery.format_1 import steered_inward
-from shadowcat.delivery.guards import GuardedMethod, built_in
-from shadowcat.delivery.parts import METHODS, named, own_settings
-from shadowcat.delivery.preflight import preflight
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.enemies import EnemySets
+from shadowcat.delivery.field_test import FieldTest
 from shadowcat.delivery.progress import Progress
-from shadowcat.delivery.reporting import Columns
-from shadowcat.delivery.state import State, Unscored
+from shadowcat.delivery.state import Examinee, State
+from shadowcat.delivery.streams import FIELD_TEST, stream
 from shadowcat.errors import LimitError
-from shadowcat.exposure.offer import Offer, Rank
+from shadowcat.exposure.control import Allotment
+from shadowcat.exposure.eligibility import Rank
+from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
-from shadowcat.irt.standing import Standing
+from shadowcat.irt.likelihood import Responses
+from shadowcat.scoring.estimation import Estimation
 from shadowcat.selection.method import Choice, Method
-from shadowcat_solvers.compiled import Bools
-
-_MOST_SHARED_STATES = 10_000
-_USUAL = Examinee()
+from shadowcat.selection.remaining import Remaining
+from shadowcat.selection.unconstrained import Unconstrained
+from shadowcat.sequence.sequence import Sequence
+from shadowcat_solvers.compiled import Bools, Ints
 
 
 class Stepper:
-    """The next item depends on the design and the state alone. Input is taken as valid."""
+    """Turns a state and a response into the next state, which depends on nothing else.
 
-    def __init__(self, design: Design, *, live: bool = False) -> None:
-        self.design, self.auditor = design, Auditor(design.blueprint)
-        setting, self.prober = preflight(design)
-        if live and (seconds := design.settings.solver.seconds) is not None:
-            setting = replace(setting, limits=setting.limits._replace(seconds=seconds))
-        selection = design.settings.selection
-        if selection.method == "shadow":
-            setting = replace(setting, blueprint=steered_inward(setting.blueprint))
-        method = named("method", selection.method, METHODS)
-        self.method: Method = method(setting, **own_settings(method, selection.stated()))
-        if not built_in(self.method):
-            self.method = GuardedMethod(self.method, design.bank)
-        self.lengths = setting.lengths
-        self._usual_start: State | None = None
-        # One examinee's round that ran out of time must not become everyone's.
-        self._room = _MOST_SHARED_STATES if setting.limits.seconds == np.inf else 0
+    It takes its input as valid.
 
-    @cached_property
-    def _enmity(self) -> Enmity:
-        return Enmity(self.design.blueprint)
+    Parameters
+    ----------
+    blueprint, estimation, method, field_test
+        The design's.
+    lengths
+        From the shortest length at which a stop rule may end the test, to the longest.
+    stop
+        The name of a stop rule that fires on this progress, if any does.
+    """
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        estimation: Estimation,
+        method: Method,
+        field_test: FieldTest | None,
+        lengths: range,
+        stop: Callable[[Progress], str | None],
+    ) -> None:
+        self.blueprint, self.estimation, self.method = blueprint, estimation, method
+        self.field_test, self.lengths, self._stop = field_test, lengths, stop
+        self.auditor = Auditor(blueprint)
 
     def start(
-        self,
-        examinee: Examinee = _USUAL,
-        offer: Offer | None = None,
-        trials: Trials | None = None,
+        self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None = None
     ) -> State:
-        """The first state of a test, under exposure control's offer if there is one."""
-        design, passages = self.design, self.design.bank.passage_count
-        if all(own is None for own in (*examinee, offer, trials)):
-            if self._usual_start is None:
-                state = self._advance(design.opening(), Offer(), None, (), None)
-                state.after = {} if self._room else None
-                self._usual_start = state
-            return self._usual_start
-        standing, offer = design.opening(examinee), offer or Offer()
+        """The first state of a test, for a simulated examinee or a live one.
+
+        Their random draws come from the ``seed`` and their ``number``. The ``allotment`` is what
+        exposure control has given them.
+        """
+        eligibility, steering = allotment or Allotment()
+        passages, slots = self.blueprint.bank.passage_count, None
         if examinee.pool is not None:
-            offer = offer.without(~examinee.pool)
+            eligibility = eligibility.without(~examinee.pool)
         if examinee.avoid is not None:
-            offer = offer.avoiding(Rank.AVOID, examinee.avoid, passages)
-        if (known := examinee.answered) is not None:
-            for item, score in zip(*known, strict=True):
-                standing = self._after(standing, item, score)
-            offer = replace(offer, known=len(known.items))
-            whole = len(self.lengths) > 1 and not self.auditor.misses([known.items]).any()
-            if whole and (reason := self._fired(Progress(design, standing, offer.pool))):
-                return State(standing, offer, None, reason)
-        if trials is not None and design.field_test is not None:
+            eligibility = eligibility.avoiding(Rank.AVOID, examinee.avoid, passages)
+        if self.field_test is not None:
+            slots = self.field_test.deal(number, stream(seed, FIELD_TEST, number))
             # Keeping their enemies out is what lets every field-test item have its turn.
-            reserved = design.field_test.reserved(trials)
-            offer = offer.avoiding(Rank.METHOD, self._enmity.of(reserved), passages)
-        return self._advance(standing, offer, None, (), trials)
+            enemies = self._enemies.of(self.field_test.own_items(slots))
+            eligibility = eligibility.avoiding(Rank.METHOD, enemies, passages)
+        standing = self.estimation.opening(examinee.prior, examinee.start)
+        known = examinee.answered or Responses.none()
+        for item, score in zip(*known, strict=True):
+            standing = self.estimation.after(standing, standing.responses.plus(item, score))
+        sequence = Sequence(self.blueprint.order, known.items, len(known.items))
+        return self.replanned(State(standing, sequence, eligibility, steering, slots))
 
     def answer(self, state: State, score: int) -> State:
-        """Examinees who answer alike share their states, so the common paths are solved once."""
-        if state.after is None:
-            return self._answer(state, score)
-        following = state.after.get(score)
-        if following is None:
-            following = state.after[score] = self._answer(state, score)
-        elif following.after is None and self._room > 0:
-            following.after, self._room = {}, self._room - 1
-        return following
+        """The state after a score on the item that awaits one."""
+        if state.field_test_item is not None:
+            return self._after_field_test_item(state, score)
+        choice = state.choice
+        assert choice is not None
+        replaces = choice.replaces.get(choice.item)
+        return self._advance(self._scored(state, choice.item, score, replaces), choice)
 
-    def skip(self, state: State, shown: Collection[int] = ()) -> State:
-        """It was seen: it never returns, its enemies are avoided, and order goes on from it.
+    def skip(self, state: State) -> State:
+        """The state after a skip. The item was seen, so its enemies are avoided.
 
-        Of the rest of its stage, only what has been ``shown`` still stands.
+        The rest of its stage stands only if it has been handed out.
         """
-        assert state.item is not None
-        if state.trial is not None:
-            return self._after_trial(state, None)
-        offer, unscored = self._skipping(state, state.item)
-        last = _cut_short(state.choice, shown)
-        return self._advance(state.standing, offer, last, unscored, state.trials)
+        if state.field_test_item is not None:
+            return self._after_field_test_item(state, None)
+        choice = state.choice
+        assert choice is not None
+        state = self._skipped(state, choice.item, choice.replaces.get(choice.item))
+        return self._advance(
+            state, choice._replace(stage=(choice.item, *state.sequence.handed_out))
+        )
 
-    def instead(self, state: State, item: int, score: int | None, shown: Collection[int]) -> State:
-        """Take the answer to an item that need not be the one chosen. None is a skip."""
+    def withdraw(self, state: State, items: Bools) -> State:
+        """The state with these items out of the pool. One that was handed out counts as skipped."""
+        return self._within_pool(state._replace(eligibility=state.eligibility.without(items)))
+
+    def instead(self, state: State, item: int, score: int | None) -> State:
+        """The state after a response to an item that need not be the one chosen. None is a skip."""
         if item == state.item:
-            return self.skip(state, shown) if score is None else self.answer(state, score)
-        if not self.design.bank.attributes.scored[item]:
-            return self._after_trial(replace(state, trial=item, after=None), score)
+            return self.skip(state) if score is None else self.answer(state, score)
+        state = state.handing_out(())  # What was chosen has not been shown after all.
+        if not self.blueprint.order.scored[item]:
+            return self._after_field_test_item(state._replace(field_test_item=item), score)
         if score is None:
-            offer, unscored = self._skipping(state, item)
-            return self.replanned(replace(state, offer=offer, unscored=unscored))
-        return self.replanned(replace(state, standing=self._after(state.standing, item, score)))
+            return self.replanned(self._skipped(state, item, None))
+        return self.replanned(self._scored(state, item, score, None))
 
     def replanned(self, state: State) -> State:
-        """The next step from the answers alone, where no earlier choice leads to them."""
-        standing, offer, given = state.standing, state.offer, state.standing.responses.items
-        whole = len(self.lengths) > 1 and not self.auditor.misses([given]).any()
-        if not (
-            reason := self._fired(Progress(self.design, standing, offer.pool)) if whole else None
-        ):
-            state = self._advance(standing, offer, None, state.unscored, state.trials)
-            if not (
-                whole and state.choice and (not state.choice.valid or self._takes_barred(state))
-            ):
-                return state
-        return State(standing, offer, None, reason or "exhausted", state.unscored, state.trials)
+        """The next step from the responses alone, where no earlier choice leads to them."""
+        return self._advance(state.choosing(), None)
 
-    def _skipping(self, state: State, item: int) -> tuple[Offer, tuple[Unscored, ...]]:
-        bank, rank = self.design.bank, self.design.blueprint.rank
-        gone = rank < rank[item]
-        gone[item] = True
-        offer = state.offer.without(gone)
-        offer = offer.avoiding(Rank.ENEMY, self._enmity.of([item]), bank.passage_count)
-        return offer, (*state.unscored, Unscored(item, len(state.standing.responses.items), None))
+    def states(self, state: State, scores: Ints) -> Iterator[State]:
+        """Each state from this one to the last, for someone with these scores on all items."""
+        while (item := state.item) is not None:
+            yield state
+            state = self.answer(state, scores.item(item))
+        yield state
 
-    def withdraw(self, state: State, items: Bools, shown: Collection[int]) -> State:
-        """Take items out of the rest of the test. One that has been shown counts as skipped."""
-        if state.item is None:
-            return state
-        if state.offer.pool is None or state.offer.pool[items].any():
-            state = replace(state, offer=state.offer.without(items), after=None)
-            if state.choice is not None and _loses(state, items):
-                state.choice = _cut_short(state.choice, shown)
-        while (item := state.item) is not None and items[item] and item in shown:
-            state = self.skip(state, shown)
-        if state.trial is not None and items[state.trial]:
-            state.trial = self._trial(state)
-        # A choice that has not been shown could open a passage that can no longer be finished.
-        if state.choice is None or state.choice.item in shown or not _loses(state, items):
-            return state
-        trial, offer = state.trial, state.offer
-        if trial is not None and trial in shown:
-            offer = offer.without(self._enmity.of([trial]))
-        state = self._advance(state.standing, offer, state.choice, state.unscored, state.trials)
-        return replace(state, trial=trial) if trial in shown else state
+    def offer(self, state: State) -> Offer:
+        """What the selection method may choose from."""
+        steering = state.steering
+        if self.field_test is not None and state.slots is not None:
+            steering = self.field_test.steered(steering, state.slots, state.sequence)
+        return Offer(state.eligibility, state.sequence, steering)
+
+    def progress(self, state: State) -> Progress:
+        """What a stop rule sees."""
+        return Progress(self.estimation, state.standing, lambda: self._remaining(self.offer(state)))
 
     def final(self, state: State) -> Estimate:
-        return state.final or Progress(self.design, state.standing, state.offer.pool).final
+        """The estimate that is reported if the test ends here."""
+        return state.final or self.progress(state).final
 
-    def report(self, ends: Sequence[State], finals: Sequence[Estimate]) -> Columns:
-        """What is reported of each of these tests, as columns of examinees.csv."""
-        columns = self.design.reporter.columns([end.standing for end in ends], finals)
-        return columns | {"repeated": np.array([len(end.repeated()) for end in ends])}
+    def may_stop(self, state: State, last: Choice | None, lengths: range) -> bool:
+        """Whether the items given make a whole test of one of these lengths."""
+        if len(lengths) == 1 or len(items := state.standing.responses.items) < lengths.start:
+            return False
+        if last is None:
+            return not self.auditor.misses([items]).any()
+        return self.method.may_stop(state.standing, last)
 
-    def _answer(self, state: State, score: int) -> State:
-        if state.trial is not None:
-            return self._after_trial(state, score)
-        assert state.choice is not None
-        standing = self._after(state.standing, state.choice.item, score)
-        return self._advance(standing, state.offer, state.choice, state.unscored, state.trials)
+    def _scored(self, state: State, item: int, score: int, replaces: int | None) -> State:
+        sequence = state.sequence.plus(item, replaces)
+        responses = state.standing.responses.plus(item, score)
+        if sequence.replacements:
+            scores, items = dict(zip(*responses, strict=True)), sequence.scored()
+            responses = Responses(items, np.array([scores[item] for item in items]))
+        standing = self.estimation.after(state.standing, responses)
+        return State(standing, sequence, state.eligibility, state.steering, state.slots)
 
-    def _after(self, standing: Standing, item: int, score: int) -> Standing:
-        responses, prior, path = standing
-        responses = responses.plus(item, score)
-        return Standing(
-            responses, prior, (*path, self.design.interim(responses, prior, path[0].theta))
-        )
+    def _skipped(self, state: State, item: int, replaces: int | None) -> State:
+        enemies, passages = self._enemies.of([item]), self.blueprint.bank.passage_count
+        eligibility = state.eligibility.avoiding(Rank.ENEMY, enemies, passages)
+        sequence = state.sequence.plus_unscored(item, None, replaces)
+        return State(state.standing, sequence, eligibility, state.steering, state.slots)
 
-    def _advance(
-        self,
-        standing: Standing,
-        offer: Offer,
-        last: Choice | None,
-        unscored: tuple[Unscored, ...],
-        trials: Trials | None,
-    ) -> State:
-        state = State(standing, offer, None, None, unscored, trials)
+    def _advance(self, state: State, last: Choice | None) -> State:
+        """Go on with the stage; or else stop, or choose the next item."""
         if last is not None and len(rest := last.stage[1:]):
-            state.choice = last._replace(item=rest[0], engine=None, stage=rest)
-            withdrawn = offer.pool is not None and not offer.pool[rest[0]]
-            return self.skip(state, rest) if withdrawn else state
-        whole = len(self.lengths) > 1 and self._may_stop(standing, last, self.lengths)
-        if whole:
-            progress = Progress(self.design, standing, offer.pool)
-            state.stop_reason = self._fired(progress)
-            state.final = progress.final if state.stop_reason else None
-        if state.stop_reason is None and len(standing.responses.items) >= self.lengths[-1]:
-            state.stop_reason = "length"
-        if state.stop_reason is None:
-            try:
-                if unscored and any(extra.score is None for extra in unscored):
-                    state.choice = self._select_after_skips(state, last)
-                else:
-                    state.choice = self.method.select(standing, offer, last)
-            except LimitError:
-                if not whole:
-                    raise
-                state.stop_reason = "timed out"
-        if state.stop_reason is None:
-            # No rule needs a valid test to go on, so a strict rank outweighs its length.
-            lengths = self.design.blueprint.lengths
-            may_end = offer.strictly_barred is not None and len(lengths) > 1
-            if may_end and self._takes_barred(state) and self._may_stop(standing, last, lengths):
-                state.choice = None
-            state.stop_reason = None if state.choice else "exhausted"
-        if trials is not None:
-            state.trial = self._trial(state)
-        return state
+            choice = last._replace(item=rest[0], engine=None, stage=rest)
+            return self._within_pool(state.choosing(choice))
+        whole = self.may_stop(state, last, self.lengths)
+        if whole and (reason := self._stop(progress := self.progress(state))):
+            state = state._replace(stop_reason=reason, final=progress.final)
+        elif len(state.sequence.given) >= self.lengths[-1]:
+            state = state.choosing(None, "length")
+        else:
+            state = self._chosen(state, last, whole=whole)
+        return state if state.slots is None else self._with_field_test_item(state)
 
-    def _may_stop(self, standing: Standing, last: Choice | None, lengths: range) -> bool:
-        long_enough = len(standing.responses.items) >= lengths.start
-        return last is not None and long_enough and self.method.may_stop(standing, last)
+    def _chosen(self, state: State, last: Choice | None, *, whole: bool) -> State:
+        try:
+            choice = self.method.select(state.standing, self.offer(state), last)
+        except LimitError:
+            if not whole:
+                raise
+            return state.choosing(None, "timed out")
+        chosen = state.choosing(choice)
+        if choice is None:
+            return state.choosing(None, "exhausted")
+        # Nothing needs a whole test to go on, so it takes no item that breaks a rule or is barred.
+        lengths = self.blueprint.lengths
+        harmful = len(lengths) > 1 and (not choice.valid or self._takes_barred(chosen))
+        if harmful and self.may_stop(state, last, lengths):
+            return state.choosing(None, "exhausted")
+        return chosen
 
     def _takes_barred(self, state: State) -> bool:
-        open_ = state.offer.open_items(self.design.bank.passage, state.standing.responses.items)
+        if state.eligibility.strictly_barred is None:
+            return False
+        open_ = state.eligibility.open_items(self.blueprint.bank.passage, state.sequence.given)
         return not open_[state.coming()].all()
 
-    def _select_after_skips(self, state: State, last: Choice | None) -> Choice | None:
-        """A method knows only scored items, so it could return to a passage seen through a skip."""
-        passage = self.design.bank.passage
-        *earlier, current = passage[state.presented()[state.offer.known :]].tolist()
-        state.offer = state.offer.without(np.isin(passage, list(set(earlier) - {current, -1})))
-        choice = self.method.select(state.standing, replace(state.offer, passage=current), last)
-        just_skipped = state.unscored[-1].after == len(state.standing.responses.items)
-        if choice is not None and just_skipped and 0 <= current != passage[choice.item]:
-            state.offer = state.offer.without(passage == current)
-            return self.method.select(state.standing, state.offer, choice)
-        return choice
+    def _within_pool(self, state: State) -> State:
+        """Skip the next item if it has been withdrawn, or choose again if it is not handed out."""
+        if (pool := state.eligibility.pool) is None or (item := state.item) is None:
+            return state
+        if item in state.sequence.handed_out:
+            return state if pool[item] else self.skip(state)
+        if state.choice is not None and not pool[state.coming()].all():
+            # The choice could open a passage that can no longer be finished.
+            return self._advance(state.choosing(), state.choice._replace(stage=()))
+        return state if pool[item] else self._with_field_test_item(state)
 
-    def _fired(self, progress: Progress) -> str | None:
-        rules = self.design.stop_rules
-        if self.design.settings.stop.combine == "all":
-            return "+".join(rules) if all(rule(progress) for rule in rules.values()) else None
-        return next((name for name, rule in rules.items() if rule(progress)), None)
+    def _with_field_test_item(self, state: State) -> State:
+        """With one before the choice, if it is due and can come here."""
+        slots, sequence, item = state.slots, state.sequence, None
+        assert slots is not None and self.field_test is not None
+        within_stage = state.choice is not None and bool(state.choice.replaces)
+        if self.field_test.may_be_due(slots, sequence) and not within_stage:
+            shown, coming = sequence.presented(), state.coming()
+            open_ = ~self._enemies.of([*shown, *coming])
+            open_ &= state.eligibility.open_items(sequence.order.passage, np.array(shown, np.int64))
+            open_[shown] = False
+            item = self.field_test.next_item(slots, sequence, open_, coming)
+        return state if item == state.field_test_item else state._replace(field_test_item=item)
 
-    def _trial(self, state: State) -> int | None:
-        """A field-test item, if one is due and can come here."""
-        assert state.trials is not None and self.design.field_test is not None
-        field_test, passage, choice = self.design.field_test, self.design.bank.passage, state.choice
-        if not state.trials.positions:
-            return None
-        seen = state.presented()
-        if not field_test.may_be_due(state.trials, seen):
-            return None
-        coming = [] if choice is None else [choice.item, *choice.planned]
-        open_ = ~self._enmity.of([*seen, *coming])
-        open_[seen] = False
-        open_ &= state.offer.open_items(passage, np.array(seen, np.int64))
-        return field_test.pick(state.trials, open_, seen, passage[coming[0]] if coming else -1)
-
-    def _after_trial(self, state: State, score: int | None) -> State:
-        assert state.trial is not None and state.trials is not None
-        extra = Unscored(state.trial, len(state.standing.responses.items), score)
-        state = replace(
-            state,
-            offer=state.offer.without(self._enmity.of([state.trial])),
-            unscored=(*state.unscored, extra),
-            trials=state.trials._replace(positions=state.trials.positions[1:]),
+    def _after_field_test_item(self, state: State, score: int | None) -> State:
+        assert state.field_test_item is not None and state.slots is not None
+        state = state._replace(
+            sequence=state.sequence.plus_unscored(state.field_test_item, score),
+            eligibility=state.eligibility.without(self._enemies.of([state.field_test_item])),
+            slots=state.slots._replace(positions=state.slots.positions[1:]),
         )
-        state.trial = self._trial(state)
-        return state
+        return self._within_pool(self._with_field_test_item(state))
 
+    @cached_property
+    def _enemies(self) -> EnemySets:
+        return EnemySets(self.blueprint)
 
-def _loses(state: State, items: Bools) -> bool:
-    """Whether any of these items is still to come, by the choice or its plan."""
-    assert state.choice is not None
-    coming = np.setdiff1d([state.choice.item, *state.choice.planned], state.presented())
-    return bool(items[coming].any())
-
-
-def _cut_short(choice: Choice | None, shown: Collection[int]) -> Choice | None:
-    """Without the later items of its stage, unless they have been shown."""
-    if choice is None or not choice.stage or choice.stage[-1] in shown:
-        return choice
-    return choice._replace(stage=choice.stage[:1])
+    @cached_property
+    def _remaining(self) -> Callable[[Offer], Bools]:
+        if isinstance(self.method, Unconstrained):
+            return self.method.remaining
+        return Remaining(self.blueprint)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.methods import ExposureMethod, Visits
-from shadowcat.exposure.offer import Offer, Rank, Steering
-from shadowcat.irt.standing import Standing
+from shadowcat.exposure.offer import Reweighted, Steering
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 BATCH = 20  # Simulated examinees between updates of the ledger.
@@ -25,13 +25,20 @@ class Ledger(NamedTuple):
     memory: Floats
 
 
+class Allotment(NamedTuple):
+    """What exposure control gives one examinee: the items open to them, and its steering."""
+
+    eligibility: Eligibility = Eligibility()
+    steering: Steering = Steering()
+
+
 class Control:
     """An exposure method with its backstop, which counts the uses that each limit has left."""
 
-    def __init__(self, method: ExposureMethod, *, backstop: bool = True) -> None:
+    def __init__(self, method: ExposureMethod) -> None:
         self.method = method
         limits = method.ground.limits
-        self._limited = np.flatnonzero(np.isfinite(limits) & backstop)
+        self._limited = np.flatnonzero(np.isfinite(limits))
         self._limits = limits[self._limited]
         # Items that are used together should be open to the same examinees.
         n, passage = len(method.ground.passage), method.ground.passage
@@ -49,7 +56,7 @@ class Control:
         left[self._limited] = np.floor(self._limits * examinees + 1e-9) - uses[self._limited]
         return left
 
-    def allotment(self, ledger: Ledger, size: int, rng: np.random.Generator) -> Floats:
+    def turns(self, ledger: Ledger, size: int, rng: np.random.Generator) -> Floats:
         """The limit's weights for each of the next ``size`` examinees, who take turns.
 
         A column is open to only as many of them as it has uses left.
@@ -60,9 +67,7 @@ class Control:
         turns[:, self._limited] = (np.arange(size)[:, None] + firsts[self._leaders]) % size
         return limit_weights(left - turns)
 
-    def live_allotment(
-        self, uses: Ints, examinees: int, running: int, rng: np.random.Generator
-    ) -> Floats:
+    def lots(self, uses: Ints, examinees: int, running: int, rng: np.random.Generator) -> Floats:
         """The same for the last of these examinees, of whom ``running`` have not finished.
 
         A part of a use is given by lot, so that examinees' pools differ. A reserve is kept back
@@ -87,12 +92,13 @@ class Control:
         found[self._limited] = uses[self._limited] >= allowed + grace - 1e-9
         return found
 
-    def offer(self, memory: Floats, allotted: Floats | None, rng: np.random.Generator) -> Offer:
-        """One examinee's, from the method's draw and their allotment."""
+    def allot(self, memory: Floats, weights: Floats | None, rng: np.random.Generator) -> Allotment:
+        """One examinee's, from the method's draw and the limits' weights for them."""
         steering, drawn_out = self.method.draw(memory, rng)
-        lots = rng.random(len(self.method.ground.passage))
-        offer = Offer(steering=_RandomTies(steering, lots))
-        return offer.barring(Rank.LIMIT, allotted).barring(Rank.METHOD, drawn_out)
+        # Ties go by lot, and not by the items' places in the bank.
+        factors = 1 + _TIE * rng.random(len(self.method.ground.passage))
+        eligibility = Eligibility().barring(Rank.LIMIT, weights).barring(Rank.METHOD, drawn_out)
+        return Allotment(eligibility, Reweighted(steering, factors))
 
     def update(self, ledger: Ledger, visits: Visits) -> Ledger:
         examinees = ledger.examinees + len(visits.given)
@@ -104,17 +110,3 @@ def limit_weights(left: Floats) -> Floats:
     """0 where a use is left, and otherwise from 1 to 2: the further over its limit, the heavier."""
     over = np.maximum(1 - left, 0)
     return np.where(over > 0, 1 + np.log1p(over) / 20, 0)
-
-
-class _RandomTies(Steering):
-    """Another steering, with ties broken by lot and not by the items' places in the bank."""
-
-    def __init__(self, steering: Steering, lots: Floats) -> None:
-        self._steering, self._factors = steering, 1 + _TIE * lots
-        self.breadth = steering.breadth
-
-    def shade(self, gains: Floats, standing: Standing) -> Floats:
-        return self._steering.shade(gains, standing) * self._factors
-
-    def pick(self, count: int, standing: Standing) -> int:
-        return self._steering.pick(count, standing)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from shadowcat.assembly.feasibility import Prober
+from shadowcat.assembly.feasibility import FeasibilitySearch
 from shadowcat.assembly.mend import Change
 from shadowcat.errors import InfeasibleError, listing
-from shadowcat.exposure.limits import columns_of, limits_of
+from shadowcat.exposure.limits import limits_of
 from shadowcat_solvers import Limits, Round, SolverError
 from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.fractional import solve_fractional
@@ -31,16 +31,16 @@ class Floor(NamedTuple):
     blame: Floats  # Each column's share in the proof.
 
 
-def require_reachable(prober: Prober, length: int | None) -> None:
+def require_reachable(search: FeasibilitySearch, length: int | None) -> None:
     """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
-    blueprint, stated = prober.blueprint, prober.blueprint.exposure_limits
+    blueprint, stated = search.blueprint, search.blueprint.exposure_limits
     raised = list(stated)
     scarce = np.zeros(len(blueprint.bank) + blueprint.bank.passage_count)
     # Once the tightest limits are raised, others may prove too low in their turn.
     for _ in range(_MOST_RAISES):
         if np.isinf(limits := limits_of(blueprint.limited(raised))).all():
             break
-        floor = exposure_floor(prober, limits, length, enough=1.0)
+        floor = exposure_floor(search, limits, length, enough=1.0)
         if floor.proven <= 1 + _CLOSE:
             break
         scarce += floor.blame
@@ -75,50 +75,52 @@ def rounded_up(rate: float) -> float:
     return math.ceil(round(rate * 1e4, 3)) / 1e4
 
 
-def exposure_floor(prober: Prober, limits: Floats, length: int | None, enough: float = 0) -> Floor:
+def exposure_floor(
+    search: FeasibilitySearch, limits: Floats, length: int | None, enough: float = 0
+) -> Floor:
     """The search ends early on finding a mix within the factor ``enough``."""
     use, tests = np.zeros(len(limits)), list[Ints]()
     # Short tests expose least, and keep the search from simply taking more items.
-    shortest = length or len(prober.first_valid(prober.blueprint.lengths))
+    shortest = length or len(search.first_valid(search.blueprint.lengths))
 
     def add(test: Ints) -> None:
-        tests.append(columns_of(prober.blueprint, test))
+        tests.append(search.blueprint.bank.columns_of(test))
         use[tests[-1]] += 1
 
     def avoiding(costs: Floats) -> Floats:
-        n = len(prober.tie_breaks)
+        n = len(search.tie_breaks)
         gains = -costs / (costs.max() or 1)
-        gains[:n] += 1 + prober.tie_breaks / 1e3
+        gains[:n] += 1 + search.tie_breaks / 1e3
         return gains
 
     for _ in range(_MOST_TESTS // 3):
-        add(prober.first_valid([shortest], avoiding((use + 0.5) ** 2 / limits)))
+        add(search.first_valid([shortest], avoiding((use + 0.5) ** 2 / limits)))
         if (reached := float((use / limits).max()) / len(tests)) <= enough:
             return Floor(0.0, reached, use * 0)
 
-    proven, blame = _relaxed(prober, limits, length)
+    proven, blame = _relaxed(search, limits, length)
     while True:
         reached, costs = _best_mix(tests, limits)
         if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == _MOST_TESTS:
             return Floor(proven, reached, blame)
         if len(limits) > _MOST_COLUMNS_PRICED:
-            add(prober.first_valid([shortest], avoiding(costs / costs.max() + use / use.max())))
+            add(search.first_valid([shortest], avoiding(costs / costs.max() + use / use.max())))
             continue
-        round_ = prober.compiled.round(length)
+        round_ = search.compiled.round(length)
         round_.objective[:] = 0
         round_.objective[: len(costs)] = -costs
-        answer = prober.solver.solve(round_, Limits(0, min(prober.nodes, 1000)))
+        answer = search.solver.solve(round_, Limits(0, min(search.nodes, 1000)))
         if -answer.bound > proven * (1 + _CLOSE):  # Every test costs this much, so every mix does.
             proven, blame = -answer.bound, costs
         if answer.point is None:
             return Floor(proven, reached, blame)
-        add(prober.items(answer))
+        add(search.items(answer))
 
 
-def _relaxed(prober: Prober, limits: Floats, length: int | None) -> tuple[float, Floats]:
-    matrix = prober.compiled.program.matrix
+def _relaxed(search: FeasibilitySearch, limits: Floats, length: int | None) -> tuple[float, Floats]:
+    matrix = search.compiled.program.matrix
     uses = sparse.csr_array(sparse.eye_array(len(limits), matrix.shape[1]))
-    return _least_factor(uses, limits, matrix, prober.compiled.round(length))
+    return _least_factor(uses, limits, matrix, search.compiled.round(length))
 
 
 def _best_mix(tests: list[Ints], limits: Floats) -> tuple[float, Floats]:

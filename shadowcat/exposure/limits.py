@@ -5,7 +5,7 @@ import numpy as np
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Bundle, Total
 from shadowcat.blueprint.rules import Include
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.compiled import Bools, Floats
 
 
 def limits_of(blueprint: Blueprint) -> Floats:
@@ -41,9 +41,3 @@ def exempt(blueprint: Blueprint, *, mates: bool = True) -> Bools:
     forced[-1] = False
     forced[:n] |= forced[own_passage] & mates
     return forced[:-1]
-
-
-def columns_of(blueprint: Blueprint, test: Ints) -> Ints:
-    """A test's items and passages."""
-    passages = blueprint.bank.passage[test]
-    return np.append(test, len(blueprint.bank) + np.unique(passages[passages >= 0]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.exposure.offer import Steering
-from shadowcat.exposure.segments import Segments
+from shadowcat.exposure.strata import AbilityStrata
 from shadowcat.irt.standing import Standing
 from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel
 
@@ -20,7 +20,7 @@ class Ground(NamedTuple):
 
     limits: Floats
     passage: Ints
-    segments: Segments
+    strata: AbilityStrata
     longest: int
 
 
@@ -29,7 +29,7 @@ class Visits(NamedTuple):
 
     given: Bools  # By column.
     eligible: Bools  # By column: not barred.
-    segments: Floats  # The probability that the examinee is in each.
+    strata: Floats  # The probability that the examinee is in each.
 
 
 class Draw(NamedTuple):
@@ -65,7 +65,7 @@ class Ineligibility(ExposureMethod):
 
     def blank(self) -> Floats:
         """For each segment, then for everyone: a price for each column, then the head count."""
-        return np.zeros((self.ground.segments.count + 1, len(self.ground.limits) + 1))
+        return np.zeros((self.ground.strata.count + 1, len(self.ground.limits) + 1))
 
     def draw(self, memory: Floats, rng: np.random.Generator) -> Draw:
         passage, n = self.ground.passage, len(self.ground.passage)
@@ -73,7 +73,7 @@ class Ineligibility(ExposureMethod):
         return Draw(_Priced(self.ground, prices[:-1] + prices[-1]))
 
     def learn(self, memory: Floats, visits: Visits) -> Floats:
-        shares = np.column_stack([visits.segments, np.ones(len(visits.given))])
+        shares = np.column_stack([visits.strata, np.ones(len(visits.given))])
         people = shares.sum(0)[:, None]
         seen = memory[:, -1:] + people
         aims = people * np.minimum(self.ground.limits, 2)
@@ -91,10 +91,10 @@ class _Priced(Steering):
     def __init__(self, ground: Ground, prices: Floats) -> None:
         self._ground, self._prices = ground, prices
 
-    def shade(self, gains: Floats, standing: Standing) -> Floats:
+    def adjust(self, gains: Floats, standing: Standing) -> Floats:
         count = self._ground.longest
         typical = np.partition(gains, -count)[-count:].sum() / count or 1.0
-        shares = self._ground.segments.shares(standing.estimate)
+        shares = self._ground.strata.shares(standing.estimate)
         return _discounted(gains, typical, shares, self._prices)
 
 
@@ -174,7 +174,7 @@ class _Blurred(Steering):
     def __init__(self, truth: Sequence[float] | Floats, seed: int) -> None:
         self._truth, self._seed = truth, seed
 
-    def shade(self, gains: Floats, standing: Standing) -> Floats:
+    def adjust(self, gains: Floats, standing: Standing) -> Floats:
         position = len(standing.responses.items)
         noise = np.random.default_rng([self._seed, position]).random(len(gains)) * gains.max()
         return np.asarray(noise + self._truth[position] * (gains - noise))

@@ -1,1 +1,1 @@
-"""From files and DataFrames to banks, rules, designs and examinees."""
+"""Readers that turn files into plain tables and items, and the writing of files and folders."""

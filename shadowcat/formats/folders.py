@@ -13,6 +13,7 @@ from shadowcat.errors import InputError
 from shadowcat.formats.staging import clear_staging, replace_files, staged, writing
 from shadowcat.formats.writing import write
 
+FORMAT = 1  # Of a folder of results.
 SUMMARY, REPORT = "summary.json", "report.html"
 _PRIVATE = 0o700
 _SIMULATED = (

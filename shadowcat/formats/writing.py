@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.parts import name_of
 from shadowcat.errors import InputError
 from shadowcat.formats.cells import as_text
 from shadowcat.formats.staging import replace_files, staged, writing
+from shadowcat.parts import name_of
 
 
 def csv_text(

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.settings import FormAim, FormsSettings
+from shadowcat.design.design import Design
 from shadowcat.errors import InputError
 from shadowcat.irt import curves
 from shadowcat.irt.items import Items
 from shadowcat.irt.prior import composite_of, per_dimension
+from shadowcat.settings import FormAim, FormsSettings
 from shadowcat_solvers.compiled import Floats
 
 

@@ -12,23 +12,20 @@ import numpy as np
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.rules import Include, Length
-from shadowcat.delivery.design import Design, require_design
 from shadowcat.delivery.restrictions import items_where, restricted
-from shadowcat.delivery.settings import FormsSettings
-from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn
+from shadowcat.design.design import Design, require_design
+from shadowcat.design.runs import OnProgress, advancing, run_id
+from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn, whole
 from shadowcat.exposure.floor import require_reachable
-from shadowcat.formats.folders import FORMS, claimed
+from shadowcat.formats.folders import FORMAT, FORMS, claimed
 from shadowcat.forms.aims import Aim, aims_of, information
 from shadowcat.forms.conflict import too_many
 from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.pools import dealt
 from shadowcat.forms.results import Forms, curves_of, listed, rules_of
 from shadowcat.forms.search import Search
-from shadowcat.selection.sequence import deliverable
-from shadowcat.simulation.cohort import whole
-from shadowcat.simulation.results import FORMAT
-from shadowcat.simulation.runner import Progress, advancing
-from shadowcat.simulation.variants import run_id
+from shadowcat.sequence import sequence
+from shadowcat.settings import FormsSettings
 from shadowcat_solvers import Limits, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.interrupts import interruptible
@@ -46,7 +43,7 @@ def assemble(
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Forms:
     """Fixed forms that each meet the blueprint, by the settings under [forms]."""
     return _run(
@@ -66,7 +63,7 @@ def split(
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Forms:
     """The bank as parallel pools, under ``tables["pools"]``, each with one valid form as proof."""
     return _run(
@@ -80,7 +77,7 @@ def _run(
     pools: bool,
     out: str | Path | None,
     overwrite: bool,
-    progress: Progress | None,
+    progress: OnProgress | None,
 ) -> Forms:
     stated = design.settings.forms or FormsSettings()
     bank = design.bank
@@ -166,15 +163,19 @@ def _at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
     blueprint = blueprint.limited([])
     if length is not None:
         blueprint = blueprint.plus([Length(length, id="stop.length")])
-    prober = require_feasible(blueprint, nodes)
+    search = require_feasible(blueprint, nodes)
     if len(blueprint.lengths) == 1:
         return blueprint
-    longest = len(prober.first_valid(reversed(blueprint.lengths)))
+    longest = len(search.first_valid(reversed(blueprint.lengths)))
     return blueprint.plus([Length(longest, id="stop.length", origin="the longest valid length")])
 
 
 def _searched(
-    design: Design, model: Model, aims: list[Aim], stated: FormsSettings, progress: Progress | None
+    design: Design,
+    model: Model,
+    aims: list[Aim],
+    stated: FormsSettings,
+    progress: OnProgress | None,
 ) -> Search:
     solver = design.settings.solver
     small = len(aims) * model.n <= _SMALL
@@ -207,12 +208,7 @@ def _searched(
 
 def _in_order(blueprint: Blueprint, form: Floats) -> Ints:
     items = np.flatnonzero(form[: len(blueprint.bank)] > 0.5)
-    given = np.empty(0, np.int64)
-    for _ in items:
-        given = np.append(
-            given, deliverable(blueprint.bank.passage, blueprint.rank, given, 0, items)[0]
-        )
-    return given
+    return np.array(sequence.Sequence(blueprint.order).arranged(items))
 
 
 def _warn_of_limits(design: Design, pools: Any) -> None:

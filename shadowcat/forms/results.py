@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from shadowcat.blueprint.attainment import Attainment
 from shadowcat.blueprint.audit import Auditor
-from shadowcat.delivery.design import Design
+from shadowcat.design.design import Design
 from shadowcat.formats.folders import FORMS, REPORT, SUMMARY, claimed
 from shadowcat.forms.aims import expected_scores, information
 from shadowcat.report.forms import curve_plot, findings, forms_page
-from shadowcat.simulation.attainment import Attainment
 from shadowcat_solvers.compiled import Ints
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import pandas as pd
 from catsim.item_bank import ItemBank
 from catsim.selection import BaseSelector
 
-from shadowcat.bank import Bank
-from shadowcat.delivery.design import Design
+from shadowcat.bank.bank import Bank
+from shadowcat.design.design import Design
 from shadowcat.errors import InputError
 from shadowcat.live.engine import Engine
 

@@ -1,6 +1,7 @@
 """A design, made ready to give live tests."""
 
 import copy
+import secrets
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 
@@ -8,64 +9,72 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shadowcat.blueprint.members import Where
-from shadowcat.delivery.configuration import OFF_SCALE
-from shadowcat.delivery.design import Design, require_design
-from shadowcat.delivery.examinee import Examinee
-from shadowcat.delivery.format_1 import format_1_design
 from shadowcat.delivery.restrictions import items_where, require_test
-from shadowcat.delivery.state import State
-from shadowcat.delivery.stepper import Stepper
-from shadowcat.errors import InfeasibleError, InputError, prefixed, warn
-from shadowcat.exposure.control import Control
+from shadowcat.delivery.state import Examinee
+from shadowcat.design.design import Design, require_design
+from shadowcat.design.format_1 import format_1_design
+from shadowcat.design.preparation import PreparedDesign
+from shadowcat.errors import InfeasibleError, InputError, prefixed, warn, whole
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.global_criteria import Averaged
 from shadowcat.irt.likelihood import Responses, information
 from shadowcat.irt.prior import Prior, per_dimension
 from shadowcat.irt.standing import Standing
-from shadowcat.live.counting import Counter
-from shadowcat.live.saved import Header, load
+from shadowcat.live.claims import Claims, Uncontrolled
+from shadowcat.live.counts import DesignStore
+from shadowcat.live.saved import Header, Saved, load
 from shadowcat.live.session import Session, checked_score
+from shadowcat.live.sessionless import allotment_after, count_use
 from shadowcat.live.store import MemoryStore, Store
-from shadowcat.simulation.cohort import FIELD_TEST, stream, whole
-from shadowcat.simulation.runner import calibrate
-from shadowcat.simulation.workers import Prepared, Workers, warm_up
+from shadowcat.scoring.estimation import OFF_SCALE
+from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools
 
 
 class Engine:
-    """One engine serves any number of sessions and threads.
+    """Gives a design's tests to real examinees. One serves any number of sessions and threads.
 
-    Without a ``seed``, random choices are unpredictable, as they should be in a real test.
+    Parameters
+    ----------
+    design
+        The bank, rules and settings.
+    store
+        Where the sessions' exposure counts and the withdrawn items are kept; by default, a new
+        `MemoryStore`.
+    seed
+        Fixes the random choices. Without one they are unpredictable, as a real test needs.
+
+    Raises
+    ------
+    InfeasibleError
+        If no test meets the blueprint.
+    InputError
+        If the store belongs to another design.
     """
 
     def __init__(
         self, design: Design, *, store: Store | None = None, seed: int | None = None
     ) -> None:
-        self.design = require_design(design)
-        self.store = MemoryStore() if store is None else store
+        self.design, self.store = require_design(design), MemoryStore() if store is None else store
+        self._seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
         self._refusal: InfeasibleError | None = None
-        self._earlier = cache(partial(Stepper, earlier := format_1_design(design), live=True))
+        earlier = format_1_design(design)
+        self._format_1 = cache(partial(PreparedDesign, earlier, live=True))
+        self._fingerprints = design.fingerprint, earlier.fingerprint
         try:
-            self.stepper = Stepper(design, live=True)
+            self.prepared = PreparedDesign(design, live=True)
         except InfeasibleError as error:
             if earlier is design:
                 raise
             try:
-                self.stepper, self._refusal = self._earlier(), error
+                self.prepared, self._refusal = self._format_1(), error
             except InfeasibleError:
                 raise error from None
             warn(f"this engine can only resume sessions that were saved in format 1. {error}")
-        seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
-        chances = design.chances
-        if design.settings.exposure.method == "sympson-hetter" and chances is None:
-            chances = calibrate(Prepared(self.stepper.design), Workers())
-        method = design.exposure_method(self.stepper.lengths[-1], chances)
-        self.control = None if method is None else Control(method)
-        self._fingerprints = design.fingerprint, earlier.fingerprint
-        self.counter = Counter(self.stepper, self.control, self.store, seed, design.fingerprint)
-        self.counter.require_own_store()
-        warm_up(self.stepper)
+        self._control = self.prepared.control(self.prepared.calibrated())
+        self.store.update(self._design_store().own)
+        self.prepared.load_kernels()
 
     def start(
         self,
@@ -78,7 +87,37 @@ class Engine:
         prior_covariance: ArrayLike | None = None,
         estimate: ArrayLike | None = None,
     ) -> Session:
-        """Begin a test. If ``pool`` or ``answered`` leaves no valid one, raise the conflict."""
+        """Begin a test.
+
+        Parameters
+        ----------
+        label
+            The examinee's name or number, for the result.
+        pool
+            The only items that may be given: a condition, a list of ids of items or passages, or a
+            boolean Series indexed by id.
+        avoid
+            Items to do without unless no valid test can, in the same forms.
+        answered
+            Scores from before the start, by item id. They count towards the estimate, the length
+            and every rule but order.
+        prior_mean, prior_covariance
+            The examinee's own prior. What is left out is the design's.
+        estimate
+            The ability at which the first item is chosen.
+
+        Returns
+        -------
+        Session
+            The test, with its first item chosen.
+
+        Raises
+        ------
+        InfeasibleError
+            If ``pool``, ``answered`` or withdrawals leave no valid test.
+        InputError
+            If an argument names an unknown item, or is out of range.
+        """
         design, bank, prior = self._open_design(), self.design.bank, None
         if prior_mean is not None or prior_covariance is not None:
             with prefixed("the prior: "):
@@ -87,55 +126,62 @@ class Engine:
                     design.prior.mean if prior_mean is None else prior_mean,
                     design.prior.covariance if prior_covariance is None else prior_covariance,
                 )
-            if design.off_scale(prior.mean):
-                raise InputError(f"the prior's mean {OFF_SCALE}")
+        theta = None if estimate is None else per_dimension("estimate", estimate, bank.dimensions)
+        for name, value in (("prior's mean", prior and prior.mean), ("estimate", theta)):
+            if value is not None and design.estimation.off_scale(value):
+                raise InputError(f"the {name} {OFF_SCALE}")
         if answered is not None and not hasattr(answered, "items"):
             raise InputError("answered must map ids to scores")
         earlier = {} if answered is None else dict(answered.items())
-        known = self._responses(earlier, earlier.values())
-        outside = self._outside(pool)
+        known, outside = self._responses(earlier, earlier.values()), self._outside(pool)
         avoided = None if avoid is None else items_where("avoid", avoid, bank, retired=True)
-        theta = None if estimate is None else per_dimension("estimate", estimate, bank.dimensions)
-        if theta is not None and design.off_scale(theta):
-            raise InputError(f"the estimate {OFF_SCALE}")
-        if outside or len(known.items):
-            require_test(self.stepper.prober, outside, known.items)
+        if outside or earlier:
+            require_test(self.prepared.search, outside, known.items)
         usable = ~np.any(list(outside.values()), axis=0) if outside else None
-        examinee = Examinee(prior, theta, usable, avoided, known if len(known.items) else None)
+        examinee = Examinee(prior, theta, usable, avoided, known if earlier else None)
 
-        def first_step(header: Header, offer: Offer) -> State:
-            trials = None
-            if design.field_test is not None:
-                rng = stream(header.seed, FIELD_TEST, header.number)
-                trials = design.field_test.deal(header.number, rng)
-            return self.stepper.start(examinee, None if self.control is None else offer, trials)
-
-        header, state = self.counter.start(str(label), first_step)
+        claims = self.claims_of(
+            header := Header(secrets.token_hex(12), str(label), self._next_seed())
+        )
+        header, state = claims.start(header, examinee)
         if state.item is None:
-            self.counter.finish(header, state)
-        return Session(self, header, state, [], [])
-
-    def using(self, store: Store) -> "Engine":
-        """The same engine on another store. It costs next to nothing."""
-        other = copy.copy(self)
-        other.store, other.counter = store, copy.copy(self.counter)
-        other.counter.store = store
-        return other
+            claims.finish(header, state)
+        return Session(claims, Saved(header, state))
 
     def resume(self, saved: str | bytes) -> Session:
-        """Go on from ``Session.to_json``, in any process that has the same design."""
-        return Session(self, *self.load(saved))
+        """Go on with a saved test, in any process that has the same design.
 
-    def load(self, saved: str | bytes) -> tuple[Header, State, list[int], list[int]]:
-        # The parts of a saved session, for an export that needs its whole state.
-        return load(self.stepper, self.control, self._fingerprints, saved)
+        Parameters
+        ----------
+        saved
+            What `Session.to_json` returned.
 
-    def stepper_of(self, header: Header) -> Stepper:
-        # A session is finished and judged under the rules that it began with.
-        return self._earlier() if header.format_1_rules else self.stepper
+        Returns
+        -------
+        Session
+            The test as it was. Nothing is estimated or solved again.
+
+        Raises
+        ------
+        InputError
+            If the text is damaged, or the design has changed.
+        """
+        parts = self.load(saved)
+        return Session(self.claims_of(parts.header), parts)
 
     def withdraw(self, item: str | int) -> None:
-        """Take an item out of every test, running or to come. Answers already given stand."""
+        """Take an item out of every test, running or to come. Answers already given stand.
+
+        Parameters
+        ----------
+        item
+            Its id.
+
+        Raises
+        ------
+        InputError
+            If the bank has no such item.
+        """
         self.store.withdraw(self.design.bank.ids[self.design.bank.places([item])[0]])
 
     def select(
@@ -146,47 +192,99 @@ class Engine:
         scores: Iterable[int] | None = None,
         pool: Where | None = None,
     ) -> str | None:
-        """The next id, for a host that keeps its own state; None if the test can take no more."""
-        design = self._open_design()
+        """Choose one item, for a host that keeps its own state and decides when to stop.
+
+        Parameters
+        ----------
+        given
+            The ids of the items so far, in order.
+        estimate
+            The host's estimate of ability.
+        scores
+            Those of the items given. They are needed without an estimate, and by a criterion that
+            averages over ability.
+        pool
+            The only items that may be given, as for `start`.
+
+        Returns
+        -------
+        str or None
+            The next id; None if the test can take no more. Under an exposure limit it counts as a
+            use, so ask once for each item.
+
+        Raises
+        ------
+        InfeasibleError
+            If the pool, or under the shadow test the items given, fit no valid test.
+        InputError
+            If scores are missing, or the design has a field test.
+        """
+        design, stepper = self._open_design(), self.prepared.stepper
         given = [given] if isinstance(given, str) else list(given)
         if design.field_test is not None:
             raise InputError("a field test needs sessions; use start()")
-        if (
-            scores is None
-            and given
-            and (estimate is None or isinstance(design.criterion, Averaged))
-        ):
+        needs_scores = estimate is None or isinstance(design.criterion, Averaged)
+        if scores is None and given and needs_scores:
             raise InputError(
                 "scores are needed without an estimate, and by a criterion that averages"
             )
         responses = self._responses(given, [0] * len(given) if scores is None else scores)
-        if len(given) >= self.stepper.lengths[-1]:
+        if len(given) >= stepper.lengths[-1]:
             return None
-        prior = design.prior
-        current = design.opening().estimate
+        bank, prior, current = design.bank, design.prior, design.estimation.opening().estimate
         if estimate is not None:
-            theta = per_dimension("estimate", estimate, design.bank.dimensions)
-            known = information(design.bank.items, responses.items, theta, prior.precision)
+            theta = per_dimension("estimate", estimate, bank.dimensions)
+            known = information(bank.items, responses.items, theta, prior.precision)
             current = Estimate(theta, np.linalg.inv(known).astype(float))
         elif given:
-            current = design.interim(responses, prior, current.theta)
-        offer = self.counter.offer_once(responses.items)
-        outside = self._outside(pool)
+            current = design.estimation.interim(responses, prior, current.theta)
+        store, outside = self._design_store(), self._outside(pool)
+        eligibility, steering = allotment_after(responses.items, bank, store, self._next_seed())
         for items in outside.values():
-            offer = offer.without(items)
-        choice = self.stepper.method.select(Standing(responses, prior, (current,)), offer, None)
-        stuck = len(given) < self.stepper.lengths.start if choice is None else not choice.valid
+            eligibility = eligibility.without(items)
+        offer = Offer(eligibility, Sequence(stepper.blueprint.order, responses.items), steering)
+        choice = stepper.method.select(Standing(responses, prior, (current,)), offer, None)
+        stuck = len(given) < stepper.lengths.start if choice is None else not choice.valid
         if stuck or (outside and not given):
-            require_test(self.stepper.prober, outside, responses.items)
+            require_test(self.prepared.search, outside, responses.items)
         if choice is None:
             return None
-        self.counter.count_once(responses.items, choice.item)
-        return design.bank.ids[choice.item]
+        count_use(responses.items, choice.item, bank, store, stepper.lengths[-1])
+        return bank.ids[choice.item]
 
-    def withdrawn(self) -> Bools | None:
-        """Over the bank's items; None if there are none."""
-        ids = self.store.withdrawn()
-        return items_where("withdrawn", list(ids), self.design.bank) if ids else None
+    def using(self, store: Store) -> "Engine":
+        """The same engine on another store. It costs next to nothing.
+
+        Parameters
+        ----------
+        store
+            One that is new, or this design's.
+
+        Returns
+        -------
+        Engine
+            A copy that shares everything else with this one.
+        """
+        other = copy.copy(self)
+        other.store = store
+        return other
+
+    def load(self, saved: str | bytes) -> Saved:
+        # The parts of a saved session, for the service, which exports and reopens them.
+        return load(self.prepared, self._control, self._fingerprints, saved)
+
+    def claims_of(self, header: Header) -> Uncontrolled:
+        # A session is finished and judged under the rules that it began with.
+        prepared = self._format_1() if header.format_1_rules else self.prepared
+        if self._control is None:
+            return Uncontrolled(prepared, self._design_store())
+        return Claims(prepared, self._design_store(), self._control)
+
+    def _design_store(self) -> DesignStore:
+        return DesignStore(self.store, self._fingerprints[0], self._control)
+
+    def _next_seed(self) -> int:
+        return secrets.randbits(53) if self._seed is None else self._seed
 
     def _open_design(self) -> Design:
         if self._refusal is not None:
@@ -194,10 +292,11 @@ class Engine:
         return self.design
 
     def _outside(self, pool: Where | None) -> dict[str, Bools]:
-        found = {} if pool is None else {"pool": ~items_where("pool", pool, self.design.bank)}
-        return (
-            found if (withdrawn := self.withdrawn()) is None else found | {"withdrawn": withdrawn}
-        )
+        bank = self.design.bank
+        found = {} if pool is None else {"pool": ~items_where("pool", pool, bank)}
+        if ids := self.store.withdrawn():
+            found["withdrawn"] = items_where("withdrawn", list(ids), bank)
+        return found
 
     def _responses(self, ids: Iterable[str | int], scores: Iterable[int]) -> Responses:
         bank, scores = self.design.bank, list(scores)

@@ -1,5 +1,6 @@
 """The outcome of a live test."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from shadowcat.blueprint.audit import SPLIT
 from shadowcat.blueprint.constraints import Ordering
 from shadowcat.delivery.state import State
-from shadowcat.delivery.stepper import Stepper
+from shadowcat.design.preparation import PreparedDesign
 from shadowcat.formats.qti.results import results_xml
 from shadowcat_solvers.compiled import Floats
 
@@ -37,19 +38,21 @@ class Result:
         return not self.violations
 
     @classmethod
-    def of(cls, stepper: Stepper, state: State, omitted: list[int], label: str) -> "Result":
-        design = stepper.design
-        final = stepper.final(state)
+    def of(
+        cls, prepared: PreparedDesign, state: State, omitted: Iterable[int], label: str
+    ) -> "Result":
+        design = prepared.design
+        final = prepared.stepper.final(state)
         items, scores = state.standing.responses
-        ids, names = design.bank.ids, stepper.auditor.names
-        whole, own = stepper.auditor.misses([items, items[state.offer.known :]]).tolist()
+        ids, names = design.bank.ids, prepared.auditor.names
+        whole, own = prepared.auditor.misses([items, items[state.sequence.known :]]).tolist()
         # Answers from before the start had no place in the order.
         sequence = {
             SPLIT,
             *(c.name for c in design.blueprint.constraints if isinstance(c, Ordering)),
         }
         misses = [own[k] if name in sequence else whole[k] for k, name in enumerate(names)]
-        report = stepper.report([state], [final])
+        report = prepared.report([state], [final])
         return cls(
             final.theta.copy(),
             final.se,
@@ -59,11 +62,11 @@ class Result:
             {name: miss for name, miss in zip(names, misses, strict=True) if miss},
             {ids[item]: score for item, score in zip(items.tolist(), scores.tolist(), strict=True)},
             [ids[item] for item in omitted],
-            [ids[item] for item, _, score in state.unscored if score is None],
-            {ids[item]: score for item, _, score in state.unscored if score is not None},
+            [ids[item] for item, _, score in state.sequence.unscored if score is None],
+            {ids[item]: score for item, _, score in state.sequence.unscored if score is not None},
             {name: column.tolist()[0] for name, column in report.items()},
             label,
-            [ids[item] for item in state.presented()],
+            [ids[item] for item in state.sequence.presented()],
             [ids[item] for item in state.repeated()],
         )
 

@@ -10,21 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.field_test import Trials
-from shadowcat.delivery.format_1 import format_1_design
-from shadowcat.delivery.guards import GuardedMethod
-from shadowcat.delivery.state import State, Unscored
-from shadowcat.delivery.stepper import Stepper
+from shadowcat.delivery.field_test import FieldTestSlots
+from shadowcat.delivery.state import State
+from shadowcat.delivery.streams import EXPOSURE, stream
+from shadowcat.design.design import Design
+from shadowcat.design.format_1 import format_1_design
+from shadowcat.design.guards import GuardedMethod
+from shadowcat.design.preparation import PreparedDesign
 from shadowcat.errors import InputError
 from shadowcat.exposure.control import Control
-from shadowcat.exposure.offer import Offer, Rank, Steering
+from shadowcat.exposure.eligibility import Eligibility, Rank
+from shadowcat.exposure.offer import Steering
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.method import Choice
-from shadowcat.simulation.cohort import EXPOSURE, stream
+from shadowcat.selection.method import Choice, Method
+from shadowcat.sequence.sequence import Sequence, Unscored
 
 FORMAT = 2
 MOST_CHARACTERS = 50_000_000
@@ -42,6 +44,14 @@ class Header(NamedTuple):
     format_1_rules: bool = False  # Whether it began under the rules of `format_1_design`.
 
 
+class Saved(NamedTuple):
+    """A whole session."""
+
+    header: Header
+    state: State
+    omitted: tuple[int, ...] = ()
+
+
 def pack(array: NDArray[Any]) -> str:
     data = array.astype("<f8").tobytes()
     return base64.b64encode(zlib.compress(data, 1 if len(data) > 4000 else 0)).decode()
@@ -55,22 +65,16 @@ def unpack(text: str, *shape: int) -> NDArray[np.float64]:
     return array
 
 
-def dump(
-    stepper: Stepper,
-    fingerprint: str,
-    header: Header,
-    state: State,
-    omitted: list[int],
-    shown: list[int],
-) -> str:
+def dump(method: Method, fingerprint: str, saved: Saved) -> str:
+    header, state, omitted = saved
     (items, scores), prior, path = state.standing
-    offer, choice = state.offer, state.choice
-    encode = getattr(stepper.method, "dump", lambda memo: memo)
+    sequence, eligibility, choice = state.sequence, state.eligibility, state.choice
+    encode = getattr(method, "dump", lambda memo: memo)
     chosen = None
     if choice is not None:
         memo = encode(choice.memo)
         planned = list(map(int, choice.planned))
-        if isinstance(stepper.method, GuardedMethod):
+        if isinstance(method, GuardedMethod):
             _require_plain(memo)
         chosen = [choice.item, memo, choice.engine, planned, list(map(int, choice.stage))]
     body = {
@@ -78,27 +82,36 @@ def dump(
         "items": items.tolist(),
         "scores": scores.tolist(),
         "omitted": omitted,
-        "shown": shown,
-        "unscored": state.unscored,
+        "shown": sequence.handed_out,
+        "unscored": sequence.unscored,
         "prior": pack(np.vstack(prior)),
         "estimates": pack(np.array([estimate.theta for estimate in path])),
         "covariances": pack(np.array([estimate.covariance for estimate in path])),
         "flags": [int(estimate.flagged) for estimate in path],
-        "pool": None if offer.pool is None else pack(offer.pool),
-        "barred": {rank.name.lower(): pack(weights) for rank, weights in offer.ranked.items()},
-        "known": offer.known,
+        "pool": None if eligibility.pool is None else pack(eligibility.pool),
+        "barred": {
+            rank.name.lower(): pack(weights) for rank, weights in eligibility.ranked.items()
+        },
+        "known": sequence.known,
         "choice": chosen,
-        "trials": state.trials,
-        "trial": state.trial,
+        "trials": state.slots,
+        "trial": state.field_test_item,
         "stop_reason": state.stop_reason,
     }
-    saved = {"format": FORMAT, "design": fingerprint, "checksum": _checksum(body)}
-    return json.dumps(saved | {"session": body}, separators=(",", ":"))
+    if sequence.vacancies or sequence.replacements:
+        replaces = [] if choice is None else list(choice.replaces.items())
+        places = sequence.given, sequence.vacancies, sequence.replacements, replaces
+        body["places"] = [np.array(own, np.int64).tolist() for own in places]
+    heading = {"format": FORMAT, "design": fingerprint, "checksum": _checksum(body)}
+    return json.dumps(heading | {"session": body}, separators=(",", ":"))
 
 
 def load(
-    stepper: Stepper, control: Control | None, fingerprints: tuple[str, str], text: str | bytes
-) -> tuple[Header, State, list[int], list[int]]:
+    prepared: PreparedDesign,
+    control: Control | None,
+    fingerprints: tuple[str, str],
+    text: str | bytes,
+) -> Saved:
     """``fingerprints`` are the design's in this format, and in format 1."""
     try:
         if len(text) > MOST_CHARACTERS:
@@ -116,8 +129,8 @@ def load(
         if saved["checksum"] != _checksum(body := saved["session"]):
             raise ValueError("its checksum does not match")
         if saved["format"] == 1:
-            body = _from_format_1(body, stepper.design)
-        return _restored(stepper, control, body)
+            body = _from_format_1(body, prepared.design)
+        return _restored(prepared, control, body)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
@@ -125,14 +138,17 @@ def load(
 
 
 def _from_format_1(body: dict[str, Any], design: Design) -> dict[str, Any]:
-    """Format 1 summed all ranks into one weight, and held the session's claim apart."""
+    """Format 1 summed all ranks into one weight, and listed all that was ever handed out."""
     *header, claim = body["header"]
     n, size = len(design.bank), len(design.bank) + design.bank.passage_count
     summed = np.zeros(size) if body["barred"] is None else unpack(body["barred"], size)
     limit = unpack(claim, size) == 0 if claim else np.zeros(size, bool)
     avoid = (summed >= 50) & (np.arange(size) < n)
     ranked = {"avoid": avoid, "limit": limit, "enemy": ~limit & (summed - 50 * avoid >= 1)}
+    running = body["choice"] is not None or body["trial"] is not None
+    responded = {*body["items"], *(item for item, *_ in body["unscored"])}
     return body | {
+        "shown": [item for item in body["shown"] if item not in responded and running],
         "header": [*header, False, format_1_design(design) is not design],
         "barred": {name: pack(weights) for name, weights in ranked.items() if weights.any()},
     }
@@ -152,22 +168,24 @@ def _checksum(body: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _restored(
-    stepper: Stepper, control: Control | None, body: dict[str, Any]
-) -> tuple[Header, State, list[int], list[int]]:
-    bank, header = stepper.design.bank, Header(*body["header"])
+def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str, Any]) -> Saved:
+    bank, header = prepared.design.bank, Header(*body["header"])
     n, size = len(bank), bank.dimensions
     items, scores = (np.array(body[key], np.int64).reshape(-1) for key in ("items", "scores"))
     unscored = tuple(Unscored(*extra) for extra in body["unscored"])
+    given, vacancies, replacements, replaces = body.get("places", [items, [], [], []])
     choice = None
     if body["choice"] is not None:
         item, memo, engine, planned, stage = body["choice"]
-        decode = getattr(stepper.method, "load", lambda memo: memo)
-        choice = Choice(item, decode(memo), engine, planned, stage=stage)
+        decode = getattr(prepared.stepper.method, "load", lambda memo: memo)
+        choice = Choice(item, decode(memo), engine, planned, stage=stage, replaces=dict(replaces))
     # Compiled code does not check its indices.
     named = [*items.tolist(), *(extra.item for extra in unscored), body["trial"] or 0]
+    named += [*given, *body["shown"], *vacancies, *np.ravel([*replacements, *replaces])]
     named += [] if choice is None else [choice.item, *choice.planned, *choice.stage]
-    if not (0 <= min(named) <= max(named) < n and len(scores) == len(items) <= stepper.lengths[-1]):
+    if not (
+        0 <= min(named) <= max(named) < n and len(scores) == len(items) <= prepared.lengths[-1]
+    ):
         raise ValueError("it names an item that the bank does not have")
     if ((scores < 0) | (scores >= bank.items.categories[items])).any():
         raise ValueError("a score is outside its item's range")
@@ -175,24 +193,33 @@ def _restored(
     rows = unpack(body["prior"], 2 * size + 1, size)
     steps = len(items) + 1
     prior = Prior(rows[0], rows[1 : size + 1], rows[size + 1 :])
-    if np.array_equal(rows, np.vstack(stepper.design.prior)):
-        prior = stepper.design.prior
+    if np.array_equal(rows, np.vstack(prepared.design.prior)):
+        prior = prepared.design.prior
     moments = unpack(body["estimates"], steps, size), unpack(body["covariances"], steps, size, size)
     path = tuple(Estimate(*step) for step in zip(*moments, map(bool, body["flags"]), strict=True))
     steering = Steering()
     if control is not None:
-        memory = unpack(header.memory, *control.method.blank().shape)
-        steering = control.offer(
-            memory, None, stream(header.seed, EXPOSURE, header.number)
-        ).steering
+        rng = stream(header.seed, EXPOSURE, header.number)
+        _, steering = control.allot(unpack(header.memory, *control.method.blank().shape), None, rng)
     columns = n + bank.passage_count
-    offer = Offer(
+    eligibility = Eligibility(
         None if body["pool"] is None else unpack(body["pool"], n) > 0,
         {Rank[name.upper()]: unpack(own, columns) for name, own in dict(body["barred"]).items()},
-        steering,
-        min(max(int(body["known"]), 0), len(items)),
     )
-    trials = body["trials"] and Trials(tuple(body["trials"][0]), body["trials"][1])
+    sequence = Sequence(
+        prepared.design.blueprint.order,
+        np.array(given, np.int64),
+        min(max(int(body["known"]), 0), len(items)),
+        unscored,
+        tuple(body["shown"]),
+        tuple(vacancies),
+        tuple((item, skipped) for item, skipped in replacements),
+    )
+    slots = body["trials"] and FieldTestSlots(tuple(body["trials"][0]), body["trials"][1])
     standing = Standing(Responses(items, scores), prior, path)
-    state = State(standing, offer, choice, body["stop_reason"], unscored, trials, body["trial"])
-    return header, state, list(body["omitted"]), list(body["shown"])
+    next_ = choice, body["trial"], body["stop_reason"]
+    return Saved(
+        header,
+        State(standing, sequence, eligibility, steering, slots, *next_),
+        tuple(body["omitted"]),
+    )

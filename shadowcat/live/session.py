@@ -1,26 +1,20 @@
 """One examinee's live test."""
 
-from __future__ import annotations
-
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shadowcat.bank import Bank
+from shadowcat.bank.bank import Bank
 from shadowcat.delivery.plans import rest_of_plan
+from shadowcat.delivery.restrictions import items_where
 from shadowcat.delivery.state import State
 from shadowcat.errors import InputError
-from shadowcat.exposure.offer import Offer
+from shadowcat.live.claims import Uncontrolled
 from shadowcat.live.result import Result
-from shadowcat.live.saved import Header, dump
+from shadowcat.live.saved import Header, Saved, dump
 from shadowcat_solvers.compiled import Floats
-
-if TYPE_CHECKING:
-    from shadowcat.live.engine import Engine
 
 
 def checked_score(bank: Bank, item: int, score: object) -> int:
@@ -33,114 +27,190 @@ def checked_score(bank: Bank, item: int, score: object) -> int:
 
 
 class Session:
-    """Made by ``Engine.start`` or ``Engine.resume``. A call that raises changes nothing."""
+    """One examinee's live test, from `Engine.start` or `Engine.resume`.
 
-    def __init__(
-        self, engine: Engine, header: Header, state: State, omitted: list[int], shown: list[int]
-    ) -> None:
-        self._shown = shown  # The items that the host has been handed.
-        self._engine, self._header, self._state, self._omitted = engine, header, state, omitted
-        self._stepper, self._bank = engine.stepper_of(header), engine.design.bank
-        self._lock = threading.RLock()
+    Any thread may use it. A call that raises leaves it as it was.
+    """
+
+    def __init__(self, claims: Uncontrolled, saved: Saved) -> None:
+        self._claims, (self._header, self._state, self._omitted) = claims, saved
+        self._stepper, self._bank = claims.prepared.stepper, claims.prepared.design.bank
+        self._withdrawn, self._lock = claims.store.store.withdrawn, threading.RLock()
 
     @property
     def label(self) -> str:
-        """As given at the start."""
+        """The examinee's label, as given at the start."""
         return self._header.label
 
     @property
     def done(self) -> bool:
         """Whether the test is over."""
         with self._lock:
-            self._apply_withdrawals()
-            return self._state.item is None
+            return self._current().item is None
 
     @property
     def estimate(self) -> Floats:
-        """The interim estimate."""
+        """The interim estimate of ability, a number for each dimension."""
         return self._state.standing.estimate.theta.copy()
 
     @property
     def se(self) -> Floats:
-        """The interim standard error."""
+        """The standard error of the interim estimate, for each dimension."""
         return self._state.standing.estimate.se
 
     @property
     def result(self) -> Result:
-        """The outcome, once the test is over."""
+        """The outcome. Before the test is over, it raises `InputError`."""
         if not self.done:
             raise InputError("the test is not over; to end it now, call finish()")
-        return Result.of(self._stepper, self._state, self._omitted, self.label)
+        return Result.of(self._claims.prepared, self._state, self._omitted, self.label)
 
     def next_item(self) -> str | None:
-        """The same id until it is answered, skipped or withdrawn; None once the test is over."""
-        with self._lock:
-            self._apply_withdrawals()
-            return None if (item := self._state.item) is None else self._show([item])[0]
+        """Hand out the next item.
 
-    def next_stage(self) -> list[str]:
-        """The next item and the rest of its stage, to be answered in that order."""
-        with self._lock:
-            self._apply_withdrawals()
-            return self._show(self._state.stage)
-
-    def planned(self) -> list[str]:
-        """The items that would follow the next stage, in order, if the test adapted no further."""
-        with self._lock:
-            self._apply_withdrawals()
-            return [self._bank.ids[item] for item in rest_of_plan(self._stepper, self._state)]
-
-    def answer_planned(self, item: str | int, score: int | None) -> None:
-        """Enter an item that the host gave from an earlier plan, in place of the next item.
-
-        A score of None is a skip. If the test has ended or the item has been withdrawn since,
-        the answer does not count.
+        Returns
+        -------
+        str or None
+            Its id, which stays the same until it is answered, skipped or withdrawn. None once the
+            test is over.
         """
         with self._lock:
-            place = int(self._bank.places([item])[0])
-            score = None if score is None else checked_score(self._bank, place, score)
-            if place in self._state.presented():
-                raise InputError(f"item {item} has been given already")
-            if place == self._state.item:
-                self._show([place])
-            self._apply_withdrawals()
-            if self._state.item is not None and str(item) not in self._engine.store.withdrawn():
-                self._step(lambda state: self._stepper.instead(state, place, score, self._shown))
-                self._show([place])
+            return None if (item := self._current().item) is None else self._hand_out([item])[0]
+
+    def next_stage(self) -> list[str]:
+        """Hand out the next item and the rest of its stage.
+
+        Returns
+        -------
+        list of str
+            Their ids, in the order in which they must be answered. Without stages there is one;
+            once the test is over, none.
+        """
+        with self._lock:
+            return self._hand_out(self._current().stage)
+
+    def planned(self) -> list[str]:
+        """Look ahead, without handing anything out.
+
+        Returns
+        -------
+        list of str
+            The items that would follow the next stage, in order, if the test adapted no further.
+        """
+        with self._lock:
+            return [self._bank.ids[item] for item in rest_of_plan(self._stepper, self._current())]
 
     def answer(self, item: str | int, score: int) -> None:
-        """An answer to an item that was withdrawn while it was on show counts as a skip."""
+        """Enter a score, and choose the next item.
+
+        Parameters
+        ----------
+        item
+            The id of the item that awaits its score. If it has been withdrawn since it was handed
+            out, it counts as skipped.
+        score
+            A whole number, from 0 to the item's top score.
+
+        Raises
+        ------
+        InputError
+            If another item is awaited, or the score is out of range.
+        """
         with self._lock:
             if self._awaits(item, score):
                 self._step(lambda state: self._stepper.answer(state, int(score)))
 
     def omit(self, item: str | int) -> None:
-        """The examinee left it blank, and that counts as wrong."""
+        """Enter an item that was left blank, which scores 0.
+
+        Parameters
+        ----------
+        item
+            The id of the item that awaits its score.
+
+        Raises
+        ------
+        InputError
+            If another item is awaited.
+        """
         with self._lock:
             if self._awaits(item, 0) and (place := self._state.item) is not None:
                 self._step(lambda state: self._stepper.answer(state, 0))
-                self._omitted = [*self._omitted, place]
+                self._omitted = (*self._omitted, place)
 
     def skip(self, item: str | int) -> None:
-        """It is not scored and never returns, and another takes its place."""
+        """Pass over an item. It is not scored and never returns, and another takes its place.
+
+        Parameters
+        ----------
+        item
+            The id of the item that awaits its score.
+
+        Raises
+        ------
+        InputError
+            If another item is awaited.
+        """
         with self._lock:
             if self._awaits(item, 0):
-                self._step(lambda state: self._stepper.skip(state, self._shown))
+                self._step(self._stepper.skip)
+
+    def answer_planned(self, item: str | int, score: int | None) -> None:
+        """Enter an item that the host gave from `planned`, in place of the next item.
+
+        If the test has ended or the item has been withdrawn since, the answer does not count.
+
+        Parameters
+        ----------
+        item
+            Its id.
+        score
+            Its score, or None for a skip.
+
+        Raises
+        ------
+        InputError
+            If the item has been given already, or the score is out of range.
+        """
+        with self._lock:
+            place = int(self._bank.places([item])[0])
+            score = None if score is None else checked_score(self._bank, place, score)
+            if place in self._state.sequence.presented():
+                raise InputError(f"item {item} has been given already")
+            if place == self._state.item:
+                self._hand_out([place])
+            if self._current().item is not None and str(item) not in self._withdrawn():
+                self._step(lambda state: self._stepper.instead(state, place, score))
 
     def finish(self, reason: str = "finished early") -> Result:
-        """End the test now, whether or not it meets the blueprint."""
+        """End the test now, whether or not it meets the blueprint.
+
+        Parameters
+        ----------
+        reason
+            The result's ``stop_reason``, unless the test is over already.
+
+        Returns
+        -------
+        Result
+            The outcome.
+        """
         with self._lock:
             if (state := self._state).item is not None:
-                reason = state.stop_reason or reason
-                end = replace(state, choice=None, trial=None, stop_reason=reason, after=None)
-                self._commit(self._header, end, [i for i in state.stage if i in self._shown])
+                self._commit(self._header, state.choosing(None, state.stop_reason or reason))
             return self.result
 
     def to_json(self) -> str:
-        """The whole session, for ``Engine.resume``."""
+        """Save the session.
+
+        Returns
+        -------
+        str
+            JSON for `Engine.resume`. It holds the planned items, so keep it from the examinee.
+        """
         with self._lock:
-            own = self._header, self._state, self._omitted, self._shown
-            return dump(self._stepper, self._engine.design.fingerprint, *own)
+            saved = Saved(self._header, self._state, self._omitted)
+            return dump(self._stepper.method, self._claims.store.fingerprint, saved)
 
     def _awaits(self, item: str | int, score: object) -> bool:
         """True if this item awaits its score, and False if it has been withdrawn."""
@@ -148,45 +218,43 @@ class Session:
         if place is not None and place in self._state.stage:
             checked_score(self._bank, place, score)
         if place is not None and place == self._state.item:
-            self._show([place])
-        self._apply_withdrawals()
-        state = self._state
+            self._hand_out([place])
+        state = self._current()
         if place is not None and place == state.item:
             checked_score(self._bank, place, score)
             return True
-        answered = place in state.standing.responses.items
-        if str(item) in self._engine.store.withdrawn() and not answered:
+        if str(item) in self._withdrawn() and place not in state.sequence.given:
             return False
         if state.item is None:
             raise InputError(f"the test is over, so it takes no answer to {item}")
         raise InputError(f"the item awaiting an answer is {self._bank.ids[state.item]}, not {item}")
 
-    def _show(self, items: list[int]) -> list[str]:
-        self._shown += [item for item in items if item not in self._shown]
+    def _hand_out(self, items: list[int]) -> list[str]:
+        had = self._state.sequence.handed_out
+        if new := [item for item in items if item not in had]:
+            self._state = self._state.handing_out((*had, *new))
         return [self._bank.ids[item] for item in items]
 
-    def _apply_withdrawals(self) -> None:
-        if self._state.item is not None and (items := self._engine.withdrawn()) is not None:
-            pool = self._state.offer.pool
-            if pool is None or pool[items].any() or items[self._state.item]:
-                self._step(
-                    lambda state: self._stepper.withdraw(state, items, self._shown), response=False
-                )
+    def _current(self) -> State:
+        """The state, once the store's withdrawals have been applied to it."""
+        if (ids := self._withdrawn()) and self._state.item is not None:
+            items, pool = (
+                items_where("withdrawn", list(ids), self._bank),
+                self._state.eligibility.pool,
+            )
+            if pool is None or pool[items].any():
+                self._step(lambda state: self._stepper.withdraw(state, items), response=False)
+        return self._state
 
-    def _step(self, action: Callable[[State], State], *, response: bool = True) -> None:
-        before = self._state
+    def _step(self, step: Callable[[State], State], *, response: bool = True) -> None:
+        self._commit(*self._claims.step(self._header, self._state, step, response=response))
 
-        def under(offer: Offer) -> State:
-            return action(before if offer is before.offer else replace(before, offer=offer))
-
-        self._commit(*self._engine.counter.step(self._header, before, under, response=response))
-
-    def _commit(self, header: Header, state: State, on_show: Sequence[int] = ()) -> None:
+    def _commit(self, header: Header, state: State) -> None:
         if state.item is None:
-            self._engine.counter.finish(header, state, on_show)
+            self._claims.finish(header, state)
         self._header, self._state = header, state
 
     def __repr__(self) -> str:
         state = self._state
         status = state.stop_reason if state.item is None else "under way"
-        return f"<Session {self.label}: {len(state.standing.responses.items)} items, {status}>"
+        return f"<Session {self.label}: {len(state.sequence.given)} items, {status}>"

@@ -9,12 +9,12 @@ import numpy as np
 from shadowcat.errors import LimitError
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Setting
-from shadowcat.selection.planner import Plan
+from shadowcat.selection.program import ShadowTest
 from shadowcat.selection.refresh import Refresh
 from shadowcat_solvers.compiled import Floats
 
 # From the last plan, a length, and whether the rules may bend.
-Solve = Callable[[Plan | None, int, bool], Plan | None]
+Solve = Callable[[ShadowTest | None, int, bool], ShadowTest | None]
 
 
 class Lengths:
@@ -29,7 +29,7 @@ class Lengths:
         # A smaller pool, or the rules, may leave only one of these.
         self._allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
 
-    def plan(self, solve: Solve, last: Plan | None, count: int) -> Plan | None:
+    def plan(self, solve: Solve, last: ShadowTest | None, count: int) -> ShadowTest | None:
         """Around ``count`` given items: at the last plan's length, or else the shortest valid.
 
         Any length that the blueprint allows is better than one that takes more barred items.
@@ -57,7 +57,9 @@ class Lengths:
                 raise
         return best
 
-    def aimed(self, solve: Solve, plan: Plan, standing: Standing, gains: Floats) -> Plan:
+    def aimed(
+        self, solve: Solve, plan: ShadowTest, standing: Standing, gains: Floats
+    ) -> ShadowTest:
         """The same plan, or one of the length that the stop rules are expected to need."""
         if self._suffices is None or plan.elastic:
             return plan
@@ -75,11 +77,11 @@ class Lengths:
         return next((p for p in _affordable(solve, plan, shorter) if suffices(p.items)), plan)
 
 
-def _in_items(penalty: float, plan: Plan) -> float:
+def _in_items(penalty: float, plan: ShadowTest) -> float:
     return round(penalty / plan.mean_gain, 6)
 
 
-def _affordable(solve: Solve, plan: Plan, lengths: Iterable[int]) -> Iterable[Plan]:
+def _affordable(solve: Solve, plan: ShadowTest, lengths: Iterable[int]) -> Iterable[ShadowTest]:
     """Valid plans with no more barred items, whose added penalties are worth the length."""
     for length in lengths:
         with suppress(LimitError):  # The plan in hand is valid.
@@ -90,7 +92,7 @@ def _affordable(solve: Solve, plan: Plan, lengths: Iterable[int]) -> Iterable[Pl
                 yield other
 
 
-def _shortest(solve: Solve, last: Plan | None, lengths: Sequence[int]) -> Plan | None:
+def _shortest(solve: Solve, last: ShadowTest | None, lengths: Sequence[int]) -> ShadowTest | None:
     """The shortest valid plan, unless a longer one has fewer barred items or saves penalties."""
     best, least, undecided = None, np.inf, None
     for length in lengths:

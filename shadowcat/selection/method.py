@@ -1,7 +1,8 @@
 """What a selection method is given and what it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from shadowcat.blueprint.blueprint import Blueprint
@@ -33,6 +34,7 @@ class Choice(NamedTuple):
     planned: Sequence[int] | Ints = ()  # Items that the method counts on giving.
     valid: bool = True  # False if the method knows that no valid test is left.
     stage: Sequence[int] = ()  # This item and those that are handed out with it, in order.
+    replaces: Mapping[int, int] = MappingProxyType({})  # The vacancy that each of those fills.
 
 
 class Method(Protocol):

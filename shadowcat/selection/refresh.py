@@ -30,6 +30,10 @@ class Refresh:
             return self.when != "never"
         return given % self.when == 0 if isinstance(self.when, int) else given + 1 in self.when
 
+    def last_scheduled(self, given: int) -> int:
+        """How many items had been given at the latest solve that position alone calls for."""
+        return next(n for n in range(given, -1, -1) if n == 0 or self.scheduled(n))
+
     def due(self, standing: Standing, solved_at: int, in_passage: bool) -> bool:
         if not self.scheduled(len(standing.responses.items)) or (
             in_passage and self.when == "passages"

@@ -5,9 +5,9 @@ from scipy import sparse
 
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Total
-from shadowcat.selection.sequence import close_passed
+from shadowcat.exposure.offer import Offer
 from shadowcat_solvers import PRECISION, ProgramBuilder
-from shadowcat_solvers.compiled import Bools, Ints
+from shadowcat_solvers.compiled import Bools
 
 
 class Remaining:
@@ -30,8 +30,8 @@ class Remaining:
         self._limits = builder.build()
         self._entries = sparse.coo_array(self._limits.matrix)
 
-    def __call__(self, given: Ints) -> Bools:
-        passage = self._blueprint.bank.passage
+    def __call__(self, offer: Offer) -> Bools:
+        passage, given = self._blueprint.bank.passage, offer.sequence.given
         n = len(self._blueprint.bank)
         chosen = np.zeros(len(self._limits.upper))
         open_ = self._limits.upper.copy()
@@ -39,6 +39,6 @@ class Remaining:
         room = self._limits.row_upper * (1 + PRECISION) - self._limits.matrix @ chosen
         open_[self._entries.col[self._entries.data > room[self._entries.row]]] = 0
         open_[n:] = np.maximum(open_[n:], chosen[n:])
-        close_passed(passage, self._blueprint.rank, given, open_)
-        open_[given] = 0
-        return np.asarray(open_[:n] * np.append(open_[n:], 1)[passage] > 0)
+        offer.sequence.close(open_)
+        found = open_[:n] * np.append(open_[n:], 1)[passage] > 0
+        return np.asarray(found if offer.pool is None else found & offer.pool)

@@ -1,8 +1,9 @@
-"""The shadow test: assemble the best whole valid test around the items given, and give its best."""
+"""The shadow-test approach: give the best item of the best whole valid test."""
 
-from collections.abc import Sequence
+from collections import abc
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,29 +14,44 @@ from shadowcat.irt.criteria import PlanAware
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.lengths import Lengths
 from shadowcat.selection.method import Choice, Setting
-from shadowcat.selection.planner import Plan, Planner, barred_counts
+from shadowcat.selection.program import ShadowTest, ShadowTestProgram
 from shadowcat.selection.refresh import Refresh
-from shadowcat.selection.sequence import deliverable
 from shadowcat_solvers import Point, Solution, SolverError, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 
+_MOST_REPLACEMENTS = 2000  # That are tried for one stage's vacancies, each with a solve.
+
 
 class Memo(NamedTuple):
-    plan: Plan
+    plan: ShadowTest
     solved_at: int  # The number of items given when the plan was made.
 
 
 class Shadow:
+    """Give the best item of a shadow test (van der Linden and Reese, 1998).
+
+    A shadow test is the whole valid test with the largest summed gain that contains the items
+    given. The last one is still valid in the next round, so a test that starts can be finished.
+
+    Parameters
+    ----------
+    setting
+        The blueprint, the criterion and the lengths.
+    refresh, refresh_change
+        When the shadow test is solved again; see `Refresh`.
+    stages
+        Whether all the items up to the next solve are fixed at once, as a stage.
+    """
+
     def __init__(
         self,
         setting: Setting,
         *,
-        refresh: str | int | Sequence[int] = "always",
+        refresh: str | int | abc.Sequence[int] = "always",
         refresh_change: float | None = None,
         stages: bool = False,
     ) -> None:
-        self._setting, self._planner = setting, Planner(setting)
-        self._sequence = setting.blueprint.bank.passage, setting.blueprint.rank
+        self._setting, self._program = setting, ShadowTestProgram(setting)
         self._refresh = Refresh(refresh, refresh_change, stages)
         # Within a stage, the stepper does not ask.
         self._always = stages or (refresh == "always" and refresh_change is None)
@@ -49,102 +65,65 @@ class Shadow:
         # Without a forecast, the plan is the shortest valid test around the items given.
         if self._setting.suffices is None or len(given) not in self._lengths.usual:
             return False
-        alike = np.ones(len(self._sequence[0]))
-        whole = self._planner.solve(given, alike, Offer(), None, len(given), False)
-        return whole is not None and not self._planner.mends(last.memo.plan, whole)
+        whole = self._program.of_exactly(given)
+        return whole is not None and not self._program.mends(last.memo.plan, whole)
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
-        given = standing.responses.items
         memo = None if last is None else last.memo
-        if memo is not None and not self._always and _still_open(memo.plan, given, offer):
-            candidates = deliverable(*self._sequence, given, offer.known, memo.plan.items)
-            passage = self._sequence[0]
-            inside = len(given) > 0 and passage[candidates[0]] == passage[given[-1]] >= 0
-            if not self._refresh.due(standing, memo.solved_at, bool(inside)):
-                gains = self._gains(standing, offer)
-                return self._pick(candidates, gains, standing, offer, memo, None)
+        gains = offer.steering.adjust(self._setting.criterion.gains(standing), standing)
+        if memo is not None and not self._always and self._stands(memo, standing, offer):
+            item = _best(offer.sequence.next_among(memo.plan.items), gains, standing, offer)
+            return Choice(item, memo, None, memo.plan.items, not memo.plan.elastic)
 
-        gains = self._gains(standing, offer)
-        before = None if memo is None else memo.plan
-        summed = None
+        before, summed = None if memo is None else memo.plan, None
         if self._aware is not None:
             planned = self._setting.example if before is None else before.items
             summed = self._aware.plan_gains(standing, planned)
-        summed = gains if summed is None else offer.steering.shade(summed, standing)
-        if (plan := self._plan(standing, summed, offer, before)) is None:
+        summed = gains if summed is None else offer.steering.adjust(summed, standing)
+        plan, first, solved_at = None, offer.sequence, len(standing.responses.items)
+        if first.vacancies:
+            offer, plan = self._with_replacements(summed, offer, before)
+        if (plan := plan or self._plan(standing, summed, offer, before)) is None:
             return None
-        candidates = self._deliverable(given, offer, plan)
-        if offer.steering.breadth > len(candidates) > 0:
-            candidates, plan = self._drawn(standing, summed, gains, offer, plan)
-        engine = plan.solution.engine
-        if plan.solution.stop is Stop.LIMIT:
-            engine += " (at its limit)"
-        choice = self._pick(candidates, gains, standing, offer, Memo(plan, len(given)), engine)
-        if choice is not None and self._refresh.stages:
-            return choice._replace(stage=self._stage(choice, gains, standing, offer))
-        return choice
+        items = offer.sequence.given[solved_at:].tolist()
+        if not items:
+            if not len(candidates := offer.sequence.next_among(plan.items)):
+                return None
+            if len(candidates) < offer.steering.breadth:
+                candidates, plan = self._drawn(standing, summed, gains, offer, plan)
+            items = [_best(candidates, gains, standing, offer)]
+        engine = plan.solution.engine + " (at its limit)" * (plan.solution.stop is Stop.LIMIT)
+        choice = Choice(items[0], Memo(plan, solved_at), engine, plan.items, not plan.elastic)
+        if not self._refresh.stages:
+            return choice
+        replaces = dict(offer.sequence.replacements[len(first.replacements) :])
+        if not replaces:
+            offer = offer._replace(sequence=offer.sequence.plus(items[0]))
+        rest = self._rest_of_stage(plan, gains, standing, offer)
+        return choice._replace(stage=(*items, *rest), replaces=replaces)
 
-    def _deliverable(self, given: Ints, offer: Offer, plan: Plan) -> Ints:
-        candidates = deliverable(*self._sequence, given, offer.known, plan.items)
-        if offer.passage >= 0 and (inside := self._sequence[0][candidates] == offer.passage).any():
-            return np.asarray(candidates[inside])
-        return candidates
-
-    def _drawn(
-        self, standing: Standing, summed: Floats, gains: Floats, offer: Offer, best: Plan
-    ) -> tuple[Ints, Plan]:
-        """One of the best few items and its plan, where the best plan has too few to draw from.
-
-        The others come from the best plans without those found so far. Such a plan may not cost
-        more in barred items or in soft rules.
-        """
-        given, steering = standing.responses.items, offer.steering
-        found: dict[int, Plan] = {}
-
-        def add(plan: Plan) -> None:
-            for item in sorted(self._deliverable(given, offer, plan), key=lambda i: -gains[i]):
-                found.setdefault(item, plan)
-
-        add(best)
-        wanted, narrowed, tried = steering.pick(steering.breadth, standing) + 1, offer, 0
-        while tried < len(found) < wanted and not best.elastic:
-            without = narrowed.without(np.arange(len(gains)) == list(found)[tried])
-            tried += 1
-            with suppress(LimitError):
-                plan = self._planner.solve(given, summed, without, best, best.length, False)
-                if plan and plan.barred <= best.barred and not self._planner.mends(best, plan):
-                    narrowed = without
-                    add(plan)
-        item = list(found)[steering.pick(min(len(found), steering.breadth), standing)]
-        return np.array([item]), found[item]
-
-    def _stage(self, first: Choice, gains: Floats, standing: Standing, offer: Offer) -> list[int]:
-        """The items up to the next solve, all picked by the gains that the first was."""
-        stage: list[int] = []
-        choice: Choice | None = first
-        while choice is not None:
-            stage.append(choice.item)
-            standing = standing._replace(responses=standing.responses.plus(choice.item, 0))
-            given = standing.responses.items
-            if self._refresh.scheduled(len(given)):
-                break
-            candidates = deliverable(*self._sequence, given, offer.known, first.memo.plan.items)
-            choice = self._pick(candidates, gains, standing, offer, first.memo, None)
-        return stage
-
-    def _gains(self, standing: Standing, offer: Offer) -> Floats:
-        return offer.steering.shade(self._setting.criterion.gains(standing), standing)
+    def _stands(self, memo: Memo, standing: Standing, offer: Offer) -> bool:
+        """Whether the last shadow test can still be given as it is, and no solve is due."""
+        eligibility, sequence, _ = offer
+        assert memo.plan.solution.point is not None
+        rest = np.setdiff1d(memo.plan.items, sequence.given)
+        if not len(rest) or not (offer.pool is None or offer.pool[rest].all()):
+            return False
+        if eligibility.counts(memo.plan.solution.point.columns) > memo.plan.barred:
+            return False
+        inside = sequence.order.passage[sequence.next_among(rest)[0]] == sequence.passage >= 0
+        return not self._refresh.due(standing, memo.solved_at, bool(inside))
 
     def _plan(
-        self, standing: Standing, gains: Floats, offer: Offer, last: Plan | None
-    ) -> Plan | None:
-        count = len(standing.responses.items)
-        solve = partial(self._planner.solve, standing.responses.items, gains, offer)
-        whole = last is not None and count == last.length
+        self, standing: Standing, gains: Floats, offer: Offer, last: ShadowTest | None
+    ) -> ShadowTest | None:
+        """The best valid test; or else, unless the test is whole, the one that breaks least."""
+        given, solve = len(offer.sequence.given), partial(self._program.solve, offer, gains)
+        whole = last is not None and given == last.length
         if last is not None and whole and last.elastic:
             return None
         try:
-            if plan := self._lengths.plan(solve, last, count):
+            if plan := self._lengths.plan(solve, last, given):
                 return self._lengths.aimed(solve, plan, standing, gains)
         except LimitError:
             # A test under way must go on, and the rules can bend where the search gave up.
@@ -152,11 +131,93 @@ class Shadow:
                 raise
         if whole or (last is not None and last.elastic):
             return None
-        if offer.pool is None and not count:
+        if offer.pool is None and not given:
             raise SolverError("the solver found no valid test, though one exists; try another")
-        return solve(None, min(n for n in self._lengths.usual if n > count), True)
+        return solve(None, min(n for n in self._lengths.usual if n > given), True)
+
+    def _with_replacements(
+        self, gains: Floats, offer: Offer, last: ShadowTest | None
+    ) -> tuple[Offer, ShadowTest | None]:
+        """The offer after items that fill this stage's vacancies, and a valid test with them.
+
+        A vacancy stays empty only if no valid test fills it.
+        """
+        eligibility, sequence, _ = offer
+        tries, began = count(), self._refresh.last_scheduled(given := len(sequence.given))
+        open_ = eligibility.open_items(sequence.order.passage, sequence.given)
+
+        def filled(offer: Offer, last: ShadowTest | None) -> tuple[Offer, ShadowTest] | None:
+            sequence, solve = offer.sequence, partial(self._program.solve, offer, gains)
+            plan = self._lengths.plan(solve, last, given)
+            if plan is None or plan.elastic or next(tries) > _MOST_REPLACEMENTS:
+                return None
+            if not sequence.vacancies:
+                return offer, plan
+            vacancy, planned = sequence.vacancies[0], np.isin(np.arange(len(gains)), plan.items)
+            items = np.flatnonzero(sequence.fitting(vacancy) & (open_ | planned))
+            if self._refresh.last_scheduled(len(sequence.given)) > began:  # The stage is full.
+                items = items[:0]
+            options = [
+                *(
+                    sequence.plus(i, vacancy)
+                    for i in items[np.lexsort((-gains[items], ~planned[items]))]
+                ),
+                sequence._replace(vacancies=sequence.vacancies[1:]),
+            ]
+            found = (filled(offer._replace(sequence=option), plan) for option in options)
+            return next(filter(None, found), None)
+
+        recent = {extra.item for extra in sequence.unscored if extra.after >= began}
+        vacancies = tuple(item for item in sequence.vacancies if item in recent)
+        with suppress(LimitError):
+            own = offer._replace(sequence=sequence._replace(vacancies=vacancies))
+            if vacancies and (found := filled(own, last)):
+                return found
+        return offer._replace(sequence=sequence._replace(vacancies=())), None
+
+    def _drawn(
+        self, standing: Standing, summed: Floats, gains: Floats, offer: Offer, best: ShadowTest
+    ) -> tuple[Ints, ShadowTest]:
+        """One of the best few items and its plan, where the best plan has too few to draw from.
+
+        The others come from the best plans without those found so far. Such a plan may not cost
+        more in barred items or in soft rules.
+        """
+        eligibility, sequence, steering = offer
+        found: dict[int, ShadowTest] = {}
+
+        def add(plan: ShadowTest) -> None:
+            for item in sorted(sequence.next_among(plan.items), key=lambda item: -gains[item]):
+                found.setdefault(item, plan)
+
+        add(best)
+        wanted, tried = steering.pick(steering.breadth, standing) + 1, 0
+        while tried < len(found) < wanted and not best.elastic:
+            without = eligibility.without(np.arange(len(gains)) == list(found)[tried])
+            tried += 1
+            with suppress(LimitError):
+                narrowed = Offer(without, sequence, steering)
+                plan = self._program.solve(narrowed, summed, best, best.length, False)
+                if plan and plan.barred <= best.barred and not self._program.mends(best, plan):
+                    eligibility = without
+                    add(plan)
+        item = list(found)[steering.pick(min(len(found), steering.breadth), standing)]
+        return np.array([item]), found[item]
+
+    def _rest_of_stage(
+        self, plan: ShadowTest, gains: Floats, standing: Standing, offer: Offer
+    ) -> list[int]:
+        """The plan's items up to the next solve, all picked by the gains that the first was."""
+        sequence = offer.sequence
+        while not self._refresh.scheduled(len(sequence.given)):
+            if not len(candidates := sequence.next_among(plan.items)):
+                break
+            ahead = standing._replace(responses=standing.responses._replace(items=sequence.given))
+            sequence = sequence.plus(_best(candidates, gains, ahead, offer))
+        return list(map(int, sequence.given[len(offer.sequence.given) :]))
 
     def dump(self, memo: Memo) -> list[Any]:
+        """The memo as JSON values."""
         plan = memo.plan
         assert plan.solution.point is not None
         arrays = (*plan.solution.point, plan.solution.basis)
@@ -164,36 +225,18 @@ class Shadow:
         return [*listed, plan.length, plan.elastic, plan.ceiling, memo.solved_at, *plan.barred]
 
     def load(self, saved: list[Any]) -> Memo:
+        """The reverse of ``dump``."""
         columns, values, basis, length, elastic, ceiling, solved_at, *barred = saved
         point = Point(np.array(columns, np.int64), np.array(values, float))
         flat = point.columns.shape == point.values.shape == (len(columns),)
         if not (flat and min(columns) >= 0 and 0 < length <= self._lengths.longest):
             raise ValueError("its shadow test is malformed")
         basis = None if basis is None else np.array(basis, np.uint32).reshape(-1)
-        items = point.columns[point.columns < len(self._sequence[0])]
+        items = point.columns[point.columns < len(self._setting.blueprint.bank)]
         solution = Solution(Stop.LIMIT, point, np.inf, "saved", basis)
         facts = int(length), bool(elastic), int(ceiling), tuple(map(int, barred))
-        return Memo(Plan(solution, items, *facts), int(solved_at))
-
-    @staticmethod
-    def _pick(
-        candidates: Ints,
-        gains: Floats,
-        standing: Standing,
-        offer: Offer,
-        memo: Memo,
-        engine: str | None,
-    ) -> Choice | None:
-        if not len(candidates):
-            return None
-        item = candidates[offer.steering.among(gains[candidates], standing)]
-        return Choice(int(item), memo, engine, memo.plan.items, not memo.plan.elastic)
+        return Memo(ShadowTest(solution, items, *facts), int(solved_at))
 
 
-def _still_open(plan: Plan, given: Ints, offer: Offer) -> bool:
-    """Whether the plan has items left, and none has since been barred or left the pool."""
-    if barred_counts(plan.solution, offer) > plan.barred:
-        return False
-    if offer.pool is not None and not offer.pool[np.setdiff1d(plan.items, given)].all():
-        return False
-    return len(given) < len(plan.items)
+def _best(candidates: Ints, gains: Floats, standing: Standing, offer: Offer) -> int:
+    return int(candidates[offer.steering.among(gains[candidates], standing)])

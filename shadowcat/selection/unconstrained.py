@@ -5,6 +5,7 @@ import numpy as np
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice, Setting
+from shadowcat_solvers.compiled import Bools
 
 
 class Unconstrained:
@@ -15,16 +16,21 @@ class Unconstrained:
 
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         steering = offer.steering
-        gains = steering.shade(self._criterion.gains(standing), standing)
-        open_ = self._scored if offer.pool is None else self._scored & offer.pool
-        gains = np.where(open_, gains, -np.inf)
-        gains[standing.responses.items] = -np.inf
+        gains = steering.adjust(self._criterion.gains(standing), standing)
+        gains = np.where(self.remaining(offer), gains, -np.inf)
         if gains.max() == -np.inf:
             return None
         if offer.barred is not None:
-            barred = offer.barred_items(self._passage, standing.responses.items)
+            barred = offer.eligibility.barred_items(self._passage, standing.responses.items)
             gains[barred > barred[gains > -np.inf].min()] = -np.inf
         return Choice(steering.among(gains, standing))
+
+    def remaining(self, offer: Offer) -> Bools:
+        """The items that could still be given, since this method heeds no rule."""
+        pool = offer.eligibility.pool
+        open_ = self._scored & (True if pool is None else pool)
+        open_[offer.sequence.presented()] = False
+        return np.asarray(open_)
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         return len(standing.responses.items) >= self._shortest

@@ -15,8 +15,8 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from shadowcat.delivery.design import Design
-from shadowcat.formats.packs import binary, is_pack, unpacked
+from shadowcat.design.design import Design
+from shadowcat.design.packs import binary, is_pack, unpacked
 from shadowcat.live.engine import Engine
 from shadowcat.service.access import known_form
 from shadowcat.service.database import Database
@@ -40,7 +40,7 @@ def add_design(connection: Connection, **values: Any) -> int:
 def stored_design(database: Database, id_: int) -> Design:
     with database.reading() as connection:
         data = connection.execute(select(designs.c.pack).where(designs.c.id == id_)).scalar_one()
-    return unpacked(data, Path("the design"), {})
+    return Design.of(unpacked(data, Path("the design"), {}))
 
 
 def _require_room(connection: Connection, client: str, size: int) -> None:

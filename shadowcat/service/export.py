@@ -15,7 +15,6 @@ from sqlalchemy import Row, select
 from shadowcat.delivery.state import State
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
-from shadowcat.formats.people import People
 from shadowcat.live.engine import Engine
 from shadowcat.live.saved import Header
 from shadowcat.service.catalogue import stored_design
@@ -23,6 +22,7 @@ from shadowcat.service.database import Database
 from shadowcat.service.schema import sections, sessions
 from shadowcat.service.turns import Turn
 from shadowcat.simulation.batch import Batch, Record, record_of
+from shadowcat.simulation.people import People
 from shadowcat.simulation.results import Simulation
 from shadowcat.simulation.summing import Summing
 from shadowcat.simulation.tally import Tally
@@ -71,22 +71,22 @@ class _Export(Summing):
     """Its rows and exposure counts are of every session, and its figures of finished tests."""
 
     def __init__(self, name: str, run: str, engine: Engine, ids: list[str]) -> None:
-        super().__init__(name, {"run": run}, stepper := engine.stepper, People(ids))
-        self._engine, self._stepper = engine, stepper
+        super().__init__(name, {"run": run}, prepared := engine.prepared, People(ids))
+        self._engine, self._prepared = engine, prepared
         self._finished_ids: list[str] = []
-        self._finished = Tally(stepper, People(self._finished_ids))
+        self._finished = Tally(prepared, People(self._finished_ids))
         self._others = Counter(under_way=0, ended_early=0)
 
     def records(self, batches: Iterator[Sequence[Row[Any]]]) -> Iterator[Record]:
         about: list[tuple[Any, ...]] = []
         received: list[tuple[Any, ...]] = []
-        ids = self._stepper.design.bank.id_array
+        ids = self._prepared.design.bank.id_array
         for rows in batches:
             first, tests = len(about), []
             for row in rows:
-                header, state, *_ = self._engine.load(row.state)
+                header, state, _ = self._engine.load(row.state)
                 reason = "under way" if row.status == "open" else state.stop_reason or row.status
-                tests.append(_Test(row, header, replace(state, stop_reason=reason)))
+                tests.append(_Test(row, header, state._replace(stop_reason=reason)))
                 about.append(
                     (row.id, header.label, row.client, row.section, row.status, _stamp(row.began))
                 )
@@ -114,13 +114,15 @@ class _Export(Summing):
         return self._finished.figures(tables["examinees"]) | self._others
 
     def _record(self, tests: list[_Test], first: int) -> Record:
-        stepper, ends = self._stepper, [test.end for test in tests]
+        prepared, ends = self._prepared, [test.end for test in tests]
         batch = Batch(People([test.row.id for test in tests]), first, 0, as_text=True)
-        record = record_of(stepper, batch, ends, list(map(stepper.final, ends)), recorded=True)
+        record = record_of(
+            prepared, batch, ends, list(map(prepared.stepper.final, ends)), recorded=True
+        )
         cells = {name: column.tolist() for name, column in record.report.items()}
         for k, test in enumerate(tests):
             if (violations := self._violations(test)) is not None:
-                record.misses[k] = [violations.get(name, 0) for name in stepper.auditor.names]
+                record.misses[k] = [violations.get(name, 0) for name in prepared.auditor.names]
             if (status := test.row.status) == "complete":
                 changes = Turn(*test.row.turn).figures(cells)
             elif status == "open" or (record.misses[k].any() and not self._scores_short_tests):
@@ -141,7 +143,7 @@ class _Export(Summing):
                 return turn.violations
             if turn.figures(["valid"]).get("valid"):
                 return {}
-        if (own := self._engine.stepper_of(test.header)) is self._stepper:
+        if (own := self._engine.claims_of(test.header).prepared) is self._prepared:
             return None
         misses = own.auditor.misses([test.end.standing.responses.items])[0]
         return dict(zip(own.auditor.names, misses.tolist(), strict=True))
@@ -149,7 +151,7 @@ class _Export(Summing):
     @property
     def _scores_short_tests(self) -> bool:
         """Whether the design says how many items a result needs, whatever else a test misses."""
-        return "reporting.min_items" in self._stepper.design.settings.chosen()
+        return "reporting.min_items" in self._prepared.design.settings.chosen()
 
     def _count(self, tests: list[_Test], record: Record) -> None:
         """A test that was ended, or expired, once it met every rule counts as finished."""

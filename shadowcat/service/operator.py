@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection, func, select
 
-from shadowcat.delivery.design import Design, require_design
 from shadowcat.delivery.restrictions import items_where, require_test
-from shadowcat.delivery.stepper import Stepper
+from shadowcat.design.design import Design, require_design
+from shadowcat.design.packing import pack
+from shadowcat.design.preparation import setting_of
 from shadowcat.errors import InfeasibleError, InputError, ShadowcatError, listing, warn
-from shadowcat.formats.packs import pack
 from shadowcat.formats.qti.identifiers import from_wire
 from shadowcat.service.access import LEASE_SECONDS, hashed, known_form, new_id
 from shadowcat.service.catalogue import add_design, stored_design
@@ -129,7 +129,7 @@ class Operator:
         for id_ in having:
             try:
                 outside = {"withdrawn": items_where("withdrawn", listed[id_], found[id_].bank)}
-                require_test(Stepper(found[id_]).prober, outside, found[id_].bank.places([]))
+                require_test(setting_of(found[id_])[1], outside, found[id_].bank.places([]))
             except InfeasibleError as error:
                 warn(f"design {id_} can now start no session. {error}")
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from shadowcat.attributes import MISSING, Attributes, column_key
 from shadowcat.blueprint.members import select
-from shadowcat.delivery.design import Design
+from shadowcat.design.design import Design
 from shadowcat.errors import InputError, prefixed, suggestion
-from shadowcat.formats.people import People
 from shadowcat.formats.qti.identifiers import from_wire
 from shadowcat.irt.prior import per_dimension
+from shadowcat.simulation.people import People
 
 
 def start_arguments(
@@ -90,7 +90,7 @@ def _open_columns(design: Design) -> Attributes:
     """What a client may ask about a published bank. Conditions could read out any column."""
     bank, stated = design.bank, design.settings.service.columns
     if stated is None:
-        words = re.findall(r"[\w.]+", " ".join(rule.describe() for rule in design.source[1]))
+        words = re.findall(r"[\w.]+", " ".join(rule.describe() for rule in design.contents.rules))
         flags = [
             key
             for key, column in bank.attributes.columns.items()

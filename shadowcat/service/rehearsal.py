@@ -7,6 +7,7 @@ from contextlib import suppress
 from shadowcat.errors import InfeasibleError, LimitError
 from shadowcat.live.engine import Engine
 from shadowcat.live.session import Session
+from shadowcat.sequence.sequence import Sequence
 
 
 def slowest_step(engine: Engine) -> float:
@@ -20,6 +21,7 @@ def slowest_step(engine: Engine) -> float:
 def compile_kernels(engine: Engine) -> None:
     """Run every kernel that requests can reach, which leaves it in numba's cache on disk."""
     ids, prior = engine.design.bank.ids, engine.design.prior
+    Sequence(engine.design.blueprint.order).open_items()  # Only some skips come to this.
     # A solve that runs out of nodes has run its kernels all the same.
     with suppress(LimitError):
         slowest_step(engine)

@@ -1,11 +1,10 @@
 """Lets an expired test go on."""
 
-from dataclasses import replace
-
 from sqlalchemy import select
 
 from shadowcat.errors import InputError
 from shadowcat.live.engine import Engine
+from shadowcat.live.saved import Saved
 from shadowcat.live.session import Session
 from shadowcat.service.access import known_form
 from shadowcat.service.catalogue import stored_design
@@ -53,16 +52,12 @@ def reopen(database: Database, id_: str) -> None:
 
 
 def _reopened(engine: Engine, saved: str) -> str:
-    header, state, omitted, shown = engine.load(saved)
-    header, state = engine.counter.reopen(header, state, [i for i in state.stage if i in shown])
+    header, state, omitted = engine.load(saved)
+    claims = engine.claims_of(header)
+    header, state = claims.reopen(header, state)
     if state.item is None:  # Format 1 dropped the plan of a test that expired.
-        stepper, ended = engine.stepper_of(header), state
-        header, state = engine.counter.step(
-            header,
-            ended,
-            lambda offer: stepper.replanned(replace(ended, offer=offer)),
-            response=False,
-        )
+        replanned = claims.prepared.stepper.replanned
+        header, state = claims.step(header, state.handing_out(()), replanned, response=False)
     if state.item is None:
         raise InputError("no item can follow those of that session; its result is in the export")
-    return Session(engine, header, state, omitted, shown).to_json()
+    return Session(claims, Saved(header, state, omitted)).to_json()

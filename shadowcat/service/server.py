@@ -12,9 +12,8 @@ from typing import Any
 
 import uvicorn
 
-from shadowcat.errors import DesignWarning, InputError, warn
+from shadowcat.errors import DesignWarning, InputError, warn, whole
 from shadowcat.service.database import DEFAULT_URL, Database
-from shadowcat.simulation.cohort import whole
 
 _SETTINGS = "SHADOWCAT_SERVICE"  # How each of the server's processes learns them.
 

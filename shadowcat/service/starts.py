@@ -10,8 +10,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from shadowcat.live.counting import never_begun
-from shadowcat.live.saved import pack
+from shadowcat.live.counts import Counts
+from shadowcat.live.saved import pack, unpack
 from shadowcat.live.store import Usage
 from shadowcat.service.access import new_id
 from shadowcat.service.clock import NOW
@@ -82,4 +82,10 @@ def release_failed_starts(database: Database) -> None:
         with database.writing() as connection:
             if connection.execute(_REMOVE, {"own": row.id}).rowcount:
                 store = RequestStore(database, row.design, ())
-                store.apply(connection, [partial(never_begun, claim=row.state)])
+                store.apply(connection, [partial(_never_begun, claim=row.state)])
+
+
+def _never_begun(usage: Usage, claim: str) -> Usage:
+    assert usage.ledger is not None
+    counts = Counts.of(usage, usage.ledger)
+    return Usage(*counts.plus(-1, -unpack(claim, len(counts.claims)).astype(int), waiting=True))

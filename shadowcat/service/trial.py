@@ -11,14 +11,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.parts import CRITERIA, EXPOSURE_METHODS, METHODS, STOP_RULES
+from shadowcat.design.design import Design
+from shadowcat.design.packing import pack
+from shadowcat.design.packs import contents, unpacked
+from shadowcat.design.preparation import PreparedDesign
 from shadowcat.errors import InputError, ShadowcatError
-from shadowcat.formats.packs import contents, pack, unpacked
 from shadowcat.live.engine import Engine
+from shadowcat.parts import CRITERIA, EXPOSURE_METHODS, METHODS, STOP_RULES
 from shadowcat.service.rehearsal import compile_kernels, slowest_step
-from shadowcat.simulation.runner import calibrate
-from shadowcat.simulation.workers import Prepared, Workers
 from shadowcat_solvers import SOLVERS, SolverError
 
 MOST_UNPACKED, MOST_ITEMS, MOST_RULES, MOST_LENGTH = 60_000_000, 100_000, 25_000, 500
@@ -29,7 +29,7 @@ REFUSED = 2
 
 def ready(design: Design) -> bytes:
     """Packed, with any Sympson-Hetter parameters found now, and not by each process in turn."""
-    design.chances = calibrate(Prepared(design), Workers())
+    design.chances = PreparedDesign(design).calibrated()
     data = pack(design)
     compile_kernels(_engine(data))
     return data
@@ -37,7 +37,7 @@ def ready(design: Design) -> bytes:
 
 def _engine(data: bytes) -> Engine:
     """From the pack, as a server makes it; its counts are its own, and are thrown away."""
-    return Engine(unpacked(data, Path("sectionConfiguration"), {}), seed=0)
+    return Engine(Design.of(unpacked(data, Path("sectionConfiguration"), {})), seed=0)
 
 
 def tried(data: bytes, plugins: Collection[str]) -> bytes:
@@ -48,7 +48,7 @@ def tried(data: bytes, plugins: Collection[str]) -> bytes:
         )
     for registry in (CRITERIA, EXPOSURE_METHODS, METHODS, SOLVERS, STOP_RULES):
         registry.restrict(plugins)
-    design = unpacked(content, Path("sectionConfiguration"), {})
+    design = Design.of(unpacked(content, Path("sectionConfiguration"), {}))
     solver = design.settings.solver
     seconds = min(solver.seconds or SOLVE_SECONDS, SOLVE_SECONDS)
     design = design.varied(

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.reporting import by_dimension
+from shadowcat.design.design import Design
 from shadowcat.formats.qti.identifiers import from_wire, to_wire
 from shadowcat.formats.qti.results import outcomes
 from shadowcat.live.session import Session
+from shadowcat.scoring.reporting import by_dimension
 from shadowcat.service.refusals import Refusal
 
 Outcome = tuple[str, str, str]  # Its identifier, base type and text.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from shadowcat.bank import Bank
+from shadowcat.bank.bank import Bank
 
 
 def inherited(bank: Bank, earlier: Sequence[tuple[Bank | None, Collection[str]]]) -> list[str]:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.reporting import by_dimension
+from shadowcat.design.design import Design
 from shadowcat.irt.prior import Prior
+from shadowcat.scoring.reporting import by_dimension
 from shadowcat.simulation.batch import Record
 from shadowcat_solvers.compiled import Floats, Ints
 

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shadowcat.delivery.stepper import Stepper
+from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.control import limit_weights
-from shadowcat.exposure.limits import columns_of
 from shadowcat.exposure.methods import Visits
 from shadowcat.simulation.batch import Batch, Record
 from shadowcat_solvers.compiled import Floats, Ints
@@ -22,7 +21,9 @@ def overshoots(batch: Batch, visits: Visits) -> bool:
     return bool(used[batch.control.uses_left(batch.ledger.counts + used, examinees) < 0].any())
 
 
-def one_at_a_time(stepper: Stepper, batch: Batch, run: Callable[[Batch], Outcome]) -> list[Outcome]:
+def one_at_a_time(
+    prepared: PreparedDesign, batch: Batch, run: Callable[[Batch], Outcome]
+) -> list[Outcome]:
     """Give the batch's tests in turn, each with all the uses that the others leave.
 
     A valid test is first set aside for everyone, so that early examinees cannot use up a scarce
@@ -33,7 +34,7 @@ def one_at_a_time(stepper: Stepper, batch: Batch, run: Callable[[Batch], Outcome
     rows, uses = range(len(people.labels)), ledger.counts.copy()
     examinees, set_aside, outcomes = ledger.examinees + len(rows), [], []
     for row in rows:
-        set_aside.append(_least_used(stepper, batch, row, control.uses_left(uses, examinees)))
+        set_aside.append(_least_used(prepared, batch, row, control.uses_left(uses, examinees)))
         uses[set_aside[row]] += 1
     for row in rows:
         uses[set_aside[row]] -= 1
@@ -44,12 +45,12 @@ def one_at_a_time(stepper: Stepper, batch: Batch, run: Callable[[Batch], Outcome
     return outcomes
 
 
-def _least_used(stepper: Stepper, batch: Batch, row: int, left: Floats) -> Ints:
+def _least_used(prepared: PreparedDesign, batch: Batch, row: int, left: Floats) -> Ints:
     """The columns of a valid test for this examinee, of those with the most uses left."""
-    design = stepper.design
+    design = prepared.design
     examinee = batch.people.examinee(row, design.prior)
     weights = 1 / np.maximum(left, 1) + 100 * limit_weights(left)
     if examinee.avoid is not None:
         weights[: len(design.bank)] += 1e3 * examinee.avoid
-    test = stepper.prober.lightest(stepper.lengths.start, weights, None, examinee.pool)
-    return columns_of(design.blueprint, test)
+    test = prepared.search.lightest(prepared.lengths.start, weights, None, examinee.pool)
+    return design.bank.columns_of(test)

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadowcat.delivery.reporting import Columns
 from shadowcat.delivery.state import State
-from shadowcat.delivery.stepper import Stepper
+from shadowcat.delivery.streams import EXPOSURE, stream
+from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.control import Control, Ledger
-from shadowcat.exposure.limits import columns_of
 from shadowcat.exposure.methods import Visits
-from shadowcat.formats.people import People
 from shadowcat.formats.writing import csv_text
 from shadowcat.irt.estimators import Estimate
-from shadowcat.simulation.cohort import EXPOSURE, FIELD_TEST, scores_of, stream
+from shadowcat.scoring.reporting import Columns
+from shadowcat.simulation.cohort import scores_of
+from shadowcat.simulation.people import People
 from shadowcat.simulation.responses import interim_of, response_columns
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -32,7 +32,7 @@ class Record:
     items: Ints  # The scored ones.
     estimates: Floats
     errors: Floats
-    trials: Ints  # Each field-test item given.
+    unscored: Ints  # The field-test items, and any that were skipped.
     lengths: Ints
     report: Columns
     stop_reasons: list[str]
@@ -92,79 +92,65 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def run_batch(stepper: Stepper, batch: Batch) -> tuple[Record, Visits | None]:
+def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | None]:
     began, solves = cpu_seconds(), Counter[str]()
     ends, finals, plans, waits = [], [], [], []
     for row in range(len(batch.people.labels)):
         asked = time.perf_counter()
-        for state in sit(stepper, batch, row):
+        for state in states_of(prepared, batch, row):
             if state.item is None:
                 ends.append(state)
-                finals.append(stepper.final(state))
-            elif state.trial is None and (choice := state.choice) is not None:
+                finals.append(prepared.stepper.final(state))
+            elif state.field_test_item is None and (choice := state.choice) is not None:
                 if choice.engine:
                     solves[choice.engine] += 1
                 if batch.first + row == 0 and len(choice.planned):
                     plans.append(np.array(choice.planned))
             waits.append((now := time.perf_counter()) - asked)
             asked = now
-    visits = None if batch.control is None else visits_of(stepper, batch.control, ends, finals)
+    visits = None if batch.control is None else prepared.visits(batch.control, ends, finals)
     seconds = [cpu_seconds() - began]
-    record = record_of(stepper, batch, ends, finals, recorded=batch.people.answers is not None)
+    record = record_of(prepared, batch, ends, finals, recorded=batch.people.answers is not None)
     return replace(
         record, plans=plans, solves=[solves], seconds=seconds, waits=np.array(waits)
     ), visits
 
 
 def record_of(
-    stepper: Stepper, batch: Batch, ends: list[State], finals: list[Estimate], *, recorded: bool
+    prepared: PreparedDesign,
+    batch: Batch,
+    ends: list[State],
+    finals: list[Estimate],
+    *,
+    recorded: bool,
 ) -> Record:
-    design = stepper.design
+    design = prepared.design
     tests = [state.standing.responses.items for state in ends]
     interim = interim_of(design, ends)
     rows = response_columns(design, batch.people.labels, ends, interim, recorded=recorded)
     return Record(
         np.concatenate(tests),
         *interim,
-        np.array([extra.item for state in ends for extra in state.unscored], np.int64),
+        np.array([extra.item for state in ends for extra in state.sequence.unscored], np.int64),
         np.array([len(test) for test in tests]),
-        stepper.report(ends, finals),
+        prepared.report(ends, finals),
         [str(state.stop_reason) for state in ends],
-        *stepper.auditor.judge(tests),
+        *prepared.auditor.judge(tests),
         [csv_text(rows, header=batch.first == 0) if batch.as_text else rows],
     )
 
 
-def visits_of(
-    stepper: Stepper, control: Control, ends: list[State], finals: list[Estimate]
-) -> Visits:
-    ground = control.method.ground
-    given, eligible = np.zeros((2, len(ends), len(ground.limits)), bool)
-    for row, state in enumerate(ends):
-        seen = np.array(state.presented()) if state.unscored else state.standing.responses.items
-        given[row, columns_of(stepper.design.blueprint, seen)] = True
-        eligible[row] = state.offer.barred is None or state.offer.barred == 0
-    return Visits(given, eligible, np.array([ground.segments.shares(final) for final in finals]))
-
-
-def sit(stepper: Stepper, batch: Batch, row: int) -> Iterator[State]:
+def states_of(prepared: PreparedDesign, batch: Batch, row: int) -> Iterator[State]:
     """Each state of one examinee's test, from the first to the last."""
-    design, people, number = stepper.design, batch.people, batch.first + row
+    design, people, number = prepared.design, batch.people, batch.first + row
     scores = scores_of(people, row, number, batch.seed)
-    examinee, offer, trials = people.examinee(row, design.prior), None, None
+    examinee, allotment = people.examinee(row, design.prior), None
     if scores.min() < 0:
-        recorded = scores >= 0
-        examinee = examinee._replace(
-            pool=recorded & (True if examinee.pool is None else examinee.pool)
-        )
+        pool = (scores >= 0) & (True if examinee.pool is None else examinee.pool)
+        examinee = examinee._replace(pool=pool)
     if batch.control is not None:
         assert batch.ledger is not None and batch.allotted is not None
         rng = stream(batch.seed, EXPOSURE, number)
-        offer = batch.control.offer(batch.ledger.memory, batch.allotted[row], rng)
-    if design.field_test is not None:
-        trials = design.field_test.deal(number, stream(batch.seed, FIELD_TEST, number))
-    state = stepper.start(examinee, offer, trials)
-    while (item := state.item) is not None:
-        yield state
-        state = stepper.answer(state, scores.item(item))
-    yield state
+        allotment = batch.control.allot(batch.ledger.memory, batch.allotted[row], rng)
+    stepper = prepared.stepper
+    return stepper.states(stepper.start(examinee, batch.seed, number, allotment), scores)

@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from shadowcat.delivery.design import Design
-from shadowcat.errors import InputError
-from shadowcat.formats.people import People, Tabular, read_answers, read_examinees, source_name
-from shadowcat.irt.curves import draw_scores
+from shadowcat.delivery.streams import drawn_abilities, drawn_scores
+from shadowcat.design.design import Design
+from shadowcat.errors import InputError, whole
+from shadowcat.simulation.people import People, Tabular, read_answers, read_examinees, source_name
 from shadowcat_solvers.compiled import Ints
 
 DEFAULT_EXAMINEES = 1000
 MOST_EXAMINEES = 10_000_000
-ABILITIES, RESPONSES, EXPOSURE, ALLOTMENT, FIELD_TEST = range(5)
-
-
-def stream(seed: int, purpose: int, examinee: int = 0) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, examinee)))
 
 
 def gather(
@@ -38,15 +33,8 @@ def gather(
             )
         return listed._replace(items=design.bank.items)
     count = DEFAULT_EXAMINEES if n is None else whole("n", n, 1, MOST_EXAMINEES)
-    normal = stream(seed, ABILITIES).standard_normal((count, design.bank.dimensions))
-    abilities = design.population.mean + normal @ np.linalg.cholesky(design.population.covariance).T
+    abilities = drawn_abilities(design.population, count, seed)
     return People([str(number + 1) for number in range(count)], abilities, items=design.bank.items)
-
-
-def whole(name: str, value: int, least: int, most: int) -> int:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def scores_of(people: People, row: int, number: int, seed: int) -> Ints:
@@ -54,5 +42,4 @@ def scores_of(people: People, row: int, number: int, seed: int) -> Ints:
     if people.answers is not None:
         return np.array(people.answers[row], np.int64)
     assert people.abilities is not None and people.items is not None
-    uniforms = stream(seed, RESPONSES, number).random(len(people.items.form))
-    return draw_scores(people.items, people.abilities[row], uniforms)
+    return drawn_scores(people.items, people.abilities[row], seed, number)

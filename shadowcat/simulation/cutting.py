@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadowcat.delivery import stop_rules
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.progress import Progress
-from shadowcat.delivery.stepper import Stepper
-from shadowcat.simulation.batch import Batch, sit
+from shadowcat.design.design import Design
+from shadowcat.design.preparation import PreparedDesign
+from shadowcat.simulation.batch import Batch, states_of
+from shadowcat.stopping import rules as stop_rules
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 # Each rule's key under [stop], and its class.
@@ -71,10 +70,10 @@ class Log(NamedTuple):
         return sorted({float(f"{m:.4g}") for m in medians if np.isfinite(m) and m}, reverse=True)
 
 
-def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int, bool]) -> Log:
+def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, bool]) -> Log:
     """With ``everywhere``, also where a test could not end; such a log gives only thresholds."""
     batch, names, longest, everywhere = task
-    design = stepper.design
+    design, stepper = prepared.design, prepared.stepper
     shape = (len(batch.people.labels), longest + 1)
     rules = [None if name == "fixed" else rule_of(design, name, 1.0) for name in names]
     log = Log(
@@ -86,22 +85,22 @@ def log_batch(stepper: Stepper, task: tuple[Batch, Sequence[str], int, bool]) ->
     )
     for row in range(shape[0]):
         last = None
-        for state in sit(stepper, batch, row):
+        for state in states_of(prepared, batch, row):
             standing = state.standing
             length = len(state.standing.responses.items)
             if everywhere:
                 asked = length >= stepper.lengths.start
             else:
-                asked = last is not None and stepper.method.may_stop(standing, last)
+                asked = last is not None and stepper.may_stop(state, last, design.blueprint.lengths)
             if asked or state.item is None:
-                progress = Progress(design, standing, state.offer.pool)
+                progress = stepper.progress(state)
                 log.estimates[row, length], log.ends[row] = progress.final.theta, length
             if asked:
                 log.may_stop[row, length] = True
                 log.statistics[row, length] = [
                     -length if r is None else r.statistic(progress) for r in rules
                 ]
-            last = state.choice if state.trial is None else None
+            last = state.choice if state.field_test_item is None else None
         stops = [*np.flatnonzero(log.may_stop[row]).tolist(), length]
         log.valid[row, stops] = ~stepper.auditor.misses(
             [standing.responses.items[:n] for n in stops]

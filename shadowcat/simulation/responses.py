@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.reporting import Columns, by_dimension, stacked
 from shadowcat.delivery.state import State
+from shadowcat.design.design import Design
+from shadowcat.scoring.reporting import Columns, by_dimension, stacked
 from shadowcat.selection.refresh import Refresh
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -39,7 +39,9 @@ def response_columns(
     if design.field_test is not None:
         # An unscored item leaves the estimate as it was.
         starts = (lengths.cumsum() - lengths).tolist()
-        answered = [[extra for extra in end.unscored if extra.score is not None] for end in ends]
+        answered = [
+            [extra for extra in end.sequence.unscored if extra.score is not None] for end in ends
+        ]
         extras = [
             (start, *extra) for start, own in zip(starts, answered, strict=True) for extra in own
         ]

@@ -11,6 +11,7 @@ import pandas as pd
 from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.cells import from_text
 from shadowcat.formats.folders import (
+    FORMAT,
     REPORT,
     SIMULATION,
     STUDY,
@@ -24,7 +25,6 @@ from shadowcat.report.plots import Plots
 from shadowcat.report.studies import study_page, variant_page
 from shadowcat.simulation.differences import differences
 
-FORMAT = 1
 # Differences are computed from this table, and must not change when it is read back.
 _EXACT = "examinees"
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from shadowcat.delivery.design import Design
+from shadowcat.design.design import Design
 from shadowcat.errors import InputError, warn
-from shadowcat.formats.people import People, Tabular, read_examinees, read_responses
 from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
+from shadowcat.simulation.people import People, Tabular, read_examinees, read_responses
 from shadowcat_solvers.interrupts import interruptible
 
 
@@ -38,11 +38,12 @@ def score(
         if given and design.settings.estimation.final_prior == "design":
             warn('personal priors enter a score only under estimation.final_prior = "personal"')
     ends = [
-        design.opening(people.examinee(row, design.prior))._replace(responses=test)
+        design.estimation.opening(*people.examinee(row, design.prior)[:2])._replace(responses=test)
         for row, test in enumerate(tests.values())
     ]
-    finals = [design.final_estimate(end) for end in ends]
-    table = pd.DataFrame({"examinee": people.labels, **design.reporter.columns(ends, finals)})
+    finals = [design.estimation.final_estimate(end) for end in ends]
+    report = design.reporter.columns(ends, finals, design.min_items)
+    table = pd.DataFrame({"examinee": people.labels, **report})
     if out is not None:
         inputs = [
             without_sheet(Path(s))[0] for s in (responses, examinees) if isinstance(s, str | Path)

@@ -1,6 +1,6 @@
 """``simulate`` and ``compare``."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,20 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.design import Design, require_design
-from shadowcat.delivery.parts import name_of
 from shadowcat.delivery.restrictions import require_test
-from shadowcat.errors import InputError
-from shadowcat.formats.chances import COLUMNS, labels
+from shadowcat.design.design import Design, require_design
+from shadowcat.design.runs import OnProgress, advancing, run_id
+from shadowcat.errors import InputError, whole
+from shadowcat.exposure.chances import COLUMNS, labels
 from shadowcat.formats.folders import SIMULATION, STUDY, claimed
-from shadowcat.formats.people import People, Tabular
+from shadowcat.parts import name_of
 from shadowcat.simulation.batch import Batch, Record
-from shadowcat.simulation.cohort import gather, whole
+from shadowcat.simulation.cohort import gather
+from shadowcat.simulation.people import People, Tabular
 from shadowcat.simulation.results import Simulation, Study
-from shadowcat.simulation.runner import Advance, Progress, advancing, calibrate, run
+from shadowcat.simulation.runner import run
 from shadowcat.simulation.summing import Summing
-from shadowcat.simulation.variants import run_id, variants_of
-from shadowcat.simulation.workers import Prepared, hired
+from shadowcat.simulation.variants import variants_of
+from shadowcat.simulation.workers import Portable, open_workers
+from shadowcat_solvers.compiled import Floats
 from shadowcat_solvers.interrupts import interruptible
 
 DEFAULT_METHODS = ("shadow", "wdm", "mpi")
@@ -39,7 +41,7 @@ def simulate(
     answers: Tabular | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Simulation:
     """Give the test to ``n`` drawn examinees, to listed ones, or to recorded answers.
 
@@ -64,7 +66,7 @@ def compare(
     answers: Tabular | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Study:
     """Simulate each combination of the values in ``vary``, on the same people and responses.
 
@@ -88,7 +90,7 @@ class Options(NamedTuple):
     answers: Tabular | None
     out: str | Path | None
     overwrite: bool
-    progress: Progress | None
+    progress: OnProgress | None
 
     def cohort(self, design: Design, offset: int = 0) -> Batch:
         seed = whole("the seed", self.seed, 0, 2**63 - 1) + offset
@@ -107,16 +109,14 @@ class Options(NamedTuple):
         return claimed(self.out, run, tables, variants, inputs, overwrite=self.overwrite)
 
 
-def prepare(design: Design, people: People) -> Prepared:
+def prepare(design: Design, people: People) -> Portable:
     """Refuses a blueprint, or an examinee's pool, that leaves no valid test."""
-    prepared, checked = Prepared(design), set()
+    prepared, checked = Portable(design), set()
     if people.pools is not None:
         for label, pool in zip(people.labels, people.pools, strict=True):
             if pool is not None and id(pool) not in checked:
                 checked.add(id(pool))
-                require_test(
-                    prepared.stepper.prober, {f"pool of {label}": ~pool}, np.empty(0, np.int64)
-                )
+                require_test(prepared.search, {f"pool of {label}": ~pool}, np.empty(0, np.int64))
     return prepared
 
 
@@ -125,11 +125,11 @@ def _study(
 ) -> Study:
     everyone, alone = options.cohort(base), not varied
     names = [] if alone else list(variants)
-    study = Study(run_id(variants.values(), [everyone.people], everyone.seed, names), {})
+    study = Study(run_id(variants.values(), everyone.people.digest(), everyone.seed, names), {})
     with options.folder(study.run, variants.values(), SIMULATION if alone else STUDY, names) as out:
         # Every variant is checked before the first one runs.
         ready = {name: prepare(design, everyone.people) for name, design in variants.items()}
-        with hired(options.workers, options.cluster) as workers:
+        with open_workers(options.workers, options.cluster) as workers:
             for name in variants:
                 prepared = ready.pop(name)
                 batch = everyone._replace(as_text=out is not None)
@@ -139,8 +139,8 @@ def _study(
                     study.variants[name] = Simulation.load(out.path / name)
                     continue
                 heading = {"run": study.run, "seed": everyone.seed, "varied": varied}
-                summing = Summing(name, heading, prepared.stepper, everyone.people)
-                if (chances := calibrate(prepared, workers, options.progress, name)) is not None:
+                summing = Summing(name, heading, prepared, everyone.people)
+                if (chances := _calibrated(prepared, options.progress, name)) is not None:
                     rows = pd.DataFrame(labels(prepared.design.bank), columns=COLUMNS[:2])
                     summing.tables["sympson_hetter"] = rows.assign(chance=chances)
                 records = _counted(
@@ -157,7 +157,14 @@ def _study(
     return study
 
 
-def _counted(records: Iterable[Record], advance: Advance) -> Iterator[Record]:
+def _calibrated(prepared: Portable, progress: OnProgress | None, name: str) -> Floats | None:
+    if not prepared.design.needs_calibration:
+        return prepared.design.chances
+    examinees = prepared.design.settings.exposure.calibration
+    return prepared.calibrated(advancing(progress, f"{name} (calibrating)", examinees))
+
+
+def _counted(records: Iterable[Record], advance: Callable[[int], None]) -> Iterator[Record]:
     for record in records:
         yield record
         advance(len(record.lengths))

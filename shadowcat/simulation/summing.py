@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from shadowcat.delivery.stepper import Stepper
-from shadowcat.formats.folders import Folder
-from shadowcat.formats.people import People
+from shadowcat.design.preparation import PreparedDesign
+from shadowcat.formats.folders import FORMAT, Folder
 from shadowcat.simulation.batch import Record, join
-from shadowcat.simulation.results import FORMAT, SavedTables, Simulation
+from shadowcat.simulation.people import People
+from shadowcat.simulation.results import SavedTables, Simulation
 from shadowcat.simulation.tally import Tally
 
 
@@ -18,10 +18,10 @@ class Summing:
     """``tables`` may be added to until the records end."""
 
     def __init__(
-        self, name: str, heading: dict[str, Any], stepper: Stepper, people: People
+        self, name: str, heading: dict[str, Any], prepared: PreparedDesign, people: People
     ) -> None:
-        self._name, self._heading, self._design = name, heading, stepper.design
-        self._tally = Tally(stepper, people)
+        self._name, self._heading, self._design = name, heading, prepared.design
+        self._tally = Tally(prepared, people)
         self.tables: dict[str, pd.DataFrame] = {}
 
     def in_memory(self, records: Iterable[Record]) -> Simulation:

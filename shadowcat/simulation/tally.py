@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.examinee import personal_names
-from shadowcat.delivery.reporting import Columns, by_dimension
-from shadowcat.delivery.stepper import Stepper
-from shadowcat.formats.people import People
+from shadowcat.blueprint.attainment import Attainment
+from shadowcat.design.preparation import PreparedDesign
+from shadowcat.scoring.personal import personal_names
+from shadowcat.scoring.reporting import Columns, by_dimension
 from shadowcat.simulation.accuracy import Accuracy, bands_of, matrix
-from shadowcat.simulation.attainment import Attainment
 from shadowcat.simulation.batch import Record, join
 from shadowcat.simulation.differences import agreements
+from shadowcat.simulation.people import People
 from shadowcat.simulation.usage import BankUse
 
 _WAITS = np.geomspace(1e-7, 1e4, 2500)  # Seconds, in steps of 1%.
 
 
 class Tally:
-    def __init__(self, stepper: Stepper, people: People) -> None:
-        self._design, self._people, self._done = stepper.design, people, 0
+    def __init__(self, prepared: PreparedDesign, people: People) -> None:
+        self._design, self._people, self._done = prepared.design, people, 0
         self._accuracy, self.use = Accuracy(self._design), BankUse(self._design)
-        self._attainment = Attainment(stepper.auditor)
+        self._attainment = Attainment(prepared.auditor)
         self._examinees: list[Columns] = []
         self._waits = np.zeros(len(_WAITS) + 1, np.int64)
         self._seconds = 0.0

@@ -9,22 +9,21 @@ from typing import Any
 import numpy as np
 
 from shadowcat.blueprint.rules import Length
-from shadowcat.delivery.design import Design, require_design
-from shadowcat.delivery.forecast import needs_foresight
+from shadowcat.design.design import Design, require_design
+from shadowcat.design.runs import OnProgress, advancing, run_id
 from shadowcat.errors import InfeasibleError, InputError, suggestion
-from shadowcat.formats.folders import TRADEOFF
-from shadowcat.formats.people import People, Tabular
+from shadowcat.formats.folders import FORMAT, TRADEOFF
 from shadowcat.irt.likelihood import Responses
 from shadowcat.simulation.accuracy import matrix
 from shadowcat.simulation.batch import Batch
 from shadowcat.simulation.curves import Tradeoff, curves
 from shadowcat.simulation.cutting import RULES, Log, Outcome, log_batch, rule_of
 from shadowcat.simulation.mixing import Quintiles, mixed
-from shadowcat.simulation.results import FORMAT
-from shadowcat.simulation.runner import Progress, advancing, batches, calibrate, run
+from shadowcat.simulation.people import People, Tabular
+from shadowcat.simulation.runner import batches, run
 from shadowcat.simulation.study import Options, prepare
-from shadowcat.simulation.variants import run_id
-from shadowcat.simulation.workers import Workers, hired
+from shadowcat.simulation.workers import Workers, open_workers
+from shadowcat.stopping.forecast import needs_foresight
 from shadowcat_solvers.compiled import Floats
 from shadowcat_solvers.interrupts import interruptible
 
@@ -45,7 +44,7 @@ def tradeoff(
     answers: Tabular | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Tradeoff:
     """RMSE against mean length, for each stop rule over its range of thresholds.
 
@@ -62,11 +61,14 @@ def tradeoff(
     if unknown := [str(name) for name in names if name not in RULES]:
         raise InputError(f"there is no rule {unknown[0]!r}{suggestion(unknown[0], RULES)}")
     cohorts = [options.cohort(d, number) for number, d in enumerate(designs)]
-    run_ = run_id(designs, [cohort.people for cohort in cohorts], cohorts[0].seed, names)
+    run_ = run_id(designs, [cohort.people.digest() for cohort in cohorts], cohorts[0].seed, names)
 
-    with options.folder(run_, designs, TRADEOFF) as folder, hired(workers, cluster) as hands:
-        trials = _Trials(designs, cohorts, hands, progress)
-        log = trials.log(names)
+    with (
+        options.folder(run_, designs, TRADEOFF) as folder,
+        open_workers(workers, cluster) as running,
+    ):
+        runs = _Runs(designs, cohorts, running, progress)
+        log = runs.log(names)
         truths = np.concatenate(
             [_truths(d, c.people) for d, c in zip(designs, cohorts, strict=True)]
         )
@@ -81,7 +83,7 @@ def tradeoff(
             "truth": "all answers" if cohorts[0].people.abilities is None else "known",
             "design": designs[0].resolved(),
         }
-        outcomes = trials.outcomes(log, names, truths, quintiles)
+        outcomes = runs.outcomes(log, names, truths, quintiles)
         result = Tradeoff(facts, *curves(outcomes, truths, quintiles(truths)))
         if folder is not None:
             folder.publish(result.files())
@@ -125,18 +127,18 @@ def _truths(design: Design, people: People) -> Floats:
     for row, scores in enumerate(people.answers):
         items = np.flatnonzero((scores >= 0) & design.bank.attributes.scored)
         answers = Responses(items, scores[items].astype(np.int64))
-        opening = design.opening(people.examinee(row, design.prior))
-        found.append(design.final_estimate(opening, answers).theta)
+        opening = design.estimation.opening(people.prior(row, design.prior))
+        found.append(design.estimation.final_estimate(opening, answers).theta)
     return np.array(found)
 
 
-class _Trials:
+class _Runs:
     def __init__(
         self,
         designs: list[Design],
         cohorts: list[Batch],
         workers: Workers,
-        progress: Progress | None,
+        progress: OnProgress | None,
     ) -> None:
         self._pairs = list(zip(designs, cohorts, strict=True))
         self._workers, self._progress = workers, progress
@@ -202,7 +204,7 @@ class _Trials:
                     else:
                         design = _stopping(design, {name: rule_of(design, name, threshold)})
                     prepared = prepare(design, cohort.people)
-                    chances = calibrate(prepared, self._workers)
+                    chances = prepared.calibrated()
                     for record in run(prepared, cohort, self._workers, chances):
                         parts.append(
                             (

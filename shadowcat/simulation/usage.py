@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.design import Design
+from shadowcat.design.design import Design
 from shadowcat.errors import warn
+from shadowcat.exposure.chances import labels
 from shadowcat.exposure.limits import limits_of
-from shadowcat.formats.chances import labels
 from shadowcat.simulation.accuracy import CENTRES
 from shadowcat.simulation.batch import Record
 from shadowcat_solvers.compiled import Bools, Ints
@@ -27,7 +27,9 @@ class BankUse:
         people = np.repeat(np.arange(len(bands)), record.lengths)
         passages, count = bank.passage[record.items], bank.passage_count + 1
         entered = np.unique((people * count + passages)[passages >= 0]) % count
-        np.add.at(self._uses, np.concatenate([record.items, record.trials, len(bank) + entered]), 1)
+        np.add.at(
+            self._uses, np.concatenate([record.items, record.unscored, len(bank) + entered]), 1
+        )
         for counts, own in zip(self._by_band, bands.T, strict=True):
             np.add.at(counts.ravel(), own[people] * len(bank) + record.items, np.int32(1))
         self._examinees += len(bands)

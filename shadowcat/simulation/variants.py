@@ -1,21 +1,17 @@
-"""The designs that a grid of settings stands for, and what tells one run from another."""
+"""The designs that a grid of settings stands for."""
 
-import hashlib
 import itertools
 import json
 import re
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from importlib.metadata import version
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.parts import is_object, name_of
+from shadowcat.design.design import Design
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import variant_folder
-from shadowcat.formats.people import People
+from shadowcat.parts import is_object, name_of
 
 MOST_VARIANTS = 1000
 
@@ -58,25 +54,3 @@ def _label(key: str, value: Any) -> str:
     )
     text = value if isinstance(value, str) else f"{key.rpartition('.')[2]}={text}"
     return re.sub(r"[^\w.=+-]+", "-", text.replace("[", "").replace("]", "")).strip(".")[:80] or "-"
-
-
-def run_id(designs: Iterable[Design], cohorts: Iterable[People], *others: object) -> str:
-    """The same for two runs that give the same results."""
-    digest = hashlib.sha256(repr((version("shadowcat"), others)).encode())
-    for design in designs:
-        # What an object does cannot be hashed, so no other run counts as the same.
-        objects = design.settings.stop.rules or any(
-            map(is_object, design.settings.chosen().values())
-        )
-        digest.update(uuid.uuid4().bytes if objects else design.fingerprint.encode())
-        # The fingerprint leaves out what only changes who is drawn, or how tests are scored.
-        stated = design.settings
-        digest.update(repr((stated.population, stated.estimation, stated.reporting)).encode())
-    for people in cohorts:
-        digest.update(repr(list(people.labels)).encode())
-        arrays: list[Any] = [people.abilities, *people.personal, people.answers]
-        for several in (people.pools, people.avoids, people.items):
-            arrays += [None] if several is None else list(several)
-        for array in arrays:
-            digest.update(b"none" if array is None else array.tobytes())
-    return digest.hexdigest()[:16]

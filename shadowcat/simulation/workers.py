@@ -13,20 +13,18 @@ from importlib.metadata import version
 from multiprocessing import resource_tracker
 from typing import Any, NamedTuple, TypeVar
 
-from shadowcat.delivery.design import Design
-from shadowcat.delivery.stepper import Stepper
-from shadowcat.errors import InputError, LimitError
-from shadowcat.simulation.cohort import gather, scores_of, whole
+from shadowcat.design.preparation import PreparedDesign
+from shadowcat.errors import InputError, LimitError, whole
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
 _CLUSTER_PATIENCE = 30  # Seconds to wait for the scheduler, and then for a worker.
-_steppers: dict[uuid.UUID, Stepper] = {}  # In a worker, the one for the design under way.
+_prepared: dict[uuid.UUID, PreparedDesign] = {}  # In a worker, the one for the design under way.
 _building = threading.Lock()
 
 
-class Parcel(NamedTuple):
+class PickledDesign(NamedTuple):
     """A design as bytes, so that only a worker's first job pays to rebuild it."""
 
     key: uuid.UUID
@@ -34,21 +32,20 @@ class Parcel(NamedTuple):
     design: bytes
 
 
-class Prepared:
-    """A design that has passed its checks, in the form that each kind of worker needs."""
-
-    def __init__(self, design: Design) -> None:
-        self.design, self.stepper = design, Stepper(design)
+class Portable(PreparedDesign):
+    """A prepared design, in the form that each kind of worker needs."""
 
     @cached_property
-    def warm(self) -> Stepper:
-        return warm_up(self.stepper)
+    def loaded(self) -> PreparedDesign:
+        """With its kernels loaded before the clock starts, so that no method pays for that."""
+        self.load_kernels()
+        return self
 
     @cached_property
-    def parcel(self) -> Parcel:
+    def pickled(self) -> PickledDesign:
         import cloudpickle  # Unlike pickle, it can send parts that a script or notebook defines.
 
-        return Parcel(uuid.uuid4(), version("shadowcat"), cloudpickle.dumps(self.design))
+        return PickledDesign(uuid.uuid4(), version("shadowcat"), cloudpickle.dumps(self.design))
 
 
 class Workers:
@@ -57,9 +54,9 @@ class Workers:
     count = 1
 
     def map(
-        self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
+        self, job: Callable[[PreparedDesign, Task], Done], tasks: Iterable[tuple[Portable, Task]]
     ) -> Iterator[Done]:
-        return (job(prepared.warm, task) for prepared, task in tasks)
+        return (job(prepared.loaded, task) for prepared, task in tasks)
 
 
 class _Processes(Workers):
@@ -70,10 +67,10 @@ class _Processes(Workers):
             self._results: Generator[Any, None, None] = parallel([(int, (), {})])
 
     def map(
-        self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
+        self, job: Callable[[PreparedDesign, Task], Done], tasks: Iterable[tuple[Portable, Task]]
     ) -> Iterator[Done]:
         deque(self._results, 0)
-        self._results = self._parallel((_in_worker, (job, p.parcel, t), {}) for p, t in tasks)
+        self._results = self._parallel((_in_worker, (job, p.pickled, t), {}) for p, t in tasks)
         for result in self._results:  # noqa: UP028 - `yield from` would close it before `abort`.
             yield result
 
@@ -90,13 +87,13 @@ class _Cluster(Workers):
         self._sent: dict[uuid.UUID, Any] = {}
 
     def map(
-        self, job: Callable[[Stepper, Task], Done], tasks: Iterable[tuple[Prepared, Task]]
+        self, job: Callable[[PreparedDesign, Task], Done], tasks: Iterable[tuple[Portable, Task]]
     ) -> Iterator[Done]:
         running, submit = deque[Any](), self._client.submit
         for prepared, task in tasks:
-            if (key := prepared.parcel.key) not in self._sent:
+            if (key := prepared.pickled.key) not in self._sent:
                 # As a task's result and not scattered, so that it outlives the loss of a worker.
-                self._sent = {key: submit(Parcel, *prepared.parcel, pure=False)}
+                self._sent = {key: submit(PickledDesign, *prepared.pickled, pure=False)}
             running.append(submit(_in_worker, job, self._sent[key], task, pure=False))
             if len(running) > 4 * self.count:
                 yield running.popleft().result()
@@ -105,7 +102,7 @@ class _Cluster(Workers):
 
 
 @contextmanager
-def hired(workers: int, cluster: str | None) -> Iterator[Workers]:
+def open_workers(workers: int, cluster: str | None) -> Iterator[Workers]:
     workers = whole("workers", workers, 1, 1024)
     if cluster is not None:
         if workers > 1:
@@ -168,19 +165,13 @@ def _connected(address: str) -> Iterator[Any]:
             raise LimitError(f"the cluster at {address} has no working worker: {error}") from None
 
 
-def _in_worker(job: Callable[[Stepper, Task], Done], parcel: Parcel, task: Task) -> Done:
+def _in_worker(
+    job: Callable[[PreparedDesign, Task], Done], pickled: PickledDesign, task: Task
+) -> Done:
     with _building:
-        if (stepper := _steppers.get(parcel.key)) is None:
-            if (own := version("shadowcat")) != parcel.version:
-                raise InputError(f"a worker has shadowcat {own}, and this is {parcel.version}")
-            _steppers.clear()
-            stepper = _steppers[parcel.key] = warm_up(Stepper(pickle.loads(parcel.design)))
-    return job(stepper, task)
-
-
-def warm_up(stepper: Stepper) -> Stepper:
-    """Load each kernel before the clock starts, so that no method is charged for start-up."""
-    scores_of(gather(stepper.design, 1, 0, None, None), 0, 0, 0)
-    state = stepper.start()
-    stepper.final(stepper.answer(state, 0) if state.choice else state)
-    return stepper
+        if (prepared := _prepared.get(pickled.key)) is None:
+            if (own := version("shadowcat")) != pickled.version:
+                raise InputError(f"a worker has shadowcat {own}, and this is {pickled.version}")
+            _prepared.clear()
+            prepared = _prepared[pickled.key] = Portable(pickle.loads(pickled.design)).loaded
+    return job(prepared, task)

@@ -6,7 +6,7 @@ import pytest
 import shadowcat as sc
 from shadowcat import InputError
 from shadowcat.blueprint.conditions import match
-from shadowcat.formats.packs import unpacked
+from shadowcat.design.packs import unpacked
 from tests.support import ROOT, small_bank
 
 TABLE = small_bank(

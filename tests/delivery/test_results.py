@@ -39,6 +39,14 @@ def test_a_test_of_too_few_items_has_no_result(count, min_items, tmp_path):
     assert pd.Series(enough)[RESULTS].notna().all()
 
 
+def test_by_default_a_result_needs_as_many_items_as_the_shortest_valid_test():
+    design = sc.Design(SPREAD, [sc.Length(min=4, max=20), sc.Count(by="AREA", min=4)], **REPORTED)
+    complete = [answering(sc.Engine(design).start(), n).report["complete"] for n in (4, 7, 8)]
+    assert complete == [False, False, True]
+    with pytest.warns(sc.DesignWarning, match="ends at 4 has no result"):
+        design.varied({"reporting.min_items": 10})
+
+
 def test_a_simulation_judges_decisions_only_where_there_are_any(tmp_path):
     design = sc.Design(SPREAD, [sc.Length(3)], **REPORTED)
     answers = pd.DataFrame({"examinee": [*"ab"], "I0": 1, "I1": [1, None], "I2": [1, None]})

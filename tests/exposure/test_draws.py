@@ -41,6 +41,13 @@ def test_randomesque_draws_evenly_from_as_many_items_at_the_end_as_at_the_start(
         assert stats.chisquare(np.bincount(places)).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("solver", ["scip", "cbc", "cp-sat"])
+def test_general_engines_also_break_ties_by_lot(solver):
+    own = {"exposure": {"method": "randomesque"}, "solver": {"name": solver}}
+    design = sc.Design(small_bank(a1=[1.0] * 40, d=0), [sc.Length(5)], **own)
+    assert sc.simulate(design, 16).figures["pool_use"] > 0.75
+
+
 class Steepest:
     def __init__(self, items):
         self.slopes = items.slopes[:, 0]

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from shadowcat import InputError
-from shadowcat.formats.banks import assembled
+from shadowcat.bank.joining import assembled
 from shadowcat.formats.layouts.base import Options
 from shadowcat.irt.curves import probabilities
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shadowcat import InputError
-from shadowcat.formats.rules import read_rules
+from shadowcat.blueprint.table import read_rules
 
 HEADER = "CONSTRAINT_ID,TYPE,WHAT,CONDITION,LB,UB,ONOFF,WEIGHT,SOFT\n"
 

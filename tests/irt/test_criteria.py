@@ -8,12 +8,12 @@ import pytest
 from scipy.special import entr, rel_entr
 
 import shadowcat as sc
-from shadowcat.delivery.parts import CRITERIA
 from shadowcat.irt.curves import probabilities, weights
 from shadowcat.irt.estimators import Estimate, Map
 from shadowcat.irt.likelihood import information, log_likelihoods
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
+from shadowcat.parts import CRITERIA
 from tests.support import SEVEN, answered, delivered, mixed_items, small_bank
 
 

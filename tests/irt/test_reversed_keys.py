@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import shadowcat as sc
-from shadowcat.delivery.parts import CRITERIA
 from shadowcat.irt.curves import draw_scores, probabilities
 from shadowcat.irt.estimators import ESTIMATORS
 from shadowcat.irt.items import PARTIAL_CREDIT, Item, Items
 from shadowcat.irt.prior import Prior
+from shadowcat.parts import CRITERIA
 from tests.support import answered, dichotomous, mixed_items, small_bank
 
 STOPS = [

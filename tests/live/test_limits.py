@@ -50,6 +50,15 @@ def test_a_session_with_no_answer_is_no_examinee(fate):
     assert engine.store.usage.ledger.examinees == 100
 
 
+def test_the_withdrawal_of_its_first_item_does_not_make_a_no_show_an_examinee():
+    engine = sc.Engine(PLAIN, seed=0)
+    session = engine.start()
+    engine.withdraw(session.next_item())
+    assert not session.done
+    assert len(session.finish().skipped) == 1
+    assert (engine.store.usage.begun, engine.store.usage.claims.any()) == (0, False)
+
+
 def test_sessions_cannot_be_picked_over_to_pass_a_limit():
     """A poor first item shows that the best ones are closed to a session, so it is left open."""
     engine, rng, seen = sc.Engine(PLAIN, seed=0), np.random.default_rng(0), Counter()

@@ -1,7 +1,12 @@
-"""Answers, skips, withdrawals, bad scores and resumes in any order."""
+"""Answers, skips, withdrawals and resumes in any order, judged by brute force.
+
+The designs mix passages, orders, stages, field tests and variable length.
+"""
 
 import itertools
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -10,70 +15,168 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 import shadowcat as sc
 from tests.blueprints import N, numbers, random_case
 
-SELECTIONS = [{}, {"refresh": "never"}, {"refresh": 2, "stages": True}, {"method": "wdm"}]
+SELECTIONS = [
+    {},
+    {"refresh": "never"},
+    {"refresh": 2, "stages": True},
+    {"refresh": 4, "stages": True},
+    {"method": "wdm"},
+]
+NEW = [f"I{N}", f"I{N + 1}"]
+
+
+def with_field_test(case):
+    """Two more items: one in the first item's passage, and one that stands alone."""
+    bank = case.bank
+    columns = {name: list(bank.attributes[name].text) for name in ("AREA", "TIME", "KEY")}
+    table = bank.to_frame().assign(STID=case.passage, **columns)
+    new = pd.DataFrame({"id": NEW, "STID": [case.passage[0], ""], "AREA": "x", "TIME": 1, "KEY": 1})
+    passages = None
+    if bank.passage_count:
+        passages = pd.DataFrame({k: bank.passages[k].text for k in ("STID", "WORDS", "TURN")})
+    return sc.Bank.from_frame(pd.concat([table, new], ignore_index=True), passages=passages)
 
 
 class LiveTest(RuleBasedStateMachine):
     """One session is resumed at will, and its twin never is."""
 
-    @initialize(seed=st.integers(0, 500), selection=st.sampled_from(SELECTIONS))
-    def start(self, seed, selection):
+    @initialize(
+        seed=st.integers(0, 2000),
+        selection=st.sampled_from(SELECTIONS),
+        field_test=st.booleans(),
+        whole_stages=st.booleans(),
+    )
+    def start(self, seed, selection, field_test, whole_stages):
         cases = (random_case(k, variable=k % 2) for k in itertools.count(seed))
-        self.case = next(case for case in cases if case.has_valid_set())
-        stop = {"max_se": 0.65} if len(self.case.lengths) > 1 else {}
-        self.engine = sc.Engine(
-            sc.Design(self.case.bank, self.case.rules, selection=selection, stop=stop)
-        )
-        self.session, self.twin = self.engine.start(), self.engine.start()
-        self.shown, self.gone, self.shadow = [], set(), "method" not in selection
+        self.case = case = next(case for case in cases if case.has_valid_set())
+        self.valid_sets = [set(items) for items in case.valid_sets()]
+        own = {"selection": selection, "stop": {"max_se": 0.65} if len(case.lengths) > 1 else {}}
+        if field_test:
+            own["field_test"] = {"where": NEW, "count": 2}
+        design = sc.Design(with_field_test(case) if field_test else case.bank, case.rules, **own)
+        self.engines = [sc.Engine(design, seed=seed) for _ in range(2)]
+        self.session, self.twin = (engine.start() for engine in self.engines)
+        self.passage = [*case.passage, case.passage[0], ""]
+        self.shadow, self.whole_stages = "method" not in selection, whole_stages
+        self.placed = []  # Every item shown, in its place.
+        self.pending, self.skipped, self.gone, self.vacancies = [], set(), set(), []
+        self.possible = True
 
-    def act(self, action, *score):
-        if (item := self.session.next_item()) is not None:
-            assert item not in {*self.shown, *self.gone}
-            self.shown.append(item)
+    def hand_out(self):
+        stages = [
+            session.next_stage()
+            if self.whole_stages
+            else [session.next_item()] * (not session.done)
+            for session in (self.session, self.twin)
+        ]
+        assert stages[0] == stages[1]
+        replaces = {} if self.session.done else self.session._state.choice
+        replaces = replaces.replaces if replaces else {}
+        for item in numbers(stages[0]):
+            if item not in self.pending:
+                assert item not in {*self.placed, *self.gone}
+                place = len(self.placed)
+                if item in replaces:
+                    self.vacancies.remove(replaces[item])
+                    place = self.placed.index(replaces[item]) + 1
+                elif item < N:
+                    self.vacancies = []
+                self.placed.insert(place, item)
+                self.pending.append(item)
+        return stages[0][0] if stages[0] else None
+
+    def respond(self, action, *score):
+        if (item := self.hand_out()) is not None:
             for session in (self.session, self.twin):
                 getattr(session, action)(item, *score)
+            self.pending.remove(number := int(item[1:]))
+            if action == "skip":
+                self.lose(number)
 
-    @rule(scores=st.lists(st.integers(0, 1), min_size=1, max_size=3))
+    def lose(self, item):
+        self.skipped.add(item)
+        if item < N and self.placed[-1] != item:
+            self.vacancies.append(item)
+        self.possible = self.continuation_exists()
+
+    def continuation_exists(self):
+        """Whether some valid test holds the scored items, and can follow all that was shown."""
+        scored = {item for item in self.placed if item < N} - self.skipped
+        for test in self.valid_sets:
+            rest = test - scored
+            if scored <= test and not rest & {*self.placed, *self.gone}:
+                for order in itertools.permutations(rest):
+                    if any(map(self.can_follow, self.placings(list(order)))):
+                        return True
+        return False
+
+    def placings(self, rest):
+        """The first few of these items fill vacancies, and the others come last."""
+        for count in range(min(len(self.vacancies), len(rest)) + 1):
+            for vacancies in itertools.combinations(self.vacancies, count):
+                whole = self.placed + rest[count:]
+                for vacancy, item in zip(vacancies, rest, strict=False):
+                    whole.insert(whole.index(vacancy) + 1, item)
+                yield whole
+
+    def can_follow(self, whole):
+        blocks = [s for s, _ in itertools.groupby(self.passage[i] for i in whole) if s]
+        return len(blocks) == len(set(blocks)) and self.case.in_order([i for i in whole if i < N])
+
+    @rule(scores=st.lists(st.integers(0, 1), min_size=1, max_size=2))
     def answer(self, scores):
         for score in scores:
-            self.act("answer", score)
+            self.respond("answer", score)
 
     @rule()
     def skip(self):
-        self.act("skip")
+        self.respond("skip")
 
-    @rule(item=st.integers(0, N - 1))
-    def withdraw(self, item):
-        self.engine.withdraw(f"I{item}")
-        self.gone.add(f"I{item}")
+    @rule(item=st.integers(0, N - 1), look_first=st.booleans())
+    def withdraw(self, item, look_first):
+        if look_first:
+            self.hand_out()
+        if self.session.done:
+            return
+        for engine in self.engines:
+            engine.withdraw(f"I{item}")
+        self.gone.add(item)
+        if item in self.pending:
+            self.pending.remove(item)
+            self.lose(item)
+        self.possible = self.continuation_exists()
 
-    @rule(score=st.sampled_from([2, -1, 0.5, None]))
+    @rule(score=st.sampled_from([200, -1, 0.5, None]))
     def answer_badly(self, score):
-        item, before = self.session.next_item(), self.session.to_json()
-        self.twin.next_item()
+        item, before = self.hand_out(), self.session.to_json()
         with pytest.raises(sc.InputError):
             self.session.answer(item, score)
         assert self.session.to_json() == before
 
     @rule()
     def resume(self):
-        self.session = self.engine.resume(self.session.to_json())
+        self.session = self.engines[0].resume(self.session.to_json())
 
     @invariant()
-    def the_twins_agree_and_the_result_is_true(self):
-        assert self.session.next_item() == self.twin.next_item()
-        if self.session.done:
-            result = self.session.result
-            broken = self.case.broken(numbers(result.responses))
-            assert {name.partition(":")[0] for name in result.violations} == broken
-            assert result.estimate == self.twin.result.estimate
-            if self.shadow:
-                assert "split passage" not in self.case.broken(numbers(self.shown))
-                assert result.valid or result.skipped or self.gone
+    def the_twins_agree(self):
+        assert self.session.done == self.twin.done
+        assert np.array_equal(self.session.estimate, self.twin.estimate)
+
+    def teardown(self):
+        if not hasattr(self, "possible"):
+            return
+        while not self.session.done:
+            self.respond("answer", 1)
+        result = self.session.result
+        test = numbers(result.responses)
+        assert test == [i for i in self.placed if i < N and i not in self.skipped]
+        assert {name.partition(":")[0] for name in result.violations} == self.case.broken(test)
+        if self.shadow:
+            assert self.can_follow(self.placed)
+            assert result.valid or not self.possible
 
 
 TestLive = LiveTest.TestCase
 TestLive.settings = settings(
-    max_examples=250, stateful_step_count=15, derandomize=True, deadline=None
+    max_examples=400, stateful_step_count=8, derandomize=True, deadline=None
 )

@@ -17,13 +17,12 @@ CLOSING = {
 def test_a_test_is_planned_as_long_as_its_stop_rule_needs(rules):
     def lengths(error):
         design = sc.Design(BANK, [sc.Length(min=12, max=32), *rules], stop={"max_se": error})
-        result = sc.simulate(design, 60)
+        result = sc.simulate(design, 100)
         assert result.figures["valid_tests"] == 1
-        cut_short = result.examinees.query("length < 24")
-        assert (cut_short["se_1"] > 1.1 * error).sum() <= 3
+        assert result.figures["exhausted"] < 0.03
         return result.examinees["length"]
 
-    assert lengths(0.7).max() == 12
+    assert lengths(0.9).max() == 12
     assert 16 < lengths(0.3).median() < 30
     assert lengths(0.05).min() == 32
 

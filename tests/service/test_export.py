@@ -10,7 +10,7 @@ import pytest
 
 import shadowcat as sc
 from shadowcat.blueprint.audit import Auditor
-from shadowcat.delivery.reporting import Reporter
+from shadowcat.scoring.reporting import Reporter
 from tests.service.clients import Platform, named, offered, outcomes, skipped_result
 from tests.service.conftest import EXAM, expire_all, id_of, on_sqlite
 from tests.support import small_bank

@@ -13,7 +13,6 @@ from shadowcat.selection.heuristics.quotas import Quotas, Structure, view
 from shadowcat.selection.heuristics.supply import needed
 from shadowcat.selection.heuristics.tally import Tally, tally
 from shadowcat.selection.method import Choice, Setting
-from shadowcat.selection.sequence import close_passed
 from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
@@ -38,15 +37,16 @@ class Heuristic(ABC):
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         """The best item that nothing bars, unless a barred one does less harm to hard rules."""
         given, passage = standing.responses.items, self._setting.blueprint.bank.passage
-        gains = offer.steering.shade(self._setting.criterion.gains(standing), standing)
+        gains = offer.steering.adjust(self._setting.criterion.gains(standing), standing)
         quotas, plan = self._view(self._length(given, offer))
         now = tally(quotas, passage, given)
         open_ = plan.allowed.copy()
-        close_passed(passage, plan.rank, given[offer.known :], open_)
-        weights = None if offer.barred is None else offer.barred_items(passage, given)
+        offer.sequence.close(open_)
+        weights = None if offer.barred is None else offer.eligibility.barred_items(passage, given)
         best, least = None, (np.inf, np.inf)
-        for pool in offer.widening_pools(passage, given):
+        for pool in offer.eligibility.widening_pools(passage, given):
             pool = pool & self._usable
+            pool[[extra.item for extra in offer.sequence.unscored]] = False
             if weights is not None:
                 pool |= needed(quotas, plan, now, given, pool, self._spare(offer, open_), weights)
             barrier = barriers(plan, quotas, now, given, pool, open_.copy())
@@ -62,7 +62,7 @@ class Heuristic(ABC):
                 best, least = items, harm
             if weights is None or harm <= (
                 0,
-                misses[: len(gains)][self._spare(offer, open_)].min(),
+                misses[: len(gains)][self._spare(offer, open_)].min(initial=np.inf),
             ):
                 break
         return None if best is None else Choice(best[offer.steering.pick(len(best), standing)])
@@ -75,8 +75,10 @@ class Heuristic(ABC):
     def _length(self, given: Ints, offer: Offer) -> int:
         """The length to pace quotas for: the usual one, or less if too few items are open."""
         usual, shortest = self._setting.lengths.start, self._setting.blueprint.lengths.start
-        if shortest < usual and offer.strictly_barred is not None:
-            open_ = self._usable & offer.open_items(self._setting.blueprint.bank.passage, given)
+        if shortest < usual and offer.eligibility.strictly_barred is not None:
+            open_ = self._usable & offer.eligibility.open_items(
+                self._setting.blueprint.bank.passage, given
+            )
             open_[given] = True
             usual = int(np.clip(open_.sum(), shortest, usual))
         return max(usual, len(given) + 1)

@@ -116,11 +116,11 @@ def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Stru
     allowed[:n] *= np.append(allowed[n:], 1)[bank.passage]
 
     passages = len(np.setdiff1d(bank.passage[example], [-1]))
-    window = _schedule(blueprint.rank, bank.passage >= 0, example, length)
+    window = _schedule(blueprint.order.rank, bank.passage >= 0, example, length)
     structure = Structure(
         length,
         bank.passage,
-        blueprint.rank,
+        blueprint.order.rank,
         window,
         allowed,
         Lists.of(sets),

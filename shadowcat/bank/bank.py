@@ -1,0 +1,161 @@
+"""An item bank: parameters, attributes and passages."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shadowcat.attributes import Attributes
+from shadowcat.bank.exports import parameter_frame
+from shadowcat.bank.joining import Origin, joined_frames
+from shadowcat.errors import InputError, listing
+from shadowcat.formats.layouts.base import Layout, Options
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
+from shadowcat_solvers.compiled import Bools, Ints
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bank:
+    """Items with their parameters, attributes and passages."""
+
+    items: Items
+    attributes: Attributes
+    passages: Attributes
+    passage: Ints  # Each item's place in `passages`, or -1 if it stands alone.
+    calibrated: Bools  # False where an item has no parameters, and `items` holds a stand-in.
+    origin: Origin
+
+    @classmethod
+    def from_frame(
+        cls,
+        items: pd.DataFrame,
+        *,
+        attributes: pd.DataFrame | None = None,
+        passages: pd.DataFrame | None = None,
+        layout: str | Layout | None = None,
+        D: float | None = None,
+        model: str | Mapping[str, str] | None = None,
+        group: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        dimensions: list[str] | None = None,
+    ) -> Bank:
+        """From tables laid out as the files are. Ids are a column, or else the index."""
+        frames, options = (items, attributes, passages), Options(D, model, group)
+        return cls(*joined_frames(frames, layout, options, columns, dimensions))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The parameters, in mirt's slope-intercept layout."""
+        return parameter_frame(self.ids, self.items, self.calibrated)
+
+    @property
+    def ids(self) -> Sequence[str]:
+        """The items' ids, in the bank's order."""
+        return self.attributes.ids
+
+    @property
+    def dimensions(self) -> int:
+        """How many abilities the items measure."""
+        return self.items.dimensions
+
+    @cached_property
+    def id_array(self) -> NDArray[np.object_]:
+        return np.array(self.ids, object)
+
+    @property
+    def passage_count(self) -> int:
+        return len(self.passages)
+
+    @cached_property
+    def passage_items(self) -> list[Ints]:
+        order = np.argsort(self.passage, kind="stable")
+        starts = np.searchsorted(self.passage[order], np.arange(len(self.passages)))
+        return np.split(order, starts)[1:]
+
+    def items_of(self, columns: Bools) -> Bools:
+        """From marks on the items and then the passages: each item marked, or in one that is."""
+        passages = np.append(columns[len(self) :][: self.passage_count], False)
+        return np.asarray(columns[: len(self)] | passages[self.passage])
+
+    def columns_of(self, items: Ints | Sequence[int]) -> Ints:
+        # These items, then their passages, numbered after all the items.
+        items = np.asarray(items, np.int64)
+        passages = self.passage[items]
+        return np.append(items, len(self) + np.unique(passages[passages >= 0]))
+
+    def places(self, ids: Iterable[str | int]) -> Ints:
+        """Where these items stand in the bank."""
+        names = [str(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
+        index = self.attributes.index
+        if unknown := [name for name in names if name not in index]:
+            raise InputError(f"the bank has no item {listing(unknown, 5)}")
+        return np.array([index[name] for name in names], np.int64)
+
+    def describe(self) -> str:
+        """What was read: models, metric, dimensions and ranges, so that a misread column shows."""
+        items = Items._make(array[self.calibrated] for array in self.items)
+        known = self.origin
+        plain = np.arange(items.scoring.shape[1])
+        nominal = ((items.scoring != plain) & (plain < items.form[:, 1:])).any(1)
+        kinds = Counter(
+            f"{'graded' if model == GRADED else 'nominal' if free else 'partial-credit'} with "
+            f"{size} scores"
+            if model != DICHOTOMOUS
+            else "4PL"
+            if upper < 1
+            else "3PL"
+            if lower > 0
+            else "1PL or 2PL"
+            for (model, size), (lower, upper), free in zip(
+                items.form.tolist(), items.asymptotes.tolist(), nominal, strict=True
+            )
+        )
+        kinds["without parameters"] = len(self) - len(items.form)
+        names = f" ({', '.join(known.dimensions)})" if known.dimensions else ""
+        lines = [
+            f"The bank has {len(self)} items "
+            f"({', '.join(f'{n} {kind}' for kind, n in sorted(kinds.items()) if n)}), "
+            f"{self.dimensions} dimension(s){names} and {self.passage_count} passage(s).",
+            f"Metric: D = {known.D:g}{'; slopes here are multiplied by it' * (known.D != 1)}.",
+        ]
+        if len(items.form):
+            slopes = np.linalg.norm(items.slopes, axis=1)
+            slopes = slopes if self.dimensions > 1 else items.slopes[:, 0]
+            steps = items.difficulties()
+            ranges = {
+                "Slopes": slopes,
+                "difficulties": steps[np.isfinite(steps)],
+                "guessing": items.asymptotes[:, 0],
+            }
+            lines.append(
+                "; ".join(
+                    f"{n} {v.min():.3g} to {v.max():.3g}" for n, v in ranges.items() if len(v)
+                )
+                + "."
+            )
+        if known.parameters:
+            others = [
+                key for key in self.attributes.columns if key not in ("ID", *known.parameters)
+            ]
+            lines.append(
+                f"Columns read as parameters: {listing(known.parameters, 30)}; as attributes: "
+                f"{listing(others, 30) or 'none'}."
+            )
+        if known.population:
+            lines.append(
+                "The calibration's population has the mean {} and covariance {}.".format(
+                    *known.population
+                )
+            )
+        return "\n".join(lines)
+
+    def __len__(self) -> int:
+        return len(self.attributes)
+
+    def __repr__(self) -> str:
+        return f"<Bank: {len(self)} items, {len(self.passages)} passages, {self.dimensions}-D>"

@@ -1,0 +1,74 @@
+"""What all rules have in common, and the constraints that they come to on a bank."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal
+
+from shadowcat.attributes import Attributes
+from shadowcat.bank.bank import Bank
+from shadowcat.errors import InputError
+from shadowcat_solvers.compiled import Ints
+
+Level = Literal["items", "passages"]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Rule(ABC):
+    """``weight`` counts in the heuristics, and is the price of each unit missed if ``soft``."""
+
+    of: Level = "items"
+    id: str = ""
+    weight: float = 1.0
+    soft: bool = False
+    origin: str = ""  # The file and row, for messages.
+    fixed_level: ClassVar[bool] = False
+    always_hard: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.of not in ("items", "passages"):
+            raise InputError(f'of must be "items" or "passages", not {self.of!r}')
+        if self.fixed_level and self.of != type(self).of:
+            raise InputError(f"{type(self).__name__} takes no `of`; to count passages, use Count")
+        if not 0 < self.weight < math.inf:
+            raise InputError(f"a weight must be above 0, not {self.weight:g}")
+        object.__setattr__(self, "id", str(self.id))
+        if self.soft and self.always_hard:
+            raise InputError("a length, an order or an exposure limit cannot be soft")
+
+    @abstractmethod
+    def bind(self, bank: Bank) -> list[Constraint]: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The rule in plain words."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.origin} ({self.id})" if self.origin else f"rule {self.id}"
+
+    def table(self, bank: Bank) -> Attributes:
+        if self.of == "passages" and not len(bank.passages):
+            raise InputError("the bank has no passages; an item names its own in a column STID")
+        return bank.attributes if self.of == "items" else bank.passages
+
+    def __repr__(self) -> str:
+        stated = [
+            f"{f.name}={value!r}"
+            if isinstance(value, str | int | float)
+            else f"{f.name}=<{type(value).__name__}>"
+            for f in sorted(fields(self), key=lambda f: f.kw_only is True)
+            if (value := getattr(self, f.name)) is not f.default and f.name != "origin"
+        ]
+        return f"{type(self).__name__}({', '.join(stated)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """``name`` is the rule's id, with the value added where the rule applies to each of several."""
+
+    name: str
+    rule: Rule
+    members: Ints  # Items or passages, as `rule.of` says.

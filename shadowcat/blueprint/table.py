@@ -1,0 +1,180 @@
+"""The rules table: TestDesign's constraints file, with optional WEIGHT and SOFT columns."""
+
+import difflib
+import math
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shadowcat.attributes import MISSING, NOT_FOUND, Column, not_a_number
+from shadowcat.blueprint.base import Level, Rule
+from shadowcat.blueprint.rules import (
+    AllOrNone,
+    Count,
+    Enemies,
+    Exclude,
+    Exposure,
+    Include,
+    Length,
+    Mean,
+    Order,
+    PerPassage,
+    Sum,
+)
+from shadowcat.errors import InputError, suggestion
+from shadowcat.formats.tables import Table, read_table
+
+MOST_RULES = 200_000
+
+_TYPES: dict[str, Callable[..., Rule]] = {
+    **dict.fromkeys(["Number", "Count"], Count),
+    "Sum": Sum,
+    **dict.fromkeys(["Average", "Mean"], Mean),
+    "Include": Include,
+    **dict.fromkeys(["Exclude", "Not", "Not Include"], Exclude),
+    **dict.fromkeys(["Enemy", "Mutually Exclusive", "XOR"], Enemies),
+    **dict.fromkeys(["AllOrNone", "IIF"], AllOrNone),
+    "Order": Order,
+    "Exposure": Exposure,
+}
+_PASSAGE = ["Stimulus", "Passage", "Set", "Testlet"]
+_LEVELS: dict[str, Level] = {"Item": "items", **dict.fromkeys(_PASSAGE, "passages")}
+_YES_NO = {
+    **dict.fromkeys(["yes", "y", "true", "1"], True),
+    **dict.fromkeys(["no", "n", "false", "0"], False),
+}
+COLUMNS = ["CONSTRAINT.ID", "TYPE", "WHAT", "CONDITION", "LB", "UB", "ONOFF", "WEIGHT", "SOFT"]
+
+Meaning = TypeVar("Meaning")
+
+
+def read_rules(path: Path, encoding: str | None = None) -> list[Rule]:
+    return rules_in(rules_table(path, encoding))
+
+
+def rules_table(path: Path, encoding: str | None = None) -> Table:
+    return read_table(path, ["TYPE", "WHAT"], percents=True, patient=True, encoding=encoding)
+
+
+def _refuse_misnamed(columns: Mapping[str, Column]) -> None:
+    """An unknown column is a note, unless its name and cells are those of an optional one."""
+    absent = [known for known in COLUMNS[-3:] if known not in columns]
+    for key, column in columns.items():
+        cells = {text.lower() for text in column.by_text.keys() - MISSING}
+        if key in COLUMNS or not cells:
+            continue
+        if "ONOFF" in absent and "off" in cells:
+            raise InputError(f"{column.source}: the column {column.name} holds OFF; name it ONOFF")
+        for meant in difflib.get_close_matches(key, absent, n=1):
+            if column.numeric if meant == "WEIGHT" else cells <= _YES_NO.keys():
+                raise InputError(
+                    f"{column.source}: the column {column.name} would not be used; did you mean "
+                    f"{meant!r}? If it is a note, give it a name less like that"
+                )
+
+
+def rules_in(table: Table) -> list[Rule]:
+    path = table.source
+    if len(table) > MOST_RULES:
+        raise InputError(f"{path}: a blueprint can have at most {MOST_RULES:,} rules")
+    for name in ("CONDITION", "LB", "UB"):
+        table.need(name)
+    columns = {key.replace("ON.OFF", "ONOFF"): column for key, column in table.keyed().items()}
+    _refuse_misnamed(columns)
+    rules, faults = [], table.faults()
+    for index in range(len(table)):
+        row = _Row(columns, index)
+        ids = (columns[key].text[index] for key in ("CONSTRAINT.ID", "ID") if key in columns)
+        id_ = next((text for text in ids if text not in MISSING), f"C{index + 1}")
+        with faults.at(f"{table.place(index)} ({id_})"):
+            if row.switched_on():
+                rules.append(row.rule(id=id_, origin=table.place(index)))
+    faults.raise_any()
+    if not rules:
+        raise InputError(f"{path}: every rule is switched off")
+    return rules
+
+
+class _Row:
+    def __init__(self, columns: Mapping[str, Column], index: int) -> None:
+        self._columns, self._index = columns, index
+
+    def text(self, key: str) -> str:
+        cell = self._columns[key].text[self._index] if key in self._columns else ""
+        if cell in NOT_FOUND:
+            raise InputError(f"{key} is {not_a_number(cell)}")
+        return "" if cell in MISSING else cell
+
+    def number(self, key: str) -> float | None:
+        if not self.text(key):
+            return None
+        if math.isnan(value := float(self._columns[key].numbers[self._index])):
+            raise InputError(f"{key} is {not_a_number(self.text(key))}")
+        return value
+
+    def word(self, key: str, meanings: Mapping[str, Meaning]) -> Meaning:
+        plain = {_plain(word): meaning for word, meaning in meanings.items()}
+        if (word := _plain(self.text(key))) not in plain:
+            raise InputError(f"{key} cannot be {self.text(key)!r}{suggestion(word, meanings)}")
+        return plain[word]
+
+    def switched_on(self) -> bool:
+        if _YES_NO.get(self.text("ONOFF").lower()) is False:
+            raise InputError(
+                f"ONOFF is {self.text('ONOFF')!r}, which TestDesign takes for on; write OFF, or "
+                "leave it blank"
+            )
+        switch = {"ON": True, "OFF": False} | {w: True for w, yes in _YES_NO.items() if yes}
+        return not self.text("ONOFF") or self.word("ONOFF", switch)
+
+    def rule(self, **common: Any) -> Rule:
+        kind = self.word("TYPE", _TYPES)
+        condition = self.text("CONDITION")
+        common["of"] = self.word("WHAT", _LEVELS)
+        common["soft"] = bool(self.text("SOFT")) and self.word("SOFT", _YES_NO)
+        common["weight"] = 1.0 if (weight := self.number("WEIGHT")) is None else weight
+        if kind is Count:
+            return self._count(condition, common)
+        if kind is Exposure:
+            return Exposure(condition or None, max_rate=self._rate(), **common)
+        if not condition:
+            raise InputError(f"a rule of TYPE {self.text('TYPE')} needs a CONDITION")
+        if kind is Sum or kind is Mean:
+            parts = re.fullmatch(r"(?s)([^\[,]*?)\s*(?:\[(.*)\]|,(.*))?", condition)
+            if parts is None:
+                raise InputError("CONDITION must be COLUMN, or COLUMN[condition]")
+            where = (parts[2] or parts[3] or "").strip() or None
+            return kind(parts[1], where, min=self.number("LB"), max=self.number("UB"), **common)
+        return kind(condition, **common)
+
+    def _count(self, condition: str, common: dict[str, Any]) -> Rule:
+        plain = _plain(condition)
+        if plain in (f"per{word.lower()}" for word in _PASSAGE):
+            common["of"] = "passages"
+            return PerPassage(min=self.number("LB"), max=self.number("UB"), **common)
+        if plain in ("", "test", "pertest"):
+            lower, upper = (self._rounded(key) for key in ("LB", "UB"))
+            if common["of"] == "items":
+                return Length(min=lower, max=upper, **common)
+            return Count(min=lower, max=upper, **common)
+        low, high = (
+            self.text(key).replace(",", ".") if self.text(key).endswith("%") else self.number(key)
+            for key in ("LB", "UB")
+        )
+        return Count(condition, min=low, max=high, **common)
+
+    def _rate(self) -> float:
+        if self.number("LB") or not self.text("UB"):
+            raise InputError("an Exposure rule has its rate under UB, and no LB")
+        if re.fullmatch(r"\d+([.,]\d+)? ?%", text := self.text("UB")):
+            return float(text[:-1].replace(",", ".")) / 100
+        return self.number("UB") or 0.0
+
+    def _rounded(self, key: str) -> Any:
+        value = self.number(key)
+        return round(value) if value is not None and math.isfinite(value) else value
+
+
+def _plain(word: str) -> str:
+    return re.sub(r"[\s_-]", "", word).lower()

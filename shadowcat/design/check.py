@@ -1,0 +1,128 @@
+"""A blueprint's debugger, and the audit of one test."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shadowcat.assembly.mend import Change
+from shadowcat.assembly.reach import feasible_lengths, unusable_items
+from shadowcat.blueprint.audit import Auditor
+from shadowcat.blueprint.base import Constraint
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.members import Where
+from shadowcat.delivery.restrictions import items_where, restricted
+from shadowcat.design.design import Design
+from shadowcat.design.preparation import setting_of
+from shadowcat.errors import InfeasibleError, listing
+from shadowcat.exposure.floor import exposure_floor, rounded_up
+from shadowcat.exposure.limits import exempt
+from shadowcat_solvers.interrupts import interruptible
+
+
+@dataclass(frozen=True)
+class RuleMatch:
+    id: str
+    meaning: str
+    of: str
+    matches: int
+    groups: dict[str, int]  # The matches of each value, where the rule applies to each.
+    ids: list[str] | None  # None where it matches everything.
+
+
+@dataclass(frozen=True)
+class Check:
+    """What ``check`` found. ``explanation`` says the rest in words."""
+
+    feasible: bool
+    explanation: str
+    conflict: list[str] = field(default_factory=list)
+    mend: list[Change] = field(default_factory=list)
+    rules: list[RuleMatch] = field(default_factory=list)
+    lengths: list[int] | None = None
+    never_given: list[str] | None = None
+    lowest_exposure: float | None = None  # No mix of valid tests has a lower top rate.
+    reached_exposure: float | None = None  # One that was found has this.
+
+    @classmethod
+    def refused(cls, error: InfeasibleError, blueprint: Blueprint) -> "Check":
+        return cls(False, str(error), error.conflict, error.mend, _matches(blueprint))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        return self.explanation
+
+
+@interruptible()
+def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> Check:
+    """With ``quick``, a feasible blueprint is not explored further. ``pool`` is an examinee's."""
+    if pool is not None:
+        design, outside = copy.copy(design), {"pool": ~items_where("pool", pool, design.bank)}
+        # Limits are for the whole population, and give way to a pool.
+        design.blueprint = restricted(design.blueprint, outside, np.empty(0, np.int64)).limited([])
+    blueprint, rules = design.blueprint, _matches(design.blueprint)
+    try:
+        setting, search = setting_of(design)
+    except InfeasibleError as error:
+        return Check.refused(error, blueprint)
+    lines = [design.bank.describe(), "The blueprint is feasible."]
+    if quick:
+        return Check(True, "\n".join(lines), rules=rules)
+
+    lengths, open_lengths = feasible_lengths(search)
+    lines.append(f"Lengths with a valid test: {_runs(lengths)}.")
+    if open_lengths:
+        lines.append(f"Lengths left undecided: {_runs(open_lengths)}.")
+    never, open_items = (
+        [design.bank.ids[i] for i in items if design.bank.attributes.scored[i]]
+        for items in unusable_items(search)
+    )
+    which = f" ({listing(never)})" if never else ""
+    lines.append(f"Items that can never be given: {len(never)}{which}.")
+    if open_items:
+        lines.append(f"Items for which that search timed out: {listing(open_items)}.")
+
+    limits = np.where(exempt(blueprint), np.inf, 1.0)
+    limits[len(design.bank) :] = np.inf
+    lowest = reached = None
+    if np.isfinite(limits).any():
+        length = setting.lengths.start if len(setting.lengths) == 1 else None
+        floor = exposure_floor(search, limits, length)
+        lowest, reached = rounded_up(floor.proven), rounded_up(floor.reached)
+        found = f" or more; the best mix of tests found has {reached:g}" if reached > lowest else ""
+        lines.append(f"The lowest reachable top exposure rate is {lowest:g}{found}.")
+    return Check(True, "\n".join(lines), [], [], rules, lengths, never, lowest, reached)
+
+
+def _matches(blueprint: Blueprint) -> list[RuleMatch]:
+    own: dict[str, list[Constraint]] = {rule.id: [] for rule in blueprint.rules}
+    for constraint in (*blueprint.constraints, *blueprint.exposure_limits):
+        own.setdefault(constraint.rule.id, []).append(constraint)
+    found = []
+    for id_, constraints in own.items():
+        rule = (
+            constraints[0].rule if constraints else next(r for r in blueprint.rules if r.id == id_)
+        )
+        table = rule.table(blueprint.bank)
+        members = [member for c in constraints for member in c.members.tolist()]
+        groups = {c.name[len(id_) + 1 :]: len(c.members) for c in constraints if c.name != id_}
+        ids = None if len(members) == len(table) else [table.ids[i] for i in sorted(members)]
+        found.append(RuleMatch(id_, rule.describe(), rule.of, len(members), groups, ids))
+    return found
+
+
+def _runs(numbers: list[int]) -> str:
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def audit(design: Design, test: Iterable[str | int]) -> dict[str, float]:
+    """The rules that a test breaks, and by how much. ``test`` lists item ids in the order given."""
+    auditor = Auditor(design.blueprint)
+    (missed,) = auditor.misses([design.bank.places(test)])
+    found = zip(auditor.names, missed.tolist(), strict=True)
+    return {name: miss for name, miss in found if miss}

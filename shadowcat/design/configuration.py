@@ -1,0 +1,242 @@
+"""From checked settings to the working parts of a design."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from shadowcat.assembly.feasibility import FeasibilitySearch
+from shadowcat.attributes import column_key
+from shadowcat.bank.bank import Bank
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.bounds import phrase
+from shadowcat.blueprint.constraints import ExposureLimit
+from shadowcat.blueprint.rules import Exposure
+from shadowcat.delivery.field_test import FieldTest
+from shadowcat.design.guards import GuardedCriterion, built_in
+from shadowcat.errors import InputError, listing, prefixed, warn
+from shadowcat.exposure.chances import read_chances
+from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.methods import ExposureMethod, Ground
+from shadowcat.exposure.strata import USUAL_CUTS, AbilityStrata
+from shadowcat.irt.criteria import Criterion
+from shadowcat.irt.global_criteria import Averaged
+from shadowcat.irt.prior import Prior
+from shadowcat.parts import (
+    CRITERIA,
+    EXPOSURE_METHODS,
+    METHODS,
+    STOP_RULES,
+    name_of,
+    named,
+    own_settings,
+    require_known,
+)
+from shadowcat.scoring.classification import AtCut, Classifier
+from shadowcat.scoring.estimation import FURTHEST, Estimation
+from shadowcat.scoring.reporting import Reporter
+from shadowcat.selection.heuristics.proportional import balance_of
+from shadowcat.selection.refresh import Refresh
+from shadowcat.settings import Distribution, Settings, checked, overridden
+from shadowcat.stopping.rules import Classified
+from shadowcat_solvers import SOLVERS, Stop
+from shadowcat_solvers.compiled import Floats
+
+
+class Configuration:
+    def __init__(
+        self, blueprint: Blueprint, stated: Settings, folder: Path, chances: Floats | None
+    ) -> None:
+        self.chances = chances if stated.exposure.method == "sympson-hetter" else None
+        self.blueprint, self.bank, size = blueprint, blueprint.bank, blueprint.bank.dimensions
+        with prefixed("[prior] "):
+            # A prior that is stated in part is standard normal in the rest.
+            restated = stated.prior.mean or stated.prior.covariance
+            calibrated = () if restated else self.bank.origin.population or ()
+            self.prior = _normal(stated.prior, Prior.of(size, *calibrated))
+            self.dimensions = _dimension_names(self.bank, stated)
+            keys = set(map(column_key, self.dimensions)) - {""}
+            if not len(self.dimensions) == len(keys) == size:
+                raise InputError(f"dimensions needs {size} different name(s), one for each")
+            _require_overlap(self.bank, self.prior)
+        with prefixed("[population] "):
+            self.population = _normal(stated.population, self.prior)
+        defaults = {
+            "estimation.interim": stated.estimation.interim or ("eap" if size == 1 else "map"),
+            "prior.dimensions": self.dimensions,
+            "prior.mean": self.prior.mean,
+            "prior.covariance": self.prior.covariance,
+            "population.mean": self.population.mean,
+            "population.covariance": self.population.covariance,
+        }
+        self.settings = checked(Settings, overridden(stated.stated(), defaults))
+        with prefixed("[estimation] "):
+            self.estimation = Estimation(self.bank.items, self.prior, self.settings.estimation)
+        with prefixed("[classification] "):
+            cuts = stated.classification
+            self.classifier = (
+                None
+                if cuts is None
+                else Classifier(self.bank.items, cuts, self.prior, self.dimensions)
+            )
+        with prefixed("[selection] "):
+            self._set_criterion()
+        with prefixed("[exposure] "):
+            self._set_exposure(folder)
+        with prefixed("[stop] "):
+            self._set_stop_rules()
+        with prefixed("[reporting] "):
+            self.reporter = Reporter(
+                self.bank, self.estimation, self.dimensions, self.classifier, stated.reporting
+            )
+        with prefixed("[solver] "):
+            named("name", stated.solver.name, SOLVERS)
+        with prefixed("[field_test] "):
+            own = stated.field_test
+            self.field_test = None if own is None else FieldTest(self.blueprint, own)
+
+    def _set_criterion(self) -> None:
+        selection = self.settings.selection
+        stated = self.settings.selection.stated()
+        method = named("method", selection.method, METHODS)
+        Refresh(selection.refresh, selection.refresh_change, selection.stages)
+        if selection.attribute is not None or selection.shares is not None:
+            balance_of(self.blueprint, 1, selection.attribute, selection.shares)
+        criterion = named("criterion", selection.criterion, CRITERIA)
+        own = own_settings(criterion, stated)
+        require_known(selection, "selection", [method, criterion], METHODS, CRITERIA)
+        for key in stated.keys() & {"weights", "composite"} - own.keys():
+            users = [name for name, other in CRITERIA.items() if key in own_settings(other, stated)]
+            raise InputError(
+                f"the criterion {name_of(selection.criterion)} takes no {key}; {listing(users)} do"
+            )
+        self.criterion: Criterion = criterion(self.bank.items, **own)
+        if not built_in(self.criterion):
+            self.criterion = GuardedCriterion(self.criterion, self.bank)
+        if selection.at == "cut":
+            if self.classifier is None:
+                raise InputError('at = "cut" needs cuts under [classification]')
+            if isinstance(self.criterion, Averaged):
+                raise InputError(
+                    f"the criterion {name_of(selection.criterion)} averages over ability, so it "
+                    "cannot be judged at a cut"
+                )
+            self.criterion = AtCut(self.criterion, self.classifier.scales)
+
+    def _set_exposure(self, folder: Path) -> None:
+        stated = self.settings.exposure
+        method = named("method", stated.method, EXPOSURE_METHODS)
+        require_known(stated, "exposure", [method], EXPOSURE_METHODS)
+        if (np.diff(stated.segments or []) <= 0).any():
+            raise InputError("segments must rise")
+        if stated.max_rate is not None:
+            rule = Exposure(max_rate=stated.max_rate, id="exposure.max_rate")
+            scored = np.flatnonzero(self.bank.attributes.scored)
+            limit = ExposureLimit(rule.id, rule, scored, rule.max_rate)
+            self.blueprint = self.blueprint.limited([*self.blueprint.exposure_limits, limit])
+        if stated.method == "sympson-hetter" and stated.parameters is not None:
+            self.chances = read_chances(folder / stated.parameters, self.bank)
+        elif (
+            stated.method == "sympson-hetter"
+            and not self.blueprint.exposure_limits
+            and self.chances is None
+        ):
+            raise InputError("sympson-hetter needs a limit: max_rate, or an Exposure rule")
+
+    def _set_stop_rules(self) -> None:
+        stop, lengths = self.settings.stop, self.blueprint.lengths
+        if stop.length is not None and stop.length not in lengths:
+            raise InputError(
+                f"length is {stop.length}, but the blueprint's length is "
+                f"{phrase(lengths.start, lengths.stop - 1)}"
+            )
+        stated = stop.stated()
+        chosen = {key: named(key, key, STOP_RULES) for key in STOP_RULES if key in stated}
+        require_known(stop, "stop", chosen.values(), STOP_RULES, besides=chosen)
+        self.stop_rules = {
+            key: rule(self.bank.items, stated[key], **own_settings(rule, stated))
+            for key, rule in chosen.items()
+        }
+        for number, rule in enumerate(stop.rules or [], 1):
+            name = name_of(rule)
+            self.stop_rules[f"{name} {number}" if name in self.stop_rules else name] = rule
+        if stop.pser is None and (stop.pser_continue or stop.pser_stop):
+            warn("pser_continue and pser_stop have no effect without pser, the target error")
+        if self.stop_rules and len(lengths) == 1:
+            warn(
+                f"{listing(list(self.stop_rules))} under [stop] cannot end a test of fixed length; "
+                "give the length rule a lower bound below its upper one"
+            )
+        if self.classifier is not None:
+            self.stop_rules["classification"] = Classified(self.classifier)
+        needed = (self.settings.reporting and self.settings.reporting.min_items) or 0
+        if needed > (
+            soonest := lengths.start if self.stop_rules else stop.length or lengths.stop - 1
+        ):
+            warn(f"reporting.min_items is {needed}, so a test that ends at {soonest} has no result")
+
+    @cached_property
+    def min_items(self) -> int:
+        # The scored items that a reported result needs; by default, the shortest valid length.
+        stated, lengths = self.settings.reporting, self.blueprint.lengths
+        if stated is not None and stated.min_items is not None:
+            return stated.min_items
+        if len(lengths) <= 1:
+            return lengths.start
+        search = FeasibilitySearch(self.blueprint, self.settings.solver.nodes)
+        possible = (n for n in lengths if search.find(n).stop is not Stop.INFEASIBLE)
+        return next(possible, lengths.start)
+
+    @property
+    def needs_calibration(self) -> bool:
+        # Sympson-Hetter parameters that the design does not state are found by simulation.
+        return self.settings.exposure.method == "sympson-hetter" and self.chances is None
+
+    def exposure_method(self, longest: int, chances: Floats | None) -> ExposureMethod | None:
+        """None if there is no exposure control."""
+        stated = self.settings.exposure
+        if stated.method == "ineligibility" and not self.blueprint.exposure_limits:
+            return None
+        cuts = np.array(USUAL_CUTS if stated.segments is None else stated.segments, float)
+        ground = Ground(
+            limits_of(self.blueprint), self.bank.passage, AbilityStrata(self.prior, cuts), longest
+        )
+        method = named("method", stated.method, EXPOSURE_METHODS)
+        built: ExposureMethod = method(
+            ground, **own_settings(method, stated.stated() | {"chances": chances})
+        )
+        return built
+
+
+def _dimension_names(bank: Bank, settings: Settings) -> list[str]:
+    stated, origin, size = settings.prior, bank.origin, bank.dimensions
+    if origin.dimensions and stated.dimensions not in (None, origin.dimensions):
+        raise InputError(f"the bank's dimensions are {listing(origin.dimensions)}, in that order")
+    if (
+        origin.dimensions
+        and not (stated.dimensions or origin.ordered)
+        and (stated.chosen() or settings.population.chosen())
+    ):
+        raise InputError(
+            f"list {listing(origin.dimensions)} under dimensions, in the order of the covariance"
+        )
+    return stated.dimensions or origin.dimensions or [str(k + 1) for k in range(size)]
+
+
+def _require_overlap(bank: Bank, prior: Prior) -> None:
+    """A bank on a reporting scale, with the standard prior, would score everyone near 0."""
+    items = bank.items
+    spread = np.sqrt(((items.slopes @ prior.covariance) * items.slopes).sum(1))
+    logits = items.slopes @ prior.mean + items.intercepts[:, 1]
+    distance = np.median(np.abs(logits / spread)[bank.calibrated])
+    if distance > FURTHEST:
+        raise InputError(
+            f"the typical item lies {distance:.0f} SDs from the prior's mean; give the mean and "
+            "covariance of the bank's own scale"
+        )
+
+
+def _normal(stated: Distribution, default: Prior) -> Prior:
+    mean = default.mean if stated.mean is None else np.squeeze(stated.mean)
+    covariance = default.covariance if stated.covariance is None else stated.covariance
+    return Prior.of(len(default.mean), mean, covariance)

@@ -1,0 +1,130 @@
+"""Everything that decides a test: the bank, the rules and the settings."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shadowcat.assembly.conflict import require_supply
+from shadowcat.bank.bank import Bank
+from shadowcat.blueprint.base import Rule
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.members import select
+from shadowcat.blueprint.rules import Exclude
+from shadowcat.delivery.field_test import SET_APART
+from shadowcat.design.configuration import Configuration
+from shadowcat.design.contents import Contents
+from shadowcat.design.files import contents_of, read_design
+from shadowcat.design.fingerprint import fingerprint_of
+from shadowcat.errors import Faults, InputError, prefixed
+from shadowcat.parts import name_of
+from shadowcat.settings import Settings, checked, overridden
+
+
+class Design(Configuration):
+    """Settings are the design file's sections: ``Design(bank, rules, solver={"name": "cbc"})``."""
+
+    def __init__(self, bank: Bank, rules: Iterable[Rule], **sections: Mapping[str, Any]) -> None:
+        if not isinstance(bank, Bank):
+            raise InputError("the first argument must be a Bank; see Bank.from_frame")
+        self._build(Contents(bank, tuple(rules), sections))
+
+    @classmethod
+    def of(cls, contents: Contents) -> Design:
+        design = cls.__new__(cls)
+        design._build(contents)
+        return design
+
+    def _build(self, contents: Contents) -> None:
+        self.contents, self.path, self.files = contents, contents.path, dict(contents.files)
+        place = f"{self.path}: " if self.path else ""
+        with prefixed(place):
+            stated = checked(Settings, contents.sections)
+        blueprint = _bound(contents.bank, contents.rules, stated, place)
+        with prefixed(place):
+            folder = self.path.parent if self.path else Path()
+            super().__init__(blueprint, stated, folder, contents.chances)
+        require_supply(self.blueprint, self.settings.solver.nodes)
+
+    @classmethod
+    def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
+        """Read a design file. ``overrides`` has dotted keys, as ``--set`` does."""
+        return cls.of(read_design(Path(path), overrides or {}))
+
+    def varied(self, changes: Mapping[str, Any]) -> Design:
+        """A copy with changes under dotted keys. The population stays unless it is named."""
+        sections = overridden(copy.deepcopy(self.files) | self.settings.stated(), changes)
+        files = {name: sections.pop(name) for name in self.files}
+        if files != self.files:
+            return Design.of(contents_of(files | sections, self.path or Path()))
+        return Design.of(self.contents._replace(sections=sections))
+
+    def inputs(self) -> list[Path]:
+        folder = self.path.parent if self.path else Path()
+        bank = self.files.get("bank", {})
+        tables = (
+            []
+            if "database" in bank
+            else [bank.get(key) for key in ("items", "attributes", "passages")]
+        )
+        names = [
+            *tables,
+            self.files.get("blueprint", {}).get("rules"),
+            self.settings.exposure.parameters,
+        ]
+        paths = [folder / re.sub(r"(?i)(\.xls[xm])#.*", r"\1", name) for name in names if name]
+        return [path for path in [*paths, self.path] if path and path.exists()]
+
+    def resolved(self) -> dict[str, Any]:
+        """The design file that this amounts to, with its defaults filled in."""
+        files = copy.deepcopy(self.files)
+        if "database" in files.get("bank", {}):
+            files["bank"]["database"] = "(not shown)"
+        return files | self.settings.stated()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for designs that give the same tests, wherever their files are."""
+        return fingerprint_of(self, self.blueprint)
+
+    def __repr__(self) -> str:
+        rules = len(self.blueprint.rules)
+        method = name_of(self.settings.selection.method)
+        return f"<Design: {len(self.bank)} items, {rules} rules, {method}>"
+
+
+def require_design(design: object) -> Design:
+    if not isinstance(design, Design):
+        raise InputError("the first argument must be a Design; see Design.load")
+    return design
+
+
+def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) -> Blueprint:
+    """The blueprint, with any field-test items set apart from the scored test."""
+    on_trial = np.zeros(len(bank), bool)
+    if stated.field_test is not None:
+        with prefixed(f"{place}[field_test] "):
+            on_trial = select(stated.field_test.where, bank.attributes, "field_test.where")
+    faults = Faults()
+    for item in np.flatnonzero(~bank.calibrated & ~on_trial).tolist():
+        faults.add(
+            f"{bank.attributes['ID'].place(item)} (item {bank.ids[item]})",
+            "it has no parameters, which only an item under [field_test] may lack",
+        )
+    faults.raise_any()
+    if on_trial.all():
+        raise InputError(f"{place}[field_test] where matches every item, so none is left to score")
+    if on_trial.any():
+        rules = (
+            *rules,
+            Exclude([bank.ids[i] for i in np.flatnonzero(on_trial).tolist()], id=SET_APART),
+        )
+    attributes = dataclasses.replace(bank.attributes, on_trial=on_trial)
+    return Blueprint.bind(dataclasses.replace(bank, attributes=attributes), rules)

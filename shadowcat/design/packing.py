@@ -1,0 +1,87 @@
+"""``pack``: writes a design as one file."""
+
+import base64
+import dataclasses
+import gzip
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shadowcat.attributes import Attributes
+from shadowcat.blueprint.base import Rule
+from shadowcat.blueprint.members import select
+from shadowcat.design.design import Design, require_design
+from shadowcat.design.packs import FORMAT, KINDS, NAME
+from shadowcat.errors import InputError
+from shadowcat.formats.writing import publish_file
+from shadowcat.parts import is_object
+
+
+def pack(
+    design: Design, out: str | Path | None = None, *, text: bool = False, overwrite: bool = False
+) -> bytes:
+    """The design and its tables as one file, which is accepted wherever a design file is.
+
+    With ``text``, the file is in base64, for a platform that takes only text.
+    """
+    bank, stated = require_design(design).contents[:2]
+    if design.settings.stop.rules or any(map(is_object, design.settings.chosen().values())):
+        raise InputError("a part that is an object cannot be packed; install it under a name")
+    settings = design.settings.stated()
+    settings["exposure"].pop("parameters", None)
+    for section, key in (("field_test", "where"), ("forms", "anchors")):
+        if key in settings.get(section, {}):
+            settings[section][key] = _where(settings[section][key], bank.attributes)
+    content = {
+        "format": FORMAT,
+        "settings": settings,
+        "items": [
+            dataclasses.astuple(bank.items.item(i)) if known else None
+            for i, known in enumerate(bank.calibrated)
+        ],
+        "attributes": _columns(bank.attributes),
+        "parameters": bank.origin.parameters,
+        "passages": _columns(bank.passages),
+        "rules": [_rule(rule, rule.table(bank)) for rule in stated],
+        "chances": design.chances,
+    }
+    plain = json.dumps(content, default=lambda value: value.tolist(), separators=(",", ":"))
+    with gzip.GzipFile(NAME, "wb", 6, buffer := io.BytesIO(), mtime=0) as file:
+        file.write(plain.encode())
+    data = base64.encodebytes(buffer.getvalue()) if text else buffer.getvalue()
+    if out is not None:
+        publish_file(Path(out), data, data[: 10 + len(NAME)], design.inputs(), overwrite=overwrite)
+    return data
+
+
+def _columns(table: Attributes) -> list[dict[str, Any]]:
+    found = []
+    for column in table.columns.values():
+        numbers = np.where(np.isfinite(column.numbers), column.numbers, None).tolist()  # type: ignore[call-overload,unused-ignore]
+        some = np.isfinite(column.numbers).any()
+        found.append(
+            {"name": column.name, "text": list(column.text), "numbers": numbers if some else None}
+        )
+    return found
+
+
+def _where(where: Any, table: Attributes) -> Any:
+    if where is None or isinstance(where, str):
+        return where
+    return [table.ids[i] for i in np.flatnonzero(select(where, table, "")).tolist()]
+
+
+def _rule(rule: Rule, table: Attributes) -> dict[str, Any]:
+    if type(rule) not in KINDS.values():
+        raise InputError(f"{rule.place}: a rule of your own class cannot be packed")
+    found = {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
+    found["where"] = _where(found.get("where"), table)
+    found["origin"] = Path(rule.origin).name
+    absent = (None, np.inf, -np.inf)
+    kept = {key: value for key, value in found.items() if value not in absent}
+    if {"min", "max"} <= found.keys() and not kept.keys() & {"min", "max", "exactly"}:
+        kept["min"] = -1e300 if "column" in kept else 0  # Both bounds were infinite.
+    return {"kind": type(rule).__name__, **kept}

@@ -1,0 +1,182 @@
+"""A design as one file: gzipped JSON that holds values only, and names no file or database."""
+
+import base64
+import codecs
+import json
+import struct
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, StrictFloat, StrictInt, StrictStr
+
+from shadowcat.attributes import Column
+from shadowcat.bank.bank import Bank
+from shadowcat.bank.joining import joined
+from shadowcat.blueprint import rules
+from shadowcat.blueprint.table import MOST_RULES
+from shadowcat.design.contents import Contents
+from shadowcat.errors import InputError, prefixed
+from shadowcat.formats.files import MOST_BYTES
+from shadowcat.formats.layouts.base import MOST_ITEMS, Reading
+from shadowcat.formats.tables import Table
+from shadowcat.irt.items import Item
+from shadowcat.settings import Section, checked, overridden
+
+FORMAT = 1
+_MAGIC = b"\x1f\x8b"
+_TEXT_MAGIC = b"H4sI"  # The base64 of a gzip file's first three bytes.
+_TRIMMED = b" \t\n\r\0\v"  # What PHP's trim strips, as TAO does to a settings file.
+NAME = "shadowcat-design.json"  # In gzip's header, where it marks the file as ours.
+KINDS = {
+    kind.__name__: kind
+    for kind in (
+        rules.AllOrNone,
+        rules.Count,
+        rules.Enemies,
+        rules.Exclude,
+        rules.Exposure,
+        rules.Include,
+        rules.Length,
+        rules.Mean,
+        rules.Order,
+        rules.PerPassage,
+        rules.Sum,
+    )
+}
+
+
+class _Column(Section):
+    name: str
+    text: list[str]
+    numbers: list[float | None] | None = None
+
+
+class _Rule(Section):
+    kind: str
+    id: str = ""
+    origin: str = ""
+    of: str | None = None
+    where: str | list[str] | None = None
+    by: str | None = None
+    column: str | None = None
+    listed: str | None = None
+    exactly: int | None = None
+    min: StrictInt | StrictFloat | StrictStr | None = None
+    max: StrictInt | StrictFloat | StrictStr | None = None
+    max_rate: float | None = None
+    weight: float | None = None
+    soft: bool | None = None
+
+
+class _Pack(Section):
+    format: int
+    settings: dict[str, dict[str, Any]]
+    items: Annotated[
+        list[
+            tuple[Literal[0, 1, 2], list[float], list[float], float, float, list[float] | None]
+            | None
+        ],
+        Field(min_length=1, max_length=MOST_ITEMS),
+    ]
+    attributes: list[_Column]
+    parameters: list[str] = Field([])  # The attributes that were the source's parameters.
+    passages: list[_Column]
+    rules: Annotated[list[_Rule], Field(max_length=MOST_RULES)]
+    chances: list[Annotated[float, Field(ge=0, le=1)]] | None = None
+
+
+def is_pack(data: bytes) -> bool:
+    """Whether these bytes begin as a pack does, in its binary or its text form."""
+    return data.removeprefix(codecs.BOM_UTF8).lstrip().startswith((_MAGIC, _TEXT_MAGIC))
+
+
+def binary(data: bytes, name: object, most: int = MOST_BYTES) -> bytes:
+    """A pack in any form that is accepted, as the binary file that ``pack`` wrote."""
+    with prefixed(f"{name}: "), _decoding():
+        return _opened(data, most)[0]
+
+
+def _opened(data: bytes, most: int) -> tuple[bytes, bytes]:
+    """The binary form, and the JSON in it."""
+    if not data.startswith(_MAGIC):
+        data = base64.b64decode(b"".join(data.removeprefix(codecs.BOM_UTF8).split()), validate=True)
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    if len(plain := stream.decompress(data, most + 1)) > most:
+        raise InputError(f"it unpacks to more than the limit of {most // 10**6} MB")
+    if stream.eof:
+        return data[: len(data) - len(stream.unused_data)], plain
+    # A gzip file ends with its content's checksum and size, whose high bytes are usually NUL.
+    # If trimming took no more than those, the rest still proves that the content is whole.
+    trailer = struct.pack("<II", zlib.crc32(plain), len(plain))
+    lost = trailer[len(trailer.rstrip(_TRIMMED)) :]
+    stream.decompress(lost, 1)
+    if not stream.eof:
+        raise ValueError("its end is missing")
+    return data + lost, plain
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (zlib.error, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"this is no packed design, or it is damaged: {error}") from None
+
+
+def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
+    with prefixed(f"{name}: "):
+        with _decoding():
+            if (number := (content := json.loads(_opened(data, most)[1]))["format"]) != FORMAT:
+                raise InputError(f"it has format {number!r}, and this version reads {FORMAT}")
+        found = checked(_Pack, content)
+        if "parameters" in found.settings.get("exposure", {}):
+            raise InputError("a packed design cannot name a file, as exposure.parameters does")
+        return found
+
+
+def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> Contents:
+    content = contents(data, path) if isinstance(data, bytes) else data
+    for key in overrides:
+        if key.partition(".")[0] in ("bank", "blueprint"):
+            raise InputError(
+                f"{path}: a packed design holds its own tables, so {key} cannot be set"
+            )
+    with prefixed(f"{path}: "):
+        items = [None if item is None else Item(*item) for item in content.items]
+        table = _table("attributes", content.attributes, len(items))
+        passages = content.passages and _table(
+            "passages", content.passages, len(content.passages[0].text)
+        )
+        bank = Bank(
+            *joined(Reading(table, items, content.parameters), None, passages or None, 1.0, None)
+        )
+        try:
+            stated = [KINDS[rule.kind](**rule.stated("kind")) for rule in content.rules]
+        except (KeyError, TypeError) as error:
+            raise InputError(f"a rule is malformed: {error}") from None
+        chances = None if content.chances is None else np.array(content.chances)
+        if chances is not None and len(chances) != len(bank) + bank.passage_count:
+            raise InputError("its Sympson-Hetter parameters do not fit its bank")
+    return Contents(bank, tuple(stated), overridden(content.settings, overrides), path, {}, chances)
+
+
+def _table(name: str, columns: list[_Column], size: int) -> Table:
+    if any(
+        len(c.text) != size or (c.numbers is not None and len(c.numbers) != size) for c in columns
+    ):
+        raise InputError(f"its {name} have columns of different lengths")
+    rows = range(1, size + 1)
+    numbers = [
+        np.full(size, np.nan) if c.numbers is None else np.array(c.numbers, float) for c in columns
+    ]
+    return Table(
+        name,
+        [Column(c.name, c.text, n, name, rows) for c, n in zip(columns, numbers, strict=True)],
+        rows,
+    )

@@ -1,0 +1,214 @@
+"""Exposure control among live sessions, which begin and end in any order."""
+
+import secrets
+from collections.abc import Callable
+
+import numpy as np
+
+from shadowcat.delivery.state import Examinee, State
+from shadowcat.delivery.streams import ALLOTMENT, EXPOSURE, stream
+from shadowcat.design.preparation import PreparedDesign
+from shadowcat.exposure.control import Allotment, Control, Ledger
+from shadowcat.exposure.eligibility import Eligibility, Rank
+from shadowcat.live.counts import Counts, DesignStore
+from shadowcat.live.saved import Header, pack
+from shadowcat_solvers.compiled import Bools, Ints
+
+_MOST_TRIES = 3  # At a claim, while other sessions keep taking the same uses first.
+
+
+class Uncontrolled:
+    """Takes the steps of sessions under no exposure control. The store only numbers them."""
+
+    def __init__(self, prepared: PreparedDesign, store: DesignStore) -> None:
+        self.prepared, self.store = prepared, store
+
+    def start(self, header: Header, examinee: Examinee) -> tuple[Header, State]:
+        """Enter a new session, and take its first step."""
+        header = header._replace(number=self.store.add_begun(1) - 1)
+        return header, self.prepared.stepper.start(examinee, header.seed, header.number)
+
+    def step(
+        self, header: Header, before: State, step: Callable[[State], State], *, response: bool
+    ) -> tuple[Header, State]:
+        """Take a later step, which is a ``response`` or else the engine's own doing."""
+        return header, step(before)
+
+    def finish(self, header: Header, end: State) -> None:
+        """Enter a test that has ended. One with no response gives back its field-test turn."""
+        if not end.responded and end.slots is not None:
+            self.store.add_begun(-1, once=header.id)
+
+    def reopen(self, header: Header, state: State) -> tuple[Header, State]:
+        """Undo ``finish``."""
+        if not state.responded and state.slots is not None:
+            self.store.add_begun(1)
+        return header._replace(id=secrets.token_hex(12)), state  # It will finish once more.
+
+
+class Claims(Uncontrolled):
+    """Takes each step within the session's claim, and keeps the store's counts in line."""
+
+    def __init__(self, prepared: PreparedDesign, store: DesignStore, control: Control) -> None:
+        super().__init__(prepared, store)
+        self._control, self._columns = control, prepared.design.bank.columns_of
+
+    def start(self, header: Header, examinee: Examinee) -> tuple[Header, State]:
+        control, (eligibility, steering) = self._control, Allotment()
+
+        def begun(counts: Counts) -> Counts:
+            nonlocal header, eligibility, steering
+            memory, number = counts.ledger.memory, counts.begun
+            header = header._replace(number=number, memory=pack(memory), waiting=True)
+            weights = counts.lots(control, 1, stream(header.seed, ALLOTMENT, number))
+            eligibility, steering = control.allot(
+                memory, None, stream(header.seed, EXPOSURE, number)
+            )
+            # Items that the method has drawn out are left for others to claim.
+            drawn_out = np.isfinite(control.method.ground.limits) * eligibility.ranked.get(
+                Rank.METHOD, 0
+            )
+            eligibility = eligibility.barring(Rank.LIMIT, np.maximum(weights, drawn_out))
+            return counts.plus(1, self._claim(eligibility), waiting=True)
+
+        def first(own: Eligibility) -> State:
+            allotment = Allotment(own, steering)
+            return self.prepared.stepper.start(examinee, header.seed, header.number, allotment)
+
+        self.store.update(begun)
+        try:
+            return header, self._within_claim(first, eligibility, None, waiting=True)
+        except BaseException:
+            self.store.update(lambda c: c.plus(-1, -self._claim(eligibility), waiting=True))
+            raise
+
+    def step(
+        self, header: Header, before: State, step: Callable[[State], State], *, response: bool
+    ) -> tuple[Header, State]:
+        def under(own: Eligibility) -> State:
+            return step(before._replace(eligibility=own))
+
+        eligibility = before.eligibility
+        if not (header.waiting and response):
+            return header, self._within_claim(under, eligibility, before, waiting=header.waiting)
+        # It now becomes an examinee. Its claim counted on other waiting ones, who may never come.
+        claim, lost = self._claim(eligibility), self.store.read().used_up(self._control)
+        lost[self._columns(before.stage)] = False
+        weights = np.maximum(eligibility.ranked.get(Rank.LIMIT, 0), lost)
+        state = self._within_claim(under, eligibility.barring(Rank.LIMIT, weights), before)
+        self.store.update(
+            lambda counts: counts.plus(0, -claim * lost).plus_waiting(-1, -claim),
+            once=f"{header.id} responded",
+        )
+        return header._replace(waiting=False), state
+
+    def finish(self, header: Header, end: State) -> None:
+        claim, waiting = self._claim(end.eligibility), header.waiting
+        if not _is_examinee(header, end):
+            self.store.update(lambda counts: counts.plus(-1, -claim, waiting=waiting), header.id)
+            return
+        visits = self.prepared.visits(self._control, [end], [self.prepared.stepper.final(end)])
+
+        def finished(counts: Counts) -> Counts:
+            counts = counts._replace(ledger=self._control.update(counts.ledger, visits))
+            return counts.plus(0, -claim).plus_waiting(-waiting, -claim * waiting)
+
+        self.store.update(finished, header.id)
+
+    def reopen(self, header: Header, state: State) -> tuple[Header, State]:
+        """Of its old claim, the test gets back what others have not used up."""
+        claim, new = self._claim(state.eligibility), int(not _is_examinee(header, state))
+        seen = np.zeros_like(claim)
+        seen[self._columns([*state.sequence.presented(), *state.sequence.handed_out])] = 1
+
+        def reopened(counts: Counts) -> Counts:
+            nonlocal claim
+            examinees, uses, memory = counts.ledger
+            if not new:
+                ledger = Ledger(max(examinees - 1, 0), np.maximum(uses - seen, 0), memory)
+                counts = counts._replace(ledger=ledger)
+            claim = seen | (claim & (self._control.uses_left(counts.uses, counts.begun + new) >= 1))
+            return counts.plus(new, claim).plus_waiting(header.waiting, claim * header.waiting)
+
+        self.store.update(reopened)
+        weights = np.maximum(state.eligibility.ranked.get(Rank.LIMIT, 0), 1) * (1.0 - claim)
+        state = state._replace(eligibility=state.eligibility.barring(Rank.LIMIT, weights))
+        return header._replace(id=secrets.token_hex(12)), state
+
+    def _claim(self, eligibility: Eligibility) -> Ints:
+        """1 for each item and passage that a session with this eligibility has claimed."""
+        nothing = np.zeros(len(self._control.method.ground.limits))
+        return np.asarray(eligibility.ranked.get(Rank.LIMIT, nothing) == 0, np.int64)
+
+    def _within_claim(
+        self,
+        step: Callable[[Eligibility], State],
+        eligibility: Eligibility,
+        before: State | None,
+        *,
+        waiting: bool = False,
+    ) -> State:
+        """Take a step. If the session's claim is not enough, add to it from the reserve."""
+        state = step(eligibility)
+        if Rank.LIMIT not in eligibility.ranked or not self._held_back(state, before):
+            return state
+        unclaimed = self._claim(eligibility) == 0
+        for tries in range(1, _MOST_TRIES + 1):
+            wider = self.store.read().with_reserve(self._control, eligibility, unclaimed)
+            state = step(wider)
+            needed, has_room = np.zeros(len(unclaimed), bool), self._claim(wider) > 0
+            needed[self._set_aside(state)] = True
+            needed &= has_room
+            needed[self._columns(state.coming())] = True
+            needed &= unclaimed
+            promised = needed & has_room & (tries < _MOST_TRIES)
+            if not needed.any() or self._added(needed, promised, waiting=waiting):
+                break
+        own = state.eligibility.barring(Rank.LIMIT, eligibility.ranked[Rank.LIMIT] * ~needed)
+        return state._replace(eligibility=own.barring(Rank.RESERVE, None))
+
+    def _held_back(self, state: State, before: State | None) -> bool:
+        """Whether a step took something unclaimed, or made the test shorter to do without."""
+        if (choice := state.choice) is None:
+            return state.stop_reason == "exhausted"
+        if len(choice.stage) and choice.engine is None:  # It was settled with its stage.
+            return False
+        last, usual = before and before.choice, self.prepared.lengths.start
+        if 0 < len(choice.planned) < (min(len(last.planned), usual) if last else usual):
+            return True
+        unclaimed = state.eligibility.ranked[Rank.LIMIT]
+        if unclaimed[self._columns(state.coming())].any():
+            return True
+        changed = before is None or (
+            state.eligibility.pool is not before.eligibility.pool
+            or state.sequence.unscored is not before.sequence.unscored
+        )
+        return changed and bool(unclaimed[self._set_aside(state)].any())
+
+    def _set_aside(self, state: State) -> Ints:
+        """For a method with no plan of its own, the columns of a valid test that it could give."""
+        barred = state.eligibility.barred
+        if state.choice is None or len(state.choice.planned) or barred is None:
+            return np.empty(0, np.int64)
+        held, pool = np.append(state.sequence.given, state.choice.item), state.eligibility.pool
+        pool = state.sequence.open_items() & (True if pool is None else pool)
+        length = max(self.prepared.lengths.start, len(held))
+        return self._columns(self.prepared.search.lightest(length, barred, held, pool))
+
+    def _added(self, needed: Bools, promised: Bools, *, waiting: bool) -> bool:
+        """False, with nothing claimed, if one that was ``promised`` has no use left after all."""
+        granted = False
+
+        def claimed(counts: Counts) -> Counts:
+            nonlocal granted
+            left = self._control.uses_left(counts.uses, counts.begun)
+            granted = bool((left[promised] >= 1).all())
+            return counts.plus(0, needed, waiting=waiting) if granted else counts
+
+        self.store.update(claimed)
+        return granted
+
+
+def _is_examinee(header: Header, state: State) -> bool:
+    """An item that was withdrawn while on show counts as skipped, but is no response of theirs."""
+    return bool(len(state.sequence.given)) or (state.responded and not header.waiting)

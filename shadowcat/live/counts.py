@@ -1,0 +1,107 @@
+"""A design's exposure counts in a store, and the uses that they leave.
+
+A session *claims* every item and passage that is open to it, and is taken to use them all until it
+finishes. So limits hold even when everyone starts before anyone has finished. A session is an
+examinee from its first response; until then it is *waiting*, and it may never come.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.errors import InputError
+from shadowcat.exposure.control import Control, Ledger, limit_weights
+from shadowcat.exposure.eligibility import Eligibility, Rank
+from shadowcat.live.store import Store, Usage
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+
+class Counts(NamedTuple):
+    """A `Usage` under exposure control, whose arrays all exist."""
+
+    begun: int
+    ledger: Ledger
+    claims: Ints
+    waiting: int
+    waiting_claims: Ints
+    design: int
+
+    @classmethod
+    def of(cls, usage: Usage, ledger: Ledger) -> "Counts":
+        claims, waiting_claims = (
+            np.zeros_like(ledger.counts) if own is None else own
+            for own in (usage.claims, usage.waiting_claims)
+        )
+        return cls(usage.begun, ledger, claims, usage.waiting, waiting_claims, usage.design)
+
+    @property
+    def uses(self) -> Ints:
+        return self.ledger.counts + self.claims
+
+    def plus(self, sessions: int, claim: Ints | Bools, *, waiting: bool = False) -> "Counts":
+        """With sessions and their claim added, or taken away if they are negative."""
+        # A store that never saw a session begin holds nothing of it to take away.
+        counts = self._replace(
+            begun=max(self.begun + sessions, self.ledger.examinees),
+            claims=np.maximum(self.claims + claim, 0),
+        )
+        return counts.plus_waiting(sessions, claim) if waiting else counts
+
+    def plus_waiting(self, sessions: int, claim: Ints | Bools) -> "Counts":
+        """With that much more of what is counted already marked as waiting."""
+        return self._replace(
+            waiting=max(self.waiting + sessions, 0),
+            waiting_claims=np.maximum(self.waiting_claims + claim, 0),
+        )
+
+    def lots(self, control: Control, new: int, rng: np.random.Generator) -> Floats:
+        """The limits' weights for the last session, once this many new ones have begun."""
+        begun = max(self.begun + new, 1)
+        return control.lots(self.uses, begun, begun - self.ledger.examinees, rng)
+
+    def used_up(self, control: Control, new: int = 1) -> Bools:
+        """What has reached its limit among those who are known to be examinees, and new ones."""
+        examinees = max(self.begun - self.waiting, 0) + new
+        return control.used_up(self.uses - self.waiting_claims, examinees)
+
+    def with_reserve(
+        self, control: Control, eligibility: Eligibility, unclaimed: Bools, new: int = 0
+    ) -> Eligibility:
+        """With the unclaimed columns that still have a use left barred only as the reserve."""
+        weights = unclaimed * limit_weights(control.uses_left(self.uses, self.begun + new))
+        reserve = unclaimed * (1.0 + self.used_up(control))
+        return eligibility.barring(Rank.LIMIT, weights).barring(Rank.RESERVE, reserve)
+
+
+class DesignStore:
+    """A store, used on behalf of the design with this fingerprint and no other."""
+
+    def __init__(self, store: Store, fingerprint: str, control: Control | None) -> None:
+        self.store, self.fingerprint, self.control = store, fingerprint, control
+
+    def own(self, usage: Usage) -> Usage:
+        """The usage, marked as this design's. That of another design is refused."""
+        design = int(self.fingerprint[:13], 16)  # Few enough bits for any database, or JSON.
+        if usage.design not in (0, design):
+            raise InputError(
+                "the store belongs to another design: the bank, the rules or a setting differs. "
+                "Give each design a store of its own"
+            )
+        return usage if usage.design else usage._replace(design=design)
+
+    def add_begun(self, sessions: int, once: str | None = None) -> int:
+        """Without exposure control, only the number of sessions is kept. It is returned."""
+        return self.store.update(
+            lambda usage: self.own(usage)._replace(begun=max(usage.begun + sessions, 0)), once
+        ).begun
+
+    def read(self) -> Counts:
+        return self._counts(self.store.update(lambda usage: usage))
+
+    def update(self, change: Callable[[Counts], Counts], once: str | None = None) -> None:
+        self.store.update(lambda usage: Usage(*change(self._counts(usage))), once)
+
+    def _counts(self, usage: Usage) -> Counts:
+        assert self.control is not None
+        return Counts.of(self.own(usage), usage.ledger or self.control.blank())

@@ -1,0 +1,65 @@
+"""The parts that a design can name, or be given as objects."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from shadowcat.errors import InputError, suggestion
+from shadowcat.settings import Section, Settings, no_such_key
+from shadowcat_solvers.registry import PluginError, Registry
+
+METHODS: Registry[Callable[..., Any]] = Registry("shadowcat.methods")
+CRITERIA: Registry[Callable[..., Any]] = Registry("shadowcat.criteria")
+STOP_RULES: Registry[Callable[..., Any]] = Registry("shadowcat.stop_rules")
+EXPOSURE_METHODS: Registry[Callable[..., Any]] = Registry("shadowcat.exposure")
+_VERBS = ("gains", "select", "draw")
+
+
+def named(key: str, part: Any, parts: Mapping[str, Any]) -> Any:
+    """What builds the part of this name. A class or function stands for itself."""
+    if not isinstance(part, type) and any(hasattr(part, verb) for verb in _VERBS):
+        return lambda _: part  # It is built already.
+    if callable(part):
+        return part
+    if not isinstance(part, str) or part not in parts:
+        raise InputError(f"{key} cannot be {part!r}{suggestion(str(part), parts)}")
+    try:
+        return parts[part]
+    except PluginError as error:
+        raise InputError(f"{key}: {error}") from error
+
+
+def is_object(value: object) -> bool:
+    """Whether a setting is a part itself, and not a name or a plain value."""
+    return callable(value) or any(hasattr(value, verb) for verb in _VERBS)
+
+
+def name_of(part: Any) -> str:
+    return part if isinstance(part, str) else getattr(part, "__name__", type(part).__name__)
+
+
+def own_settings(part: Callable[..., Any], stated: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the part takes. The rest are for others, which a study may compare it with."""
+    return {key: stated[key] for key in _keywords(part) if key in stated}
+
+
+def require_known(
+    section: Section,
+    name: str,
+    chosen: Iterable[Any],
+    *groups: Registry[Any],
+    besides: Iterable[str] = (),
+) -> None:
+    """Refuse a key that is not built in, unless a chosen or an installed part takes it."""
+    unknown = set(section.model_extra or ()).difference(besides, *map(_keywords, chosen))
+    for group in groups:
+        if unknown:
+            for part in group:
+                unknown -= set(_keywords(named(group.group, part, group)))
+    for key in sorted(unknown):
+        raise InputError(no_such_key(f"{name}.{key}", Settings))
+
+
+def _keywords(part: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(part).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]

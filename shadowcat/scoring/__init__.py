@@ -1,0 +1,1 @@
+"""From responses to what is reported: final estimates, scales and decisions."""

@@ -1,0 +1,250 @@
+"""Tables about examinees: their abilities and priors, and their recorded answers."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shadowcat.attributes import Column, column_key
+from shadowcat.bank.bank import Bank
+from shadowcat.delivery.restrictions import items_where
+from shadowcat.delivery.state import Examinee
+from shadowcat.design.design import Design
+from shadowcat.errors import Faults, InputError, listing, prefixed, warn
+from shadowcat.formats.frames import frame_table
+from shadowcat.formats.tables import Table, read_table
+from shadowcat.irt.items import Items
+from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.prior import Prior
+from shadowcat.scoring.estimation import OFF_SCALE
+from shadowcat.scoring.personal import correlations, personal_names
+from shadowcat_solvers.compiled import Floats, Ints
+
+Tabular: TypeAlias = str | Path | pd.DataFrame
+
+
+class People(NamedTuple):
+    """A row for each. An answer is -1 where there is none, and a prior NaN where usual."""
+
+    labels: Sequence[str]
+    abilities: Floats | None = None
+    prior_means: Floats | None = None
+    prior_sds: Floats | None = None
+    answers: NDArray[np.int8] | None = None
+    pools: NDArray[np.object_] | None = None  # Each a mask over the bank, or None.
+    avoids: NDArray[np.object_] | None = None
+    prior_correlations: Floats | None = None  # Of each pair of dimensions.
+    starts: Floats | None = None
+    items: Items | None = None  # What their simulated scores come from, under every variant.
+
+    def take(self, rows: Ints) -> People:
+        arrays: list[Any] = [
+            None if array is None else np.asarray(array)[rows] for array in self[1:-1]
+        ]
+        return People([self.labels[row] for row in rows], *arrays)._replace(items=self.items)
+
+    @property
+    def personal(self) -> tuple[Floats | None, ...]:
+        """The tables of personal priors, and last that of starts."""
+        return self.prior_means, self.prior_sds, self.prior_correlations, self.starts
+
+    def prior(self, row: int, usual: Prior) -> Prior | None:
+        """This examinee's own, if any, with the usual values in its blanks."""
+        if all(own is None or np.isnan(own[row]).all() for own in self.personal[:3]):
+            return None
+        mean, sd, between = (
+            _filled(own, row, default)
+            for own, default in zip(
+                self.personal, (usual.mean, usual.sd, correlations(usual)), strict=False
+            )
+        )
+        matrix = np.zeros_like(usual.covariance)
+        matrix[np.triu_indices(len(mean), 1)] = between
+        unit, scale = (
+            Prior.of(len(mean), 0, matrix + matrix.T + np.eye(len(mean))),
+            np.outer(sd, sd),
+        )
+        return Prior(mean, unit.covariance * scale, unit.precision / scale)
+
+    def examinee(self, row: int, usual: Prior) -> Examinee:
+        """How this person's test differs from that of a design with the usual prior."""
+        prior, start = self.prior(row, usual), None
+        if self.starts is not None and not np.isnan(self.starts[row]).all():
+            start = _filled(self.starts, row, (prior or usual).mean)
+        pool, avoid = (None if sets is None else sets[row] for sets in (self.pools, self.avoids))
+        return Examinee(prior, start, pool, avoid)
+
+    def digest(self) -> str:
+        """A hash of all that is known of these people."""
+        digest = hashlib.sha256(repr(list(self.labels)).encode())
+        arrays: list[Any] = [self.abilities, *self.personal, self.answers]
+        for several in (self.pools, self.avoids, self.items):
+            arrays += [None] if several is None else list(several)
+        for array in arrays:
+            digest.update(b"none" if array is None else array.tobytes())
+        return digest.hexdigest()
+
+    def in_order_of(self, labels: Sequence[str], source: Tabular | None) -> People:
+        rows = {label: row for row, label in enumerate(self.labels)}
+        if absent := [label for label in labels if label not in rows]:
+            raise InputError(
+                f"{source_name(source)}: there is no row for the examinee {listing(absent, 5)}"
+            )
+        return self.take(np.array([rows[label] for label in labels]))
+
+
+def _filled(table: Floats | None, row: int, default: Floats) -> Floats:
+    return default if table is None else np.where(np.isnan(table[row]), default, table[row])
+
+
+def source_name(examinees: Tabular | None) -> str:
+    return str(examinees) if isinstance(examinees, str | Path) else "examinees"
+
+
+def _table(
+    source: Tabular, name: str, bank: Bank, only: Sequence[str] = (), *, patient: bool = False
+) -> Table:
+    if isinstance(source, str | Path):
+        return read_table(
+            Path(source), ["examinee"], only=only, patient=patient, encoding=bank.origin.encoding
+        )
+    if only and isinstance(source, pd.DataFrame):
+        wanted = set(map(column_key, only))
+        source = source.loc[:, [column_key(str(name)) in wanted for name in source.columns]]
+    return frame_table(source, name, "EXAMINEE")
+
+
+def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False) -> People:
+    table = _table(source, "examinees", design.bank)
+    dimensions = design.dimensions
+    labels = table.identifiers(table.need("examinee"), "examinee").text
+    columns = table.keyed()
+    kinds = {"true": [f"true_{name}" for name in dimensions], **personal_names(dimensions)}
+    known = [name for names in kinds.values() for name in names]
+    for key, column in columns.items():
+        # A column such as start_time is an ordinary one.
+        suspect = re.match(r"(TRUE|PRIOR)(SD)?(\b|\d)|START\W?\d+$", key)
+        if suspect and key not in map(column_key, known):
+            raise InputError(
+                f"{table.source}: the column {column.name} is none of {listing(known)}"
+            )
+
+    def item_sets(name: str) -> NDArray[np.object_] | None:
+        if priors_only or name.upper() not in columns:
+            return None
+        column = table.need(name)
+        sets = np.full(len(table), None, object)
+        for text, rows in column.by_text.items():
+            if not column.missing[rows[0]]:
+                items = items_where(
+                    f"{table.place(int(rows[0]))}: {name}",
+                    text,
+                    design.bank,
+                    retired=name == "avoid",
+                )
+                for row in rows:
+                    sets[row] = items
+        return sets
+
+    def block(kind: str, *, complete: bool) -> Floats | None:
+        names = kinds[kind]
+        if not any(column_key(name) in columns for name in names):
+            return None
+        needed = np.ones(len(table), bool) if complete else None
+        values = np.full((len(table), len(names)), np.nan)
+        for k, name in enumerate(names):
+            if complete or column_key(name) in columns:
+                values[:, k] = table.need(name).quantities(needed)
+        least = 1e-6 if kind == "prior_sd" else -1e6
+        for row in np.flatnonzero(((values < least) | (values > 1e6)).any(1)).tolist():
+            raise InputError(f"{table.place(row)}: {kind} must lie between {least:g} and 1e+06")
+        return values
+
+    means, sds, between, starts = (block(kind, complete=False) for kind in list(kinds)[1:])
+    # A run's examinees.csv has no such column if nobody had a prior of their own.
+    if priors_only and means is None and sds is None and "STOP.REASON" not in columns:
+        raise InputError(f"{table.source}: there is no column {listing(known[len(dimensions) :])}")
+    abilities = None if priors_only else block("true", complete=True)
+    sets = item_sets("pool"), item_sets("avoid")
+    people = People(labels, abilities, means, sds, None, *sets, between, starts)
+    for row in range(0 if between is None else len(table)):
+        with prefixed(f"{table.place(row)}: with these correlations, "):
+            people.prior(row, design.prior)
+    for name, values in (("prior", means), ("start", starts)):
+        if values is not None and (far := design.estimation.off_scale(values)).any():
+            raise InputError(f"{table.place(int(far.argmax()))}: {name} {OFF_SCALE}")
+    return people
+
+
+def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:
+    """Each examinee's responses, from a row for each. Field-test items are left out."""
+    table = _table(source, "responses", bank, ["examinee", "item", "score"], patient=True)
+    faults = table.faults()
+    if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
+        raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
+    labels, named = table.need("examinee").text, table.need("item").text
+    index, numbers = bank.attributes.index, dict[str, int]()
+    items = np.array([index.get(id_, -1) for id_ in named], np.int64)
+    people = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+    for row in np.flatnonzero(items < 0).tolist():
+        faults.add(table.place(row), f"the bank has no item {named[row]!r}")
+    for row in np.flatnonzero(people == numbers.get("", -1)).tolist():
+        faults.add(table.place(row), "the examinee is blank")
+    column = table.need("score")
+    scored = bank.attributes.scored[items]
+    scores = scores_in(column, np.where(scored, items, -1), bank, faults, blank=blank is not None)
+    faults.raise_any()
+    if len({label.casefold() for label in numbers}) < len(numbers):
+        warn(f"{table.source}: some examinees' labels differ only in case, and count as two people")
+    order = np.lexsort((items, people))
+    for row in order[1:][(np.diff(people[order]) == 0) & (np.diff(items[order]) == 0)].tolist():
+        faults.add(
+            table.place(row), f"examinee {labels[row]!r} has answered {named[row]!r} already"
+        )
+    faults.raise_any()
+    order = order[(scored & ((scores >= 0) | (blank == "wrong")))[order]]
+    ends = np.bincount(people[order], minlength=len(numbers)).cumsum()[:-1]
+    scores = scores.clip(0)
+    tests = map(Responses, np.split(items[order], ends), np.split(scores[order], ends))
+    return dict(zip(numbers, tests, strict=True))
+
+
+def read_answers(source: Tabular, bank: Bank) -> People:
+    table = _table(source, "answers", bank, patient=True)
+    examinee, faults = table.need("examinee"), table.faults()
+    labels = table.identifiers(examinee, "examinee", faults).text
+    answers = np.full((len(table), len(bank)), -1, np.int8)
+    seen = set()
+    folded = {id_.casefold(): item for item, id_ in enumerate(bank.ids)}
+    for column in table.columns:
+        if column is examinee or (column is table.columns[0] and not column.name):  # R's row names.
+            continue
+        item = bank.attributes.index.get(column.name, folded.get(column.name.casefold()))
+        if item is None or item in seen:
+            cause = "is not an item of the bank" if item is None else "appears twice"
+            faults.add(table.source, f"the column {column.name!r} {cause}")
+            continue
+        seen.add(item)
+        answers[:, item] = scores_in(column, np.full(len(table), item), bank, faults, blank=True)
+    faults.raise_any()
+    for index in np.flatnonzero((answers < 0).all(1)).tolist():
+        faults.add(table.place(index), f"examinee {labels[index]!r} has no answers")
+    faults.raise_any()
+    return People(labels, answers=answers)
+
+
+def scores_in(column: Column, items: Ints, bank: Bank, faults: Faults, *, blank: bool) -> Ints:
+    """Whole scores within each row's item's range, and -1 for any other cell."""
+    values, top = column.numbers, bank.items.categories[items] - 1
+    valid = (values >= 0) & (values <= top) & (values == np.floor(values))
+    for index in np.flatnonzero(~valid & ~(column.missing & blank) & (items >= 0)).tolist():
+        cause = f"item {bank.ids[items[index]]} takes whole scores from 0 to {top[index]}"
+        faults.add(column.place(index), f"the score is {column.text[index]!r}, but {cause}")
+    return np.where(valid, values, -1).astype(np.int64)
