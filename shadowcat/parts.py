@@ -16,7 +16,7 @@ _VERBS = ("gains", "select", "draw")
 
 
 def named(key: str, part: Any, parts: Mapping[str, Any]) -> Any:
-    """What builds the part of this name. A class or function stands for itself."""
+    """The class or function that builds a part, from its name in ``parts`` or from itself."""
     if not isinstance(part, type) and any(hasattr(part, verb) for verb in _VERBS):
         return lambda _: part  # It is built already.
     if callable(part):
@@ -39,7 +39,7 @@ def name_of(part: Any) -> str:
 
 
 def own_settings(part: Callable[..., Any], stated: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that the part takes. The rest are for others, which a study may compare it with."""
+    """The stated settings that this part takes. The rest may be for others in a comparison."""
     return {key: stated[key] for key in _keywords(part) if key in stated}
 
 

@@ -48,14 +48,16 @@ Matrix = Annotated[list[Vector], BeforeValidator(_listed)]
 
 
 class Section(BaseModel):
+    """A section of a design file, checked and frozen."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def stated(self, *but: str) -> dict[str, Any]:
-        """As plain values. Parts that were given as objects stay as they are."""
+        """Its values as plain ones, but for these keys. Parts that are objects stay so."""
         return {key: _stated(value) for key, value in self if value is not None and key not in but}
 
     def chosen(self) -> dict[str, Any]:
-        """Under dotted keys, the values that are not defaults."""
+        """The values that are not defaults, under dotted keys."""
         found, fields = dict[str, Any](), type(self).model_fields
         for key, value in self:
             default = fields[key].default if key in fields else None
@@ -73,7 +75,7 @@ def _stated(value: object) -> object:
 
 
 class OpenSection(Section):
-    """It also holds the settings of users' own parts."""
+    """A section that may also hold the settings of users' own parts."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -210,6 +212,8 @@ class ServiceSettings(Section):
 
 
 class Settings(Section):
+    """All of a design's sections but its tables. docs/design.md explains each key."""
+
     prior: PriorSettings = PriorSettings()
     population: Distribution = Distribution()
     selection: Selection = Selection()
@@ -228,6 +232,7 @@ S = TypeVar("S", bound=Section)
 
 
 def checked(model: type[S], data: Mapping[str, Any]) -> S:
+    """The data as this kind of section; or else an error that names each wrong key."""
     try:
         return model.model_validate(data)
     except ValidationError as error:

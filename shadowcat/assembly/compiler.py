@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shadowcat.assembly.block_counts import add_block_counts
 from shadowcat.assembly.cliques import cliques
 from shadowcat.assembly.linear import Row, linear_rows
-from shadowcat.assembly.tallies import add_tallies
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
@@ -19,6 +19,8 @@ from shadowcat_solvers.program import working_unit
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
+    """A blueprint as a 0-1 program, with what is needed to set up each round of it."""
+
     program: Program
     lengths: range
     upper: Floats  # The columns' upper bounds, with what is excluded at 0.
@@ -28,7 +30,7 @@ class Compiled:
     length_columns: Ints  # One for each length, where shares depend on it.
 
     def round(self, length: int | None = None) -> Round:
-        """Before any item and without gains, for one length or for any."""
+        """The bounds before any item, with no gains, for tests of one length or of any."""
         round_ = self.program.round(-self.prices)._replace(upper=self.upper.copy())
         if length is not None:
             round_.row_lower[self.length_row] = round_.row_upper[self.length_row] = length
@@ -78,7 +80,7 @@ class _Compiler:
         self._passages()
         for order in self.blueprint.orders[-1:]:
             self.blueprint.order.add_rows(self.builder, order.name)
-        add_tallies(self.builder, self.blueprint, self.bundles)
+        add_block_counts(self.builder, self.blueprint, self.bundles)
 
         program = self.builder.build()
         upper = program.upper.copy()

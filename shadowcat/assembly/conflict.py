@@ -16,6 +16,7 @@ from shadowcat_solvers import PRECISION, Stop
 
 
 def require_feasible(blueprint: Blueprint, nodes: int) -> FeasibilitySearch:
+    """The search for the blueprint's tests, once it has found one; or else raise the conflict."""
     search = FeasibilitySearch(blueprint, nodes)
     stop = search.find().stop
     if stop is Stop.LIMIT:
@@ -58,7 +59,7 @@ def conflict_lines(rules: Mapping[Rule, str], *, proven: bool) -> list[str]:
 
 
 def conflict(blueprint: Blueprint, search: Callable[[Blueprint], Stop]) -> tuple[list[Rule], bool]:
-    """The rules, and whether each is proven to be needed.
+    """Rules that cannot all hold, and whether each is proven to be needed for that.
 
     This is Junker's QuickXplain, which halves the suspects while a conflict remains.
     """

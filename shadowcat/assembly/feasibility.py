@@ -14,7 +14,7 @@ _ANY_TEST = 1e9  # As a gap, this ends the search at its first test.
 
 
 class FeasibilitySearch:
-    """Looks for valid tests, with no care for how good they are."""
+    """Looks for valid tests of a blueprint, with little care for how good they are."""
 
     def __init__(self, blueprint: Blueprint, nodes: int) -> None:
         self.blueprint = blueprint
@@ -80,6 +80,7 @@ class FeasibilitySearch:
 
 
 def timed_out(nodes: int) -> LimitError:
+    """The error for a search that used all of its nodes and found no test."""
     return LimitError(
         f"The search timed out after {nodes:,} nodes without finding a valid test. One may still "
         "exist; raise solver.nodes to look further."

@@ -10,7 +10,7 @@ from shadowcat_solvers.compiled import Floats
 
 
 class Row(NamedTuple):
-    """Over the constraint's members."""
+    """A linear constraint: an amount for each of a rule's members, and bounds on their sum."""
 
     amounts: Floats
     lower: float

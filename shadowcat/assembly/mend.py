@@ -22,7 +22,17 @@ _MOST_RETRIES = 6
 
 @dataclass(frozen=True)
 class Change:
-    """New bounds for a rule, where they must move. With neither, the rule must be switched off."""
+    """One step of a mend: new bounds for a rule, or switching it off.
+
+    Attributes
+    ----------
+    rule
+        The rule's id.
+    lower, upper
+        The new bounds; None for one that stays. If both are None, the rule is to be switched off.
+    words
+        The change as a sentence.
+    """
 
     rule: str
     lower: float | str | None

@@ -14,9 +14,10 @@ _LENGTH = 1.1  # Slightly dearer than another bound, as users are least willing 
 
 
 def least_violation(blueprint: Blueprint, length: int) -> Blueprint:
-    """To finish a test. Exclusions, enemies, order and soft rules stay as they are.
+    """The blueprint whose best test breaks the rules least, to finish a test that cannot be valid.
 
-    A missing item costs more than any rules that it could break.
+    Exclusions, enemies, order and soft rules stay as they are. A missing item costs more than any
+    rules that it could break.
     """
     constraints = []
     for c in _besides_length(blueprint):
@@ -30,7 +31,7 @@ def least_violation(blueprint: Blueprint, length: int) -> Blueprint:
 
 
 def least_change(blueprint: Blueprint, open_: Collection[Rule]) -> Blueprint:
-    """To find a mend among the rules that are open to change."""
+    """The blueprint whose best test shows the least change to the rules that are ``open_``."""
     lengths = [rule for rule in blueprint.rules if isinstance(rule, Length)]
     shortest, longest = max(r.range[0] for r in lengths), min(r.range[1] for r in lengths)
     constraints = [c for c in blueprint.constraints if not (c.rule in open_ or c.rule.soft)]
@@ -52,7 +53,7 @@ def least_change(blueprint: Blueprint, open_: Collection[Rule]) -> Blueprint:
 
 
 def price_of(constraint: Constraint, length: int) -> float:
-    """Of a unit missed. Moving a bound by one typical item costs 1."""
+    """The cost of missing a constraint by one unit. Moving a bound by one typical item costs 1."""
     if isinstance(constraint.rule, Include | Exclude | Enemies | AllOrNone):
         return SWITCHING_OFF
     return _LENGTH if isinstance(constraint.rule, Length) else 1 / _unit(constraint, length)

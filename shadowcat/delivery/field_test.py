@@ -88,7 +88,7 @@ class FieldTest:
         return _Preferring(steering, np.isin(self._passage, list(wanted)))
 
     def may_be_due(self, slots: FieldTestSlots, sequence: Sequence) -> bool:
-        """A quick test, which `next_item` needs to have passed."""
+        """Whether a slot's position or a field-test item's passage has been reached."""
         shown = len(sequence.given) + len(sequence.unscored)
         return bool(slots.positions) and (
             slots.positions[0] <= shown + 1 or sequence.passage in self._passages

@@ -1,4 +1,4 @@
-"""A blueprint's debugger, and the audit of one test."""
+"""``check``, which explores a blueprint, and ``audit``, which judges one test."""
 
 import copy
 from collections.abc import Iterable
@@ -24,17 +24,55 @@ from shadowcat_solvers.interrupts import interruptible
 
 @dataclass(frozen=True)
 class RuleMatch:
+    """What one rule matches in the bank.
+
+    Attributes
+    ----------
+    id, meaning
+        The rule's id, and the rule in words.
+    of
+        ``"items"`` or ``"passages"``.
+    matches
+        How many it matches.
+    groups
+        The matches of each value, where the rule applies to each value of a column.
+    ids
+        Those that it matches; None if it matches all.
+    """
+
     id: str
     meaning: str
     of: str
     matches: int
-    groups: dict[str, int]  # The matches of each value, where the rule applies to each.
-    ids: list[str] | None  # None where it matches everything.
+    groups: dict[str, int]
+    ids: list[str] | None
 
 
 @dataclass(frozen=True)
 class Check:
-    """What ``check`` found. ``explanation`` says the rest in words."""
+    """What `check` found. The last four attributes are None after a quick check.
+
+    Attributes
+    ----------
+    feasible
+        Whether any test meets the blueprint.
+    explanation
+        All of the findings in words.
+    conflict
+        If it is infeasible, the ids of rules that cannot all hold.
+    mend
+        Changes to rules that would make it feasible.
+    rules
+        What each rule matches.
+    lengths
+        The lengths that have a valid test.
+    never_given
+        The ids of the items that no valid test holds.
+    lowest_exposure
+        A top exposure rate that no mix of valid tests can get below.
+    reached_exposure
+        The top rate of the best mix that was found.
+    """
 
     feasible: bool
     explanation: str
@@ -43,14 +81,21 @@ class Check:
     rules: list[RuleMatch] = field(default_factory=list)
     lengths: list[int] | None = None
     never_given: list[str] | None = None
-    lowest_exposure: float | None = None  # No mix of valid tests has a lower top rate.
-    reached_exposure: float | None = None  # One that was found has this.
+    lowest_exposure: float | None = None
+    reached_exposure: float | None = None
 
     @classmethod
     def refused(cls, error: InfeasibleError, blueprint: Blueprint) -> "Check":
         return cls(False, str(error), error.conflict, error.mend, _matches(blueprint))
 
     def to_dict(self) -> dict[str, Any]:
+        """The findings as plain values.
+
+        Returns
+        -------
+        dict
+            What ``shadowcat check --json`` prints.
+        """
         return asdict(self)
 
     def __repr__(self) -> str:
@@ -59,7 +104,29 @@ class Check:
 
 @interruptible()
 def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> Check:
-    """With ``quick``, a feasible blueprint is not explored further. ``pool`` is an examinee's."""
+    """Find whether a design's blueprint has a valid test, and if not, why.
+
+    Parameters
+    ----------
+    design
+        The design.
+    quick
+        Stop once it is known to be feasible, and leave lengths, unusable items and exposure
+        unexplored.
+    pool
+        Judge the blueprint on these items alone, as for an accommodation: a condition, a list of
+        ids, or a boolean Series indexed by id.
+
+    Returns
+    -------
+    Check
+        The findings. An infeasible blueprint is a finding, and raises nothing.
+
+    Raises
+    ------
+    LimitError
+        If a search ran out of ``solver.nodes`` with no answer.
+    """
     if pool is not None:
         design, outside = copy.copy(design), {"pool": ~items_where("pool", pool, design.bank)}
         # Limits are for the whole population, and give way to a pool.
@@ -121,7 +188,26 @@ def _runs(numbers: list[int]) -> str:
 
 
 def audit(design: Design, test: Iterable[str | int]) -> dict[str, float]:
-    """The rules that a test breaks, and by how much. ``test`` lists item ids in the order given."""
+    """Judge one test against a design's rules.
+
+    Parameters
+    ----------
+    design
+        The design.
+    test
+        The ids of its items, in the order given.
+
+    Returns
+    -------
+    dict
+        For each rule that the test breaks, by how much, in the rule's own units. It is empty for a
+        valid test.
+
+    Raises
+    ------
+    InputError
+        If the bank lacks one of the items.
+    """
     auditor = Auditor(design.blueprint)
     (missed,) = auditor.misses([design.bank.places(test)])
     found = zip(auditor.names, missed.tolist(), strict=True)

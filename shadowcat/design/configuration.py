@@ -44,6 +44,22 @@ from shadowcat_solvers.compiled import Floats
 
 
 class Configuration:
+    """A design's settings, built into the parts that they name.
+
+    Attributes
+    ----------
+    bank, blueprint
+        The items, and the rules bound to them, with ``exposure.max_rate`` among their limits.
+    settings
+        As stated, with the defaults that depend on the bank filled in.
+    dimensions, prior, population
+        The dimensions' names, the prior for scoring, and whom to simulate.
+    estimation, criterion, stop_rules, classifier, reporter, field_test
+        The parts. The classifier and the field test may be None.
+    chances
+        Sympson-Hetter parameters, if the design states them.
+    """
+
     def __init__(
         self, blueprint: Blueprint, stated: Settings, folder: Path, chances: Floats | None
     ) -> None:
@@ -193,7 +209,7 @@ class Configuration:
         return self.settings.exposure.method == "sympson-hetter" and self.chances is None
 
     def exposure_method(self, longest: int, chances: Floats | None) -> ExposureMethod | None:
-        """None if there is no exposure control."""
+        """The exposure method for tests of up to this length; None without exposure control."""
         stated = self.settings.exposure
         if stated.method == "ineligibility" and not self.blueprint.exposure_limits:
             return None

@@ -29,7 +29,24 @@ from shadowcat.settings import Settings, checked, overridden
 
 
 class Design(Configuration):
-    """Settings are the design file's sections: ``Design(bank, rules, solver={"name": "cbc"})``."""
+    """An adaptive test: an item bank, a blueprint of rules, and settings.
+
+    Parameters
+    ----------
+    bank
+        The items.
+    rules
+        The blueprint, which must have a `Length`.
+    **sections
+        The sections of a design file, each a mapping, as in ``solver={"name": "cbc"}``.
+
+    Raises
+    ------
+    InputError
+        If a rule or a setting is wrong.
+    InfeasibleError
+        If a rule asks for more than the whole bank has.
+    """
 
     def __init__(self, bank: Bank, rules: Iterable[Rule], **sections: Mapping[str, Any]) -> None:
         if not isinstance(bank, Bank):
@@ -55,11 +72,45 @@ class Design(Configuration):
 
     @classmethod
     def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
-        """Read a design file. ``overrides`` has dotted keys, as ``--set`` does."""
+        """Read a design file, or a packed design.
+
+        Parameters
+        ----------
+        path
+            The file.
+        overrides
+            Values in place of the file's, under dotted keys such as ``"selection.method"``.
+
+        Returns
+        -------
+        Design
+            The design, with its tables read.
+
+        Raises
+        ------
+        InputError
+            If a file is missing or wrong. The message names the file, the row and the cause.
+        """
         return cls.of(read_design(Path(path), overrides or {}))
 
     def varied(self, changes: Mapping[str, Any]) -> Design:
-        """A copy with changes under dotted keys. The population stays unless it is named."""
+        """Make a copy with other settings. The population stays the same unless it is named.
+
+        Parameters
+        ----------
+        changes
+            The new values, under dotted keys such as ``"selection.method"``.
+
+        Returns
+        -------
+        Design
+            The copy.
+
+        Raises
+        ------
+        InputError
+            If a key is unknown or a value is wrong.
+        """
         sections = overridden(copy.deepcopy(self.files) | self.settings.stated(), changes)
         files = {name: sections.pop(name) for name in self.files}
         if files != self.files:
@@ -83,7 +134,13 @@ class Design(Configuration):
         return [path for path in [*paths, self.path] if path and path.exists()]
 
     def resolved(self) -> dict[str, Any]:
-        """The design file that this amounts to, with its defaults filled in."""
+        """The design file that this amounts to, with its defaults filled in.
+
+        Returns
+        -------
+        dict
+            Its sections. A database's URL is not shown.
+        """
         files = copy.deepcopy(self.files)
         if "database" in files.get("bank", {}):
             files["bank"]["database"] = "(not shown)"
@@ -91,7 +148,7 @@ class Design(Configuration):
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for designs that give the same tests, wherever their files are."""
+        """A hash shared by designs that give the same tests, wherever their files are."""
         return fingerprint_of(self, self.blueprint)
 
     def __repr__(self) -> str:

@@ -19,6 +19,8 @@ def built_in(part: object) -> bool:
 
 
 class GuardedCriterion:
+    """A user's criterion, whose gains are checked."""
+
     def __init__(self, criterion: Any, bank: Bank) -> None:
         self._criterion, self._size = criterion, len(bank)
 
@@ -44,6 +46,8 @@ class GuardedCriterion:
 
 
 class GuardedMethod:
+    """A user's selection method, whose choices are checked."""
+
     def __init__(self, method: Any, bank: Bank) -> None:
         self._method, self._bank = method, bank
 
@@ -64,7 +68,9 @@ class GuardedMethod:
         elif item in standing.responses.items:
             fault = f"chose {self._bank.ids[item]} a second time"
         elif not self._bank.attributes.scored[item] or not (pool is None or pool[item]):
-            fault = f"chose {self._bank.ids[item]}, which is outside offer.pool or on trial"
+            fault = (
+                f"chose {self._bank.ids[item]}, which is outside offer.pool or a field-test item"
+            )
         else:
             return choice._replace(item=int(item))
         raise InputError(f"the method {name_of(self._method)} {fault}")

@@ -51,7 +51,7 @@ class Control:
         return Ledger(0, np.zeros(len(self.method.ground.limits), np.int64), self.method.blank())
 
     def uses_left(self, uses: Ints, examinees: int) -> Floats:
-        """By column, among this many examinees; negative if it is over its limit."""
+        """The uses that each column has left among this many examinees; negative if over."""
         left = np.full(len(uses), np.inf)
         left[self._limited] = np.floor(self._limits * examinees + 1e-9) - uses[self._limited]
         return left

@@ -26,9 +26,11 @@ _CLOSE = 1e-6
 
 
 class Floor(NamedTuple):
+    """Bounds on the least factor by which the limits must be multiplied to be reachable."""
+
     proven: float  # No mix does better.
     reached: float  # A mix that was found.
-    blame: Floats  # Each column's share in the proof.
+    duals: Floats  # Each column's share in the proof.
 
 
 def require_reachable(search: FeasibilitySearch, length: int | None) -> None:
@@ -43,9 +45,9 @@ def require_reachable(search: FeasibilitySearch, length: int | None) -> None:
         floor = exposure_floor(search, limits, length, enough=1.0)
         if floor.proven <= 1 + _CLOSE:
             break
-        scarce += floor.blame
+        scarce += floor.duals
         for k, limit in enumerate(raised):
-            if (floor.blame * (limits == limit.rate))[blueprint.columns(limit)].max(
+            if (floor.duals * (limits == limit.rate))[blueprint.columns(limit)].max(
                 initial=0
             ) > 1e-9:
                 raised[k] = replace(limit, rate=min(rounded_up(limit.rate * floor.proven), 1.0))
@@ -78,7 +80,10 @@ def rounded_up(rate: float) -> float:
 def exposure_floor(
     search: FeasibilitySearch, limits: Floats, length: int | None, enough: float = 0
 ) -> Floor:
-    """The search ends early on finding a mix within the factor ``enough``."""
+    """Bound that factor, for tests of this length or of any.
+
+    The search ends early on finding a mix of tests within the factor ``enough``.
+    """
     use, tests = np.zeros(len(limits)), list[Ints]()
     # Short tests expose least, and keep the search from simply taking more items.
     shortest = length or len(search.first_valid(search.blueprint.lengths))
@@ -98,11 +103,11 @@ def exposure_floor(
         if (reached := float((use / limits).max()) / len(tests)) <= enough:
             return Floor(0.0, reached, use * 0)
 
-    proven, blame = _relaxed(search, limits, length)
+    proven, duals = _relaxed(search, limits, length)
     while True:
         reached, costs = _best_mix(tests, limits)
         if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == _MOST_TESTS:
-            return Floor(proven, reached, blame)
+            return Floor(proven, reached, duals)
         if len(limits) > _MOST_COLUMNS_PRICED:
             add(search.first_valid([shortest], avoiding(costs / costs.max() + use / use.max())))
             continue
@@ -111,9 +116,9 @@ def exposure_floor(
         round_.objective[: len(costs)] = -costs
         answer = search.solver.solve(round_, Limits(0, min(search.nodes, 1000)))
         if -answer.bound > proven * (1 + _CLOSE):  # Every test costs this much, so every mix does.
-            proven, blame = -answer.bound, costs
+            proven, duals = -answer.bound, costs
         if answer.point is None:
-            return Floor(proven, reached, blame)
+            return Floor(proven, reached, duals)
         add(search.items(answer))
 
 

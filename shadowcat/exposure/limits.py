@@ -9,7 +9,7 @@ from shadowcat_solvers.compiled import Bools, Floats
 
 
 def limits_of(blueprint: Blueprint) -> Floats:
-    """The lowest stated for each column, and infinity where there is none."""
+    """Each item's and passage's limit: the lowest that is stated for it, or else infinity."""
     bank = blueprint.bank
     limits = np.full(len(bank) + len(bank.passages), np.inf)
     forced = exempt(blueprint, mates=False)
@@ -24,7 +24,10 @@ def limits_of(blueprint: Blueprint) -> Floats:
 
 
 def exempt(blueprint: Blueprint, *, mates: bool = True) -> Bools:
-    """What Include rules force and what is tied to that; with ``mates``, whole passages."""
+    """A mask of what Include rules force into every test, and what is tied to that.
+
+    With ``mates``, it also marks the other items of a forced item's passage.
+    """
     bank, n = blueprint.bank, len(blueprint.bank)
     forced = np.zeros(n + len(bank.passages) + 1, bool)  # The last stands for no passage.
     own_passage = np.where(bank.passage < 0, -1, n + bank.passage)

@@ -12,7 +12,10 @@ USUAL_CUTS = (-2.5, -1.5, -0.5, 0.5, 1.5, 2.5)
 
 
 class AbilityStrata:
-    """Cut, in the prior's SDs from its mean, along the sum of the standardised dimensions."""
+    """Groups of people of like ability. The design's key for their cuts is ``exposure.segments``.
+
+    The cuts are in the prior's SDs from its mean, along the sum of the standardised dimensions.
+    """
 
     def __init__(self, prior: Prior, cuts: Floats) -> None:
         weights = 1 / prior.sd
@@ -21,7 +24,7 @@ class AbilityStrata:
         self.count = len(cuts) + 1
 
     def shares(self, estimate: Estimate) -> Floats:
-        """The probability of each segment."""
+        """The probability that an examinee with this estimate is in each stratum."""
         return _shares(estimate.theta, estimate.covariance, self._weights, self._cuts)
 
 

@@ -14,7 +14,20 @@ from shadowcat.live.engine import Engine
 
 
 def bank_from_catsim(items: ItemBank, attributes: pd.DataFrame | None = None) -> Bank:
-    """Ids are catsim's row numbers, and ``attributes`` has a row for each, in that order."""
+    """Make a bank of catsim's items.
+
+    Parameters
+    ----------
+    items
+        catsim's bank. Its row numbers become the ids.
+    attributes
+        A row for each item, in that order.
+
+    Returns
+    -------
+    Bank
+        The same items.
+    """
     a, b, c, d = np.asarray(items.items)[:, :4].T
     table = pd.DataFrame({"a1": a, "d": -a * b, "g": c, "u": d})
     if attributes is not None:
@@ -23,7 +36,13 @@ def bank_from_catsim(items: ItemBank, attributes: pd.DataFrame | None = None) ->
 
 
 class CatsimSelector(BaseSelector):  # type: ignore[misc,unused-ignore]
-    """The design's bank must hold catsim's items, in catsim's order."""
+    """A design's selection method, as a selector for catsim's simulator.
+
+    Parameters
+    ----------
+    design
+        One whose bank holds catsim's items, in catsim's order.
+    """
 
     def __init__(self, design: Design) -> None:
         super().__init__()
@@ -40,7 +59,7 @@ class CatsimSelector(BaseSelector):  # type: ignore[misc,unused-ignore]
         est_theta: float | None = None,
         **kwargs: Any,
     ) -> int | None:
-        """None at the blueprint's length, which ends catsim's test."""
+        """The next item's row number, as catsim asks for it; None at the blueprint's length."""
         scores = kwargs.get("response_vector")
         if index is not None and self.simulator is not None and administered_items is None:
             item_bank, scores = self.simulator.item_bank, self.simulator.response_vectors[index]

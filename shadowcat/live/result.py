@@ -15,22 +15,50 @@ from shadowcat_solvers.compiled import Floats
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A finished live test."""
+    """The outcome of a live test.
+
+    Attributes
+    ----------
+    estimate, se, covariance
+        The final estimate of ability, its standard errors and their covariance. With no answer,
+        they are the prior's.
+    flagged
+        Whether the likelihood has no maximum, so that the estimate is a convention.
+    stop_reason
+        Why the test ended.
+    violations
+        For each rule that the scored items break, by how much.
+    responses
+        The scores of the scored items, by id and in order. A replacement within a stage stands in
+        the skipped item's place.
+    omitted, skipped
+        The ids of the items that were left blank, and of those that were skipped.
+    field_test
+        The scores of the field-test items.
+    report
+        A row of examinees.csv: the estimates, ``complete``, and any decisions and scale scores.
+    label
+        The examinee's.
+    presented
+        The id of every item, in the order of the responses.
+    repeated
+        The items of ``avoid`` that had to be given.
+    """
 
     estimate: Floats
     se: Floats
     covariance: Floats
     flagged: bool
     stop_reason: str
-    violations: dict[str, float]  # By how much the test misses each rule that it breaks.
-    responses: dict[str, int]  # The scored items, in order.
+    violations: dict[str, float]
+    responses: dict[str, int]
     omitted: list[str]
     skipped: list[str]
     field_test: dict[str, int]
-    report: dict[str, Any]  # As in examinees.csv: estimates, decisions and scale scores.
+    report: dict[str, Any]
     label: str
-    presented: list[str]  # Every item, in order.
-    repeated: list[str]  # The items of `avoid` that had to be given.
+    presented: list[str]
+    repeated: list[str]
 
     @property
     def valid(self) -> bool:
@@ -74,7 +102,27 @@ class Result:
         return self.report | {"stop_reason": self.stop_reason, "valid": self.valid}
 
     def to_qti(self, version: str = "3.0", test: str = "test", when: datetime | None = None) -> str:
-        """A QTI results report, in the version 2.1, 2.2 or 3.0."""
+        """Write the result as a QTI results report.
+
+        Parameters
+        ----------
+        version
+            ``"2.1"``, ``"2.2"`` or ``"3.0"``.
+        test
+            The test's identifier in the report.
+        when
+            The report's time stamp; by default, now.
+
+        Returns
+        -------
+        str
+            The XML.
+
+        Raises
+        ------
+        InputError
+            If the version is another.
+        """
         scores = self.responses | self.field_test
         report = self.outcomes()
         return results_xml(

@@ -40,7 +40,13 @@ class Usage(NamedTuple):
     design: int = 0
 
     def to_bytes(self) -> bytes:
-        """For a store to keep, as a run of arrays in NumPy's format."""
+        """Encode the usage for a store to keep.
+
+        Returns
+        -------
+        bytes
+            A run of arrays in NumPy's format, with no pickle.
+        """
         parts = [[self.begun, self.waiting, self.design]]
         if self.ledger is not None:
             parts += [*self.ledger, self.claims, self.waiting_claims]  # type: ignore[list-item]
@@ -51,7 +57,18 @@ class Usage(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Usage":
-        """The reverse of ``to_bytes``."""
+        """Decode a usage.
+
+        Parameters
+        ----------
+        data
+            What `to_bytes` returned.
+
+        Returns
+        -------
+        Usage
+            The usage as it was.
+        """
         file = io.BytesIO(data)
         begun, waiting, design = np.load(file, allow_pickle=False).tolist()
         if file.tell() == len(data):
@@ -64,16 +81,44 @@ class Usage(NamedTuple):
 
 
 class Store(Protocol):
-    """For one design. Each call must be atomic, across every process that uses the store."""
+    """Where one design's exposure counts and withdrawn items are kept.
+
+    Each call must be atomic, across every process that uses the store.
+    """
 
     def update(self, change: Callable[[Usage], Usage], once: str | None = None) -> Usage:
-        """Replace the usage by its change and return it; but only once for each ``once``."""
+        """Replace the stored usage by a function of it. It starts as ``Usage()``.
+
+        Parameters
+        ----------
+        change
+            From the stored usage to the new one. If it raises, nothing changes.
+        once
+            The name of an event. If an earlier call had this name, nothing changes.
+
+        Returns
+        -------
+        Usage
+            What is stored now.
+        """
 
     def withdraw(self, item: str) -> None:
-        """Add an id to those that are withdrawn."""
+        """Add an item to those that are withdrawn.
+
+        Parameters
+        ----------
+        item
+            Its id.
+        """
 
     def withdrawn(self) -> Collection[str]:
-        """Those ids."""
+        """The items that have been withdrawn.
+
+        Returns
+        -------
+        collection of str
+            Their ids.
+        """
 
 
 class MemoryStore:
@@ -106,6 +151,11 @@ class FileStore:
     ----------
     path
         The file. It is made if it does not exist.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be used, or holds something else.
     """
 
     _FORMAT = 1

@@ -19,7 +19,12 @@ from shadowcat_solvers.compiled import Floats, Ints
 
 
 class Classifier:
-    """Places an examinee among a design's cuts, and says whether that is sure enough."""
+    """Places an examinee among a design's cuts, and says whether each is decided.
+
+    By the ``interval`` rule, a cut is decided once it lies outside the estimate's confidence
+    interval. By ``sprt``, the sequential probability ratio test, it is decided once the likelihood
+    ratio of abilities just above and just below it passes Wald's bounds.
+    """
 
     def __init__(
         self, items: Items, stated: Classification, prior: Prior, dimensions: Sequence[str]

@@ -12,6 +12,8 @@ from shadowcat_solvers.compiled import Floats
 
 
 class Scale(NamedTuple):
+    """A weighted sum of the dimensions that is reported or classified, with its cuts."""
+
     suffix: str  # For its columns: empty if it is the only scale, or else "_" and the dimension.
     weights: Floats
     cuts: Floats
@@ -24,7 +26,7 @@ class Scale(NamedTuple):
 def scales_of(
     stated: Scaled, dimensions: Sequence[str], names: Sequence[str] | None
 ) -> list[Scale]:
-    """The dimension or composite that is named, or else every dimension."""
+    """A section's scales: the dimension or composite that it names, or else every dimension."""
     axes = np.eye(len(dimensions))
     if stated.dimension is not None and stated.composite is not None:
         raise InputError("give a dimension or a composite, not both")

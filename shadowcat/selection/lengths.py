@@ -18,6 +18,15 @@ Solve = Callable[[ShadowTest | None, int, bool], ShadowTest | None]
 
 
 class Lengths:
+    """Chooses the length of each shadow test.
+
+    Attributes
+    ----------
+    usual
+        The lengths that the stop rules and stages allow, rising. Others that the blueprint allows
+        are used only where these have no test, or one with more barred items.
+    """
+
     def __init__(self, setting: Setting, refresh: Refresh) -> None:
         self._suffices, self.longest = setting.suffices, setting.lengths[-1]
         # A stage that has been handed out cannot be cut short.
@@ -30,9 +39,10 @@ class Lengths:
         self._allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
 
     def plan(self, solve: Solve, last: ShadowTest | None, count: int) -> ShadowTest | None:
-        """Around ``count`` given items: at the last plan's length, or else the shortest valid.
+        """The best shadow test around ``count`` given items; None if no length has one.
 
-        Any length that the blueprint allows is better than one that takes more barred items.
+        It keeps the last plan's length, or else has the shortest valid one. Any length that the
+        blueprint allows is better than one that takes more barred items.
         """
         extending = last is not None and count == last.length
         kept = None

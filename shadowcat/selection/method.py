@@ -15,31 +15,100 @@ from shadowcat_solvers.compiled import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What a method is built from."""
+    """What a selection method is built from.
+
+    Attributes
+    ----------
+    blueprint
+        The rules, bound to the bank.
+    criterion
+        What gives each item its gain.
+    lengths
+        From the shortest length at which a stop rule may end a valid test, to the longest.
+    example
+        The items of one valid test of the first of those lengths.
+    solver, limits
+        The engine for 0-1 programs, and the gap and work that it is allowed.
+    target_se
+        The stop rule's largest standard error, if there is one.
+    suffices
+        A forecast of whether a test of these items would satisfy the stop rules; None where the
+        shortest valid test can always be extended.
+    """
 
     blueprint: Blueprint
     criterion: Criterion
-    lengths: range  # From the shortest valid length that a test may stop at, to the longest.
-    example: Ints  # One valid test of the first of those lengths.
+    lengths: range
+    example: Ints
     solver: Engine
     limits: Limits
-    target_se: Floats | None  # The stop rule's, if there is one.
-    suffices: Callable[[Standing, Ints], bool] | None  # A forecast of the stop rules on a plan.
+    target_se: Floats | None
+    suffices: Callable[[Standing, Ints], bool] | None
 
 
 class Choice(NamedTuple):
+    """A selection method's answer for one item.
+
+    Attributes
+    ----------
+    item
+        The item's place in the bank.
+    memo
+        The method's own record, which is handed back in the next round.
+    engine
+        The solver that answered this round, if any did.
+    planned
+        The whole test that the method counts on giving, if it has a plan.
+    valid
+        False if the method knows that no valid test holds this item and those given.
+    stage
+        This item and those that are handed out with it, in order.
+    replaces
+        For each of those that fills a vacancy, the skipped item in whose place it stands.
+    """
+
     item: int
-    memo: Any = None  # The method's own record, handed back in the next round.
-    engine: str | None = None  # The engine that solved the round, if any did.
-    planned: Sequence[int] | Ints = ()  # Items that the method counts on giving.
-    valid: bool = True  # False if the method knows that no valid test is left.
-    stage: Sequence[int] = ()  # This item and those that are handed out with it, in order.
-    replaces: Mapping[int, int] = MappingProxyType({})  # The vacancy that each of those fills.
+    memo: Any = None
+    engine: str | None = None
+    planned: Sequence[int] | Ints = ()
+    valid: bool = True
+    stage: Sequence[int] = ()
+    replaces: Mapping[int, int] = MappingProxyType({})
 
 
 class Method(Protocol):
+    """A way to choose items. It is built from a `Setting`, and serves all examinees at once."""
+
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
-        """The next item, or None if no item can follow."""
+        """Choose the next item.
+
+        Parameters
+        ----------
+        standing
+            The examinee's responses and estimates.
+        offer
+            The items that may be chosen, and those to do without.
+        last
+            The method's previous choice for this examinee, if there is one.
+
+        Returns
+        -------
+        Choice or None
+            None if no item can follow.
+        """
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
-        """Whether the items given make a whole test."""
+        """Say whether the items given make a whole test, so that a stop rule may end it.
+
+        Parameters
+        ----------
+        standing
+            The examinee's responses and estimates.
+        last
+            The choice of the last of those items.
+
+        Returns
+        -------
+        bool
+            True if the test may end here.
+        """

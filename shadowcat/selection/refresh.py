@@ -11,7 +11,18 @@ _WORDS = ("always", "never", "change", "passages")
 
 
 class Refresh:
-    """``when`` is one of the words, every so many items, or a list of positions."""
+    """A refresh policy: when the shadow test is solved again.
+
+    Parameters
+    ----------
+    when
+        ``"always"``, ``"never"``, ``"change"`` or ``"passages"``; every so many items; or a list of
+        positions.
+    change
+        How far the estimate must have moved since the last solve, if that is a condition too.
+    stages
+        Whether the items between two solves are handed out together.
+    """
 
     def __init__(self, when: str | int | Sequence[int], change: float | None, stages: bool) -> None:
         if isinstance(when, str) and when not in _WORDS:
@@ -25,7 +36,7 @@ class Refresh:
         self._change = change
 
     def scheduled(self, given: int) -> bool:
-        """By position alone, after this many items."""
+        """Whether position alone calls for a solve after this many items."""
         if isinstance(self.when, str):
             return self.when != "never"
         return given % self.when == 0 if isinstance(self.when, int) else given + 1 in self.when
@@ -35,6 +46,7 @@ class Refresh:
         return next(n for n in range(given, -1, -1) if n == 0 or self.scheduled(n))
 
     def due(self, standing: Standing, solved_at: int, in_passage: bool) -> bool:
+        """Whether to solve now, where the last solve came after ``solved_at`` items."""
         if not self.scheduled(len(standing.responses.items)) or (
             in_passage and self.when == "passages"
         ):

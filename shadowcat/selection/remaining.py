@@ -11,7 +11,10 @@ from shadowcat_solvers.compiled import Bools
 
 
 class Remaining:
-    """Looks at upper bounds, passages and order one at a time, and solves nothing."""
+    """Finds the items that could still be given without passing a hard upper bound.
+
+    It judges each bound and the order of delivery apart, and solves nothing.
+    """
 
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint = blueprint

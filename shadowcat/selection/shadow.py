@@ -23,6 +23,8 @@ _MOST_REPLACEMENTS = 2000  # That are tried for one stage's vacancies, each with
 
 
 class Memo(NamedTuple):
+    """What the shadow test keeps between rounds."""
+
     plan: ShadowTest
     solved_at: int  # The number of items given when the plan was made.
 

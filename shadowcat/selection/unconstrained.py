@@ -9,6 +9,16 @@ from shadowcat_solvers.compiled import Bools
 
 
 class Unconstrained:
+    """Give the item with the largest gain, and heed no rule but the length and eligibility.
+
+    It is the control in a comparison, and shows what the rules cost.
+
+    Parameters
+    ----------
+    setting
+        The blueprint and the criterion.
+    """
+
     def __init__(self, setting: Setting) -> None:
         self._criterion, self._shortest = setting.criterion, setting.blueprint.lengths.start
         self._passage = setting.blueprint.bank.passage

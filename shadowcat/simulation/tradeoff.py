@@ -23,7 +23,7 @@ from shadowcat.simulation.people import People, Tabular
 from shadowcat.simulation.runner import batches, run
 from shadowcat.simulation.study import Options, prepare
 from shadowcat.simulation.workers import Workers, open_workers
-from shadowcat.stopping.forecast import needs_foresight
+from shadowcat.stopping.forecast import needs_forecast
 from shadowcat_solvers.compiled import Floats
 from shadowcat_solvers.interrupts import interruptible
 
@@ -148,8 +148,7 @@ class _Runs:
         self._planless = all(map(_planless, designs))
 
         self._foreseen = any(
-            d.settings.selection.method == "shadow" and needs_foresight(d.blueprint)
-            for d in designs
+            d.settings.selection.method == "shadow" and needs_forecast(d.blueprint) for d in designs
         )
 
     def log(self, names: list[str], *, long: bool = False) -> Log:

@@ -23,7 +23,8 @@ from shadowcat_solvers.compiled import Ints
 _ERRORS_AWAY, _ERRORS_AWAY_WITH_PASSAGES = 1.0, 1.5
 
 
-def needs_foresight(blueprint: Blueprint) -> bool:
+def needs_forecast(blueprint: Blueprint) -> bool:
+    """Whether a short test under this blueprint could leave no way to make it longer."""
     return blueprint.bank.passage_count > 0 or any(
         isinstance(c, Ordering)
         or (isinstance(c, Total) and not (c.counts or c.rule.soft) and c.upper < math.inf)
@@ -34,9 +35,12 @@ def needs_foresight(blueprint: Blueprint) -> bool:
 def forecast_of(
     blueprint: Blueprint, estimation: Estimation, stop_rules: Mapping[str, StopRule], together: bool
 ) -> Callable[[Standing, Ints], bool] | None:
-    """None where each plan can simply be the shortest, or no stop rule can be foreseen."""
+    """A function that says whether a planned test is expected to satisfy the stop rules.
+
+    It is None where each plan can simply be the shortest, or no stop rule can be forecast.
+    """
     rules = [rule.foresees for rule in stop_rules.values() if hasattr(rule, "foresees")]
-    if not (rules and len(blueprint.lengths) > 1 and needs_foresight(blueprint)):
+    if not (rules and len(blueprint.lengths) > 1 and needs_forecast(blueprint)):
         return None
     items, combined = blueprint.bank.items, all if together else any
     errors = _ERRORS_AWAY_WITH_PASSAGES if blueprint.bank.passage_count else _ERRORS_AWAY

@@ -19,10 +19,25 @@ from shadowcat.scoring.classification import Classifier
 
 
 class StopRule(Protocol):
-    """It may also have ``foresees``: whether it would fire on an estimate that a plan promises."""
+    """A rule that ends a test of variable length.
+
+    It may also have a method ``foresees(estimate)``, which says whether it would fire on an
+    estimate with this mean and covariance. The shadow test then forecasts its length from that.
+    """
 
     def __call__(self, progress: Progress) -> bool:
-        """Whether to stop. It is asked only where the test could end."""
+        """Say whether to stop. It is asked only where the test could end.
+
+        Parameters
+        ----------
+        progress
+            The test so far.
+
+        Returns
+        -------
+        bool
+            True to end the test.
+        """
 
 
 def fired(rules: Mapping[str, StopRule], together: bool, progress: Progress) -> str | None:
@@ -44,21 +59,40 @@ class Classified:
 
 
 class Threshold(ABC):
-    """A rule that fires once its statistic has fallen to a limit."""
+    """A rule that fires once its statistic has fallen to a limit.
+
+    Parameters
+    ----------
+    items
+        The bank's.
+    limit
+        The value of the rule's key under [stop].
+    """
 
     def __init__(self, items: Items, limit: float) -> None:
         self._items, self._limit = items, limit
 
     @abstractmethod
     def statistic(self, progress: Progress) -> float:
-        """Infinite where it is not defined."""
+        """The rule's statistic for the test so far; infinite where it is not defined."""
 
     def __call__(self, progress: Progress) -> bool:
         return bool(self.statistic(progress) <= self._limit)
 
 
 class StandardError(Threshold):
-    """The largest error of any dimension, in the interim estimate and in the final one."""
+    """Stop when every dimension's standard error is small enough: ``max_se``.
+
+    That must hold for the interim estimate and for the final one, so a reported error never exceeds
+    its limit.
+
+    Parameters
+    ----------
+    items
+        The bank's.
+    limit
+        The largest error: one number, or one for each dimension.
+    """
 
     def __init__(self, items: Items, limit: float | Sequence[float]) -> None:
         limits = per_dimension("max_se", np.squeeze(limit), items.dimensions)
@@ -80,14 +114,17 @@ class StandardError(Threshold):
 
 
 class TotalError(StandardError):
-    """The root of the covariance's trace."""
+    """Stop when the root of the summed squared errors is small enough: ``max_total_se``."""
 
     def _error(self, estimate: Estimate) -> float:
         return np.inf if estimate.flagged else float(np.sqrt(estimate.covariance.trace()))
 
 
 class InformationError(Threshold):
-    """The largest error that the items' information gives at the estimate, with no prior."""
+    """Stop when the errors from the items' information alone are small: ``max_information_se``.
+
+    This is the standard-error rule of Gilavert and Freire (2021), whatever the estimator.
+    """
 
     def statistic(self, progress: Progress) -> float:
         (items, _), prior, path = progress.standing
@@ -101,7 +138,7 @@ class InformationError(Threshold):
 
 
 class Variance(Threshold):
-    """The largest posterior variance."""
+    """Stop when every posterior variance is small: ``max_variance`` (Gilavert and Freire, 2021)."""
 
     def statistic(self, progress: Progress) -> float:
         return float(progress.posterior().covariance.diagonal().max())
@@ -111,7 +148,11 @@ class Variance(Threshold):
 
 
 class VarianceOfVariances(Threshold):
-    """Of the last five posterior variances, each summed over the dimensions."""
+    """Stop when the posterior variance has settled: ``max_variance_of_variances``.
+
+    The statistic is the variance of the last five posterior variances, each summed over the
+    dimensions (Gilavert and Freire, 2021).
+    """
 
     def statistic(self, progress: Progress) -> float:
         if progress.length < 5:
@@ -120,7 +161,18 @@ class VarianceOfVariances(Threshold):
 
 
 class Information(Threshold):
-    """The most of any item that could still be given, in its own best direction."""
+    """Stop when no item that could still be given has much information: ``min_information``.
+
+    An item's information is taken at the estimate, in its own best direction (Gilavert and Freire,
+    2021).
+
+    Parameters
+    ----------
+    items
+        The bank's.
+    limit
+        The information that the best item must exceed for the test to go on.
+    """
 
     def __init__(self, items: Items, limit: float) -> None:
         super().__init__(items, limit)
@@ -133,7 +185,19 @@ class Information(Threshold):
 
 
 class Change(Threshold):
-    """The estimate's largest move over several items; one weak item, or a fence, is no proof."""
+    """Stop when the estimate has stopped moving: ``min_change`` (Gilavert and Freire, 2021).
+
+    One small move is no proof, since a weak item or a fence can cause it.
+
+    Parameters
+    ----------
+    items
+        The bank's.
+    limit
+        The Euclidean distance that no recent move may exceed.
+    change_steps
+        How many of the latest moves count.
+    """
 
     def __init__(self, items: Items, limit: float, *, change_steps: int = 3) -> None:
         super().__init__(items, limit)
@@ -147,7 +211,15 @@ class Change(Threshold):
 
 
 class VarianceReduction(Threshold):
-    """The most by which an item is expected to lower the sum of the posterior variances."""
+    """Stop when no item would lower the posterior variance much: ``min_variance_reduction``.
+
+    Parameters
+    ----------
+    items
+        The bank's.
+    limit
+        The expected fall in the summed posterior variances that the best item must exceed.
+    """
 
     def __init__(self, items: Items, limit: float) -> None:
         super().__init__(items, limit)
@@ -159,7 +231,22 @@ class VarianceReduction(Threshold):
 
 
 class PredictedReduction:
-    """PSER: go past the target while an item would help much; give up short of it if none would."""
+    """Stop by the predicted standard error reduction: ``pser`` (Choi, Grady and Dodd, 2011).
+
+    The test goes past its target while an item would help much, and gives up short of it once none
+    would help.
+
+    Parameters
+    ----------
+    items
+        The bank's.
+    target
+        The standard error to aim for.
+    pser_continue
+        Below the target, the reduction that is worth another item; 0.03 prior SDs by default.
+    pser_stop
+        Above the target, the reduction below which the test gives up; 0.01 prior SDs by default.
+    """
 
     def __init__(
         self, items: Items, target: float, *, pser_continue: float = 0, pser_stop: float = 0

@@ -18,13 +18,13 @@ from shadowcat_solvers.compiled import Ints
 _Block = tuple[int, float, float]
 
 
-def add_tallies(
+def add_block_counts(
     builder: ProgramBuilder, blueprint: Blueprint, bundles: Iterable[tuple[int, Ints]]
 ) -> None:
     """Each bundle is the column that says whether a set is given, and its items."""
     longest = blueprint.lengths.stop - 1
-    _tally(builder, zip(count(len(blueprint.bank)), *blueprint.passage_sizes(soft=True)), longest)
-    _tally(builder, _apart(bundles), longest)
+    _count(builder, zip(count(len(blueprint.bank)), *blueprint.passage_sizes(soft=True)), longest)
+    _count(builder, _apart(bundles), longest)
 
 
 def _apart(bundles: Iterable[tuple[int, Ints]]) -> Iterator[_Block]:
@@ -35,7 +35,7 @@ def _apart(bundles: Iterable[tuple[int, Ints]]) -> Iterator[_Block]:
             yield column, len(items), len(items)
 
 
-def _tally(builder: ProgramBuilder, blocks: Iterable[_Block], longest: int) -> None:
+def _count(builder: ProgramBuilder, blocks: Iterable[_Block], longest: int) -> None:
     """The blocks share no item, and where their sizes are soft, each may give only one."""
     alike = defaultdict(list)
     for column, fewest, most in blocks:
@@ -47,6 +47,6 @@ def _tally(builder: ProgramBuilder, blocks: Iterable[_Block], longest: int) -> N
             continue
         at_least = builder.add_columns(min(len(columns), longest), priority=2)
         amounts = np.repeat([1, -1], [len(columns), len(at_least)])
-        builder.add_row("tally", np.append(columns, at_least), amounts, 0, 0)
+        builder.add_row("block count", np.append(columns, at_least), amounts, 0, 0)
         for fewer, more in pairwise(at_least):
-            builder.add_row("tally", [more, fewer], [1, -1], upper=0)
+            builder.add_row("block count", [more, fewer], [1, -1], upper=0)
