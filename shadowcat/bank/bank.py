@@ -85,6 +85,8 @@ class Bank:
     def columns_of(self, items: Ints | Sequence[int]) -> Ints:
         # These items, then their passages, numbered after all the items.
         items = np.asarray(items, np.int64)
+        if not self.passage_count:
+            return items
         passages = self.passage[items]
         return np.append(items, len(self) + np.unique(passages[passages >= 0]))
 

@@ -38,7 +38,8 @@ class SharingStepper(Stepper):
         if score in following:
             after = self._remembered(following[score])
         else:
-            after = following.setdefault(score, super().answer(state.handing_out(()), score))
+            own = state.handing_out(()) if len(state.sequence.handed_out) > 1 else state
+            after = following.setdefault(score, super().answer(own, score))
         rest = state.sequence.handed_out[1:]
         return after.handing_out(rest) if rest else after
 

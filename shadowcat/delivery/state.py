@@ -91,7 +91,9 @@ class State(NamedTuple):
 
     def handing_out(self, items: tuple[int, ...]) -> "State":
         """With these as the items that the examinee has now."""
-        return self._replace(sequence=self.sequence._replace(handed_out=items))
+        order, given, known, unscored, _, vacancies, replacements = self.sequence
+        sequence = Sequence(order, given, known, unscored, items, vacancies, replacements)
+        return State(self.standing, sequence, *self[2:])
 
     def choosing(self, choice: Choice | None = None, stop_reason: str | None = None) -> "State":
         """With another next item, or a reason to have none."""

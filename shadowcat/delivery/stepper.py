@@ -86,7 +86,7 @@ class Stepper:
             return self._after_field_test_item(state, score)
         choice = state.choice
         assert choice is not None
-        replaces = choice.replaces.get(choice.item)
+        replaces = choice.replaces.get(choice.item) if choice.stage else None
         return self._advance(self._scored(state, choice.item, score, replaces), choice)
 
     def skip(self, state: State) -> State:
@@ -146,7 +146,7 @@ class Stepper:
 
     def may_stop(self, state: State, last: Choice | None, lengths: range) -> bool:
         """Whether the items given make a whole test of one of these lengths."""
-        if len(lengths) == 1 or len(items := state.standing.responses.items) < lengths.start:
+        if len(items := state.standing.responses.items) < lengths.start:
             return False
         if last is None:
             return not self.auditor.misses([items]).any()
@@ -154,10 +154,11 @@ class Stepper:
 
     def _scored(self, state: State, item: int, score: int, replaces: int | None) -> State:
         sequence = state.sequence.plus(item, replaces)
-        responses = state.standing.responses.plus(item, score)
+        items, scores = state.standing.responses
+        responses = Responses(sequence.given, np.concatenate((scores, (score,))))
         if sequence.replacements:
-            scores, items = dict(zip(*responses, strict=True)), sequence.scored()
-            responses = Responses(items, np.array([scores[item] for item in items]))
+            by_item = dict(zip([*items, item], responses.scores, strict=True))
+            responses = Responses(items := sequence.scored(), np.array([by_item[i] for i in items]))
         standing = self.estimation.after(state.standing, responses)
         return State(standing, sequence, state.eligibility, state.steering, state.slots)
 
@@ -170,9 +171,9 @@ class Stepper:
     def _advance(self, state: State, last: Choice | None) -> State:
         """Go on with the stage; or else stop, or choose the next item."""
         if last is not None and len(rest := last.stage[1:]):
-            choice = last._replace(item=rest[0], engine=None, stage=rest)
+            choice = Choice(rest[0], last.memo, None, last.planned, last.valid, rest, last.replaces)
             return self._within_pool(state.choosing(choice))
-        whole = self.may_stop(state, last, self.lengths)
+        whole = len(self.lengths) > 1 and self.may_stop(state, last, self.lengths)
         if whole and (reason := self._stop(progress := self.progress(state))):
             state = state._replace(stop_reason=reason, final=progress.final)
         elif len(state.sequence.given) >= self.lengths[-1]:
@@ -188,9 +189,9 @@ class Stepper:
             if not whole:
                 raise
             return state.choosing(None, "timed out")
-        chosen = state.choosing(choice)
         if choice is None:
             return state.choosing(None, "exhausted")
+        chosen = state.choosing(choice)
         # Nothing needs a whole test to go on, so it takes no item that breaks a rule or is barred.
         lengths = self.blueprint.lengths
         harmful = len(lengths) > 1 and (not choice.valid or self._takes_barred(chosen))

@@ -55,6 +55,14 @@ class Eligibility:
         return np.asarray(sum(_FACTORS[rank] * weights for rank, weights in self.ranked.items()))
 
     @cached_property
+    def unbarred(self) -> Floats:
+        """1 for each item of the pool, then each passage, that no rank bars; else 0."""
+        free = 1.0 - np.any(list(self.ranked.values()), axis=0)
+        if self.pool is not None:
+            free[: len(self.pool)] *= self.pool
+        return np.asarray(free, float)
+
+    @cached_property
     def strictly_barred(self) -> Bools | None:
         """The items, then passages, that are barred at a strict rank; None if there are none."""
         weights = [self.ranked[rank] for rank in STRICT_RANKS if rank in self.ranked]

@@ -86,7 +86,7 @@ class Claims(Uncontrolled):
         self, header: Header, before: State, step: Callable[[State], State], *, response: bool
     ) -> tuple[Header, State]:
         def under(own: Eligibility) -> State:
-            return step(before._replace(eligibility=own))
+            return step(before if own is before.eligibility else before._replace(eligibility=own))
 
         eligibility = before.eligibility
         if not (header.waiting and response):
@@ -177,7 +177,8 @@ class Claims(Uncontrolled):
         if 0 < len(choice.planned) < (min(len(last.planned), usual) if last else usual):
             return True
         unclaimed = state.eligibility.ranked[Rank.LIMIT]
-        if unclaimed[self._columns(state.coming())].any():
+        whole = choice.planned if len(choice.planned) else [choice.item]  # Quicker to list.
+        if unclaimed[self._columns(whole)].any() and unclaimed[self._columns(state.coming())].any():
             return True
         changed = before is None or (
             state.eligibility.pool is not before.eligibility.pool

@@ -5,6 +5,7 @@ import hashlib
 import json
 import zlib
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,7 +174,7 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
     n, size = len(bank), bank.dimensions
     items, scores = (np.array(body[key], np.int64).reshape(-1) for key in ("items", "scores"))
     unscored = tuple(Unscored(*extra) for extra in body["unscored"])
-    given, vacancies, replacements, replaces = body.get("places", [items, [], [], []])
+    given, vacancies, replacements, replaces = body.get("places", [body["items"], [], [], []])
     choice = None
     if body["choice"] is not None:
         item, memo, engine, planned, stage = body["choice"]
@@ -181,7 +182,7 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
         choice = Choice(item, decode(memo), engine, planned, stage=stage, replaces=dict(replaces))
     # Compiled code does not check its indices.
     named = [*items.tolist(), *(extra.item for extra in unscored), body["trial"] or 0]
-    named += [*given, *body["shown"], *vacancies, *np.ravel([*replacements, *replaces])]
+    named += [*given, *body["shown"], *vacancies, *chain(*replacements, *replaces)]
     named += [] if choice is None else [choice.item, *choice.planned, *choice.stage]
     if not (
         0 <= min(named) <= max(named) < n and len(scores) == len(items) <= prepared.lengths[-1]
@@ -193,7 +194,7 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
     rows = unpack(body["prior"], 2 * size + 1, size)
     steps = len(items) + 1
     prior = Prior(rows[0], rows[1 : size + 1], rows[size + 1 :])
-    if np.array_equal(rows, np.vstack(prepared.design.prior)):
+    if rows.tobytes() == b"".join(part.tobytes() for part in prepared.design.prior):
         prior = prepared.design.prior
     moments = unpack(body["estimates"], steps, size), unpack(body["covariances"], steps, size, size)
     path = tuple(Estimate(*step) for step in zip(*moments, map(bool, body["flags"]), strict=True))

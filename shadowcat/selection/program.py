@@ -14,7 +14,7 @@ from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Setting
 from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers import Limits, Round, Solution, Solver, Stop, open_solver
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _ELASTIC_NODES = 2000  # An examinee is waiting, and the proof of the least violation can be long.
 
@@ -64,22 +64,29 @@ class ShadowTestProgram:
             limits = limits._replace(nodes=min(limits.nodes, _ELASTIC_NODES))
         objective = costs.copy()
         objective[:n] = gains
-        eligibility, barred = offer.eligibility, offer.barred
-        if eligibility.pool is not None:
-            upper = upper.copy()
-            upper[:n] *= eligibility.pool
-        bounds = offer.sequence.bounds(upper)
-        rounds = [Round(objective, *own, row_lower, row_upper) for own in bounds]
-        start, solution = None if last is None else last.solution, None
-        if barred is not None and not (elastic or _takes_barred(last, barred, bounds[0][0], upper)):
-            # Where it works this is exact, and much quicker than weighing what is barred.
+        eligibility, start = offer.eligibility, None if last is None else last.solution
+
+        def best(open_: Floats | Bools | None) -> Solution | None:
+            own = upper
+            if open_ is not None:
+                own = upper.copy()
+                own[: len(open_)] *= open_
+            pairs = offer.sequence.bounds(own)
+            return _best(solver, objective, pairs, (row_lower, row_upper), limits, start)
+
+        solution: Solution | None = None
+        counts: tuple[int, ...] | None = None
+        if eligibility.ranked and not (elastic or (last and last.barred)):
+            # Where it works this is exact, and quicker than weighing what is barred.
             with suppress(LimitError):
-                solution = _best(solver, [_closed(own, barred) for own in rounds], limits, start)
+                solution, counts = best(eligibility.unbarred), None if last is None else ()
         if solution is None:
-            if barred is not None or elastic:
-                widest = rounds[0]._replace(upper=upper)
-                objective -= _ranked_costs(widest, eligibility, hard_prices, length, n)
-            solution = _best(solver, rounds, limits, start)
+            if eligibility.ranked or elastic:
+                given = offer.sequence.given
+                objective -= _ranked_costs(
+                    objective, upper, given, eligibility, hard_prices, length, n
+                )
+            solution, counts = best(eligibility.pool), None
         if solution is None or solution.point is None:
             if length not in self._attainable:
                 # Or every round of every test would prove again that no test has this length.
@@ -87,7 +94,7 @@ class ShadowTestProgram:
             return None
         columns, values = solution.point
         ceiling = self._setting.lengths[-1] if last is None else last.ceiling
-        counts = eligibility.counts(columns)
+        counts = eligibility.counts(columns) if counts is None else counts
         plan = ShadowTest(solution, columns[columns < n], length, elastic, ceiling, counts)
         if len(self._setting.lengths) == 1:
             return plan
@@ -130,11 +137,17 @@ class ShadowTestProgram:
 
 
 def _best(
-    solver: Solver, rounds: list[Round], limits: Limits, start: Solution | None
+    solver: Solver,
+    objective: Floats,
+    bounds: list[tuple[Floats, Floats]],
+    row_bounds: tuple[Floats, Floats],
+    limits: Limits,
+    start: Solution | None,
 ) -> Solution | None:
-    """The best answer to any of these rounds, which share an objective; None if they have none."""
+    """The best answer within any of these pairs of bounds; None if they hold none."""
     best, undecided = None, False
-    for round_ in rounds:
+    for pair in bounds:
+        round_ = Round(objective, *pair, *row_bounds)
         answer = solver.solve(round_, limits, start)
         if answer.point is None and answer.stop is Stop.LIMIT and limits.seconds < np.inf:
             # With no valid plan to fall back on, a late answer is the only answer.
@@ -150,27 +163,20 @@ def _best(
     return best
 
 
-def _takes_barred(plan: ShadowTest | None, barred: Floats, lower: Floats, upper: Floats) -> bool:
-    """Whether a plan has anything barred still to come, which shows that it cannot do without."""
-    if plan is None or plan.solution.point is None:
-        return False
-    columns = plan.solution.point.columns[plan.solution.point.columns < len(barred)]
-    return bool(barred[columns] @ (upper[columns] > lower[columns]))
-
-
-def _closed(round_: Round, barred: Floats) -> Round:
-    upper = round_.upper.copy()
-    np.copyto(upper[: len(barred)], round_.lower[: len(barred)], where=barred > 0)
-    return round_._replace(upper=upper)
-
-
 def _ranked_costs(
-    round_: Round, eligibility: Eligibility, hard_prices: Floats | None, length: int, n: int
+    objective: Floats,
+    upper: Floats,
+    given: Ints,
+    eligibility: Eligibility,
+    hard_prices: Floats | None,
+    length: int,
+    n: int,
 ) -> Floats:
     """Costs under which each rank outweighs all that a test can gain from the ranks below it."""
-    objective, costs = round_.objective, np.zeros(len(round_.objective))
-    below = length * (objective[:n].max() or 1.0) - objective[n:] @ round_.upper[n:]
-    free = round_.upper > round_.lower
+    below = length * (objective[:n].max() or 1.0) - objective[n:] @ upper[n:]
+    costs, free = np.zeros(len(objective)), upper > 0
+    free[:n] &= True if eligibility.pool is None else eligibility.pool
+    free[given] = False
     for _, stated in sorted(eligibility.ranked.items(), reverse=True):
         weights = stated * free[: len(stated)]
         # What every item pays changes no plan, and would only drown the gains.

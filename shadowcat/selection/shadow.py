@@ -73,9 +73,10 @@ class Shadow:
     def select(self, standing: Standing, offer: Offer, last: Choice | None) -> Choice | None:
         memo = None if last is None else last.memo
         gains = offer.steering.adjust(self._setting.criterion.gains(standing), standing)
-        if memo is not None and not self._always and self._stands(memo, standing, offer):
-            item = _best(offer.sequence.next_among(memo.plan.items), gains, standing, offer)
-            return Choice(item, memo, None, memo.plan.items, not memo.plan.elastic)
+        if memo is not None and not self._always:
+            item = _best(memo.plan.items, gains, standing, offer)
+            if item >= 0 and self._stands(memo, item, standing, offer):
+                return Choice(item, memo, None, memo.plan.items, not memo.plan.elastic)
 
         before, summed = None if memo is None else memo.plan, None
         if self._aware is not None:
@@ -87,33 +88,29 @@ class Shadow:
             offer, plan = self._with_replacements(summed, offer, before)
         if (plan := plan or self._plan(standing, summed, offer, before)) is None:
             return None
-        items = offer.sequence.given[solved_at:].tolist()
-        if not items:
-            if not len(candidates := offer.sequence.next_among(plan.items)):
-                return None
-            if len(candidates) < offer.steering.breadth:
-                candidates, plan = self._drawn(standing, summed, gains, offer, plan)
-            items = [_best(candidates, gains, standing, offer)]
-        engine = plan.solution.engine + " (at its limit)" * (plan.solution.stop is Stop.LIMIT)
-        choice = Choice(items[0], Memo(plan, solved_at), engine, plan.items, not plan.elastic)
-        if not self._refresh.stages:
-            return choice
-        replaces = dict(offer.sequence.replacements[len(first.replacements) :])
-        if not replaces:
-            offer = offer._replace(sequence=offer.sequence.plus(items[0]))
-        rest = self._rest_of_stage(plan, gains, standing, offer)
-        return choice._replace(stage=(*items, *rest), replaces=replaces)
+        if offer.sequence.replacements is not first.replacements:
+            item = int(offer.sequence.given[solved_at])
+        elif offer.steering.breadth > 1:
+            item, plan = self._drawn(standing, summed, gains, offer, plan)
+        else:
+            item = offer.sequence.best_next(plan.items, gains)
+        if item < 0:
+            return None
+        engine = plan.solution.engine
+        if plan.solution.stop is Stop.LIMIT:
+            engine += " (at its limit)"
+        choice = Choice(item, Memo(plan, solved_at), engine, plan.items, not plan.elastic)
+        return self._as_stage(choice, gains, standing, offer) if self._refresh.stages else choice
 
-    def _stands(self, memo: Memo, standing: Standing, offer: Offer) -> bool:
-        """Whether the last shadow test can still be given as it is, and no solve is due."""
-        eligibility, sequence, _ = offer
-        assert memo.plan.solution.point is not None
-        rest = np.setdiff1d(memo.plan.items, sequence.given)
-        if not len(rest) or not (offer.pool is None or offer.pool[rest].all()):
+    def _stands(self, memo: Memo, item: int, standing: Standing, offer: Offer) -> bool:
+        """Whether the last shadow test can go on to this item as it is, and no solve is due."""
+        (eligibility, sequence, _), plan, pool = offer, memo.plan, offer.pool
+        assert plan.solution.point is not None
+        if pool is not None and not pool[np.setdiff1d(plan.items, sequence.given)].all():
             return False
-        if eligibility.counts(memo.plan.solution.point.columns) > memo.plan.barred:
+        if eligibility.counts(plan.solution.point.columns) > plan.barred:
             return False
-        inside = sequence.order.passage[sequence.next_among(rest)[0]] == sequence.passage >= 0
+        inside = (passage := sequence.order.passage[item]) >= 0 and passage == sequence.passage
         return not self._refresh.due(standing, memo.solved_at, bool(inside))
 
     def _plan(
@@ -161,7 +158,7 @@ class Shadow:
                 items = items[:0]
             options = [
                 *(
-                    sequence.plus(i, vacancy)
+                    sequence.plus(int(i), vacancy)
                     for i in items[np.lexsort((-gains[items], ~planned[items]))]
                 ),
                 sequence._replace(vacancies=sequence.vacancies[1:]),
@@ -179,17 +176,18 @@ class Shadow:
 
     def _drawn(
         self, standing: Standing, summed: Floats, gains: Floats, offer: Offer, best: ShadowTest
-    ) -> tuple[Ints, ShadowTest]:
-        """One of the best few items and its plan, where the best plan has too few to draw from.
+    ) -> tuple[int, ShadowTest]:
+        """One of the best few items that can come next, and its plan; -1 if there is none.
 
-        The others come from the best plans without those found so far. Such a plan may not cost
-        more in barred items or in soft rules.
+        Where the best plan has too few, others come from the best plans without those found so
+        far. Such a plan may not cost more in barred items or in soft rules.
         """
         eligibility, sequence, steering = offer
         found: dict[int, ShadowTest] = {}
 
         def add(plan: ShadowTest) -> None:
-            for item in sorted(sequence.next_among(plan.items), key=lambda item: -gains[item]):
+            items = sequence.next_among(plan.items)
+            for item in items[np.argsort(-gains[items], kind="stable")].tolist():
                 found.setdefault(item, plan)
 
         add(best)
@@ -203,20 +201,23 @@ class Shadow:
                 if plan and plan.barred <= best.barred and not self._program.mends(best, plan):
                     eligibility = without
                     add(plan)
-        item = list(found)[steering.pick(min(len(found), steering.breadth), standing)]
-        return np.array([item]), found[item]
+        options = [*found.items()][: steering.breadth] or [(-1, best)]
+        return options[steering.pick(len(options), standing)]
 
-    def _rest_of_stage(
-        self, plan: ShadowTest, gains: Floats, standing: Standing, offer: Offer
-    ) -> list[int]:
-        """The plan's items up to the next solve, all picked by the gains that the first was."""
-        sequence = offer.sequence
+    def _as_stage(self, first: Choice, gains: Floats, standing: Standing, offer: Offer) -> Choice:
+        """With the plan's items up to the next solve, all picked by the same gains."""
+        eligibility, sequence, steering = offer
+        given = len(standing.responses.items)
+        if len(sequence.given) == given:
+            sequence = sequence.plus(first.item)
         while not self._refresh.scheduled(len(sequence.given)):
-            if not len(candidates := sequence.next_among(plan.items)):
+            ahead = Offer(eligibility, sequence, steering)
+            if (item := _best(first.memo.plan.items, gains, standing, ahead)) < 0:
                 break
-            ahead = standing._replace(responses=standing.responses._replace(items=sequence.given))
-            sequence = sequence.plus(_best(candidates, gains, ahead, offer))
-        return list(map(int, sequence.given[len(offer.sequence.given) :]))
+            sequence = sequence.plus(item)
+        stage = sequence.given[given:].tolist()
+        replaces = {item: skipped for item, skipped in sequence.replacements if item in stage}
+        return first._replace(stage=stage, replaces=replaces)
 
     def dump(self, memo: Memo) -> list[Any]:
         """The memo as JSON values."""
@@ -240,5 +241,12 @@ class Shadow:
         return Memo(ShadowTest(solution, items, *facts), int(solved_at))
 
 
-def _best(candidates: Ints, gains: Floats, standing: Standing, offer: Offer) -> int:
-    return int(candidates[offer.steering.among(gains[candidates], standing)])
+def _best(items: Ints, gains: Floats, standing: Standing, offer: Offer) -> int:
+    """The one to give next, of a test's items; -1 if none is left."""
+    if offer.steering.breadth == 1:
+        return offer.sequence.best_next(items, gains)
+    if not len(candidates := offer.sequence.next_among(items)):
+        return -1
+    # The draw goes by position, which within a stage is ahead of the responses.
+    ahead = standing._replace(responses=standing.responses._replace(items=offer.sequence.given))
+    return int(candidates[offer.steering.among(gains[candidates], ahead)])

@@ -22,12 +22,15 @@ class DeliveryOrder(NamedTuple):
         False for a field-test item, which has no rank.
     top
         For each passage, the highest rank of its items; 0 if they all have the same.
+    spans
+        Whether any passage holds items of different ranks.
     """
 
     passage: Ints
     rank: Ints
     scored: Bools
     top: Ints
+    spans: bool
 
     @classmethod
     def of(cls, passage: Ints, passages: int, keys: list[Floats], scored: Bools) -> "DeliveryOrder":
@@ -37,7 +40,8 @@ class DeliveryOrder(NamedTuple):
         low, high = np.full(passages + 1, len(rank)), np.zeros(passages + 1, np.int64)
         np.minimum.at(low, passage[scored], rank[scored])
         np.maximum.at(high, passage[scored], rank[scored])
-        return cls(passage, rank, scored, np.where(low < high, high, 0)[:-1])
+        top = np.where(low < high, high, 0)[:-1]
+        return cls(passage, rank, scored, top, bool(top.any()))
 
     def add_rows(self, builder: ProgramBuilder, name: str) -> None:
         """Add the rows under which a 0-1 program's test can be given in order.

@@ -14,6 +14,7 @@ from shadowcat.sequence.order import DeliveryOrder
 from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel
 
 _NO_LIMIT = 2**62
+_ANY_WAY_OUT = [(_NO_LIMIT, 0)]
 
 
 class Unscored(NamedTuple):
@@ -56,9 +57,7 @@ class Sequence(NamedTuple):
 
     def plus(self, item: int, replaces: int | None = None) -> "Sequence":
         """After a scored response to this item, which may fill a vacancy."""
-        given = np.empty(len(self.given) + 1, np.int64)
-        given[:-1], given[-1] = self.given, item
-        return self._responded(given, self.unscored, item, replaces)
+        return self._responded(np.concatenate((self.given, (item,))), self.unscored, item, replaces)
 
     def plus_unscored(
         self, item: int, score: int | None, replaces: int | None = None
@@ -91,7 +90,7 @@ class Sequence(NamedTuple):
     def placed(self) -> Ints:
         """The same since the start, with each replacement moved to the place that it fills."""
         if not self.unscored:
-            return self.given[self.known :]
+            return self.given[self.known :] if self.known else self.given
         items = self.presented()[self.known :]
         for item, skipped in self.replacements:
             items.remove(item)
@@ -128,15 +127,13 @@ class Sequence(NamedTuple):
         one of these pairs and meets the rows of `DeliveryOrder.add_rows`. But any number of items
         may fill a vacancy, so that with vacancies this is only a necessary condition.
         """
-        placed, order = self.placed(), self.order
-        pairs = [
-            _bounds(*order[:3], placed, self.given, upper, inside, outside)
-            for inside, outside in self._ways_out(placed)
-        ]
+        placed, (passage, rank, scored, _, spans) = self.placed(), self.order
+        pairs = []
+        for inside, outside in self._ways_out(placed) if spans else _ANY_WAY_OUT:
+            pairs.append(_bounds(passage, rank, scored, placed, self.given, upper, inside, outside))
         for vacancy in self.vacancies:
             items = np.flatnonzero(self.fitting(vacancy))
-            inside = order.passage[items]
-            columns = np.append(items, len(order.passage) + inside[inside >= 0])
+            columns = np.append(items, len(passage) + np.setdiff1d(passage[items], [-1]))
             for lower, own in pairs:
                 own[columns] = np.maximum(upper[columns], lower[columns])
         return pairs
@@ -147,12 +144,12 @@ class Sequence(NamedTuple):
         Once it rises to a higher rank, the other items of its present rank cannot follow. No single
         set of bounds can offer both.
         """
-        passage, rank, scored, top = self.order
+        passage, rank, scored, top, _ = self.order
         if not len(placed) or passage[last := placed[-1]] < 0 or top[passage[last]] <= 0:
-            return [(_NO_LIMIT, 0)]
+            return _ANY_WAY_OUT
         floor = int(rank[placed[scored[placed]]][-1:].sum())
         if top[passage[last]] <= floor:
-            return [(_NO_LIMIT, 0)]
+            return _ANY_WAY_OUT
         if not self.unscored:  # The program's rows then keep others out of the ranks between.
             return [(floor, 0), (_NO_LIMIT, floor + 1)]
         higher = rank[(passage == passage[last]) & scored & (rank > floor)]
@@ -160,7 +157,12 @@ class Sequence(NamedTuple):
 
     def next_among(self, items: Ints) -> Ints:
         """Those of a valid test's items that can come next, if all of them are to follow."""
-        return _next_among(*self.order[:2], self.given, self.passage, items)
+        return _next_among(self.order.passage, self.order.rank, self.given, self.placed(), items)
+
+    def best_next(self, items: Ints, gains: Floats) -> int:
+        """The one of those with the largest gain, or -1 if there is none."""
+        order = self.order
+        return _best_next(order.passage, order.rank, self.given, self.placed(), items, gains)
 
     def arranged(self, items: Ints) -> list[int]:
         """Those of a valid test's items that are still to come, in an order that can be given."""
@@ -171,7 +173,7 @@ class Sequence(NamedTuple):
 
     def fitting(self, vacancy: int) -> Bools:
         """The items that could stand in this skipped item's place."""
-        passage, rank, scored, _ = self.order
+        passage, rank, scored, *_ = self.order
         placed = self.placed()
         later = placed[placed.tolist().index(vacancy) + 1 :]
         fits = scored & (rank >= rank[vacancy])
@@ -214,7 +216,7 @@ def _close(passage: Ints, rank: Ints, scored: Bools, placed: Ints, upper: Floats
             upper[i] = upper[i] if rank[i] >= floor else 0.0
     if left:
         for i in range(n):
-            if passage[i] >= 0 and upper[n + passage[i]] == 0:
+            if passage[i] not in (-1, passage[placed[-1]]) and upper[n + passage[i]] == 0:
                 upper[i] = 0.0
 
 
@@ -244,7 +246,8 @@ def _bounds(
 
 
 @kernel
-def _next_among(passage: Ints, rank: Ints, given: Ints, current: int, items: Ints) -> Ints:
+def _next_among(passage: Ints, rank: Ints, given: Ints, placed: Ints, items: Ints) -> Ints:
+    current = passage[placed[-1]] if len(placed) else -1
     seen = np.zeros(len(passage), np.bool_)
     for i in given:
         seen[i] = True
@@ -265,3 +268,13 @@ def _next_among(passage: Ints, rank: Ints, given: Ints, current: int, items: Int
             found[count] = i
             count += 1
     return found[:count]
+
+
+@kernel
+def _best_next(
+    passage: Ints, rank: Ints, given: Ints, placed: Ints, items: Ints, gains: Floats
+) -> int:
+    best = -1
+    for item in _next_among(passage, rank, given, placed, items):
+        best = item if best < 0 or gains[item] > gains[best] else best
+    return best

@@ -14,6 +14,7 @@ from shadowcat.simulation.workers import Portable, Workers
 from shadowcat_solvers.compiled import Floats
 
 _ITEMS_PER_BATCH = 6000
+_LAST_BATCHES = 3
 
 
 def run(
@@ -59,7 +60,8 @@ def _controlled(
             for rows in np.array_split(np.arange(size), min(workers.count, size))
         ]
         record, visits = _joined(outcomes(parts))
-        if overshoots(batch, visits):
+        # Later batches make up for an earlier one, by their turns alone.
+        if first in firsts[-_LAST_BATCHES:] and overshoots(batch, visits):
             again = one_at_a_time(prepared, batch, lambda alone: outcomes([alone])[0])
             # The first try was work too, and the time per item must show it.
             spent, (record, visits) = record.seconds, _joined(again)
