@@ -1,4 +1,4 @@
-"""The Maximum Priority Index (Cheng and Chang, 2009), computed in logarithms."""
+"""The Maximum Priority Index."""
 
 import math
 
@@ -6,82 +6,105 @@ import numpy as np
 
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Quotas
-from shadowcat.selection.heuristics.tally import Tally, appraise
+from shadowcat.selection.heuristics.quotas import Projection, Quotas, content_terms
 from shadowcat.selection.method import Setting
 from shadowcat_solvers.compiled import Bools, Floats, inlined, kernel
 
 # Stands for a factor of zero, so that items can still be ranked when every priority is zero.
-_CLOSED = 1e-6
+_LEAST_FACTOR = 1e-6
 
 
 class MaximumPriority(Heuristic):
-    """Gives the item with the largest product of its gain and a factor for each quota."""
+    """Give the item with the highest priority index (Cheng and Chang, 2009).
+
+    An item's index is its gain times, for each count that it is a member of, the count's weight
+    and a factor f. Below, x is the count so far, L and U its bounds, n the test's length and m the
+    number of items given. A factor of 0 is taken as 1e-6, so that items can always be ranked.
+    Beyond the papers, a sum or mean gives the factor exp(-weight * projected deviation). No solver
+    is used, so a test can miss a rule.
+
+    Parameters
+    ----------
+    setting
+        The blueprint, criterion and lengths of the design.
+    form
+        ``"one-phase"`` (after Cheng, Chang, Douglas and Guo, 2009): f = (U - x) / U. While x < L,
+        every item outside the count gets the factor ((n - L) - (m - x)) / (n - L).
+
+        ``"two-phase"`` (Cheng, Chang and Yi, 2007): f = (L - x) / L until all lower bounds are
+        met, and then (U - x) / U.
+
+        ``"multidimensional"`` (after Yao, 2013): f = 1 + (L - x) / L while x < L, and then
+        1 - (x / U)**2. With a target error, each dimension has the need
+        max(1 - (target / error)**2, 0) + 0.01, and an item's gain is multiplied by the root of the
+        summed squared needs of those that it loads on (after Su and Huang, 2015).
+    """
 
     def __init__(self, setting: Setting, *, form: str = "one-phase") -> None:
         super().__init__(setting)
-        self._pulls = {"one-phase": _one_phase, "two-phase": _two_phase, "multidimensional": _yao}[
-            form
-        ]
+        forms = {"one-phase": _one_phase, "two-phase": _two_phase, "multidimensional": _yao}
+        self._log_factors = forms[form]
         self._target_se = setting.target_se if form == "multidimensional" else None
         self._loads = setting.blueprint.bank.items.slopes != 0
 
-    def merits(self, quotas: Quotas, now: Tally, eligible: Bools) -> tuple[Floats, Floats]:
-        return appraise(quotas, now, self._pulls(quotas, now), 1.0)
-
-    def worth(self, gains: Floats, standing: Standing) -> Floats:
+    def priorities(
+        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
+    ) -> Floats:
+        """The logarithm of the index, less a constant."""
         if self._target_se is not None:
             needs = np.maximum(1 - (self._target_se / standing.estimate.se) ** 2, 0) + 0.01
-            # As in Su and Huang (2015); a product would count against cross-loading items.
+            # A product would count against items that load on several dimensions.
             gains = gains * np.sqrt(self._loads @ needs**2)
-        return np.log(gains + 1e-300)
+        priority = content_terms(quotas, now, among, self._log_factors(now), 1.0)
+        priority[: len(gains)] += np.log(gains + 1e-300)
+        return priority
 
 
 @kernel
-def _one_phase(quotas: Quotas, now: Tally) -> Floats:
-    """Members get the share of the upper bound that is left; others, that of the spare slots."""
-    pulls = np.zeros(len(now.have))
-    for row in range(len(pulls)):
-        have, lower, other = now.have[row], now.lower[row], 1.0
-        if have < lower:
-            spare = now.most[row] + 1 - (lower - have)
-            other = spare / max(quotas.most[0, row] + 1 - lower, 1.0)
-        pulls[row] = _log(quotas.weight[row] * (1 - _used(quotas, now, row))) - _log(other)
-    return pulls
+def _one_phase(now: Projection) -> Floats:
+    """To divide the members by the others' factor ranks items as multiplying the others does."""
+    logs = np.zeros(len(now.total))
+    for row in range(len(logs)):
+        total, lower, other = now.total[row], now.lower[row], 1.0
+        if total < lower:
+            spare = now.most[row] + 1 - (lower - total)
+            other = spare / max(now.capacity[row] + 1 - lower, 1.0)
+        logs[row] = _log(now.weight[row] * (1 - _used(now, row))) - _log(other)
+    return logs
 
 
 @kernel
-def _two_phase(quotas: Quotas, now: Tally) -> Floats:
-    """Members get the share of the lower bound that is left, and once all are met, of the upper."""
-    pulls, first_phase = np.zeros(len(now.have)), False
-    for row in range(len(pulls)):
-        first_phase |= quotas.counts[row] and now.have[row] < now.lower[row]
-    for row in range(len(pulls)):
-        factor = 1 - _used(quotas, now, row)
+def _two_phase(now: Projection) -> Floats:
+    logs, first_phase = np.zeros(len(now.total)), False
+    for row in range(len(logs)):
+        first_phase |= now.is_count[row] > 0 and now.total[row] < now.lower[row]
+    for row in range(len(logs)):
+        factor = 1 - _used(now, row)
         if first_phase:
-            factor = 1 - now.have[row] / now.lower[row] if now.lower[row] > 0 else math.ceil(factor)
-        pulls[row] = _log(quotas.weight[row] * factor)
-    return pulls
+            factor = (
+                1 - now.total[row] / now.lower[row] if now.lower[row] > 0 else math.ceil(factor)
+            )
+        logs[row] = _log(now.weight[row] * factor)
+    return logs
 
 
 @kernel
-def _yao(quotas: Quotas, now: Tally) -> Floats:
-    """Yao's (2013): above 1 until the lower bound is met, then falling to 0 at the upper."""
-    pulls = np.zeros(len(now.have))
-    for row in range(len(pulls)):
-        short = now.have[row] < now.lower[row]
-        factor = 2 - now.have[row] / now.lower[row] if short else 1 - _used(quotas, now, row) ** 2
-        pulls[row] = _log(quotas.weight[row] * factor)
-    return pulls
+def _yao(now: Projection) -> Floats:
+    logs = np.zeros(len(now.total))
+    for row in range(len(logs)):
+        short = now.total[row] < now.lower[row]
+        factor = 2 - now.total[row] / now.lower[row] if short else 1 - _used(now, row) ** 2
+        logs[row] = _log(now.weight[row] * factor)
+    return logs
 
 
 @inlined
-def _used(quotas: Quotas, now: Tally, row: int) -> float:
+def _used(now: Projection, row: int) -> float:
     """The share of the upper bound, or of the slots that could hold a member, already taken."""
-    upper = min(quotas.upper[row], max(quotas.most[0, row], now.have[row]) + 1)
-    return float(now.have[row] / upper) if upper > 0 else 1.0
+    upper = min(now.upper[row], max(now.capacity[row], now.total[row]) + 1)
+    return float(now.total[row] / upper) if upper > 0 else 1.0
 
 
 @inlined
 def _log(factor: float) -> float:
-    return math.log(max(factor, _CLOSED))
+    return math.log(max(factor, _LEAST_FACTOR))

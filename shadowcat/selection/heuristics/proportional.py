@@ -1,4 +1,4 @@
-"""Proportional balancing of one attribute (Kingsbury and Zara, 1989)."""
+"""Proportional balancing of one attribute."""
 
 from collections.abc import Mapping
 
@@ -10,14 +10,26 @@ from shadowcat.blueprint.rules import Count
 from shadowcat.errors import InputError, suggestion
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Quotas
-from shadowcat.selection.heuristics.tally import Tally, appraise
+from shadowcat.selection.heuristics.quotas import Projection, Quotas
 from shadowcat.selection.method import Setting
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 
 class Proportional(Heuristic):
-    """Gives the best item of the value whose share so far is furthest below its target."""
+    """Balance the values of one attribute (Kingsbury and Zara, 1989).
+
+    Of the value whose share of the items given is furthest below its target, the item with the
+    largest gain is given. Other rules count only where an item is certain to break a hard one.
+
+    Parameters
+    ----------
+    setting
+        The blueprint, criterion and lengths of the design.
+    attribute
+        The one to balance. By default, the first run of quotas that divides the bank.
+    shares
+        Each value's target. By default, the middle of its quota.
+    """
 
     def __init__(
         self,
@@ -33,14 +45,16 @@ class Proportional(Heuristic):
         for number, members in enumerate(groups):
             self._group[members] = number
 
-    def merits(self, quotas: Quotas, now: Tally, eligible: Bools) -> tuple[Floats, Floats]:
-        return appraise(quotas, now, np.zeros(len(now.have)), 0.0)
-
-    def worth(self, gains: Floats, standing: Standing) -> Floats:
+    def priorities(
+        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
+    ) -> Floats:
+        """The rank of the value's shortfall, then the gain."""
         given = standing.responses.items
         shares = np.bincount(self._group[given], minlength=len(self._targets)) / max(len(given), 1)
         ranks = np.unique((self._targets - shares).round(9), return_inverse=True)[1]
-        return np.asarray((2 * ranks[self._group] + np.minimum(gains, 1)) / len(ranks))
+        return np.append(
+            2 * ranks[self._group] + gains, np.zeros(len(self._setting.blueprint.bank.passages))
+        )
 
 
 def balance_of(

@@ -1,6 +1,7 @@
-"""A blueprint as the heuristics see it: quotas to pace, and a schedule for any order.
+"""The stated rules, hard and soft, as the quotas that the heuristics' formulas weigh.
 
-Columns are the items, then the passages.
+*Columns* are the items and then the passages. A *slot* is a position of the test for a quota on
+items, and one of the test's passages for a quota on passages.
 """
 
 from typing import NamedTuple
@@ -8,183 +9,139 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from shadowcat.assembly.linear import linear_rows
+from shadowcat.assembly.linear import Row, linear_rows
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Total
 from shadowcat.blueprint.rules import Length
-from shadowcat_solvers import Program, ProgramBuilder
-from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints
-
-
-class Lists(NamedTuple):
-    """A sparse matrix, by row."""
-
-    start: Indices
-    other: Indices
-    amount: Floats
-
-    @classmethod
-    def of(cls, matrix: sparse.csr_array | sparse.csc_array) -> "Lists":
-        rows = sparse.csr_array(matrix)
-        return cls(rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32), rows.data)
+from shadowcat.selection.heuristics.schedule import Schedule
+from shadowcat_solvers import ProgramBuilder
+from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, inlined, kernel
 
 
 class Quotas(NamedTuple):
-    """Each row is scaled so that a typical member adds 1."""
+    """Bounds on counts, sums and means, each scaled so that a typical member adds 1."""
 
-    members: Lists
-    memberships: Lists  # The same by column.
+    # Column c adds `amount[e]` to quota `quota[e]`, for e from `start[c]` up to `start[c + 1]`.
+    start: Indices
+    quota: Indices
+    amount: Floats
+    facts: Floats  # [fact, quota]: the fields of `Projection` from `lower` to `slots`.
+    all_or_none: Bools  # Whether the lower bound waits for the first member.
+    of_passages: Bools
+    by_slot: Floats  # [slot, figure, quota]: the last three fields of `Projection`.
+
+
+class Projection(NamedTuple):
+    """Where each quota stands, and what the slots to come would add to it."""
+
+    total: Floats  # Of the columns given.
     lower: Floats
     upper: Floats
     weight: Floats
-    counts: Bools  # Whether every member adds exactly 1.
-    hard: Bools
-    bundle: Bools  # Whether the lower bound waits for the first member.
-    of_passages: Bools
-    slots: Floats  # The test's length, or its number of passages.
-    usual: Floats  # [k, row]: what the k-th slot adds on average.
-    # [k, row]: what the slots after the k-th add on average, at least and at most.
-    expected: Floats
-    least: Floats
-    most: Floats
+    is_count: Floats  # 1 if every member adds exactly 1.
+    capacity: Floats  # The most that the slots after the first can add.
+    slots: Floats  # In the whole test.
+    upcoming: Floats  # What the slot being filled adds on average.
+    expected: Floats  # What the slots after it add on average.
+    most: Floats  # And at most.
 
 
-class Structure(NamedTuple):
-    """What the heuristics obey outright."""
-
-    length: int
-    passage: Ints
-    rank: Ints
-    window: Ints  # What is scheduled at each position.
-    allowed: Floats  # 0 for an excluded column.
-    enemies: Lists
-    enemy_sets: Lists  # The same by column.
-    fewest_items: Floats  # In each passage.
-    most_items: Floats
-    usual_items: float
-    fewest_passages: float
-    most_passages: float
-
-
-def view(blueprint: Blueprint, example: Ints, length: int) -> tuple[Quotas, Structure]:
-    """For a test of this length. ``example`` is a valid test, which sets the schedule of ranks."""
-    bank = blueprint.bank
-    n, columns = len(bank), len(bank) + len(bank.passages)
-    quotas, enemies = ProgramBuilder(), ProgramBuilder()
-    quotas.add_columns(columns)
-    enemies.add_columns(columns)
-    allowed = np.ones(columns)
-    forced = np.zeros(columns)
-    facts = []
-    fewest, most = 0.0, float(len(bank.passages))
+def quotas_of(blueprint: Blueprint, usable: Bools, schedule: Schedule) -> Quotas:
+    """For a test of the schedule's length. Hard exclusions and enemy sets are no quotas."""
+    length, builder, facts = len(schedule.positions), ProgramBuilder(), []
+    builder.add_columns(len(blueprint.bank) + len(blueprint.bank.passages))
     for constraint in blueprint.constraints:
         rule, members = constraint.rule, blueprint.columns(constraint)
-        fact = rule.weight, not rule.soft, isinstance(constraint, Bundle), rule.of == "passages"
+        only = isinstance(constraint, Total) and constraint.allows_only is not None
+        rows = []
         if isinstance(constraint, Bundle):
-            quotas.add_row(constraint.name, members, 1, lower=len(members))
-            facts.append(fact)
-        if isinstance(rule, Length) or not isinstance(constraint, Total | Average):
-            continue
-        if isinstance(constraint, Total) and not rule.soft:
-            lower, upper = constraint.bounds(length)
-            if constraint.allows_only == 0:
-                allowed[members] = 0
-                continue
-            if constraint.allows_only == 1:
-                enemies.add_row(constraint.name, members, 1)
-                continue
-            if constraint.counts and rule.of == "passages" and len(members) == len(bank.passages):
-                fewest, most = max(fewest, lower), min(most, upper)
-                continue
-            if constraint.counts and lower >= len(members):
-                forced[members] = 1
-                continue
-        for row in linear_rows(constraint, length):
-            unit = row.unit
-            quotas.add_row(
-                constraint.name, members, row.amounts / unit, row.lower / unit, row.upper / unit
+            rows = [Row(np.ones(len(members)), len(members), np.inf)]
+        elif isinstance(constraint, Total | Average) and (rule.soft or not only):
+            rows = [] if isinstance(rule, Length) else linear_rows(constraint, length)
+        for row in rows:
+            builder.add_row(constraint.name, members, *(part / row.unit for part in row))
+            is_count = (row.amounts == row.unit).all()
+            facts.append(
+                (rule.weight, is_count, isinstance(constraint, Bundle), rule.of != "items")
             )
-            facts.append(fact)
-
-    # What is forced in brings its passage, and shuts out its enemies.
-    forced[n + np.setdiff1d(bank.passage[forced[:n] > 0], [-1])] = 1
-    for column in np.flatnonzero(forced):  # A row each, as each has its own last chance.
-        quotas.add_row("included", [column], 1, lower=1)
-        facts.append((1.0, True, False, bool(column >= n)))
-    sets = enemies.build().matrix
-    allowed[(sets.T @ (sets @ forced) > 0) & (forced == 0)] = 0
-    allowed[:n] *= np.append(allowed[n:], 1)[bank.passage]
-
-    passages = len(np.setdiff1d(bank.passage[example], [-1]))
-    window = _schedule(blueprint.order.rank, bank.passage >= 0, example, length)
-    structure = Structure(
-        length,
-        bank.passage,
-        blueprint.order.rank,
-        window,
-        allowed,
-        Lists.of(sets),
-        Lists.of(sets.T),
-        *blueprint.passage_sizes(soft=True),
-        float((bank.passage[example] >= 0).sum() / max(passages, 1)),
-        float(fewest),
-        float(most),
-    )
-    return _paced(
-        quotas.build(), np.array(facts, float).reshape(-1, 4), structure, passages
-    ), structure
-
-
-def _schedule(rank: Ints, inside: Bools, example: Ints, length: int) -> Ints:
-    """For each position: the lowest and highest rank, and 1 for passages, 0 for lone items.
-
-    To leave a rank closes it for good, so each stays open as long as in the example. Passages come
-    first within a rank, as lone items are the better means of mending quotas at the end. Past the
-    example's end anything of the ranks left will do, which is marked -1.
-    """
-    high, kind = np.full(length, rank.max()), np.full(length, -1)
-    model = example[np.lexsort((~inside[example], rank[example]))][:length]
-    if len(model) == length:
-        high[:-1], kind[:] = rank[model][:-1], inside[model]
-    else:
-        high[: len(model)] = rank[model]
-    return np.column_stack([np.minimum(np.append(0, high[:-1] + 1), high), high, kind])
-
-
-def _paced(rows: Program, facts: Floats, structure: Structure, passages: int) -> Quotas:
-    """Work out what later slots can add, from the columns that each is scheduled to draw on."""
-    matrix = rows.matrix
-    n = len(structure.rank)
-    rank = structure.rank
-    weight, hard, bundle, of_passages = np.ascontiguousarray(facts.T)
-    by_column, open_ = matrix.tocsc(), structure.allowed > 0
-    slots = np.zeros((3, structure.length + 2, matrix.shape[0]))
-    windows, which = np.unique(structure.window, axis=0, return_inverse=True)
-    draws = []
-    for w, (low, high, kind) in enumerate(windows):
-        suits = (low <= rank) & (rank <= high) & ((kind < 0) | ((structure.passage >= 0) == kind))
-        draws.append((np.flatnonzero(open_[:n] & suits), np.flatnonzero(which == w)))
-    draws.append((n + np.flatnonzero(open_[n:]), np.arange(passages)))
-    for columns, positions in draws:
-        if len(columns) and matrix.shape[0]:
-            part = by_column[:, columns]
-            figures = part.mean(axis=1), part.min(axis=1).toarray(), part.max(axis=1).toarray()
-            slots[:, positions] += np.array([np.ravel(figure) for figure in figures])[:, None]
-    later = np.ascontiguousarray(slots[:, ::-1].cumsum(1)[:, ::-1][:, 1:])
-    counts = np.array(
-        [(row == 1).all() for row in np.split(matrix.data, matrix.indptr[1:])[:-1]], bool
-    )
+    program = builder.build()
+    matrix = program.matrix.tocsc()
+    weight, is_count, all_or_none, of_passages = np.array(facts, float).reshape(-1, 4).T
+    by_slot = _by_slot(matrix, usable, schedule)
+    slots = np.where(of_passages, schedule.passages, length)
     return Quotas(
-        Lists.of(matrix),
-        Lists.of(matrix.T),
-        rows.row_lower,
-        rows.row_upper,
-        weight,
-        counts,
-        hard > 0,
-        bundle > 0,
+        matrix.indptr.astype(np.uint32),
+        matrix.indices.astype(np.uint32),
+        matrix.data,
+        np.array([program.row_lower, program.row_upper, weight, is_count, by_slot[0, 2], slots]),
+        all_or_none > 0,
         of_passages > 0,
-        np.where(of_passages, passages, structure.length).astype(float),
-        slots[0],
-        *later,
+        by_slot,
     )
+
+
+def _by_slot(matrix: sparse.csc_array, usable: Bools, schedule: Schedule) -> Floats:
+    """Each slot is taken to hold an average one of the columns that are scheduled for it."""
+    rank, passage = schedule.rank, schedule.passage
+    alike, which = np.unique(schedule.positions, axis=0, return_inverse=True)
+    draws = [(len(rank) + np.setdiff1d(passage[usable], [-1]), np.arange(schedule.passages))]
+    for k, (low, high, kind) in enumerate(alike):
+        suits = (low <= rank) & (rank <= high) & ((kind < 0) | ((passage >= 0) == kind))
+        draws.append((np.flatnonzero(usable & suits), np.flatnonzero(which == k)))
+    own = np.zeros((len(which) + 2, 2, matrix.shape[0]))
+    for columns, slots in draws:
+        if len(columns) and matrix.shape[0]:
+            part = matrix[:, columns]
+            own[slots] += [np.ravel(part.mean(axis=1)), part.max(axis=1).toarray().ravel()]
+    return np.concatenate([own[:-1, :1], own[::-1].cumsum(0)[::-1][1:]], axis=1)
+
+
+@kernel
+def project(quotas: Quotas, given: Ints, used: Floats) -> Projection:
+    """After these items, of which each passage has ``used`` so many."""
+    facts, entered = quotas.facts, np.flatnonzero(used) + len(quotas.start) - 1 - len(used)
+    lower, total = facts[0].copy(), np.zeros(facts.shape[1])
+    for columns in (given, entered):
+        for column in columns:
+            for entry in range(quotas.start[column], quotas.start[column + 1]):
+                total[quotas.quota[entry]] += quotas.amount[entry]
+    ahead = np.empty((3, len(total)))
+    for row in range(len(total)):
+        slot = len(entered) if quotas.of_passages[row] else len(given)
+        for figure in range(3):
+            ahead[figure, row] = quotas.by_slot[slot, figure, row]
+        if quotas.all_or_none[row] and total[row] == 0:
+            lower[row] = -np.inf
+    return Projection(
+        total, lower, facts[1], facts[2], facts[3], facts[4], facts[5], ahead[0], ahead[1], ahead[2]
+    )
+
+
+@inlined
+def deviation_drop(now: Projection, row: int, amount: float) -> float:
+    """How much nearer to its bounds this amount brings a quota's projected total, weighted."""
+    lower, upper, without = now.lower[row], now.upper[row], now.total[row] + now.expected[row]
+    before = max(0.0, lower - without, without - upper)
+    after = max(0.0, lower - without - amount, without + amount - upper)
+    return float(now.weight[row] * (before - after))
+
+
+@kernel
+def content_terms(
+    quotas: Quotas, now: Projection, candidates: Bools, per_count: Floats, sum_weight: float
+) -> Floats:
+    """What the quotas add to the priority of each candidate item, and of each passage.
+
+    A member of a count gets that count's entry in ``per_count``. A member of a sum or mean gets
+    ``sum_weight`` times its `deviation_drop`.
+    """
+    terms = np.zeros(len(quotas.start) - 1)
+    for column in range(len(terms)):
+        if column >= len(candidates) or candidates[column]:
+            for entry in range(quotas.start[column], quotas.start[column + 1]):
+                row = quotas.quota[entry]
+                if now.is_count[row]:
+                    terms[column] += per_count[row]
+                elif sum_weight:
+                    terms[column] += sum_weight * deviation_drop(now, row, quotas.amount[entry])
+    return terms

@@ -1,22 +1,49 @@
-"""The Weighted Deviations Model (Stocking and Swanson, 1993)."""
+"""The Weighted Deviations Model."""
+
+import numpy as np
 
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Quotas
-from shadowcat.selection.heuristics.tally import Tally, appraise, deviation_pulls
+from shadowcat.selection.heuristics.quotas import Projection, Quotas, content_terms, deviation_drop
 from shadowcat.selection.method import Setting
-from shadowcat_solvers.compiled import Bools, Floats
+from shadowcat_solvers.compiled import Bools, Floats, kernel
 
 
 class WeightedDeviations(Heuristic):
-    """Gives the item with the least weighted deviation from the bounds, less its weighted gain."""
+    """Give the item with the least weighted deviation (Stocking and Swanson, 1993).
+
+    For each item, every quota's final total is projected: the total so far, the item's own amount,
+    and an average item for each later position. Its deviation is how far that lies below the lower
+    bound or above the upper. The item given has the least
+
+        sum over quotas of weight * deviation  -  information_weight * gain / largest gain.
+
+    No solver is used, so a test can miss a rule.
+
+    Parameters
+    ----------
+    setting
+        The blueprint, criterion and lengths of the design.
+    information_weight
+        What the largest gain is worth, in items of deviation from a quota of weight 1.
+    """
 
     def __init__(self, setting: Setting, *, information_weight: float = 1.0) -> None:
         super().__init__(setting)
         self._information_weight = information_weight
 
-    def merits(self, quotas: Quotas, now: Tally, eligible: Bools) -> tuple[Floats, Floats]:
-        return appraise(quotas, now, deviation_pulls(quotas, now), 1.0)
+    def priorities(
+        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
+    ) -> Floats:
+        """The drop in the weighted deviations, plus the weighted gain."""
+        priority = content_terms(quotas, now, among, _drops(now), 1.0)
+        priority[: len(gains)] += self._information_weight * gains
+        return priority
 
-    def worth(self, gains: Floats, standing: Standing) -> Floats:
-        return self._information_weight * gains
+
+@kernel
+def _drops(now: Projection) -> Floats:
+    drops = np.empty(len(now.total))
+    for row in range(len(drops)):
+        drops[row] = deviation_drop(now, row, 1.0)
+    return drops

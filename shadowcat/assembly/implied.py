@@ -1,0 +1,203 @@
+"""Counts that a blueprint implies without stating them.
+
+If a test has 7 or 8 literary items, and each literary passage gives 3 or 4, it has exactly two
+literary passages. If it has 41 items, and the other parts take at most 33, all 8 are needed.
+"""
+
+from collections.abc import Iterator
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from shadowcat.assembly.linear import linear_rows
+from shadowcat.assembly.propagation import LENGTH, PASSAGES, HardRules, Lists, propagate
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import Average, Bundle, Total
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+
+class ImpliedCount(NamedTuple):
+    """Every valid test holds from ``lower`` to ``upper`` of these columns (items, then passages)."""
+
+    columns: Ints
+    lower: float
+    upper: float
+
+
+class ImpliedCounts:
+    """The hard counts of a blueprint, those that they imply, and how all of them add up.
+
+    Three sorts of count are added to those stated: the passages of each *kind*, the items of those
+    passages, and the items that remain of a count when the counts within it are taken away. A kind
+    is all passages, those that a rule counts, or those whose items a rule mostly counts.
+
+    Parameters
+    ----------
+    blueprint
+        The rules. Soft ones imply nothing.
+    usable
+        A mask of the items that no hard rule excludes.
+
+    Attributes
+    ----------
+    rules
+        The form that `shadowcat.assembly.propagation.propagate` takes.
+    """
+
+    def __init__(self, blueprint: Blueprint, usable: Bools) -> None:
+        bank, self._usable = blueprint.bank, usable
+        n, columns = len(bank), len(bank) + len(bank.passages)
+        passage = np.append(bank.passage, np.full(columns - n, -1))
+        items = [own[usable[own]] for own in bank.passage_items]
+        allowed = np.append(usable, [len(own) > 0 for own in items]).astype(bool)
+        hard = [c for c in blueprint.constraints if not c.rule.soft]
+        counts = [c for c in hard if isinstance(c, Bundle) or (isinstance(c, Total) and c.counts)]
+        self._sums = [c for c in hard if isinstance(c, Total | Average) and c not in counts]
+        counts.sort(key=_is_enemy_set)
+        stated = [own[allowed[own]] for own in map(blueprint.columns, counts)]
+        quotas = sum(not _is_enemy_set(c) for c in counts)
+
+        sets = _Sets(columns, np.arange(n), np.flatnonzero(allowed[n:]) + n)
+        rows = [sets.add(own) for own in stated[:quotas]]
+        in_passage = _matrix(items, columns)
+        kinds = _add_kinds(sets, in_passage)
+        partitions = list(_add_partitions(sets))
+        links = _links(sets, kinds, in_passage, *blueprint.passage_sizes())
+        rows += range(len(sets.members), len(sets.members) + len(stated) - quotas)
+        members = [own[np.argsort(passage[own], kind="stable")] for own in sets.members]
+        self._members = members = members + stated[quotas:]
+        self._counts = [
+            (row, c) for row, c in zip(rows, counts, strict=True) if isinstance(c, Total)
+        ]
+
+        sums = [(c, row) for c in self._sums for row in linear_rows(c, 0)]
+        weight, all_or_none = np.zeros(len(members) + len(sums)), np.zeros(len(members))
+        for row, count in zip(rows, counts, strict=True):
+            weight[row] = max(weight[row], count.rule.weight)
+            if isinstance(count, Bundle):
+                all_or_none[row] = max(all_or_none[row], len(count.members))
+        amounts, facts = np.zeros((len(sums), columns)), np.zeros((len(sums), 4))
+        for k, (c, linear) in enumerate(sums):
+            amounts[k, blueprint.columns(c)] = linear.amounts
+            weight[len(members) + k] = c.rule.weight
+            level, own = (
+                (LENGTH, amounts[k, :n]) if c.rule.of == "items" else (PASSAGES, amounts[k, n:])
+            )
+            facts[k] = level, own.min(), own.max(), linear.unit
+        self.rules = HardRules(
+            Lists.of(_matrix(members, columns)),
+            Lists.of(_matrix(members, columns).T),
+            Lists.of(_matrix(partitions, len(members))),
+            np.where(weight > 0, weight, 1.0),
+            all_or_none,
+            *links,
+            amounts,
+            facts,
+            passage,
+            Lists.of(in_passage),
+            np.column_stack(blueprint.passage_sizes()),
+        )
+
+    def bounds(self, length: int) -> Floats:
+        """The stated bounds for a test of this length: a row of lower ones, and a row of upper."""
+        bounds = np.array([(0, min(len(own), length)) for own in self._members], float)
+        bounds[LENGTH] = length
+        for row, count in self._counts:
+            lower, upper = linear_rows(count, length)[0][1:]
+            bounds[row] = max(bounds[row, 0], lower), min(bounds[row, 1], upper)
+        sums = [row[1:] for c in self._sums for row in linear_rows(c, length)]
+        return np.ascontiguousarray(np.vstack([bounds, *sums]).T)
+
+    def at(self, length: int) -> list[ImpliedCount]:
+        """The counts whose range in valid tests of this length is narrower than stated.
+
+        If no test of this length is valid, the ranges mean nothing.
+        """
+        bounds = self.bounds(length)
+        found = propagate(self.rules, bounds, np.empty(0, np.int64), self._usable, -1)
+        size = len(self._members)
+        narrower = (found.owed > bounds[0, :size]) | (found.room < bounds[1, :size])
+        return list(compress(map(ImpliedCount, self._members, found.owed, found.room), narrower))
+
+
+class _Sets:
+    """Distinct sets of columns, each of which is counted."""
+
+    def __init__(self, columns: int, *first: Ints) -> None:
+        self.columns, self.members = columns, list(first)
+        self._places = {own.tobytes(): place for place, own in enumerate(first) if len(own)}
+
+    def add(self, members: Ints) -> int:
+        members = np.sort(members).astype(np.int64)
+        place = self._places.setdefault(members.tobytes(), len(self.members))
+        if place == len(self.members):
+            self.members.append(members)
+        return place
+
+    def matrix(self) -> sparse.csr_array:
+        return _matrix(self.members, self.columns)
+
+
+def _is_enemy_set(count: Total | Bundle) -> bool:
+    """Exclusions too. There can be thousands, and they ask for nothing."""
+    return isinstance(count, Total) and count.allows_only is not None
+
+
+def _matrix(rows: list[Ints], columns: int) -> sparse.csr_array:
+    entries = np.concatenate([np.empty(0, np.int64), *rows])
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array((np.ones(len(entries)), entries, starts), (len(rows), columns))
+
+
+def _add_kinds(sets: _Sets, in_passage: sparse.csr_array) -> list[int]:
+    """Add a count of the passages of each kind, and one of their items. Returns the former."""
+    n, sizes, kinds = sets.columns - in_passage.shape[0], in_passage.sum(axis=1), {PASSAGES}
+    held = (sets.matrix() @ in_passage.T).toarray()
+    for own, inside in zip(list(sets.members), held, strict=True):
+        touched = np.flatnonzero(inside)
+        mostly = (2 * inside[touched] > sizes[touched]).all()
+        passages = touched if len(touched) and mostly else own[own >= n] - n
+        if len(passages):
+            kinds.add(sets.add(n + passages))
+            sets.add(in_passage[passages].indices)
+    return sorted(kinds, key=lambda kind: len(sets.members[kind]))
+
+
+def _add_partitions(sets: _Sets) -> Iterator[Ints]:
+    """Divide each count among counts within it that share no member, adding one for the rest."""
+    matrix = sets.matrix()
+    shared = (matrix @ matrix.T).toarray()
+    sizes = shared.diagonal()
+    within = (shared == sizes) & (sizes > 0) & (sizes < sizes[:, None])  # [whole, part]
+    for whole in np.flatnonzero(within.any(1)):
+        inner = np.flatnonzero(within[whole])
+        nested = within[np.ix_(inner, inner)].any(0)
+        unplaced = dict.fromkeys(inner[~nested].tolist())
+        while unplaced:
+            # Rules that divide a count are mostly stated in a run, so go on from the first.
+            order = np.lexsort((inner < next(iter(unplaced)), nested))
+            parts, overlaps = [], np.zeros(len(sizes), bool)
+            for part in inner[order].tolist():
+                if not overlaps[part]:
+                    parts.append(part)
+                    overlaps |= shared[part] > 0
+                    unplaced.pop(part, None)
+            if sizes[parts].sum() < sizes[whole]:
+                rest = np.setdiff1d(sets.members[whole], matrix[parts].indices, assume_unique=True)
+                parts.append(sets.add(rest))
+            yield np.array([whole, *parts])
+
+
+def _links(
+    sets: _Sets, kinds: list[int], in_passage: sparse.csr_array, fewest: Floats, most: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """Each count's kind of passage, and the fewest and most members that one such passage gives."""
+    matrix, n = sets.matrix(), sets.columns - len(fewest)
+    held = (matrix @ in_passage.T).toarray()
+    of_kind = matrix[kinds][:, n:].toarray()
+    smallest = ((held > 0) @ (1 - of_kind.T) == 0).argmax(1)
+    forced = np.maximum(fewest - (in_passage.sum(axis=1) - held), 0)
+    fewest_each = forced.min(1, where=of_kind[smallest] > 0, initial=fewest.max(initial=0))
+    return np.array(kinds)[smallest], fewest_each, np.minimum(held, most).max(1, initial=0)
