@@ -17,6 +17,8 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Total
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
+_THIN = 4  # A part with this many times fewer members of a count than its share is thin in it.
+
 
 class ImpliedCount(NamedTuple):
     """Every valid test holds from ``lower`` to ``upper`` of these columns (items, then passages)."""
@@ -61,9 +63,10 @@ class ImpliedCounts:
 
         sets = _Sets(columns, np.arange(n), np.flatnonzero(allowed[n:]) + n)
         rows = [sets.add(own) for own in stated[:quotas]]
+        required = [row for row, c in zip(rows, counts, strict=False) if getattr(c, "lower", 0) > 0]
         in_passage = _matrix(items, columns)
         kinds = _add_kinds(sets, in_passage)
-        partitions = list(_add_partitions(sets))
+        partitions = list(_add_partitions(sets, required))
         links = _links(sets, kinds, in_passage, *blueprint.passage_sizes())
         rows += range(len(sets.members), len(sets.members) + len(stated) - quotas)
         members = [own[np.argsort(passage[own], kind="stable")] for own in sets.members]
@@ -165,7 +168,7 @@ def _add_kinds(sets: _Sets, in_passage: sparse.csr_array) -> list[int]:
     return sorted(kinds, key=lambda kind: len(sets.members[kind]))
 
 
-def _add_partitions(sets: _Sets) -> Iterator[Ints]:
+def _add_partitions(sets: _Sets, required: list[int]) -> Iterator[Ints]:
     """Divide each count among counts within it that share no member, adding one for the rest."""
     matrix = sets.matrix()
     shared = (matrix @ matrix.T).toarray()
@@ -188,6 +191,25 @@ def _add_partitions(sets: _Sets) -> Iterator[Ints]:
                 rest = np.setdiff1d(sets.members[whole], matrix[parts].indices, assume_unique=True)
                 parts.append(sets.add(rest))
             yield np.array([whole, *parts])
+            for crossing in set(required).intersection(inner[~nested]).difference(parts):
+                yield from _add_cells(sets, crossing, parts, sizes[crossing] / sizes[whole])
+
+
+def _add_cells(sets: _Sets, count: int, parts: list[int], share: float) -> Iterator[Ints]:
+    """Divide a count among the parts that it crosses, if one has far less than its share of it.
+
+    The other parts must then make up for that one, which no count would otherwise show.
+    """
+    inside = np.zeros(sets.columns, bool)
+    inside[sets.members[count]] = True
+    members = [sets.members[part] for part in parts]
+    is_thin = any(_THIN * (inside[own].sum() + 1) < share * len(own) for own in members)
+    cells = {part: own for part, own in zip(parts, members, strict=True) if inside[own].any()}
+    if is_thin and len(cells) > 1:
+        yield np.array([count, *(sets.add(own[inside[own]]) for own in cells.values())])
+        for part, own in cells.items():
+            if not inside[own].all():
+                yield np.array([part, sets.add(own[inside[own]]), sets.add(own[~inside[own]])])
 
 
 def _links(

@@ -137,6 +137,14 @@ def propagate(
     return Outlook(conflict, owed, room, misses, outlook.due, used)
 
 
+@kernel
+def conflict_of(
+    rules: HardRules, bounds: Floats, given: Ints, available: Bools, entering: int
+) -> float:
+    """The conflict that `propagate` finds, without the cost of handing back its arrays."""
+    return propagate(rules, bounds, given, available, entering).conflict
+
+
 @inlined
 def _span(lists: Lists, k: int) -> slice:
     return slice(lists.start[k], lists.start[k + 1])

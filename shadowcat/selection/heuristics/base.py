@@ -2,31 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.assembly.implied import ImpliedCounts
-from shadowcat.assembly.propagation import PASSAGES, Outlook, propagate
+from shadowcat.assembly.propagation import PASSAGES, Outlook, conflict_of, propagate
+from shadowcat.exposure.eligibility import Eligibility
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.heuristics.quotas import Projection, Quotas, project, quotas_of
+from shadowcat.selection.heuristics.quotas import Options, Quotas, quotas_of
 from shadowcat.selection.heuristics.schedule import Schedule, best_item, candidates, schedule_of
 from shadowcat.selection.method import Choice, Setting
-from shadowcat.selection.sequence import close_passed
+from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _MOST_TRIES = 30  # Items tried against the hard rules for one position, pool and length.
 _NONE_BARRED = np.empty(0)
-
-
-class _Test(NamedTuple):
-    """A test so far, real or supposed."""
-
-    given: Ints
-    available: Bools  # The items that may still be given.
-    current: int  # The open passage, or -1.
 
 
 class _Round(NamedTuple):
@@ -59,29 +53,25 @@ class Heuristic(ABC):
 
     def __init__(self, setting: Setting) -> None:
         self._setting, blueprint = setting, setting.blueprint
-        self._passage, self._rank = blueprint.bank.passage, blueprint.rank
+        self._passage = blueprint.bank.passage
         # Other rules give way when no item meets them all, but an exclusion never does.
         self._usable = compile_blueprint(blueprint).usable(blueprint.bank)
         self._implied = ImpliedCounts(blueprint, self._usable)
-        self._bounds: dict[int, Floats] = {}
-        self._paces: dict[int, tuple[Schedule, Quotas]] = {}
+        self._rules, self._bounds = self._implied.rules, cache(self._implied.bounds)
+        self._pace = cache(self._schedule_and_quotas)
 
     @abstractmethod
-    def priorities(
-        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
-    ) -> Floats:
+    def priorities(self, standing: Standing, quotas: Quotas, options: Options) -> Floats:
         """The method's formula.
 
         Parameters
         ----------
         standing
             The responses and estimates so far.
-        gains
-            Each item's gain under the criterion, as a share of the largest among the candidates.
-        quotas, now
-            The quotas, and where each stands.
-        among
-            A mask of the candidates. The priorities of other items are not read.
+        quotas
+            The stated rules.
+        options
+            The candidates and their gains. The priorities of other items are not read.
 
         Returns
         -------
@@ -95,148 +85,124 @@ class Heuristic(ABC):
         A valid test goes on only if the heuristic, at the present estimate, would make it valid
         again. The choice's memo holds those later items, to fall back on if the estimate moves.
         """
-        test = self._test(standing, offer)
-        gains = offer.steering.shade(self._setting.criterion.gains(standing), standing)
+        sequence, given = offer.sequence, offer.sequence.given
+        gains = offer.steering.adjust(self._setting.criterion.gains(standing), standing)
         round_ = _Round(standing, offer, gains)
-        step = self._next(round_, test)
-        if step is None:
+        if (step := self._next(round_, sequence)) is None:
             return None
-        is_valid, promised = self._is_valid(test.given), None if last is None else last.memo
+        is_valid, promised = self._is_valid(given), None if last is None else last.memo
         if not (is_valid or promised):
             return Choice(step.item)
-        items = self._until_valid(round_, test, step)
-        if is_valid and not (items and offer.open_items(self._passage, test.given)[items].all()):
+        items = self._until_valid(round_, sequence, step)
+        eligible = offer.eligibility.open_items(self._passage, given)
+        if is_valid and not (items and eligible[items].all()):
             return None
-        if not items and promised and test.available[promised].all():
-            items = promised if self._is_valid(np.append(test.given, promised)) else []
+        if not items and promised and self._is_valid(np.append(given, promised)):
+            items = promised if (eligible & sequence.open_items())[promised].all() else []
         return Choice(items[0], items[1:] or None) if items else Choice(step.item)
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         """Whether the test is valid, or else no longer one could miss the hard rules by less."""
-        given = standing.responses.items
-        if len(given) < self._setting.blueprint.lengths.start:
+        given, blueprint = standing.responses.items, self._setting.blueprint
+        if len(given) < blueprint.lengths.start:
             return False
-        left = np.zeros(len(self._setting.blueprint.bank.passages) + 1, bool)
-        left[self._passage[given]] = True
-        left[[-1, self._passage[last.item]]] = False
-        test = _Test(given, self._usable & ~left[self._passage], -1)
-        conflict = self._outlook(test, len(given)).conflict
+        if not (conflict := self._conflict(given, self._usable, len(given))):
+            return True
+        left = self._usable & Sequence(blueprint.order, given).open_items()
         longer = range(len(given) + 1, self._setting.lengths.stop)
-        return not conflict or all(self._outlook(test, n).conflict >= conflict for n in longer)
+        return all(self._conflict(given, left, length) >= conflict for length in longer)
 
-    def _test(self, standing: Standing, offer: Offer) -> _Test:
-        given = standing.responses.items
-        open_ = np.ones(len(self._implied.rules.passage))
-        close_passed(self._passage, self._rank, given[offer.known :], open_)
-        available = self._usable & (open_[: len(self._usable)] > 0)
-        current = self._passage[given[-1]] if len(given) > offer.known else -1
-        return _Test(given, available, int(offer.passage if offer.passage >= 0 else current))
-
-    def _after(self, test: _Test, item: int) -> _Test:
-        passage, available = int(self._passage[item]), test.available
-        if passage != test.current >= 0:
-            available = available & (self._passage != test.current)
-        if self._rank[item]:
-            available = available & (self._rank >= self._rank[item])
-        return _Test(np.concatenate((test.given, (item,))), available, passage)
-
-    def _outlook(self, test: _Test, length: int, entering: int = -1) -> Outlook:
-        if length not in self._bounds:
-            self._bounds[length] = self._implied.bounds(length)
-        return propagate(
-            self._implied.rules, self._bounds[length], test.given, test.available, entering
-        )
+    def _conflict(self, given: Ints, available: Bools, length: int, entering: int = -1) -> float:
+        return conflict_of(self._rules, self._bounds(length), given, available, entering)
 
     def _is_valid(self, given: Ints) -> bool:
-        return (
-            len(given) in self._setting.blueprint.lengths
-            and not self._outlook(_Test(given, self._usable, -1), len(given)).conflict
-        )
+        lengths = self._setting.blueprint.lengths
+        return len(given) in lengths and not self._conflict(given, self._usable, len(given))
 
-    def _until_valid(self, round_: _Round, test: _Test, step: _Step | None) -> list[int]:
+    def _until_valid(self, round_: _Round, sequence: Sequence, step: _Step | None) -> list[int]:
         """This item and the next ones, up to the first valid test; empty if none is reached."""
         items = []
         while step is not None and not step.conflict:
             items.append(step.item)
-            test = self._after(test, step.item)
-            if step.length == len(test.given) or self._is_valid(test.given):
+            sequence = sequence.plus(step.item)
+            if step.length == len(sequence.given) or self._is_valid(sequence.given):
                 return items
-            step = self._next(round_, test)
+            step = self._next(round_, sequence)
         return []
 
-    def _next(self, round_: _Round, test: _Test) -> _Step | None:
+    def _next(self, round_: _Round, sequence: Sequence) -> _Step | None:
         """From the narrowest pool in which a valid test seems possible, or else the widest."""
-        offer, narrowed = round_.offer, test
-        for pool in offer.widening_pools(self._passage, test.given):
-            narrowed = test._replace(available=test.available & pool)
-            for length in self._lengths(offer, test.given, pool):
-                outlook = self._outlook(narrowed, length)
-                step = None if outlook.conflict else self._best(round_, narrowed, length, outlook)
-                if step is not None and not step.conflict:
-                    return step
-        length = max(self._setting.lengths.start, len(test.given) + 1)
-        return self._best(round_, narrowed, length, self._outlook(narrowed, length))
+        eligibility, given = round_.offer.eligibility, sequence.given
+        left = available = self._usable & sequence.open_items()
+        for pool in eligibility.widening_pools(self._passage, given):
+            available = left & pool
+            for length in self._lengths(eligibility, given, pool):
+                outlook = propagate(self._rules, self._bounds(length), given, available, -1)
+                if not outlook.conflict:
+                    step = self._best(round_, sequence, available, length, outlook)
+                    if step is not None and not step.conflict:
+                        return step
+        length = max(self._setting.lengths.start, len(given) + 1)
+        outlook = propagate(self._rules, self._bounds(length), given, available, -1)
+        return self._best(round_, sequence, available, length, outlook)
 
-    def _lengths(self, offer: Offer, given: Ints, pool: Bools) -> Iterable[int]:
-        """Those to aim for, best first. A test is shortened only to spare strictly barred items."""
+    def _lengths(self, eligibility: Eligibility, given: Ints, pool: Bools) -> Iterable[int]:
+        """Those to aim for, best first. No test is shortened for an item that is weakly barred."""
         usual, allowed = self._setting.lengths, self._setting.blueprint.lengths
         longer = range(max(usual.start, len(given) + 1), max(usual.stop, len(given) + 2))
         shorter = range(max(allowed.start, len(given) + 1), longer.start)
         if not shorter:
             return longer
-        extra = pool.sum() - offer.open_items(self._passage, given).sum()
+        extra = pool.sum() - eligibility.open_items(self._passage, given).sum()
         return longer if extra < 0 else [*shorter, *longer] if extra else [*longer, *shorter[::-1]]
 
-    def _best(self, round_: _Round, test: _Test, length: int, outlook: Outlook) -> _Step | None:
+    def _best(
+        self, round_: _Round, sequence: Sequence, available: Bools, length: int, outlook: Outlook
+    ) -> _Step | None:
         """Try items in order of priority, until one adds no more conflict than any other must."""
-        if length not in self._paces:
-            schedule = schedule_of(self._setting.blueprint, self._setting.example, length)
-            self._paces[length] = (
-                schedule,
-                quotas_of(self._setting.blueprint, self._usable, schedule),
-            )
-        (standing, offer, gains), (schedule, quotas) = round_, self._paces[length]
-        now, misses = project(quotas, test.given, outlook.used), outlook.misses
-        barred = (
-            _NONE_BARRED if offer.barred is None else offer.barred_items(self._passage, test.given)
-        )
-        place = (
-            len(test.given),
-            test.current,
-            bool(outlook.owed[PASSAGES]),
+        (standing, offer, gains), (schedule, quotas) = round_, self._pace(length)
+        given, current, misses, used = (
+            sequence.given,
+            sequence.passage,
+            outlook.misses,
             outlook.used,
-            outlook.due,
         )
+        barred = _NONE_BARRED
+        if offer.barred is not None:
+            barred = offer.eligibility.barred_items(self._passage, given)
+        place = len(given), current, bool(outlook.owed[PASSAGES]), used, outlook.due
         tried: list[_Step] = []
-        while (
-            len(tried) < _MOST_TRIES
-            and (among := candidates(schedule, *place, misses, barred)).any()
-        ):
-            shares = gains / (gains[among].max() or 1.0)
-            priority = self.priorities(standing, shares, quotas, now, among)
-            breadth = offer.steering.breadth
-            for _ in range(
-                offer.steering.pick(min(breadth, among.sum()) if breadth > 1 else 1, standing)
-            ):
-                among[best_item(schedule, outlook.used, among, priority)] = False
-            item = best_item(schedule, outlook.used, among, priority)
-            after = self._after(test, item)
-            tried.append(_Step(item, length, self._outlook(after, length).conflict))
-            added = tried[-1].conflict - outlook.conflict
-            if added <= misses[item]:
+        for _ in range(_MOST_TRIES):
+            among, count = candidates(schedule, *place, misses, barred)
+            if not count:
+                break
+            priority = self.priorities(standing, quotas, Options(among, gains, given, used))
+            for _ in range(offer.steering.pick(min(offer.steering.breadth, count), standing) + 1):
+                among[item := best_item(schedule, used, among, priority)] = False
+            after = sequence.plus(item)
+            conflict = self._conflict(after.given, available & after.open_items(), length)
+            tried.append(_Step(item, length, conflict))
+            if conflict - outlook.conflict <= misses[item]:
                 return tried[-1]
-            misses[item] = added
-            if after.current != test.current:
-                self._mark_change_of_passage(test, after.current, length, outlook)
+            misses[item] = conflict - outlook.conflict
+            if self._passage[item] != current:
+                self._rule_out_passages(sequence, self._passage[item], available, length, outlook)
         return min(tried, key=lambda step: step.conflict, default=None)
 
-    def _mark_change_of_passage(self, test: _Test, to: int, length: int, outlook: Outlook) -> None:
+    def _rule_out_passages(
+        self, sequence: Sequence, to: int, available: Bools, length: int, outlook: Outlook
+    ) -> None:
         """If the fault lay in leaving a passage or entering this one, spare trying every item."""
-        misses, outside = outlook.misses[: len(self._passage)], self._passage != test.current
-        if test.current >= 0:
-            test = test._replace(available=test.available & outside)
-            added = self._outlook(test, length).conflict - outlook.conflict
-            np.maximum(misses, added, out=misses, where=outside)
+        misses, changes = outlook.misses[: len(available)], []
+        if sequence.passage >= 0:
+            changes.append((-1, outside := self._passage != sequence.passage))
+            available = available & outside
         if to >= 0:
-            added = self._outlook(test, length, to).conflict - outlook.conflict
-            np.maximum(misses, added, out=misses, where=self._passage == to)
+            changes.append((int(to), self._passage == to))
+        for entering, items in changes:
+            added = self._conflict(sequence.given, available, length, entering) - outlook.conflict
+            np.maximum(misses, added, out=misses, where=items)
+
+    def _schedule_and_quotas(self, length: int) -> tuple[Schedule, Quotas]:
+        schedule = schedule_of(self._setting.blueprint, self._setting.example, length)
+        return schedule, quotas_of(self._setting.blueprint, self._usable, schedule)

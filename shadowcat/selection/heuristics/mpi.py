@@ -6,12 +6,19 @@ import numpy as np
 
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Projection, Quotas, content_terms
+from shadowcat.selection.heuristics.quotas import (
+    Options,
+    Projection,
+    Quotas,
+    content_terms,
+    project,
+)
 from shadowcat.selection.method import Setting
-from shadowcat_solvers.compiled import Bools, Floats, inlined, kernel
+from shadowcat_solvers.compiled import Floats, allocating, inlined, kernel
 
 # Stands for a factor of zero, so that items can still be ranked when every priority is zero.
 _LEAST_FACTOR = 1e-6
+_FORMS = "one-phase", "two-phase", "multidimensional"
 
 
 class MaximumPriority(Heuristic):
@@ -42,25 +49,31 @@ class MaximumPriority(Heuristic):
 
     def __init__(self, setting: Setting, *, form: str = "one-phase") -> None:
         super().__init__(setting)
-        forms = {"one-phase": _one_phase, "two-phase": _two_phase, "multidimensional": _yao}
-        self._log_factors = forms[form]
+        self._form = _FORMS.index(form)
         self._target_se = setting.target_se if form == "multidimensional" else None
         self._loads = setting.blueprint.bank.items.slopes != 0
 
-    def priorities(
-        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
-    ) -> Floats:
+    def priorities(self, standing: Standing, quotas: Quotas, options: Options) -> Floats:
         """The logarithm of the index, less a constant."""
         if self._target_se is not None:
             needs = np.maximum(1 - (self._target_se / standing.estimate.se) ** 2, 0) + 0.01
             # A product would count against items that load on several dimensions.
-            gains = gains * np.sqrt(self._loads @ needs**2)
-        priority = content_terms(quotas, now, among, self._log_factors(now), 1.0)
-        priority[: len(gains)] += np.log(gains + 1e-300)
-        return priority
+            options = options._replace(gains=options.gains * np.sqrt(self._loads @ needs**2))
+        return _priorities(quotas, options, self._form)
 
 
 @kernel
+def _priorities(quotas: Quotas, options: Options, form: int) -> Floats:
+    now = project(quotas, options)
+    logs = _one_phase(now) if form == 0 else _two_phase(now) if form == 1 else _yao(now)
+    priority = content_terms(quotas, now, options.among, logs, 1.0)
+    for i in range(len(options.gains)):
+        if options.among[i]:
+            priority[i] += math.log(options.gains[i] + 1e-300)
+    return priority
+
+
+@allocating
 def _one_phase(now: Projection) -> Floats:
     """To divide the members by the others' factor ranks items as multiplying the others does."""
     logs = np.zeros(len(now.total))
@@ -73,7 +86,7 @@ def _one_phase(now: Projection) -> Floats:
     return logs
 
 
-@kernel
+@allocating
 def _two_phase(now: Projection) -> Floats:
     logs, first_phase = np.zeros(len(now.total)), False
     for row in range(len(logs)):
@@ -88,7 +101,7 @@ def _two_phase(now: Projection) -> Floats:
     return logs
 
 
-@kernel
+@allocating
 def _yao(now: Projection) -> Floats:
     logs = np.zeros(len(now.total))
     for row in range(len(logs)):

@@ -10,9 +10,9 @@ from shadowcat.blueprint.rules import Count
 from shadowcat.errors import InputError, suggestion
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Projection, Quotas
+from shadowcat.selection.heuristics.quotas import Options, Quotas
 from shadowcat.selection.method import Setting
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.compiled import Floats, Ints
 
 
 class Proportional(Heuristic):
@@ -45,16 +45,13 @@ class Proportional(Heuristic):
         for number, members in enumerate(groups):
             self._group[members] = number
 
-    def priorities(
-        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
-    ) -> Floats:
+    def priorities(self, standing: Standing, quotas: Quotas, options: Options) -> Floats:
         """The rank of the value's shortfall, then the gain."""
-        given = standing.responses.items
+        given = options.given
         shares = np.bincount(self._group[given], minlength=len(self._targets)) / max(len(given), 1)
         ranks = np.unique((self._targets - shares).round(9), return_inverse=True)[1]
-        return np.append(
-            2 * ranks[self._group] + gains, np.zeros(len(self._setting.blueprint.bank.passages))
-        )
+        gains = options.gains / (options.gains.max() or 1.0)
+        return np.append(2 * ranks[self._group] + gains, np.zeros(len(options.used)))
 
 
 def balance_of(

@@ -15,7 +15,7 @@ from shadowcat.blueprint.constraints import Average, Bundle, Total
 from shadowcat.blueprint.rules import Length
 from shadowcat.selection.heuristics.schedule import Schedule
 from shadowcat_solvers import ProgramBuilder
-from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, inlined, kernel
+from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, allocating, inlined
 
 
 class Quotas(NamedTuple):
@@ -29,6 +29,15 @@ class Quotas(NamedTuple):
     all_or_none: Bools  # Whether the lower bound waits for the first member.
     of_passages: Bools
     by_slot: Floats  # [slot, figure, quota]: the last three fields of `Projection`.
+
+
+class Options(NamedTuple):
+    """The items to choose among for one position, and the test that they would join."""
+
+    among: Bools  # A mask of the candidates.
+    gains: Floats  # Of every item, under the criterion.
+    given: Ints
+    used: Floats  # How many items each passage has given.
 
 
 class Projection(NamedTuple):
@@ -96,10 +105,11 @@ def _by_slot(matrix: sparse.csc_array, usable: Bools, schedule: Schedule) -> Flo
     return np.concatenate([own[:-1, :1], own[::-1].cumsum(0)[::-1][1:]], axis=1)
 
 
-@kernel
-def project(quotas: Quotas, given: Ints, used: Floats) -> Projection:
-    """After these items, of which each passage has ``used`` so many."""
-    facts, entered = quotas.facts, np.flatnonzero(used) + len(quotas.start) - 1 - len(used)
+@allocating
+def project(quotas: Quotas, options: Options) -> Projection:
+    """Where the quotas stand before the next item."""
+    given, used = options.given, options.used
+    facts, entered = quotas.facts, np.flatnonzero(used) + len(options.among)
     lower, total = facts[0].copy(), np.zeros(facts.shape[1])
     for columns in (given, entered):
         for column in columns:
@@ -126,7 +136,16 @@ def deviation_drop(now: Projection, row: int, amount: float) -> float:
     return float(now.weight[row] * (before - after))
 
 
-@kernel
+@inlined
+def largest_gain(options: Options) -> float:
+    """Among the candidates; 1 if none has any."""
+    largest = 0.0
+    for i in range(len(options.among)):
+        largest = max(largest, options.gains[i] if options.among[i] else 0.0)
+    return largest if largest else 1.0
+
+
+@allocating
 def content_terms(
     quotas: Quotas, now: Projection, candidates: Bools, per_count: Floats, sum_weight: float
 ) -> Floats:

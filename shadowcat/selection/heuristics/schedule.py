@@ -30,7 +30,7 @@ def schedule_of(blueprint: Blueprint, example: Ints, length: int) -> Schedule:
     first within a rank, as lone items are the better means of mending quotas at the end. They are
     kept about equal in size, which leaves the last ones room to mend quotas too.
     """
-    rank, passage = blueprint.rank, blueprint.bank.passage
+    rank, passage = blueprint.order.rank, blueprint.bank.passage
     inside = passage >= 0
     high, kind = np.full(length, rank.max()), np.full(length, -1)
     model = example[np.lexsort((~inside[example], rank[example]))][:length]
@@ -55,8 +55,8 @@ def candidates(
     due: Bools,
     misses: Floats,
     barred: Floats,
-) -> Bools:
-    """The items that come first by these, in turn: hard rules, eligibility and the schedule.
+) -> tuple[Bools, int]:
+    """A mask of the items that come first by hard rules, eligibility and schedule; and its sum.
 
     ``current`` is the open passage or -1, and ``barred`` has each item's weight in eligibility, or
     is empty. The other arguments are as in `shadowcat.assembly.propagation.Outlook`.
@@ -85,7 +85,7 @@ def candidates(
                 best, first = key, i
             found[i] = key == best
     found[:first] = False
-    return found
+    return found, found.sum()
 
 
 @kernel

@@ -4,9 +4,16 @@ import numpy as np
 
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Projection, Quotas, content_terms, deviation_drop
+from shadowcat.selection.heuristics.quotas import (
+    Options,
+    Quotas,
+    content_terms,
+    deviation_drop,
+    largest_gain,
+    project,
+)
 from shadowcat.selection.method import Setting
-from shadowcat_solvers.compiled import Bools, Floats, kernel
+from shadowcat_solvers.compiled import Floats, kernel
 
 
 class WeightedDeviations(Heuristic):
@@ -30,20 +37,21 @@ class WeightedDeviations(Heuristic):
 
     def __init__(self, setting: Setting, *, information_weight: float = 1.0) -> None:
         super().__init__(setting)
-        self._information_weight = information_weight
+        self._information_weight = float(information_weight)
 
-    def priorities(
-        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
-    ) -> Floats:
+    def priorities(self, standing: Standing, quotas: Quotas, options: Options) -> Floats:
         """The drop in the weighted deviations, plus the weighted gain."""
-        priority = content_terms(quotas, now, among, _drops(now), 1.0)
-        priority[: len(gains)] += self._information_weight * gains
-        return priority
+        return _priorities(quotas, options, self._information_weight)
 
 
 @kernel
-def _drops(now: Projection) -> Floats:
+def _priorities(quotas: Quotas, options: Options, information_weight: float) -> Floats:
+    now = project(quotas, options)
     drops = np.empty(len(now.total))
     for row in range(len(drops)):
         drops[row] = deviation_drop(now, row, 1.0)
-    return drops
+    priority = content_terms(quotas, now, options.among, drops, 1.0)
+    scale = information_weight / largest_gain(options)
+    for i in range(len(options.gains)):
+        priority[i] += scale * options.gains[i]
+    return priority

@@ -4,9 +4,16 @@ import numpy as np
 
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.base import Heuristic
-from shadowcat.selection.heuristics.quotas import Projection, Quotas, content_terms, deviation_drop
+from shadowcat.selection.heuristics.quotas import (
+    Options,
+    Quotas,
+    content_terms,
+    deviation_drop,
+    largest_gain,
+    project,
+)
 from shadowcat.selection.method import Setting
-from shadowcat_solvers.compiled import Bools, Floats, kernel
+from shadowcat_solvers.compiled import Floats, kernel
 
 
 class WeightedPenalty(Heuristic):
@@ -22,8 +29,9 @@ class WeightedPenalty(Heuristic):
 
     in the first of these groups that has any: green (in a count that is heading for its lower bound
     or less, and in none heading for its upper bound or more), orange (in both), yellow (in neither)
-    and red. Beyond the paper, a sum or mean adds its projected deviation per position to the
-    content penalty, and a count with no lower bound draws no items towards it.
+    and red. Beyond the paper, a count with no lower bound draws no items towards it; sums and means
+    add their projected deviations per position to the content penalty; and an item that leaves
+    those greater than an average item would is grouped as if it were in a count that is full.
 
     Parameters
     ----------
@@ -35,21 +43,16 @@ class WeightedPenalty(Heuristic):
 
     def __init__(self, setting: Setting, *, information_weight: float = 1.0) -> None:
         super().__init__(setting)
-        self._information_weight = information_weight
+        self._information_weight = float(information_weight)
 
-    def priorities(
-        self, standing: Standing, gains: Floats, quotas: Quotas, now: Projection, among: Bools
-    ) -> Floats:
+    def priorities(self, standing: Standing, quotas: Quotas, options: Options) -> Floats:
         """The group, then the weighted squared gain less the content penalty."""
-        content, group = _content_and_group(quotas, now, among)
-        priority = content / (np.ptp(content[: len(gains)][among]) or 1.0)
-        priority[: len(gains)] += self._information_weight * gains**2
-        return priority + group * 2 * (1 + self._information_weight)
+        return _priorities(quotas, options, self._information_weight)
 
 
 @kernel
-def _content_and_group(quotas: Quotas, now: Projection, among: Bools) -> tuple[Floats, Floats]:
-    """Minus each column's content penalty; and 2 for green, 1 for orange, 0 yellow, -1 red."""
+def _priorities(quotas: Quotas, options: Options, information_weight: float) -> Floats:
+    now, among = project(quotas, options), options.among
     penalties, short, full = np.zeros((3, len(now.total)))
     longest, average = 1.0, 0.0
     for row in range(len(now.total)):
@@ -64,8 +67,18 @@ def _content_and_group(quotas: Quotas, now: Projection, among: Bools) -> tuple[F
         short[row], full[row] = x <= -d, x >= d
         if not (now.is_count[row] or quotas.of_passages[row]):
             average += deviation_drop(now, row, now.upcoming[row])
-    helps = content_terms(quotas, now, among, short, 0.0) > 0
-    harms = content_terms(quotas, now, among, full, 0.0) > 0
+    content = content_terms(quotas, now, among, -penalties, 1 / longest)
+    helps = content_terms(quotas, now, among, short, 0.0)
+    harms = content_terms(quotas, now, among, full, 0.0)
     sums = content_terms(quotas, now, among, np.zeros(len(full)), 1.0)
-    harms[: len(among)] |= sums[: len(among)] < average - 1e-9
-    return content_terms(quotas, now, among, -penalties, 0.0) + sums / longest, 2.0 * helps - harms
+    low, high, largest = np.inf, -np.inf, largest_gain(options)
+    for i in np.flatnonzero(among):
+        low, high = min(low, content[i]), max(high, content[i])
+        harms[i] += sums[i] < average - 1e-9
+    priority = content / (high - low if high > low else 1.0)
+    for column in range(len(priority)):
+        group = 2 * (helps[column] > 0) - (harms[column] > 0)  # Green is 2, and red -1.
+        priority[column] += group * 2 * (1 + information_weight)
+        if column < len(among):
+            priority[column] += information_weight * (options.gains[column] / largest) ** 2
+    return priority
