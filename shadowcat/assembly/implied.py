@@ -5,6 +5,7 @@ literary passages. If it has 41 items, and the other parts take at most 33, all 
 """
 
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from shadowcat.assembly.linear import linear_rows
-from shadowcat.assembly.propagation import LENGTH, PASSAGES, HardRules, Lists, propagate
+from shadowcat.assembly.propagation import LENGTH, PASSAGES, HardRules, Lists, Outlook, propagate
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Total
 from shadowcat_solvers.compiled import Bools, Floats, Ints
@@ -21,7 +22,7 @@ _THIN = 4  # A part with this many times fewer members of a count than its share
 
 
 class ImpliedCount(NamedTuple):
-    """Every valid test holds from ``lower`` to ``upper`` of these columns (items, then passages)."""
+    """Every valid test has ``lower`` to ``upper`` of these columns: items, then passages."""
 
     columns: Ints
     lower: float
@@ -41,11 +42,6 @@ class ImpliedCounts:
         The rules. Soft ones imply nothing.
     usable
         A mask of the items that no hard rule excludes.
-
-    Attributes
-    ----------
-    rules
-        The form that `shadowcat.assembly.propagation.propagate` takes.
     """
 
     def __init__(self, blueprint: Blueprint, usable: Bools) -> None:
@@ -85,11 +81,10 @@ class ImpliedCounts:
         for k, (c, linear) in enumerate(sums):
             amounts[k, blueprint.columns(c)] = linear.amounts
             weight[len(members) + k] = c.rule.weight
-            level, own = (
-                (LENGTH, amounts[k, :n]) if c.rule.of == "items" else (PASSAGES, amounts[k, n:])
-            )
+            own = amounts[k, :n] if c.rule.of == "items" else amounts[k, n:]
+            level = LENGTH if c.rule.of == "items" else PASSAGES
             facts[k] = level, own.min(), own.max(), linear.unit
-        self.rules = HardRules(
+        self._rules = HardRules(
             Lists.of(_matrix(members, columns)),
             Lists.of(_matrix(members, columns).T),
             Lists.of(_matrix(partitions, len(members))),
@@ -102,9 +97,43 @@ class ImpliedCounts:
             Lists.of(in_passage),
             np.column_stack(blueprint.passage_sizes()),
         )
+        # What follows a chosen item is asked again as the next round begins.
+        self._bounds, self._recent = cache(self._stated), lru_cache(8)(self._propagate)
 
-    def bounds(self, length: int) -> Floats:
-        """The stated bounds for a test of this length: a row of lower ones, and a row of upper."""
+    def after(self, given: Ints, available: Bools, length: int, entering: int = -1) -> Outlook:
+        """What the hard rules ask of the rest of a test. Its arrays must not be changed.
+
+        Parameters
+        ----------
+        given
+            The items that count so far.
+        available
+            A mask of the items that could be given at some later position.
+        length
+            That of the whole test.
+        entering
+            A passage to take as entered though none of its items is given, or -1.
+        """
+        return self._recent(given.astype(np.int64).tobytes(), available.tobytes(), length, entering)
+
+    def at(self, length: int) -> list[ImpliedCount]:
+        """The counts whose range in valid tests of this length is narrower than stated.
+
+        If no test of this length is valid, the ranges mean nothing.
+        """
+        bounds, found = (
+            self._bounds(length),
+            self.after(np.empty(0, np.int64), self._usable, length),
+        )
+        size = len(self._members)
+        narrower = (found.owed > bounds[0, :size]) | (found.room < bounds[1, :size])
+        return list(compress(map(ImpliedCount, self._members, found.owed, found.room), narrower))
+
+    def _propagate(self, given: bytes, available: bytes, length: int, entering: int) -> Outlook:
+        items, mask = np.frombuffer(given, np.int64), np.frombuffer(available, bool)
+        return propagate(self._rules, self._bounds(length), items, mask, entering)
+
+    def _stated(self, length: int) -> Floats:
         bounds = np.array([(0, min(len(own), length)) for own in self._members], float)
         bounds[LENGTH] = length
         for row, count in self._counts:
@@ -112,17 +141,6 @@ class ImpliedCounts:
             bounds[row] = max(bounds[row, 0], lower), min(bounds[row, 1], upper)
         sums = [row[1:] for c in self._sums for row in linear_rows(c, length)]
         return np.ascontiguousarray(np.vstack([bounds, *sums]).T)
-
-    def at(self, length: int) -> list[ImpliedCount]:
-        """The counts whose range in valid tests of this length is narrower than stated.
-
-        If no test of this length is valid, the ranges mean nothing.
-        """
-        bounds = self.bounds(length)
-        found = propagate(self.rules, bounds, np.empty(0, np.int64), self._usable, -1)
-        size = len(self._members)
-        narrower = (found.owed > bounds[0, :size]) | (found.room < bounds[1, :size])
-        return list(compress(map(ImpliedCount, self._members, found.owed, found.room), narrower))
 
 
 class _Sets:
@@ -133,7 +151,7 @@ class _Sets:
         self._places = {own.tobytes(): place for place, own in enumerate(first) if len(own)}
 
     def add(self, members: Ints) -> int:
-        members = np.sort(members).astype(np.int64)
+        members = np.sort(members)
         place = self._places.setdefault(members.tobytes(), len(self.members))
         if place == len(self.members):
             self.members.append(members)
@@ -164,7 +182,7 @@ def _add_kinds(sets: _Sets, in_passage: sparse.csr_array) -> list[int]:
         passages = touched if len(touched) and mostly else own[own >= n] - n
         if len(passages):
             kinds.add(sets.add(n + passages))
-            sets.add(in_passage[passages].indices)
+            sets.add(in_passage[passages].indices.astype(np.int64))
     return sorted(kinds, key=lambda kind: len(sets.members[kind]))
 
 

@@ -96,18 +96,8 @@ def propagate(
 ) -> Outlook:
     """Narrow what the rest of a test can add to each count.
 
-    Parameters
-    ----------
-    rules
-        From `shadowcat.assembly.implied.ImpliedCounts`.
-    bounds
-        A row of lower and a row of upper bounds, for the counts and then the sums.
-    given
-        The items that count so far.
-    available
-        A mask of the items that could be given at some later position.
-    entering
-        A passage to take as entered though none of its items is given, or -1.
+    ``bounds`` has a row of lower and a row of upper bounds, for the counts and then the sums. The
+    other arguments are those of `shadowcat.assembly.implied.ImpliedCounts.after`.
     """
     n, columns, size = len(available), len(rules.passage), len(rules.all_or_none)
     misses, used, entered = np.zeros(columns), np.zeros(columns - n), np.zeros(columns - n)
@@ -135,14 +125,6 @@ def propagate(
     conflict += _settle(rules, outlook, supply, entered, np.zeros(size, np.bool_))
     conflict += _check_sums(rules, outlook, bounds, totals)
     return Outlook(conflict, owed, room, misses, outlook.due, used)
-
-
-@kernel
-def conflict_of(
-    rules: HardRules, bounds: Floats, given: Ints, available: Bools, entering: int
-) -> float:
-    """The conflict that `propagate` finds, without the cost of handing back its arrays."""
-    return propagate(rules, bounds, given, available, entering).conflict
 
 
 @inlined
@@ -176,7 +158,9 @@ def _settle(rules: HardRules, now: Outlook, supply: _Supply, entered: Floats, fu
             short += rules.weight[row] * max(now.owed[row] - most, 0)
             now.owed[row] = min(now.owed[row], most)
             now.room[row] = min(now.room[row], most)
-            crossed += _round_to_passages(rules, now, supply, row)
+            full[row] |= supply.ready[row] + supply.later[row] == 0  # Nothing is left to close.
+            if len(entered):
+                crossed += _round_to_passages(rules, now, supply, row)
         for k in range(len(rules.partitions.start) - 1):
             crossed += _add_up(now, rules.partitions.entries[_span(rules.partitions, k)])
         before, width = width, 0.0
@@ -208,7 +192,7 @@ def _close_full_counts(rules: HardRules, now: Outlook, full: Bools) -> bool:
 def _review_passages(rules: HardRules, now: Outlook, supply: _Supply, entered: Floats) -> float:
     """Close passages that cannot be finished, and return the items that entered ones will lack."""
     n, lacking = len(rules.passage) - len(entered), 0.0
-    supply.ready[:] = supply.forced[:] = 0
+    supply.ready[:] = supply.forced[:] = supply.later[:] = 0
     for s in range(len(entered)):
         items, left = rules.passage_items.entries[_span(rules.passage_items, s)], 0.0
         owed, room = rules.sizes[s, 0] - now.used[s], rules.sizes[s, 1] - now.used[s]
@@ -238,20 +222,20 @@ def _count_supply(rules: HardRules, now: Outlook, supply: _Supply, entered: Floa
     for row in range(len(rules.kind)):
         ready, later, each, last, run = supply.ready[row], 0.0, 0.0, -1, 0.0
         room = min(now.room[row], now.room[LENGTH])
+        if room == 0:
+            continue
         for column in rules.members.entries[_span(rules.members, row)]:
-            if (
-                room == 0
-                or ready > room
-                or (ready + later > room and each >= rules.most_each[row] > 0)
-            ):
-                break
+            if now.misses[column]:
+                continue
             s = rules.passage[column]
-            if now.misses[column] == 0 and s < 0:
+            if s < 0:
                 ready += column < n or not entered[column - n]
-            elif now.misses[column] == 0 and now.misses[n + s] == 0 and not entered[s]:
+            elif now.misses[n + s] == 0 and not entered[s]:
                 run, last = run + 1 if s == last else 1.0, s
                 if run <= rules.sizes[s, 1]:
                     later, each = later + 1, max(each, run)
+            if ready > room or (ready + later > room and each >= rules.most_each[row]):
+                break
         supply.ready[row], supply.later[row], supply.each[row] = ready, later, each
 
 

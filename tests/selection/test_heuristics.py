@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -116,3 +118,107 @@ def test_the_multidimensional_index_turns_to_the_dimension_that_is_still_impreci
         return (np.array(numbers(sc.simulate(design, 20).responses["item"])) % 2).mean()
 
     assert second_dimension("multidimensional") > second_dimension("one-phase") + 0.1
+
+
+def reading_and_listening(seed):
+    """Quotas on items that only one mix of passages, and of their sizes, can meet."""
+    rng = np.random.default_rng(seed)
+    sizes = {"story": rng.integers(3, 9, 12), "report": rng.integers(3, 9, 12)}
+    sizes["talk"] = rng.integers(2, 4, 24)
+    passages = [(part, f"{part}{s}") for part, own in sizes.items() for s in range(len(own))]
+    part, passage = np.repeat(passages, np.concatenate(list(sizes.values())), axis=0).T.tolist()
+    bank = small_bank(
+        seed=seed,
+        passages={
+            "STID": [name for _, name in passages],
+            "LB": [3] * 24 + [2] * 24,
+            "UB": [4] * 24 + [3] * 24,
+            "LONG": [int(s % 3 == 0) for s in range(48)],
+            "GENRE": [genre for genre, _ in passages],
+        },
+        STID=passage + [""] * 60,
+        PART=part + ["writing"] * 60,
+        TARGET=rng.integers(1, 6, len(part) + 60),
+    )
+    rules = [sc.Length(31), sc.Count('PART == "talk"', min=8, max=9)]
+    rules += [sc.Count('PART == "writing"', min=6, max=6)]
+    for genre in ("story", "report"):
+        rules += [
+            sc.Count(f'PART == "{genre}"', min=7, max=8),
+            sc.Count(f'PART == "{genre}" & TARGET <= 2', by="TARGET", min=1, max=2),
+            sc.Count(f'GENRE == "{genre}" & LONG == 1', of="passages", min=1),
+        ]
+    return bank, rules
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_passages_are_of_the_kinds_and_sizes_that_the_quotas_leave(method, seed):
+    design = sc.Design(*reading_and_listening(seed), selection={"method": method})
+    assert sc.simulate(design, 30).figures["violations"] <= 0.1
+
+
+@pytest.mark.parametrize("method", HEURISTICS[:3])
+def test_sessions_that_share_out_the_passages_still_get_the_right_mix(method):
+    bank = small_bank(STID=[f"P{i // 7}" for i in range(224)], PART=[i // 112 for i in range(224)])
+    rules = [
+        sc.Length(20),
+        sc.Count(of="passages", min=4, max=4),
+        sc.PerPassage(min=4, max=6),
+        sc.Count(by="PART", min=10, max=10),
+    ]
+    design = sc.Design(bank, rules, selection={"method": method}, exposure={"max_rate": 0.25})
+    engine, rng = sc.Engine(design, seed=0), np.random.default_rng(0)
+    sessions, seen = [engine.start() for _ in range(40)], Counter()
+    for session in sessions * 20:
+        seen[item := session.next_item()] += 1
+        session.answer(item, rng.integers(2))
+    assert all(session.result.valid for session in sessions)
+    assert max(seen.values()) <= 10
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_a_valid_test_ends_rather_than_pass_its_time(method):
+    seconds = np.random.default_rng(0).uniform(40, 120, 80)
+    rules = [sc.Length(min=5, max=20), sc.Sum("SECONDS", max=700)]
+    design = sc.Design(
+        small_bank(SECONDS=seconds), rules, selection={"method": method}, stop={"max_se": 0.1}
+    )
+    result = sc.simulate(design, 20)
+    assert set(result.examinees["stop_reason"]) == {"exhausted"}
+    for test in map(numbers, delivered(result)):
+        assert 700 - np.delete(seconds, test).min() < seconds[test].sum() <= 700
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+@pytest.mark.parametrize("stop", [{}, {"max_se": 0.01}], ids=["longest", "stop rule"])
+def test_a_test_that_was_once_valid_ends_valid(method, stop):
+    extended = 0
+    for seed in range(60):
+        case = random_case(seed, variable=True)
+        if case.has_valid_set():
+            design = sc.Design(case.bank, case.rules, selection={"method": method}, stop=stop)
+            for test in map(numbers, delivered(sc.simulate(design, 4))):
+                if any(not case.broken(test[:m]) for m in range(len(test))):
+                    extended += 1
+                    assert case.broken(test) == set()
+    assert extended > 40
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_a_valid_test_enters_only_a_passage_that_it_can_finish(method):
+    bank = small_bank(STID=[f"P{i // 4}" for i in range(40)], TIME=[1, 1, 1, 9] * 10)
+    rules = [sc.Length(min=4, max=20), sc.PerPassage(min=4, max=4), sc.Sum("TIME", max=47)]
+    design = sc.Design(bank, rules, selection={"method": method}, stop={"max_se": 0.01})
+    found = sc.simulate(design, 10).examinees[["length", "violations"]]
+    assert found.drop_duplicates().to_numpy().tolist() == [[12, 0]]
+
+
+def test_a_test_goes_on_while_more_items_can_mend_an_upper_share():
+    bank = small_bank(AREA=[*"xxxyyyyyyyyy"])
+    rules = [sc.Length(min=4, max=10), sc.Count('AREA == "x"', max="40%")]
+    design = sc.Design(bank, rules, selection={"method": "wdm"}, stop={"max_se": 5})
+    session = sc.Engine(design).start(answered={"I0": 1, "I1": 0, "I2": 1})
+    while not session.done:
+        session.answer(session.next_item(), 1)
+    assert (len(session.result.responses), session.result.valid) == (8, True)

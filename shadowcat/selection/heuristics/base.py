@@ -1,7 +1,7 @@
 """The frame that the heuristics share. Each supplies only its formula for an item's priority."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.assembly.implied import ImpliedCounts
-from shadowcat.assembly.propagation import PASSAGES, Outlook, conflict_of, propagate
+from shadowcat.assembly.propagation import PASSAGES, Outlook
 from shadowcat.exposure.eligibility import Eligibility
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
@@ -57,7 +57,6 @@ class Heuristic(ABC):
         # Other rules give way when no item meets them all, but an exclusion never does.
         self._usable = compile_blueprint(blueprint).usable(blueprint.bank)
         self._implied = ImpliedCounts(blueprint, self._usable)
-        self._rules, self._bounds = self._implied.rules, cache(self._implied.bounds)
         self._pace = cache(self._schedule_and_quotas)
 
     @abstractmethod
@@ -113,7 +112,7 @@ class Heuristic(ABC):
         return all(self._conflict(given, left, length) >= conflict for length in longer)
 
     def _conflict(self, given: Ints, available: Bools, length: int, entering: int = -1) -> float:
-        return conflict_of(self._rules, self._bounds(length), given, available, entering)
+        return self._implied.after(given, available, length, entering).conflict
 
     def _is_valid(self, given: Ints) -> bool:
         lengths = self._setting.blueprint.lengths
@@ -137,13 +136,13 @@ class Heuristic(ABC):
         for pool in eligibility.widening_pools(self._passage, given):
             available = left & pool
             for length in self._lengths(eligibility, given, pool):
-                outlook = propagate(self._rules, self._bounds(length), given, available, -1)
+                outlook = self._implied.after(given, available, length)
                 if not outlook.conflict:
                     step = self._best(round_, sequence, available, length, outlook)
                     if step is not None and not step.conflict:
                         return step
         length = max(self._setting.lengths.start, len(given) + 1)
-        outlook = propagate(self._rules, self._bounds(length), given, available, -1)
+        outlook = self._implied.after(given, available, length)
         return self._best(round_, sequence, available, length, outlook)
 
     def _lengths(self, eligibility: Eligibility, given: Ints, pool: Bools) -> Iterable[int]:
@@ -161,12 +160,8 @@ class Heuristic(ABC):
     ) -> _Step | None:
         """Try items in order of priority, until one adds no more conflict than any other must."""
         (standing, offer, gains), (schedule, quotas) = round_, self._pace(length)
-        given, current, misses, used = (
-            sequence.given,
-            sequence.passage,
-            outlook.misses,
-            outlook.used,
-        )
+        given, current, used = sequence.given, sequence.passage, outlook.used
+        misses = outlook.misses.copy()
         barred = _NONE_BARRED
         if offer.barred is not None:
             barred = offer.eligibility.barred_items(self._passage, given)
@@ -186,22 +181,21 @@ class Heuristic(ABC):
                 return tried[-1]
             misses[item] = conflict - outlook.conflict
             if self._passage[item] != current:
-                self._rule_out_passages(sequence, self._passage[item], available, length, outlook)
+                # If the fault lay in the change of passage, spare trying each of its items.
+                for items, conflict in self._changes(sequence, item, available, length):
+                    misses[items] = np.maximum(misses[items], conflict - outlook.conflict)
         return min(tried, key=lambda step: step.conflict, default=None)
 
-    def _rule_out_passages(
-        self, sequence: Sequence, to: int, available: Bools, length: int, outlook: Outlook
-    ) -> None:
-        """If the fault lay in leaving a passage or entering this one, spare trying every item."""
-        misses, changes = outlook.misses[: len(available)], []
+    def _changes(
+        self, sequence: Sequence, item: int, available: Bools, length: int
+    ) -> Iterator[tuple[Ints, float]]:
+        """Items and their least conflict: those that leave the passage, then that enter one."""
         if sequence.passage >= 0:
-            changes.append((-1, outside := self._passage != sequence.passage))
-            available = available & outside
-        if to >= 0:
-            changes.append((int(to), self._passage == to))
-        for entering, items in changes:
-            added = self._conflict(sequence.given, available, length, entering) - outlook.conflict
-            np.maximum(misses, added, out=misses, where=items)
+            available = available & (self._passage != sequence.passage)
+            yield np.flatnonzero(available), self._conflict(sequence.given, available, length)
+        if (to := int(self._passage[item])) >= 0:
+            conflict = self._conflict(sequence.given, available, length, to)
+            yield np.flatnonzero(self._passage == to), conflict
 
     def _schedule_and_quotas(self, length: int) -> tuple[Schedule, Quotas]:
         schedule = schedule_of(self._setting.blueprint, self._setting.example, length)

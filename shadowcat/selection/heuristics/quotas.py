@@ -68,8 +68,9 @@ def quotas_of(blueprint: Blueprint, usable: Bools, schedule: Schedule) -> Quotas
         elif isinstance(constraint, Total | Average) and (rule.soft or not only):
             rows = [] if isinstance(rule, Length) else linear_rows(constraint, length)
         for row in rows:
-            builder.add_row(constraint.name, members, *(part / row.unit for part in row))
-            is_count = (row.amounts == row.unit).all()
+            unit = row.unit
+            builder.add_row("", members, row.amounts / unit, row.lower / unit, row.upper / unit)
+            is_count = (row.amounts == unit).all()
             facts.append(
                 (rule.weight, is_count, isinstance(constraint, Bundle), rule.of != "items")
             )

@@ -15,7 +15,7 @@ from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel
 class Schedule(NamedTuple):
     """What is meant for each position, where hard rules and eligibility leave a choice."""
 
-    # [position]: the lowest and highest rank; and 1 for a passage, 0 for a lone item, -1 for either.
+    # [position]: the lowest and highest rank; 1 for a passage, 0 for a lone item, -1 for either.
     positions: Ints
     passages: int  # In the whole test.
     sizes: Floats  # [passage]: the fewest items that it may give, and the fewest and most meant.
