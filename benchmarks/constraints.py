@@ -53,7 +53,8 @@ def exposure() -> None:
 
 
 def heuristics() -> None:
-    chosen = designs()
+    names = "bayes", "fatigue", "mars", "naep", "reading", "science", "severe", "generated"
+    chosen = designs(*names)
     heading("Violations per test / RMS SE", *chosen)
     for selection in [
         {"method": "shadow"},

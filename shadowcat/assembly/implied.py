@@ -42,14 +42,17 @@ class ImpliedCounts:
         The rules. Soft ones imply nothing.
     usable
         A mask of the items that no hard rule excludes.
+    soft_sizes
+        Whether to treat soft rules on the sizes of passages as hard.
     """
 
-    def __init__(self, blueprint: Blueprint, usable: Bools) -> None:
+    def __init__(self, blueprint: Blueprint, usable: Bools, *, soft_sizes: bool = False) -> None:
         bank, self._usable = blueprint.bank, usable
         n, columns = len(bank), len(bank) + len(bank.passages)
         passage = np.append(bank.passage, np.full(columns - n, -1))
         items = [own[usable[own]] for own in bank.passage_items]
         allowed = np.append(usable, [len(own) > 0 for own in items]).astype(bool)
+        sizes = blueprint.passage_sizes(soft=soft_sizes)
         hard = [c for c in blueprint.constraints if not c.rule.soft]
         counts = [c for c in hard if isinstance(c, Bundle) or (isinstance(c, Total) and c.counts)]
         self._sums = [c for c in hard if isinstance(c, Total | Average) and c not in counts]
@@ -63,7 +66,7 @@ class ImpliedCounts:
         in_passage = _matrix(items, columns)
         kinds = _add_kinds(sets, in_passage)
         partitions = list(_add_partitions(sets, required))
-        links = _links(sets, kinds, in_passage, *blueprint.passage_sizes())
+        links = _links(sets, kinds, in_passage, *sizes)
         rows += range(len(sets.members), len(sets.members) + len(stated) - quotas)
         members = [own[np.argsort(passage[own], kind="stable")] for own in sets.members]
         self._members = members = members + stated[quotas:]
@@ -95,7 +98,7 @@ class ImpliedCounts:
             facts,
             passage,
             Lists.of(in_passage),
-            np.column_stack(blueprint.passage_sizes()),
+            np.column_stack(sizes),
         )
         # What follows a chosen item is asked again as the next round begins.
         self._bounds, self._recent = cache(self._stated), lru_cache(8)(self._propagate)

@@ -222,3 +222,23 @@ def test_a_test_goes_on_while_more_items_can_mend_an_upper_share():
     while not session.done:
         session.answer(session.next_item(), 1)
     assert (len(session.result.responses), session.result.valid) == (8, True)
+
+
+@pytest.mark.parametrize("method", HEURISTICS)
+def test_the_passage_that_repeats_fewest_items_is_entered(method):
+    bank = small_bank(a1=np.linspace(2, 1, 12), d=0, STID=[f"P{i // 4}" for i in range(12)])
+    rules = [sc.Length(4), sc.PerPassage(min=4, max=4)]
+    engine = sc.Engine(sc.Design(bank, rules, selection={"method": method}))
+    session = engine.start(avoid=["I1", "I2", "I3", "I6", "I7", "I11"])
+    while not session.done:
+        session.answer(session.next_item(), 1)
+    assert (session.result.valid, session.result.repeated) == (True, ["I11"])
+
+
+@pytest.mark.parametrize("length", [20, 22])
+def test_soft_sizes_of_passages_are_kept_where_they_can_be(length):
+    passages = np.repeat(range(20), np.random.default_rng(0).integers(2, 9, 20))
+    rules = [sc.Length(length), sc.PerPassage(min=4, max=6, soft=True)]
+    bank = small_bank(STID=[f"P{s}" for s in passages])
+    for test in delivered(sc.simulate(sc.Design(bank, rules, selection={"method": "wdm"}), 20)):
+        assert set(Counter(passages[numbers(test)]).values()) <= {4, 5, 6}

@@ -1,8 +1,9 @@
 """The frame that the heuristics share. Each supplies only its formula for an item's priority."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,18 @@ class _Round(NamedTuple):
     standing: Standing
     offer: Offer
     gains: Floats
+
+
+class _Aim(NamedTuple):
+    """A test of one length, from some of the items, under one set of rules."""
+
+    rules: ImpliedCounts
+    length: int
+    available: Bools
+
+    def after(self, given: Ints, left: Bools | None = None, entering: int = -1) -> Outlook:
+        available = self.available if left is None else self.available & left
+        return self.rules.after(given, available, self.length, entering)
 
 
 class _Step(NamedTuple):
@@ -56,7 +69,11 @@ class Heuristic(ABC):
         self._passage = blueprint.bank.passage
         # Other rules give way when no item meets them all, but an exclusion never does.
         self._usable = compile_blueprint(blueprint).usable(blueprint.bank)
-        self._implied = ImpliedCounts(blueprint, self._usable)
+        self._hard = ImpliedCounts(blueprint, self._usable)
+        self._standards = [self._hard]
+        if not np.array_equal(blueprint.passage_sizes(), blueprint.passage_sizes(soft=True)):
+            # No formula weighs these soft rules, so they are kept like hard ones while they can be.
+            self._standards.insert(0, ImpliedCounts(blueprint, self._usable, soft_sizes=True))
         self._pace = cache(self._schedule_and_quotas)
 
     @abstractmethod
@@ -103,20 +120,17 @@ class Heuristic(ABC):
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         """Whether the test is valid, or else no longer one could miss the hard rules by less."""
         given, blueprint = standing.responses.items, self._setting.blueprint
-        if len(given) < blueprint.lengths.start:
-            return False
-        if not (conflict := self._conflict(given, self._usable, len(given))):
-            return True
-        left = self._usable & Sequence(blueprint.order, given).open_items()
         longer = range(len(given) + 1, self._setting.lengths.stop)
-        return all(self._conflict(given, left, length) >= conflict for length in longer)
-
-    def _conflict(self, given: Ints, available: Bools, length: int, entering: int = -1) -> float:
-        return self._implied.after(given, available, length, entering).conflict
+        for rules in self._standards:
+            if conflict := rules.after(given, self._usable, len(given)).conflict:
+                left = self._usable & Sequence(blueprint.order, given).open_items()
+                if any(rules.after(given, left, length).conflict < conflict for length in longer):
+                    return False
+        return len(given) >= blueprint.lengths.start
 
     def _is_valid(self, given: Ints) -> bool:
-        lengths = self._setting.blueprint.lengths
-        return len(given) in lengths and not self._conflict(given, self._usable, len(given))
+        is_long_enough = len(given) in self._setting.blueprint.lengths
+        return is_long_enough and not self._hard.after(given, self._usable, len(given)).conflict
 
     def _until_valid(self, round_: _Round, sequence: Sequence, step: _Step | None) -> list[int]:
         """This item and the next ones, up to the first valid test; empty if none is reached."""
@@ -135,15 +149,14 @@ class Heuristic(ABC):
         left = available = self._usable & sequence.open_items()
         for pool in eligibility.widening_pools(self._passage, given):
             available = left & pool
-            for length in self._lengths(eligibility, given, pool):
-                outlook = self._implied.after(given, available, length)
-                if not outlook.conflict:
-                    step = self._best(round_, sequence, available, length, outlook)
+            for rules, length in product(self._standards, self._lengths(eligibility, given, pool)):
+                aim = _Aim(rules, length, available)
+                if not (outlook := aim.after(given)).conflict:
+                    step = self._best(round_, sequence, aim, outlook)
                     if step is not None and not step.conflict:
                         return step
-        length = max(self._setting.lengths.start, len(given) + 1)
-        outlook = self._implied.after(given, available, length)
-        return self._best(round_, sequence, available, length, outlook)
+        aim = _Aim(self._hard, max(self._setting.lengths.start, len(given) + 1), available)
+        return self._best(round_, sequence, aim, aim.after(given))
 
     def _lengths(self, eligibility: Eligibility, given: Ints, pool: Bools) -> Iterable[int]:
         """Those to aim for, best first. No test is shortened for an item that is weakly barred."""
@@ -156,10 +169,10 @@ class Heuristic(ABC):
         return longer if extra < 0 else [*shorter, *longer] if extra else [*longer, *shorter[::-1]]
 
     def _best(
-        self, round_: _Round, sequence: Sequence, available: Bools, length: int, outlook: Outlook
+        self, round_: _Round, sequence: Sequence, aim: _Aim, outlook: Outlook
     ) -> _Step | None:
         """Try items in order of priority, until one adds no more conflict than any other must."""
-        (standing, offer, gains), (schedule, quotas) = round_, self._pace(length)
+        (standing, offer, gains), (schedule, quotas) = round_, self._pace(aim.length)
         given, current, used = sequence.given, sequence.passage, outlook.used
         misses = outlook.misses.copy()
         barred = _NONE_BARRED
@@ -175,27 +188,19 @@ class Heuristic(ABC):
             for _ in range(offer.steering.pick(min(offer.steering.breadth, count), standing) + 1):
                 among[item := best_item(schedule, used, among, priority)] = False
             after = sequence.plus(item)
-            conflict = self._conflict(after.given, available & after.open_items(), length)
-            tried.append(_Step(item, length, conflict))
+            conflict = aim.after(after.given, after.open_items()).conflict
+            tried.append(_Step(item, aim.length, conflict))
             if conflict - outlook.conflict <= misses[item]:
                 return tried[-1]
             misses[item] = conflict - outlook.conflict
             if self._passage[item] != current:
                 # If the fault lay in the change of passage, spare trying each of its items.
-                for items, conflict in self._changes(sequence, item, available, length):
-                    misses[items] = np.maximum(misses[items], conflict - outlook.conflict)
+                outside = (self._passage != current) | (current < 0)
+                for to in {-1, int(self._passage[item])}:
+                    items = np.flatnonzero(outside if to < 0 else self._passage == to)
+                    added = aim.after(given, outside, to).conflict - outlook.conflict
+                    misses[items] = np.maximum(misses[items], added)
         return min(tried, key=lambda step: step.conflict, default=None)
-
-    def _changes(
-        self, sequence: Sequence, item: int, available: Bools, length: int
-    ) -> Iterator[tuple[Ints, float]]:
-        """Items and their least conflict: those that leave the passage, then that enter one."""
-        if sequence.passage >= 0:
-            available = available & (self._passage != sequence.passage)
-            yield np.flatnonzero(available), self._conflict(sequence.given, available, length)
-        if (to := int(self._passage[item])) >= 0:
-            conflict = self._conflict(sequence.given, available, length, to)
-            yield np.flatnonzero(self._passage == to), conflict
 
     def _schedule_and_quotas(self, length: int) -> tuple[Schedule, Quotas]:
         schedule = schedule_of(self._setting.blueprint, self._setting.example, length)

@@ -75,12 +75,25 @@ def candidates(
             too_long = s == current and used[current] >= schedule.sizes[current, 2]
             too_short = s != current and used[current] < schedule.sizes[current, 1]
             lapses[s] += 8 * (too_long or too_short)
+    # To enter a passage with too few free items commits the test to some that are barred.
+    lacking, lightest = np.zeros(len(missed)), np.full(len(missed), np.inf)
+    for i in range(len(barred)):
+        s = schedule.passage[i]
+        if s >= 0 and misses[i] == 0 and barred[i] > 0:
+            lightest[s] = min(lightest[s], barred[i])
+        elif s >= 0 and misses[i] == 0:
+            lacking[s] -= 1
+    for s in range(len(used)):
+        lacking[s] = max(lacking[s] + schedule.sizes[s, 0] - used[s], 0)
     found, best, first = np.zeros(n, np.bool_), (np.inf, -1.0, 0.0), 0
     for i in range(n):
         s = schedule.passage[i]
         if misses[i] + missed[s] <= best[0]:
             lapse = lapses[s] + 16 * (not low <= schedule.rank[i] <= high) - due[i]
-            key = misses[i] + missed[s], barred[i] if len(barred) else 0.0, lapse
+            weight = barred[i] if len(barred) else 0.0
+            if lacking[s] and lightest[s] < np.inf:
+                weight += (lacking[s] - (weight > 0)) * lightest[s]
+            key = misses[i] + missed[s], weight, lapse
             if key < best:
                 best, first = key, i
             found[i] = key == best
