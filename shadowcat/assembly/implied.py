@@ -14,6 +14,7 @@ from scipy import sparse
 
 from shadowcat.assembly.linear import linear_rows
 from shadowcat.assembly.propagation import LENGTH, PASSAGES, HardRules, Lists, Outlook, propagate
+from shadowcat.blueprint.base import Constraint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, Total
 from shadowcat_solvers.compiled import Bools, Floats, Ints
@@ -32,9 +33,12 @@ class ImpliedCount(NamedTuple):
 class ImpliedCounts:
     """The hard counts of a blueprint, those that they imply, and how all of them add up.
 
-    Three sorts of count are added to those stated: the passages of each *kind*, the items of those
-    passages, and the items that remain of a count when the counts within it are taken away. A kind
-    is all passages, those that a rule counts, or those whose items a rule mostly counts.
+    These counts are added to those stated:
+
+    - The passages of each *kind*, and their items. A kind is all passages, those that a rule
+      counts, or those whose items a rule mostly counts.
+    - What remains of a count when the counts within it are taken away.
+    - The cells in which two counts cross, where one is spread unevenly over the other's parts.
 
     Parameters
     ----------
@@ -54,8 +58,8 @@ class ImpliedCounts:
         allowed = np.append(usable, [len(own) > 0 for own in items]).astype(bool)
         sizes = blueprint.passage_sizes(soft=soft_sizes)
         hard = [c for c in blueprint.constraints if not c.rule.soft]
-        counts = [c for c in hard if isinstance(c, Bundle) or (isinstance(c, Total) and c.counts)]
-        self._sums = [c for c in hard if isinstance(c, Total | Average) and c not in counts]
+        counts = list(filter(_is_count, hard))
+        self._sums = [c for c in hard if isinstance(c, Total | Average) and not _is_count(c)]
         counts.sort(key=_is_enemy_set)
         stated = [own[allowed[own]] for own in map(blueprint.columns, counts)]
         quotas = sum(not _is_enemy_set(c) for c in counts)
@@ -74,24 +78,17 @@ class ImpliedCounts:
             (row, c) for row, c in zip(rows, counts, strict=True) if isinstance(c, Total)
         ]
 
-        sums = [(c, row) for c in self._sums for row in linear_rows(c, 0)]
-        weight, all_or_none = np.zeros(len(members) + len(sums)), np.zeros(len(members))
+        weight, all_or_none = np.zeros((2, len(members)))
         for row, count in zip(rows, counts, strict=True):
             weight[row] = max(weight[row], count.rule.weight)
             if isinstance(count, Bundle):
                 all_or_none[row] = max(all_or_none[row], len(count.members))
-        amounts, facts = np.zeros((len(sums), columns)), np.zeros((len(sums), 4))
-        for k, (c, linear) in enumerate(sums):
-            amounts[k, blueprint.columns(c)] = linear.amounts
-            weight[len(members) + k] = c.rule.weight
-            own = amounts[k, :n] if c.rule.of == "items" else amounts[k, n:]
-            level = LENGTH if c.rule.of == "items" else PASSAGES
-            facts[k] = level, own.min(), own.max(), linear.unit
+        sum_weight, amounts, facts = _sums(blueprint, self._sums)
         self._rules = HardRules(
             Lists.of(_matrix(members, columns)),
             Lists.of(_matrix(members, columns).T),
             Lists.of(_matrix(partitions, len(members))),
-            np.where(weight > 0, weight, 1.0),
+            np.append(np.where(weight > 0, weight, 1.0), sum_weight),
             all_or_none,
             *links,
             amounts,
@@ -164,7 +161,11 @@ class _Sets:
         return _matrix(self.members, self.columns)
 
 
-def _is_enemy_set(count: Total | Bundle) -> bool:
+def _is_count(constraint: Constraint) -> bool:
+    return isinstance(constraint, Bundle) or (isinstance(constraint, Total) and constraint.counts)
+
+
+def _is_enemy_set(count: Constraint) -> bool:
     """Exclusions too. There can be thousands, and they ask for nothing."""
     return isinstance(count, Total) and count.allows_only is not None
 
@@ -173,6 +174,18 @@ def _matrix(rows: list[Ints], columns: int) -> sparse.csr_array:
     entries = np.concatenate([np.empty(0, np.int64), *rows])
     starts = np.cumsum([0, *map(len, rows)])
     return sparse.csr_array((np.ones(len(entries)), entries, starts), (len(rows), columns))
+
+
+def _sums(blueprint: Blueprint, sums: list[Total | Average]) -> tuple[Floats, Floats, Floats]:
+    """Their weights, and the fields ``amounts`` and ``sums`` of `HardRules`."""
+    rows, n = [(c, row) for c in sums for row in linear_rows(c, 0)], len(blueprint.bank)
+    amounts = np.zeros((len(rows), n + len(blueprint.bank.passages)))
+    facts = np.zeros((len(rows), 4))
+    for k, (c, row) in enumerate(rows):
+        amounts[k, blueprint.columns(c)] = row.amounts
+        own = amounts[k, :n] if c.rule.of == "items" else amounts[k, n:]
+        facts[k] = LENGTH if c.rule.of == "items" else PASSAGES, own.min(), own.max(), row.unit
+    return np.array([c.rule.weight for c, _ in rows], float), amounts, facts
 
 
 def _add_kinds(sets: _Sets, in_passage: sparse.csr_array) -> list[int]:

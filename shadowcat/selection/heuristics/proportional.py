@@ -50,7 +50,7 @@ class Proportional(Heuristic):
         given = options.given
         shares = np.bincount(self._group[given], minlength=len(self._targets)) / max(len(given), 1)
         ranks = np.unique((self._targets - shares).round(9), return_inverse=True)[1]
-        gains = options.gains / (options.gains.max() or 1.0)
+        gains = options.gains / (options.gains[options.among].max() or 1.0)
         return np.append(2 * ranks[self._group] + gains, np.zeros(len(options.used)))
 
 
