@@ -9,8 +9,7 @@ import shadowcat as sc
 
 EXAMINEES = 300
 METHODS = ["shadow", "wdm", "mpi", "wpm"]
-# No mix of ela5's valid tests keeps every item under 2/3.
-LIMITS = {"ela3": 0.25, "ela5": 0.7, "ela11": 0.25, "math4": 0.25, "math8": 0.25}
+POOLS = ["ela3", "ela5", "ela11", "math4", "math8"]
 FIGURES = {
     "valid_tests": ("Valid", ".1%"),
     "violations": ("Rules broken", ".2f"),
@@ -22,11 +21,11 @@ FIGURES = {
 }
 
 
-def table(*, limit: bool) -> None:
+def table(pools: list[str], changes: dict[str, float]) -> None:
     heading("Pool", "Method", *(title for title, _ in FIGURES.values()))
-    for pool, rate in LIMITS.items():
+    for pool in pools:
         path = SHARED / "banks" / pool / "design.toml"
-        design = sc.Design.load(path, {"exposure.max_rate": rate} if limit else {})
+        design = sc.Design.load(path, changes)
         for method in METHODS:
             found = sc.simulate(design.varied({"selection.method": method}), EXAMINEES).figures
             cells = (format(found[figure], spec) for figure, (_, spec) in FIGURES.items())
@@ -34,11 +33,12 @@ def table(*, limit: bool) -> None:
 
 
 def unlimited() -> None:
-    table(limit=False)
+    table(POOLS, {})
 
 
 def limited() -> None:
-    table(limit=True)
+    # No mix of ela5's valid tests keeps every item under 2/3.
+    table([pool for pool in POOLS if pool != "ela5"], {"exposure.max_rate": 0.25})
 
 
 if __name__ == "__main__":
