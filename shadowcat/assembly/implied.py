@@ -92,6 +92,7 @@ class ImpliedCounts:
             all_or_none,
             *links,
             amounts,
+            np.argsort(amounts, axis=1, kind="stable"),
             facts,
             passage,
             Lists.of(in_passage),

@@ -47,6 +47,7 @@ class HardRules(NamedTuple):
     fewest_each: Floats  # The members that any passage of that kind must give.
     most_each: Floats  # The members that one can give.
     amounts: Floats  # [sum, column]
+    by_amount: Ints  # [sum]: the columns, in rising order of their amounts.
     sums: Floats  # [sum]: LENGTH or PASSAGES; the least, greatest and typical amount.
     passage: Ints  # Of each column; -1 for a lone item and for a passage.
     passage_items: Lists
@@ -282,19 +283,9 @@ def _check_sums(rules: HardRules, now: Outlook, bounds: Floats, totals: Floats) 
         fewest, most = now.owed[level], now.room[level]
         size, unit = totals[len(rules.weight) + k], rules.sums[k, 3]
         columns = range(n) if level == LENGTH else range(n, len(amounts))
-        low, high, others = np.inf, -np.inf, max(fewest - 1, 0.0)
-        for column in columns:
-            if most and now.misses[column] == 0 and (column < n or not now.used[column - n]):
-                low, high = min(low, amounts[column]), max(high, amounts[column])
-                reach = _reach(low, high, others, most - 1)
-                if rules.sums[k, 1] + reach[1] >= lower and rules.sums[k, 2] + reach[0] <= upper:
-                    break  # Whichever column comes next, the others can make up for it.
-        if low > high:
-            low = high = 0.0
-        reach = _reach(low, high, fewest, most)
-        certain = _miss(reach, lower, upper, size, unit)
+        certain = _miss(_reach(rules, now, k, fewest, most), lower, upper, size, unit)
         conflict += rules.weight[row] * certain
-        reach = _reach(low, high, others, most - 1)
+        reach = _reach(rules, now, k, fewest - 1, most - 1)
         if most and (rules.sums[k, 1] + reach[1] < lower or rules.sums[k, 2] + reach[0] > upper):
             for column in columns:
                 if column < n or not now.used[column - n]:
@@ -304,10 +295,27 @@ def _check_sums(rules: HardRules, now: Outlook, bounds: Floats, totals: Floats) 
     return conflict
 
 
-@inlined
-def _reach(low: float, high: float, fewest: float, most: float) -> tuple[float, float]:
-    """The least and greatest sum of ``fewest`` to ``most`` amounts from ``low`` to ``high``."""
-    return min(fewest * low, most * low), max(fewest * high, most * high)
+@routine
+def _reach(
+    rules: HardRules, now: Outlook, k: int, fewest: float, most: float
+) -> tuple[float, float]:
+    """The least and the greatest that ``fewest`` to ``most`` available columns add to a sum."""
+    return _extreme(rules, now, k, fewest, most, 1), _extreme(rules, now, k, fewest, most, -1)
+
+
+@routine
+def _extreme(
+    rules: HardRules, now: Outlook, k: int, fewest: float, most: float, direction: int
+) -> float:
+    n, total, count = len(rules.passage) - len(now.used), 0.0, 0
+    for column in rules.by_amount[k, ::direction]:
+        amount = rules.amounts[k, column]
+        if count >= most or (count >= fewest and direction * amount >= 0):
+            break
+        counted = column < n if rules.sums[k, 0] == LENGTH else column >= n
+        if counted and now.misses[column] == 0 and (column < n or not now.used[column - n]):
+            total, count = total + amount, count + 1
+    return total
 
 
 @inlined

@@ -106,3 +106,12 @@ def test_a_limit_holds_to_the_last_examinee_where_a_quota_needs_scarce_items(met
     design = sc.Design(bank, rules, selection={"method": method}, exposure={"max_rate": 0.25})
     figures = sc.simulate(design, n).figures
     assert (figures["top_exposure"] <= 0.25, figures["valid_tests"]) == (True, 1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_budget_is_not_spent_so_that_only_barred_items_can_meet_it(method):
+    bank = small_bank(SECONDS=np.random.default_rng(0).integers(30, 120, 120))
+    rules = [sc.Length(15), sc.Sum("SECONDS", max=850)]
+    design = sc.Design(bank, rules, selection={"method": method}, exposure={"max_rate": 0.3})
+    figures = sc.simulate(design, 100).figures
+    assert (figures["top_exposure"] <= 0.3, figures["valid_tests"]) == (True, 1)
