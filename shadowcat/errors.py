@@ -3,7 +3,7 @@
 import difflib
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -72,6 +72,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word.casefold(), names, n=1):
         return f"; did you mean {names[close[0]]!r}?"
     return f"; the choices are {listing(list(names.values()))}" if names else ""
+
+
+def require_known(kind: str, name: object, known: Collection[str]) -> None:
+    """Raise an `InputError`, with a suggestion, unless the name is one of the known ones."""
+    if name not in known:
+        raise InputError(f"there is no {kind} {name!r}{suggestion(str(name), known)}")
 
 
 def listing(names: Sequence[str], most: int = 14) -> str:

@@ -45,7 +45,23 @@ clue,Enemy,Item,"ID %in% c(""I001"", ""I002"")",,,,Never together
 
 
 def new(folder: str | Path) -> Path:
-    """Write a small, commented design with a generated bank, and return its path."""
+    """Write a small, commented design with a generated bank, to start from.
+
+    Parameters
+    ----------
+    folder
+        Where to write design.toml, rules.csv, items.csv and attributes.csv.
+
+    Returns
+    -------
+    Path
+        The design file.
+
+    Raises
+    ------
+    InputError
+        If one of those files exists already, with other content.
+    """
     bank = generate_bank(200, enemies=0.15)
     files = {
         "design.toml": _DESIGN,

@@ -24,9 +24,44 @@ def generate_bank(
     enemies: float = 0.0,
     seed: int = 0,
 ) -> Bank:
-    """3PL items as in Gilavert and Freire (2021), with attributes to state rules on.
+    """Draw a bank of 3PL items at random, as Gilavert and Freire (2021) did.
 
-    ``cross_loading``, ``graded`` and ``enemies`` are shares of the items.
+    Slopes are 1.702 times a lognormal with log-SD 0.35, and guessing is Beta(1, 4).
+
+    Parameters
+    ----------
+    n
+        The number of items.
+    difficulty
+        The distribution of difficulties: standard ``"normal"``, ``"uniform"`` on -3 to 3, or
+        ``"peak"``, an even mixture of the two.
+    shift
+        Added to every difficulty.
+    dimensions
+        The number of abilities. Each item has a main one.
+    cross_loading
+        The share of items that also load on a second dimension.
+    graded
+        The share of items that are graded, with four scores.
+    passages
+        The number of passages. The other items stand alone.
+    passage_size
+        The number of items in each passage.
+    enemies
+        The share of items that fall in families of three, named by the attribute ``FAMILY``.
+    seed
+        Fixes the draw.
+
+    Returns
+    -------
+    Bank
+        The items, with the attributes ``AREA`` (the main dimension), ``TOPIC``, ``FORMAT``,
+        ``DEPTH`` and ``SECONDS`` to state rules on.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range, or the passages need more than ``n`` items.
     """
     n, size = whole("n", n, 1, MOST_ITEMS), whole("dimensions", dimensions, 1, MOST_DIMENSIONS)
     inside = whole("passages", passages, 0, n) * whole("passage_size", passage_size, 1, MOST_ITEMS)

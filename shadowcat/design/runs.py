@@ -4,8 +4,10 @@ import hashlib
 import uuid
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
+from typing import Any
 
 from shadowcat.design.design import Design
+from shadowcat.formats.folders import FORMAT
 from shadowcat.parts import is_object
 
 # Called with the name of a piece of work, the number of its steps just done, and their total.
@@ -21,6 +23,11 @@ def advancing(progress: OnProgress | None, name: str, total: int) -> Callable[[i
 
     advance(0)
     return advance
+
+
+def heading(run: str) -> dict[str, Any]:
+    """The first entries of every summary.json: its format, and what wrote it."""
+    return {"format": FORMAT, "version": version("shadowcat"), "run": run}
 
 
 def run_id(designs: Iterable[Design], *others: object) -> str:

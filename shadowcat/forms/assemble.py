@@ -1,9 +1,8 @@
-"""``assemble`` and ``split``."""
+"""`assemble` and `split`: from a design to fixed forms or parallel pools, and their tables."""
 
 import itertools
 import math
 from contextlib import nullcontext
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,14 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.rules import Include, Length
 from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.runs import OnProgress, advancing, run_id
+from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn, whole
 from shadowcat.exposure.floor import require_reachable
-from shadowcat.formats.folders import FORMAT, FORMS, claimed
-from shadowcat.forms.aims import Aim, aims_of, information
-from shadowcat.forms.conflict import too_many
+from shadowcat.formats.folders import FORMS, claimed
+from shadowcat.forms.conflict import shortage_error
 from shadowcat.forms.joint import Model, Sharing
-from shadowcat.forms.pools import dealt
+from shadowcat.forms.objectives import Objective, information, objectives_of
+from shadowcat.forms.pools import allocate
 from shadowcat.forms.results import Forms, curves_of, listed, rules_of
 from shadowcat.forms.search import Search
 from shadowcat.sequence import sequence
@@ -33,7 +32,8 @@ from shadowcat_solvers.interrupts import interruptible
 MOST_FORMS = 500
 _SMALL = 200  # Items times forms, up to which the search is exact.
 _USUAL_GAP = 0.01
-_LIGHT_ROUNDS, _HEAVY_ROUNDS = 20, 6
+_DISJOINT = Sharing(items=1, passages=1, overlap=None, pools=True)
+_ROUNDS, _ROUNDS_WITH_MANY_ROWS = 20, 6
 
 
 @interruptible()
@@ -45,15 +45,39 @@ def assemble(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Forms:
-    """Fixed forms that each meet the blueprint, by the settings under [forms]."""
-    return _run(
-        require_design(design),
-        whole("forms", forms, 1, MOST_FORMS),
-        False,
-        out,
-        overwrite,
-        progress,
-    )
+    """Assemble fixed forms that each meet the blueprint.
+
+    The weakest form is made as good as it can be, by the objective under ``[forms]``.
+
+    Parameters
+    ----------
+    design
+        The bank, rules and settings.
+    forms
+        How many forms, up to 500.
+    out
+        A folder for the tables and the report.
+    overwrite
+        Whether to replace the results of another run in that folder.
+    progress
+        Called with the name of a piece of work, the number of its steps just done, and their
+        total.
+
+    Returns
+    -------
+    Forms
+        The best valid forms found, and their proven gap.
+
+    Raises
+    ------
+    InputError
+        If a setting is wrong, or ``out`` holds other results.
+    InfeasibleError
+        If the bank cannot give that many forms. The message names the rules in conflict.
+    LimitError
+        If the search reached its limit without valid forms, which may still exist.
+    """
+    return _run(design, "form", forms, out, overwrite, progress)
 
 
 @interruptible()
@@ -65,89 +89,103 @@ def split(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Forms:
-    """The bank as parallel pools, under ``tables["pools"]``, each with one valid form as proof."""
-    return _run(
-        require_design(design), whole("pools", pools, 1, MOST_FORMS), True, out, overwrite, progress
-    )
+    """Split the bank into parallel pools, each of which can meet the blueprint.
+
+    Each pool is built around one valid form. The other items even the pools out in size, in
+    information and in the supply for each quota.
+
+    Parameters
+    ----------
+    design
+        The bank, rules and settings.
+    pools
+        How many pools, up to 500.
+    out
+        A folder for the tables and the report.
+    overwrite
+        Whether to replace the results of another run in that folder.
+    progress
+        Called with the name of a piece of work, the number of its steps just done, and their
+        total.
+
+    Returns
+    -------
+    Forms
+        The pools, under ``tables["pools"]``, and one valid form from each.
+
+    Raises
+    ------
+    InputError
+        If a setting is wrong, or ``out`` holds other results.
+    InfeasibleError
+        If the bank cannot give that many pools. The message names the rules in conflict.
+    LimitError
+        If the search reached its limit without valid pools, which may still exist.
+    """
+    return _run(design, "pool", pools, out, overwrite, progress)
 
 
 def _run(
     design: Design,
+    kind: str,
     count: int,
-    pools: bool,
     out: str | Path | None,
     overwrite: bool,
     progress: OnProgress | None,
 ) -> Forms:
-    stated = design.settings.forms or FormsSettings()
-    bank = design.bank
+    stated = require_design(design).settings.forms or FormsSettings()
+    bank, count, pools = design.bank, whole(f"{kind}s", count, 1, MOST_FORMS), kind == "pool"
     with prefixed(f"{design.path or 'the design'}: [forms] "):
-        aims = aims_of(design, stated, count)
-        anchors = (
-            []
-            if stated.anchors is None
-            else [
-                Include(
-                    list(bank.id_array[items_where("anchors", stated.anchors, bank)]),
-                    id="forms.anchors",
-                )
-            ]
-        )
+        objectives, anchors = objectives_of(design, stated, count), []
+        if stated.anchors is not None:
+            ids = bank.id_array[items_where("anchors", stated.anchors, bank)]
+            anchors.append(Include(list(ids), id="forms.anchors"))
         with prefixed("anchors must match items that are not on trial: "):
             blueprint = design.blueprint.plus(anchors)
-    sharing = Sharing(
-        stated.max_use or (1 if stated.max_overlap is None else count),
-        stated.max_passage_use or count,
-        stated.max_overlap,
-    )
-    run = run_id(
-        [design], [], count, pools, stated.stated("anchors"), [rule.where for rule in anchors]
-    )
+    max_use = stated.max_use or (1 if stated.max_overlap is None else count)
+    sharing = Sharing(max_use, stated.max_passage_use or count, stated.max_overlap)
+    anchored = [rule.where for rule in anchors]
+    run = run_id([design], [], count, pools, stated.stated("anchors"), anchored)
 
     with (
         nullcontext()
         if out is None
         else claimed(out, run, FORMS, inputs=design.inputs(), overwrite=overwrite) as folder
     ):
-        fixed = _at_one_length(design, blueprint)
-        search = _searched(
-            design,
-            Model(fixed, Sharing(1, 1, None, True) if pools else sharing),
-            aims,
-            stated,
-            progress,
-        )
+        model = Model(_at_one_length(design, blueprint), _DISJOINT if pools else sharing)
+        search = _searched(design, model, objectives, stated, progress)
         forms = [_in_order(blueprint, form) for form in search.forms]
         tables = {"forms": listed(design, "form", forms), "form_rules": rules_of(design, forms)}
-        sets, kind, balance = forms, "form", {}
+        sets, balance = forms, {}
         if pools:
-            usable = search.model.usable
-            abilities = np.unique(np.concatenate([aim.abilities for aim in aims]), axis=0)
-            amounts = usable * np.concatenate(
+            abilities = np.unique(
+                np.concatenate([objective.abilities for objective in objectives]), axis=0
+            )
+            amounts = model.usable * np.concatenate(
                 [information(bank.items, t, stated.composite) for t in abilities]
             )
-            masks = dealt(blueprint, forms, amounts, usable)
+            masks = allocate(blueprint, forms, amounts, model.usable)
             _warn_of_limits(design, masks)
-            sets = [np.flatnonzero(mask & usable) for mask in masks]
-            kind = "pool"
+            sets = [np.flatnonzero(mask & model.usable) for mask in masks]
             totals = masks @ amounts.T
             balance = {"spread": float((np.ptp(totals, 0) / (totals.mean(0) + 1e-300)).max())}
             tables["pools"] = listed(design, kind, list(map(np.flatnonzero, masks)))
         tables["form_curves"] = curves_of(design, kind, sets, stated.composite)
+        overlaps = (len(np.intersect1d(a, b)) for a, b in itertools.combinations(forms, 2))
         facts: dict[str, Any] = {
-            "format": FORMAT,
-            "version": version("shadowcat"),
-            "run": run,
+            **heading(run),
             "forms": count,
             "objective": stated.objective,
-            "worths": search.worths,
-            "bound": max(search.bound, min(search.worths)),
+            "worths": search.values,
+            "bound": max(search.bound, min(search.values)),
             "gap": search.gap,
-            "largest_overlap": max(
-                (len(np.intersect1d(a, b)) for a, b in itertools.combinations(forms, 2)), default=0
-            ),
-            "at": [aim.abilities.tolist() for aim in aims],
-            "targets": [aim.target.tolist() for aim in aims if aim.target is not None],
+            "largest_overlap": max(overlaps, default=0),
+            "at": [objective.abilities.tolist() for objective in objectives],
+            "targets": [
+                objective.target.tolist()
+                for objective in objectives
+                if objective.target is not None
+            ],
             **balance,
             "design": design.resolved(),
         }
@@ -158,7 +196,7 @@ def _run(
 
 
 def _at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
-    """That of stop.length, or else the longest that is valid."""
+    """The blueprint at one length: stop.length, or else the longest that is valid."""
     nodes, length = design.settings.solver.nodes, design.settings.stop.length
     blueprint = blueprint.limited([])
     if length is not None:
@@ -173,36 +211,43 @@ def _at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
 def _searched(
     design: Design,
     model: Model,
-    aims: list[Aim],
+    objectives: list[Objective],
     stated: FormsSettings,
     progress: OnProgress | None,
 ) -> Search:
     solver = design.settings.solver
-    small = len(aims) * model.n <= _SMALL
+    small = len(objectives) * model.n <= _SMALL
     gap = (solver.gap if small else _USUAL_GAP) if stated.gap is None else stated.gap
-    search = Search(model, aims, solver.name, Limits(gap, solver.nodes, stated.seconds or math.inf))
-    advance = advancing(progress, "forms", len(aims))
+    search = Search(
+        model, objectives, solver.name, Limits(gap, solver.nodes, stated.seconds or math.inf)
+    )
+    advance = advancing(progress, "forms", len(objectives))
     if not small:
         search.build(advance)
     # All at once, a large case could run for hours on the usual allowance of nodes.
     thorough = small or "nodes" in solver.chosen()
     if search.bound > -math.inf and not search.forms:
-        if search.solve_whole(quick=not thorough) is Stop.LIMIT and not search.forms:
+        if search.solve_jointly(quick=not thorough) is Stop.LIMIT and not search.forms:
             raise LimitError(
-                f"The search timed out without {len(aims)} valid forms. They may still exist; ask "
-                "for fewer, or set solver.nodes for a long search of all at once."
+                f"The search timed out without {len(objectives)} valid forms. They may still "
+                "exist; ask for fewer, or set solver.nodes for a long search of all at once."
             )
-        advance(len(aims) if small else 0)
+        advance(len(objectives) if small else 0)
     if not search.forms:
-        raise too_many(model.blueprint, len(aims), model.sharing, solver.nodes)
+        raise shortage_error(model.blueprint, len(objectives), model.sharing, solver.nodes)
     if search.gap > gap:
-        usual = 10_000 if stated.seconds else _LIGHT_ROUNDS if search.light else _HEAVY_ROUNDS
+        usual = 10_000 if stated.seconds else _ROUNDS if search.few_rows else _ROUNDS_WITH_MANY_ROWS
         rounds = usual if stated.rounds is None else stated.rounds
         search.improve(rounds, advancing(progress if rounds else None, "improving", rounds))
-    if search.gap > gap and search.light and not small and (len(aims) == 1 or stated.seconds):
-        search.solve_whole(quick=not (thorough or stated.seconds))
+    if (
+        search.gap > gap
+        and search.few_rows
+        and not small
+        and (len(objectives) == 1 or stated.seconds)
+    ):
+        search.solve_jointly(quick=not (thorough or stated.seconds))
     if stated.each is not None:
-        search.polish()
+        search.improve_each()
     return search
 
 
@@ -217,7 +262,5 @@ def _warn_of_limits(design: Design, pools: Any) -> None:
         try:
             require_reachable(require_feasible(own, design.settings.solver.nodes), None)
         except InfeasibleError as error:
-            warn(
-                f"pool {number} alone cannot hold the exposure limits: "
-                f"{'; '.join(c.words for c in error.mend)}"
-            )
+            changes = "; ".join(change.words for change in error.mend)
+            warn(f"pool {number} alone cannot hold the exposure limits: {changes}")

@@ -1,10 +1,12 @@
 """Several forms in one program, each a copy of the compiled blueprint.
 
-Its last column is the worth of the weakest form, lifted so that it is never negative.
+Its last column is the value of the weakest form, plus an offset so that it is never negative.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +15,18 @@ from scipy import sparse
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.limits import exempt
-from shadowcat.forms.aims import Aim
+from shadowcat.forms.objectives import Objective
 from shadowcat_solvers import Limits, Program, ProgramBuilder, Solution, open_solver
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 from shadowcat_solvers.fractional import solve_fractional
 
 
 class Sharing(NamedTuple):
-    """Limits on what forms have in common. What an Include rule forces is outside them."""
+    """Limits on what forms have in common. What an Include rule forces is outside them.
+
+    ``items`` and ``passages`` are how many forms may use each, and ``overlap`` is how many items
+    any two forms may share.
+    """
 
     items: int
     passages: int
@@ -29,28 +35,36 @@ class Sharing(NamedTuple):
 
 
 class Block(NamedTuple):
-    """One form; or, unless it is ``whole``, the average of several ``forms``, in fractions."""
+    """One copy of the blueprint's columns in a joint program.
 
-    aim: Aim
+    It stands for one form; or, unless it is ``integer``, for the average of several ``forms``.
+    """
+
+    objective: Objective
     forms: int = 1
-    whole: bool = True
+    integer: bool = True
 
 
-class Relaxed(NamedTuple):
+class Relaxation(NamedTuple):
+    """The optimum of the linear relaxation: a bound on the weakest form, and its dual values."""
+
     bound: float
-    appeal: Floats  # Of each item: 0 where it is used, and below that by its reduced cost.
+    reduced_gains: Floats  # Of each item: 0 where it is used, and below that by its reduced cost.
     prices: Floats  # What the first form's use of each column costs the others.
     gains: Floats  # And what it gains that form, with its terms weighed by how hard they bind.
 
 
-class Joint(NamedTuple):
+class JointProgram(NamedTuple):
+    """The program for several blocks, with the way back from its columns to forms."""
+
     program: Program
     kept: Ints  # The compiled columns that each block has, in order.
     blocks: Sequence[Block]
-    lift: float
+    offset: float
 
     @property
-    def objective(self) -> Floats:
+    def coefficients(self) -> Floats:
+        """The objective's coefficients: 1 for the last column, and 0 for the rest."""
         return np.append(np.zeros(len(self.program.upper) - 1), 1)
 
     def forms(self, answer: Solution, width: int) -> list[Floats]:
@@ -60,15 +74,17 @@ class Joint(NamedTuple):
         return list(self.by_block(values, width))
 
     def by_block(self, values: Floats, width: int, absent: float = 0) -> Floats:
+        """A row of compiled columns for each block, from values in the program's columns."""
         found = np.full((len(self.blocks), width), absent, float)
-        found[:, self.kept] = values[: len(self.kept) * len(self.blocks)].reshape(
-            len(self.blocks), -1
-        )
+        found[:, self.kept] = values[: len(found) * len(self.kept)].reshape(len(found), -1)
         return found
 
 
 class Model:
-    """A form is given by its value in each compiled column."""
+    """The compiled blueprint and the limits on sharing, from which joint programs are made.
+
+    A form is given by its entry in each compiled column: items, passages, and slacks of soft rules.
+    """
 
     def __init__(self, blueprint: Blueprint, sharing: Sharing) -> None:
         self.blueprint = blueprint
@@ -81,42 +97,40 @@ class Model:
         self._prices = compiled.prices
         self.width = len(self._prices)
         self._shared = ~exempt(blueprint, mates=sharing.pools)
+        self.rows = len(self._base.row_names)
+        self.most_items = int(blueprint.lengths[-1]) if blueprint.lengths else 0
 
-    @property
-    def rows(self) -> int:
-        return len(self._base.row_names)
-
-    def tidied(self, form: Floats) -> Floats:
-        """With the least slack on its soft rules, which a solve ensures only for the weakest."""
+    def with_least_slack(self, form: Floats) -> Floats:
+        """The same form with the least slack on soft rules, as only the weakest is sure of."""
         if not self._prices.any():
             return form
         lower, upper = self._round.lower.copy(), self._round.upper.copy()
         lower[: self.n] = upper[: self.n] = form[: self.n]
-        point = (
-            open_solver("auto", self._base)
-            .solve(self._round._replace(lower=lower, upper=upper), Limits(0))
-            .point
-        )
+        round_ = self._round._replace(lower=lower, upper=upper)
+        point = open_solver("auto", self._base).solve(round_, Limits(0)).point
         return form if point is None else np.bincount(*point, self.width).astype(float)
 
-    def worth(self, aim: Aim, form: Floats) -> float:
-        return float((aim.amounts @ form[: self.n] + aim.constants).min() - self._prices @ form)
+    def value(self, objective: Objective, form: Floats) -> float:
+        """The form's value under its objective, less the price of the soft rules it misses."""
+        return float(
+            (objective.amounts @ form[: self.n] + objective.constants).min() - self._prices @ form
+        )
 
     def join(
-        self, blocks: Sequence[Block], settled: Sequence[Floats], among: Bools | None = None
-    ) -> Joint:
-        """Beside the forms that are ``settled``, and using only the items ``among`` these."""
+        self, blocks: Sequence[Block], fixed: Sequence[Floats], among: Bools | None = None
+    ) -> JointProgram:
+        """The program for these blocks, beside forms that are ``fixed``.
+
+        ``among`` is a mask of the items that it may use.
+        """
         size, bank = len(self._shared), self.blueprint.bank
         limits = np.repeat(self.sharing[:2], [self.n, bank.passage_count])
-        room = np.where(self._shared, limits - sum(form[:size] for form in settled), np.inf)
+        room = np.where(self._shared, limits - sum(form[:size] for form in fixed), np.inf)
         upper = self._round.upper.copy()
         upper[:size] *= room > 0.5
-        upper[: self.n] *= (True if among is None else among) & (
-            np.append(upper[self.n : size], 1)[bank.passage] > 0
-        )
-        upper[self.n : size] *= (
-            np.bincount(bank.passage + 1, upper[: self.n], size - self.n + 1)[1:] > 0
-        )
+        items, passages = upper[: self.n], upper[self.n : size]  # Views, which change `upper`.
+        items *= (True if among is None else among) & (np.append(passages, 1)[bank.passage] > 0)
+        passages *= np.bincount(bank.passage + 1, items, len(passages) + 1)[1:] > 0
         kept, builder = np.flatnonzero(upper), ProgramBuilder()
         places = np.arange(len(blocks) * len(kept)).reshape(len(blocks), len(kept))
         builder.add_columns(places.size)
@@ -124,34 +138,28 @@ class Model:
         for k in np.flatnonzero(room[kept[kept < size]] < counts.sum()).tolist():
             builder.add_row("forms.max_use", places[:, k], counts, upper=room[kept[k]])
         if self.sharing.overlap is not None:
-            self._limit_overlap(builder, places, counts, kept, settled, room)
+            self._limit_overlap(builder, places, counts, kept, fixed, room)
 
         terms = [
-            np.pad(b.aim.amounts, [(0, 0), (0, self.width - self.n)])[:, kept] - self._prices[kept]
+            np.pad(b.objective.amounts, [(0, 0), (0, self.width - self.n)])[:, kept]
+            - self._prices[kept]
             for b in blocks
         ]
-        pairs = list(zip(terms, blocks, strict=True))
-        most = min(self.most_items, len(kept))
-        lift = max(
-            -(_least(t, upper[kept], kept < self.n, most) + b.aim.constants).min() for t, b in pairs
-        )
-        lift = max(lift, 0.0)
-        top = min(
-            (b.aim.constants - _least(-t, upper[kept], kept < self.n, most)).min() for t, b in pairs
-        )
-        (worth,) = builder.add_columns(1, upper=max(top + lift, 0.0), binary=False)
-        for own, (amounts, block) in zip(places, pairs, strict=True):
-            for row, constant in zip(amounts, block.aim.constants, strict=True):
+        pairs = [(own, block.objective.constants) for own, block in zip(terms, blocks, strict=True)]
+        least = partial(_least, upper=upper[kept], is_item=kept < self.n, most=self.most_items)
+        offset = max(0.0, *(-(least(own) + constants).min() for own, constants in pairs))
+        top = min((constants - least(-own)).min() for own, constants in pairs)
+        (weakest,) = builder.add_columns(1, upper=max(top + offset, 0.0), binary=False)
+        for own, (amounts, constants) in zip(places, pairs, strict=True):
+            for row, constant in zip(amounts, constants, strict=True):
                 builder.add_row(
-                    "forms.objective", np.append(own, worth), np.append(row, -1), -constant - lift
+                    "forms.objective",
+                    np.append(own, weakest),
+                    np.append(row, -1),
+                    -constant - offset,
                 )
-        return Joint(
-            self._with_copies(builder.build(), blocks, kept, upper[kept]), kept, blocks, lift
-        )
-
-    @property
-    def most_items(self) -> int:
-        return int(self.blueprint.lengths[-1]) if self.blueprint.lengths else 0
+        program = self._with_copies(builder.build(), blocks, kept, upper[kept])
+        return JointProgram(program, kept, blocks, offset)
 
     def _limit_overlap(
         self,
@@ -159,30 +167,28 @@ class Model:
         places: Ints,
         counts: Ints,
         kept: Ints,
-        settled: Sequence[Floats],
+        fixed: Sequence[Floats],
         room: Floats,
     ) -> None:
         most, name = self.sharing.overlap or 0, "forms.max_overlap"
         items = kept[kept < self.n]
         counted = np.flatnonzero(self._shared[items])
-        for form, own in itertools.product(settled, places):
+        for form, own in itertools.product(fixed, places):
             builder.add_row(name, own[counted], form[items[counted]], upper=most)
         # An item in u of some forms is in u (u - 1) / 2 of their pairs, which these lines bound
         # from below. For two whole forms that is exact.
         singles = list(itertools.combinations(np.flatnonzero(counts == 1).tolist(), 2))
         everyone = [tuple(range(len(counts)))] if counts.max() > 1 else []
         for group in map(list, singles + everyone):
-            total, pairs = int(counts[group].sum()), []
+            total, pairs = int(counts[group].sum()), list[int]()
             for k in counted.tolist():
                 if (uses := int(min(total, room[items[k]]))) > 1:
-                    pairs += builder.add_columns(
-                        1, upper=uses * (uses - 1) / 2, binary=False
-                    ).tolist()
+                    pairs.extend(builder.add_columns(1, upper=math.comb(uses, 2), binary=False))
                 for u in range(1, uses):
                     columns = np.append(places[group, k], pairs[-1])
                     amounts = np.append(u * counts[group], -1)
                     builder.add_row(name, columns, amounts, upper=u * (u + 1) / 2)
-            builder.add_row(name, pairs, 1, upper=most * total * (total - 1) / 2)
+            builder.add_row(name, pairs, 1, upper=most * math.comb(total, 2))
 
     def _with_copies(
         self, links: Program, blocks: Sequence[Block], kept: Ints, upper: Floats
@@ -200,16 +206,18 @@ class Model:
             tuple(self._base.row_names[row] for row in rows) * copies + links.row_names,
             np.append(np.tile(upper, copies), links.upper[rest]),
             np.concatenate(
-                [*(self._base.binary[kept] & b.whole for b in blocks), links.binary[rest]]
+                [*(self._base.binary[kept] & b.integer for b in blocks), links.binary[rest]]
             ),
             np.append(np.tile(self._base.priority[kept], copies), links.priority[rest]),
         )
 
-    def relaxed(self, aims: Sequence[Aim], settled: Sequence[Floats] = ()) -> Relaxed | None:
-        """None if even fractions of items cannot make these forms."""
-        joint = self.join(averaged(aims), settled)
+    def relaxed(
+        self, objectives: Sequence[Objective], fixed: Sequence[Floats] = ()
+    ) -> Relaxation | None:
+        """Solve the linear relaxation; None if even fractions of items cannot make these forms."""
+        joint = self.join(averaged(objectives), fixed)
         program = joint.program
-        if (best := solve_fractional(program.matrix, program.round(joint.objective))) is None:
+        if (best := solve_fractional(program.matrix, program.round(joint.coefficients))) is None:
             return None
 
         def charged(kind: str) -> Floats:
@@ -217,16 +225,22 @@ class Model:
             duals = best.duals * [name.startswith(kind) for name in program.row_names]
             return np.asarray(joint.by_block(duals @ program.matrix, self.width)[0])
 
-        appeal = np.where(best.values > 1e-7, 0, -best.losses - 1e-9)
-        appeal = joint.by_block(appeal, self.width, -np.inf).max(0)[: self.n]
-        return Relaxed(
-            best.worth - joint.lift, appeal, charged("forms.max_"), -charged("forms.objective")
+        reduced_gains = np.where(best.values > 1e-7, 0, -best.losses - 1e-9)
+        reduced_gains = joint.by_block(reduced_gains, self.width, -np.inf).max(0)[: self.n]
+        return Relaxation(
+            best.worth - joint.offset,
+            reduced_gains,
+            charged("forms.max_"),
+            -charged("forms.objective"),
         )
 
 
-def averaged(aims: Sequence[Aim]) -> list[Block]:
-    """Forms with one aim are alike in the relaxation, so one block can stand for them all."""
-    return [Block(aim, aims.count(aim), whole=False) for aim in dict.fromkeys(aims)]
+def averaged(objectives: Sequence[Objective]) -> list[Block]:
+    """Blocks for the relaxation, in which one can stand for all the forms of one objective."""
+    return [
+        Block(objective, objectives.count(objective), integer=False)
+        for objective in dict.fromkeys(objectives)
+    ]
 
 
 def _least(terms: Floats, upper: Floats, is_item: Bools, most: int) -> Floats:

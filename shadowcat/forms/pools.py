@@ -1,4 +1,4 @@
-"""Deals the rest of a bank out among pools that each hold a valid form already."""
+"""Allocates the rest of a bank to pools that each hold a valid form already."""
 
 import networkx as nx
 import numpy as np
@@ -13,8 +13,8 @@ _MOST_PARTNERS = 2000  # Looked at for each swap.
 _PASSES = 4
 
 
-def dealt(blueprint: Blueprint, forms: list[Ints], information: Floats, usable: Bools) -> Bools:
-    """Each pool's items. They are evened out in size, in information and in each quota's supply."""
+def allocate(blueprint: Blueprint, forms: list[Ints], information: Floats, usable: Bools) -> Bools:
+    """A mask of each pool's items, evened out in size, information and each quota's supply."""
     bank, n = blueprint.bank, len(blueprint.bank)
     unit = _units(blueprint)
     common = np.isin(unit, unit[exempt(blueprint)[:n]]) | ~bank.attributes.scored
@@ -63,11 +63,6 @@ def _units(blueprint: Blueprint) -> Ints:
         sets.union(*items.tolist())
     for c in blueprint.constraints:
         if isinstance(c, Bundle) and not c.rule.soft:
-            sets.union(
-                *(
-                    c.members
-                    if c.rule.of == "items"
-                    else np.flatnonzero(np.isin(bank.passage, c.members))
-                ).tolist()
-            )
+            of_passages = np.flatnonzero(np.isin(bank.passage, c.members))
+            sets.union(*(c.members if c.rule.of == "items" else of_passages).tolist())
     return np.unique([sets[item] for item in range(len(bank))], return_inverse=True)[1]

@@ -11,7 +11,7 @@ from shadowcat.blueprint.attainment import Attainment
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.design.design import Design
 from shadowcat.formats.folders import FORMS, REPORT, SUMMARY, claimed
-from shadowcat.forms.aims import expected_scores, information
+from shadowcat.forms.objectives import expected_scores, information
 from shadowcat.report.forms import curve_plot, findings, forms_page
 from shadowcat_solvers.compiled import Ints
 
@@ -21,35 +21,80 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forms:
-    """``facts`` is summary.json, and ``tables`` has each output file by name."""
+    """Assembled forms or parallel pools, as `assemble` and `split` return them.
+
+    Attributes
+    ----------
+    facts
+        All that summary.json holds.
+    tables
+        Each output table by name: ``forms``, ``form_rules``, ``form_curves``, and from `split`
+        also ``pools``.
+    """
 
     facts: dict[str, Any]
     tables: dict[str, pd.DataFrame]
 
     @property
     def forms(self) -> pd.DataFrame:
-        """The columns form, position and item."""
+        """A row for each item of each form: the columns ``form``, ``position`` and ``item``."""
         return self.tables["forms"]
 
     @property
     def gap(self) -> float:
-        """How much better any forms could be at most, as a share."""
+        """The most by which any forms could be better, as a share of the bound or mean target."""
         return float(self.facts["gap"])
 
     def findings(self) -> list[str]:
-        """The outcome, in a few sentences."""
+        """Describe the outcome.
+
+        Returns
+        -------
+        list of str
+            The sentences at the head of the report.
+        """
         return findings(self.facts, self.tables)
 
     def plot(self, curve: str = "expected_score") -> "Figure":
-        """A column of form_curves.csv, such as ``information_1``, for each form or pool."""
+        """Plot a curve over ability, for each form or pool.
+
+        Parameters
+        ----------
+        curve
+            A column of form_curves.csv, such as ``information_1``.
+
+        Returns
+        -------
+        Figure
+            The matplotlib figure.
+
+        Raises
+        ------
+        InputError
+            If there is no such curve.
+        """
         return curve_plot(self.tables["form_curves"], curve)
 
     def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
         tables = {f"{name}.csv": table for name, table in self.tables.items()}
         return tables | {REPORT: forms_page(self.facts, self.tables), SUMMARY: self.facts}
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that the command does."""
+        """Write the files that `assemble` or `split` writes.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        overwrite
+            Whether to replace the results of another run in that folder.
+
+        Raises
+        ------
+        InputError
+            If the folder holds other results, is in use, or cannot be written.
+        """
         with claimed(folder, self.facts["run"], FORMS, overwrite=overwrite) as out:
             out.publish(self.files())
 
@@ -58,6 +103,7 @@ class Forms:
 
 
 def listed(design: Design, kind: str, sets: list[Ints]) -> pd.DataFrame:
+    """The table of the items in each form or pool."""
     numbers = np.repeat(np.arange(len(sets)) + 1, list(map(len, sets)))
     table = pd.DataFrame({kind: numbers, "item": design.bank.id_array[np.concatenate(sets)]})
     if kind == "form":
@@ -66,6 +112,7 @@ def listed(design: Design, kind: str, sets: list[Ints]) -> pd.DataFrame:
 
 
 def rules_of(design: Design, forms: list[Ints]) -> pd.DataFrame:
+    """The table of what each form attains on each rule."""
     auditor, tables = Auditor(design.blueprint), {}
     for number, form in enumerate(forms, 1):
         (attainment := Attainment(auditor)).add(*auditor.judge([form]))
@@ -79,7 +126,10 @@ def rules_of(design: Design, forms: list[Ints]) -> pd.DataFrame:
 def curves_of(
     design: Design, kind: str, sets: list[Ints], composite: list[float] | None
 ) -> pd.DataFrame:
-    """Along the line on which every dimension is as many SDs from the prior's mean."""
+    """The table of each form's or pool's expected score and information.
+
+    Abilities run along the line on which every dimension is as many SDs from the prior's mean.
+    """
     items, prior, rows = design.bank.items, design.prior, []
     names = ["composite"] if composite else design.dimensions
     for z in np.arange(-40, 41) / 10:
@@ -89,10 +139,6 @@ def curves_of(
             (k + 1, theta[0] if len(theta) == 1 else z, *values[:, own].sum(1))
             for k, own in enumerate(sets)
         ]
-    columns = [
-        kind,
-        "ability" if items.dimensions == 1 else "sds",
-        "expected_score",
-        *(f"information_{n}" for n in names),
-    ]
+    axis = "ability" if items.dimensions == 1 else "sds"
+    columns = [kind, axis, "expected_score", *(f"information_{name}" for name in names)]
     return pd.DataFrame(rows, columns=columns).sort_values(kind, kind="stable", ignore_index=True)

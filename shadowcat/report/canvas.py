@@ -25,25 +25,15 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "grid.color": "#e4e4e4",
 }
-HEADINGS = {
-    "rmse": "RMSE",
-    "bias": "Bias",
-    "rms_se": "Reported SE",
-    "reliability": "Reliability",
-    "mean_length": "Mean length",
-    "sd_length": "SD of length",
-    "top_exposure": "Top exposure",
-    "overlap": "Overlap",
-    "pool_use": "Pool use",
-    "rmse_less_fixed": "RMSE less that of a fixed length",
-}
 
 
-def pen(number: int) -> tuple[str, tuple[float, ...]]:
+def line_style(number: int) -> tuple[str, tuple[float, ...]]:
+    """The colour and dashes of a plot's line, by its number."""
     return _COLOURS[number % len(_COLOURS)], _DASHES[number // len(_COLOURS) % len(_DASHES)]
 
 
 def label(text: object, most: int = 40) -> str:
+    """A user's text as a label: without control characters, and shortened in the middle."""
     plain = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", str(text))
     return plain if len(plain) <= most else f"{plain[: most // 2]}…{plain[1 - most // 2 :]}"
 
@@ -52,6 +42,7 @@ def label(text: object, most: int = 40) -> str:
 def drawing(
     x: str, y: str, size: tuple[float, float] = (4.4, 3.1)
 ) -> Iterator[tuple[Figure, Axes]]:
+    """A new figure and its axes, with these labels, in the reports' style."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -63,7 +54,7 @@ def drawing(
 def lines(
     series: Mapping[str, tuple[Any, Any]], x: str, y: str, level: float | None = None
 ) -> Figure:
-    """A line for each name, and a legend. ``level`` is marked across the plot."""
+    """Plot a line for each name, with a legend. ``level`` is marked across the plot."""
     with drawing(x, y) as (figure, axes):
         axes.grid()
         axes.locator_params("x", nbins=6)
@@ -71,7 +62,7 @@ def lines(
             axes.axhline(level, color="#777777", linewidth=0.8)
         drawn = []
         for number, (xs, ys) in enumerate(series.values()):
-            colour, dashes = pen(number)
+            colour, dashes = line_style(number)
             marker = "o" if len(xs) <= 15 else ""
             drawn += axes.plot(xs, ys, color=colour, dashes=dashes, marker=marker, markersize=3)
         if len(series) > 1:
@@ -88,7 +79,7 @@ def lines(
 
 
 def svg(figure: Figure) -> str:
-    """For a page, which has one legend for all its plots."""
+    """The figure as SVG, without its legend, since a page has one for all its plots."""
     import matplotlib
 
     for axes in figure.axes:
@@ -111,5 +102,5 @@ def svg(figure: Figure) -> str:
 
 def legend(names: Iterable[str]) -> list[tuple[str, str, str]]:
     """Each name with its colour and its SVG dashes."""
-    pens = ((name, *pen(number)) for number, name in enumerate(names))
-    return [(name, colour, " ".join(str(2 * d) for d in dashes)) for name, colour, dashes in pens]
+    styles = ((name, *line_style(number)) for number, name in enumerate(names))
+    return [(name, colour, " ".join(str(2 * d) for d in dashes)) for name, colour, dashes in styles]

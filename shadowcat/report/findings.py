@@ -5,22 +5,21 @@ from typing import Any
 
 import pandas as pd
 
+from shadowcat.report.figures import percentage
+
 Facts = Mapping[str, Mapping[str, Any]]
 Differences = Callable[[str | None], pd.DataFrame]
 
 
 def names(listed: Sequence[str], most: int = 4) -> str:
+    """The names as words in a sentence, such as "a, b and 3 others"."""
     rest = len(listed) - most + 1
     shown = [*listed[: most - 1], f"{rest} others"] if rest > 1 else list(listed)
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def share(value: float) -> str:
-    """It never rounds to all or to none."""
-    return f"{value:.0%}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.1%}"
-
-
 def findings(facts: Facts, differences: Differences | None) -> list[str]:
+    """The sentences at the head of a study's report, from each variant's summary."""
     found = [_validity(facts), _precision(facts, differences)]
     if any("rmse" not in own for own in facts.values()):
         found[-1] += (
@@ -35,13 +34,12 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
     if any(own.get("exhausted") for own in facts.values()):
         found.append(
             "The share of tests that ended because no item could follow is "
-            f"{_span(facts, 'exhausted', share)}."
+            f"{_span(facts, 'exhausted', percentage)}."
         )
     if all("classification_accuracy" in own for own in facts.values()):
-        found.append(
-            f"The share classified correctly is {_span(facts, 'classification_accuracy', share)}."
-        )
-    top, used = (_span(facts, key, share) for key in ("top_exposure", "pool_use"))
+        correct = _span(facts, "classification_accuracy", percentage)
+        found.append(f"The share classified correctly is {correct}.")
+    top, used = (_span(facts, key, percentage) for key in ("top_exposure", "pool_use"))
     found += [
         f"The share of examinees who see the most used scored item is {top}.",
         f"The share of the bank in use is {used}.",
@@ -69,7 +67,7 @@ def _validity(facts: Facts) -> str:
     rest = {name: own for name, own in facts.items() if name not in valid}
     start = f"Every test meets every rule under {names(valid)}. Otherwise the" if valid else "The"
     where = f" ({next(iter(rest))})" if len(rest) == 1 < len(facts) else ""
-    span = _span(rest, "valid_tests", share)
+    span = _span(rest, "valid_tests", percentage)
     return f"{start} share of tests that meet every rule is {span}{where}."
 
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.errors import InputError, suggestion
-from shadowcat.report.canvas import label, lines, pen
+from shadowcat.errors import require_known
+from shadowcat.report.canvas import label, line_style, lines
+from shadowcat.report.figures import span
 from shadowcat.report.findings import names
 from shadowcat.report.pages import Missed, Section, Table, page
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Tables = Mapping[str, pd.DataFrame]
-_WORTHS = {
+_AXES = {"ability": "Ability", "sds": "SDs from the mean, on every dimension"}
+_OBJECTIVES = {
     "maximin": "lowest information",
     "information": "mean information",
     "target-information": "furthest from its target information",
@@ -26,6 +28,7 @@ _WORTHS = {
 
 
 def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
+    """The sentences at the head of the report."""
     count = facts["forms"]
     missed = tables["form_rules"].query("miss > 0")["rule"].unique()
     valid = (
@@ -35,8 +38,9 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     alike = all(own == facts["at"][0] for own in facts["at"])
     at = f"At the ability {names(points, 8)}" if alike else "At each one's own abilities"
     if "pools" in tables:
+        sizes = tables["pools"]["pool"].value_counts()
         return [
-            f"Each of the {count} pools has {_span(tables['pools']['pool'].value_counts())} items, "
+            f"Each of the {count} pools has {span(sizes.min(), sizes.max())} items, "
             f"and holds a form that meets {valid}.",
             f"{at}, the information of their usable items differs by up to {facts['spread']:.1%}.",
         ]
@@ -53,10 +57,10 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
             f"{abs(bound):.4g} or more, so the gap is at most {gap:.2%} of the mean target."
         )
     else:
+        form = "the weakest form" if count > 1 else "the form"
         found.append(
-            f"{at}, the {_WORTHS[facts['objective']]} of {'the weakest' if count > 1 else 'the'} "
-            f"form is {worst:.4g}. The best possible is {bound:.4g} or less, so the gap is at most "
-            f"{gap:.2%}."
+            f"{at}, the {_OBJECTIVES[facts['objective']]} of {form} is {worst:.4g}. The best "
+            f"possible is {bound:.4g} or less, so the gap is at most {gap:.2%}."
         )
     if gap > 0.01:
         found.append("With forms.seconds, the search goes on for longer.")
@@ -68,27 +72,19 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     return found
 
 
-def _span(values: pd.Series[int]) -> str:
-    return " to ".join(map(str, dict.fromkeys([values.min(), values.max()])))
-
-
 def curve_plot(table: pd.DataFrame, curve: str) -> Figure:
+    """Plot one column of form_curves.csv, with a line for each form or pool."""
     kind, x, *known = table.columns
-    if curve not in known:
-        raise InputError(f"there is no curve {curve!r}{suggestion(curve, known)}")
+    require_known("curve", curve, known)
     series = {f"{kind} {number!s}": (own[x], own[curve]) for number, own in table.groupby(kind)}
     name = curve.removeprefix("information_")
-    y = (
-        "Expected score"
-        if name == curve
-        else "Information" + (f" ({label(name, 24)})" if len(known) > 2 else "")
-    )
-    return lines(
-        series, "Ability" if x == "ability" else "SDs from the mean, on every dimension", y
-    )
+    dimension = f" ({label(name, 24)})" if len(known) > 2 else ""
+    y = "Expected score" if name == curve else f"Information{dimension}"
+    return lines(series, _AXES[x], y)
 
 
 def forms_page(facts: dict[str, Any], tables: Tables) -> str:
+    """The report, as HTML."""
     curves = tables["form_curves"]
     kind = "pool" if "pools" in tables else "form"
     plots = [curve_plot(curves, curve) for curve in [*curves.columns[3:], "expected_score"]]
@@ -96,12 +92,8 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
     targets = list(zip(facts["at"], facts["targets"], strict=True)) if marked else []
     for k, (at, target) in enumerate(targets):
         axes = plots[-1 if facts["objective"] == "target-score" else 0].axes[0]
-        axes.plot(
-            np.ravel(at),
-            target,
-            "x",
-            color=pen(k)[0] if "each" in facts["design"]["forms"] else "black",
-        )
+        colour = line_style(k)[0] if "each" in facts["design"]["forms"] else "black"
+        axes.plot(np.ravel(at), target, "x", color=colour)
     titles = [f"form {k + 1}" for k in range(facts["forms"])]
     rules = tables["form_rules"]
     cells = [
@@ -114,36 +106,22 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
         for k, (rule, meaning) in enumerate(zip(first["rule"], first["meaning"], strict=True))
     ]
     items = tables["forms"].pivot(index="position", columns="form", values="item").reset_index()
-    worths = [
-        [name, f"{abs(worth) if facts['targets'] else worth:.4g}"]
-        for name, worth in zip(titles, facts["worths"], strict=True)
+    rows = items.astype(str).to_numpy().tolist()
+    values = [
+        [name, f"{abs(value) if facts['targets'] else value:.4g}"]
+        for name, value in zip(titles, facts["worths"], strict=True)
+    ]
+    legend = [name.replace("form", kind) for name in titles]
+    listed = [
+        Table(["Form", _OBJECTIVES[facts["objective"]].capitalize()], values),
+        Table(["Position", *titles], rows, 1 + len(titles), "The items"),
     ]
     sections = [
-        Section(
-            "Curves",
-            "Crosses mark the targets." if marked else "",
-            plots,
-            lines=[name.replace("form", kind) for name in titles],
-        ),
-        Section(
-            "Forms" if kind == "form" else "One valid form from each pool",
-            tables=[
-                Table(["Form", _WORTHS[facts["objective"]].capitalize()], worths),
-                Table(
-                    ["Position", *titles],
-                    items.astype(str).to_numpy().tolist(),
-                    len(titles) + 1,
-                    "The items",
-                ),
-            ],
-        ),
+        Section("Curves", "Crosses mark the targets." if marked else "", plots, lines=legend),
+        Section("Forms" if kind == "form" else "One valid form from each pool", tables=listed),
         Section(
             "Attainment of the rules", tables=[Table(["Rule", "Meaning", *titles], attained, 2)]
         ),
     ]
-    return page(
-        f"{facts['forms']} {kind}{'s' * (facts['forms'] > 1)}",
-        findings(facts, tables),
-        sections,
-        facts,
-    )
+    title = f"{facts['forms']} {kind}{'s' * (facts['forms'] > 1)}"
+    return page(title, findings(facts, tables), sections, facts)

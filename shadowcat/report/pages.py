@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 
 class Missed(str):
-    """A cell that stands out."""
+    """A table's cell for a rule that was missed, which the page highlights."""
 
     missed = True
 
 
 class Table(NamedTuple):
+    """A table of text. Its first ``text_columns`` are aligned as words, and the rest as numbers."""
+
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
@@ -27,6 +29,8 @@ class Table(NamedTuple):
 
 
 class Section(NamedTuple):
+    """A titled part of a page: a note, then plots, then tables."""
+
     title: str
     text: str = ""
     plots: Sequence[Figure] = ()
@@ -51,11 +55,13 @@ def page(
     facts: dict[str, Any],
     back: bool = False,
 ) -> str:
+    """The HTML of a report: its findings, its sections, and the design from ``facts``.
+
+    ``back`` adds a link to the report of the study that this one is a part of.
+    """
+    plain = str, int, float, list, tuple, dict
     settings = [
-        (
-            f"{name}.{key}",
-            value if isinstance(value, str | int | float | list | tuple | dict) else "an object",
-        )
+        (f"{name}.{key}", value if isinstance(value, plain) else "an object")
         for name, section in facts["design"].items()
         for key, value in section.items()
     ]

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pandas as pd
 
-from shadowcat.errors import InputError, suggestion
-from shadowcat.report.canvas import HEADINGS, drawing, label, lines
+from shadowcat.errors import InputError, require_known, suggestion
+from shadowcat.report.canvas import drawing, label, lines
+from shadowcat.report.figures import HEADINGS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +20,8 @@ _MOST_LABELS = 45
 
 
 class Variant(Protocol):
+    """What a report needs of a `Simulation`, which lies in a higher layer."""
+
     @property
     def name(self) -> str: ...
     @property
@@ -30,14 +33,35 @@ class Variant(Protocol):
 
 
 class Plots:
-    """From ``study.plots``. Each method gives a matplotlib figure, with all the variants."""
+    """The plots of a report, from ``study.plots`` or ``simulation.plots``.
+
+    Each method draws a new matplotlib figure.
+    """
 
     def __init__(self, variants: Mapping[str, Variant]) -> None:
         self._variants = variants
         self._dimensions = next(iter(variants.values())).dimensions
 
     def by_ability(self, figure: str = "rmse", dimension: str | None = None) -> Figure:
-        """A column of by_ability.csv, for the named dimension or the first."""
+        """Plot a figure against ability. Bands with very few examinees are left out.
+
+        Parameters
+        ----------
+        figure
+            A column of by_ability.csv.
+        dimension
+            A dimension's name; by default, the first.
+
+        Returns
+        -------
+        Figure
+            A line for each variant.
+
+        Raises
+        ------
+        InputError
+            If there is no such column or dimension, or the figure needs true abilities.
+        """
         tables, name = self._of_dimension("by_ability", figure, dimension)
         enough = {
             key: t[t["examinees"] >= min(_FEWEST_IN_BAND, t["examinees"].median())]
@@ -49,27 +73,53 @@ class Plots:
         return lines(series, x, HEADINGS.get(figure, figure), 0 if figure == "bias" else None)
 
     def by_position(self, figure: str = "rmse", dimension: str | None = None) -> Figure:
-        """A column of by_position.csv, for the named dimension or the first."""
+        """Plot a figure of the interim estimate against the number of items answered.
+
+        Parameters
+        ----------
+        figure
+            A column of by_position.csv.
+        dimension
+            A dimension's name; by default, the first.
+
+        Returns
+        -------
+        Figure
+            A line for each variant.
+
+        Raises
+        ------
+        InputError
+            If there is no such column or dimension, or the figure needs true abilities.
+        """
         tables, name = self._of_dimension("by_position", figure, dimension)
         series = {key: (table["position"], table[figure]) for key, table in tables.items()}
         return lines(series, "Items answered", f"{HEADINGS.get(figure, figure)}{name}")
 
     def exposure(self) -> Figure:
-        """Each item's rate, from the most used to the least, and the limit if all share one."""
+        """Plot the items' exposure rates, from the most used to the least.
+
+        Returns
+        -------
+        Figure
+            A line for each variant, and the limit if all items share one.
+        """
         tables = {name: variant.tables["exposure"] for name, variant in self._variants.items()}
         series = {
             name: (np.arange(len(t)) + 1, np.sort(t["rate"])[::-1]) for name, t in tables.items()
         }
         limits = {limit for t in tables.values() if "limit" in t for limit in t["limit"].dropna()}
-        return lines(
-            series,
-            "Items, most used first",
-            "Exposure rate",
-            limits.pop() if len(limits) == 1 else None,
-        )
+        limit = limits.pop() if len(limits) == 1 else None
+        return lines(series, "Items, most used first", "Exposure rate", limit)
 
     def attainment(self) -> Figure:
-        """The share of tests that miss each rule. Of many rules, the most missed are named."""
+        """Plot the share of tests that miss each rule.
+
+        Returns
+        -------
+        Figure
+            A grid of rules by variants. Of many rules, the most missed are named.
+        """
         from matplotlib import colormaps
         from matplotlib.ticker import PercentFormatter
 
@@ -106,8 +156,24 @@ class Plots:
         return figure
 
     def shadow_tests(self, variant: str | None = None) -> Figure:
-        """The first examinee's shadow test in each round, under this or the first such variant."""
-        having = {n: v for n, v in self._variants.items() if "shadow_tests" in list(v.tables)}
+        """Plot the first examinee's shadow test in each round.
+
+        Parameters
+        ----------
+        variant
+            A variant's name; by default, the first that has shadow tests.
+
+        Returns
+        -------
+        Figure
+            A grid of items by rounds: planned, given in that round, or given before.
+
+        Raises
+        ------
+        InputError
+            If that variant has no shadow tests.
+        """
+        having = {n: v for n, v in self._variants.items() if "shadow_tests" in v.tables}
         if (variant := variant or next(iter(having), "")) not in having:
             raise InputError(f"there are no shadow tests to plot{suggestion(variant, having)}")
         table = having[variant].tables["shadow_tests"]
@@ -118,23 +184,13 @@ class Plots:
             "given now": (table["given_at"] == table["round"], "#d55e00"),
             "given before": (table["given_at"] < table["round"], "#555555"),
         }
-        height = 1 + 0.11 * min(len(order), 80)
-        with drawing(
-            "Round",
-            "Item" + ("s, those given first" if len(order) > 80 else ""),
-            (5.4, max(height, 2.6)),
-        ) as (figure, axes):
+        height = max(1 + 0.11 * min(len(order), 80), 2.6)
+        y = "Item" if len(order) <= 80 else "Items, those given first"
+        with drawing("Round", y, (5.4, height)) as (figure, axes):
             side = min(6.5, 270 / table["round"].max(), 600 / len(order))
             for name, (which, colour) in kinds.items():
-                axes.scatter(
-                    table["round"][which],
-                    rows[which],
-                    side**2,
-                    colour,
-                    marker="s",
-                    label=name,
-                    lw=0,
-                )
+                points = table["round"][which], rows[which]
+                axes.scatter(*points, side**2, colour, marker="s", label=name, lw=0)
             axes.set_ylim(len(order), -1)
             if len(order) <= 80:
                 axes.set_yticks(
@@ -147,10 +203,7 @@ class Plots:
         self, table: str, figure: str, dimension: str | None
     ) -> tuple[dict[str, pd.DataFrame], str]:
         dimension = self._dimensions[0] if dimension is None else str(dimension)
-        if dimension not in self._dimensions:
-            raise InputError(
-                f"there is no dimension {dimension!r}{suggestion(dimension, self._dimensions)}"
-            )
+        require_known("dimension", dimension, self._dimensions)
         tables = {name: variant.tables[table] for name, variant in self._variants.items()}
         if figure not in (columns := list(next(iter(tables.values())).columns[2:])):
             raise InputError(f"{table} has no figure {figure!r}{suggestion(figure, columns)}")

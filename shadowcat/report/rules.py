@@ -5,31 +5,25 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from shadowcat.report.findings import share
+from shadowcat.report.figures import percentage, span
 from shadowcat.report.pages import Missed, Table
 
 
 def rules_table(tables: Mapping[str, pd.DataFrame]) -> Table:
-    """From tables laid out as violations.csv. Rules that were missed come first."""
+    """One table from each variant's violations.csv. Rules that were missed come first."""
     meanings, cells, missed = {}, {}, dict[str, float]()
     for name, table in tables.items():
         columns = (table[key].tolist() for key in ("rule", "meaning", "rate", "lowest", "highest"))
         for rule, meaning, rate, lowest, highest in zip(*columns, strict=True):
-            span = (
-                ""
-                if np.isnan(lowest)
-                else " to ".join(dict.fromkeys([f"{lowest:.5g}", f"{highest:.5g}"]))
+            text = "" if np.isnan(lowest) else span(lowest, highest, ".5g")
+            cells[rule, name] = (
+                Missed(f"{text} ({percentage(rate)} miss)") if rate else text or "met"
             )
-            cells[rule, name] = Missed(f"{span} ({share(rate)} miss)") if rate else span or "met"
             meanings[rule] = meaning
             missed[rule] = missed.get(rule, 0) + rate
     rows = [
         [rule, meanings[rule], *(cells.get((rule, name), "") for name in tables)]
         for rule in sorted(meanings, key=lambda rule: -missed[rule])
     ]
-    return Table(
-        ["Rule", "Meaning", *tables],
-        rows,
-        2,
-        f"What was attained on each of the {len(rows)} checks",
-    )
+    folded = f"What was attained on each of the {len(rows)} checks"
+    return Table(["Rule", "Meaning", *tables], rows, 2, folded)

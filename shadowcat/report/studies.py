@@ -1,42 +1,16 @@
 """The report of a simulation or a comparison."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from shadowcat.report.canvas import HEADINGS
-from shadowcat.report.findings import Differences, Facts, findings, share, unfinished
+from shadowcat.report.figures import HEADINGS, formatted
+from shadowcat.report.findings import Differences, Facts, findings, unfinished
 from shadowcat.report.pages import Section, Table, page
 from shadowcat.report.plots import Plots, Variant
 from shadowcat.report.rules import rules_table
 
-_MOST_PLOTTED = 32  # Variants; the pens then repeat.
-_FORMS: dict[str, Callable[[float], str]] = {
-    "bias": "{:+.3f}".format,
-    "mean_length": "{:.1f}".format,
-    "violations": "{:.2f}".format,
-    **dict.fromkeys(
-        [
-            "valid_tests",
-            "top_exposure",
-            "overlap",
-            "pool_use",
-            "classification_accuracy",
-            "level_accuracy",
-        ],
-        share,
-    ),
-}
-_HEADINGS = HEADINGS | {
-    "valid_tests": "Valid tests",
-    "violations": "Violations per test",
-    "classification_accuracy": "Classified correctly",
-    "level_accuracy": "At the correct level",
-    "empirical_reliability": "Empirical reliability",
-    "ms_per_item": "CPU ms per item",
-    "ms_median": "Median wait, ms",
-    "ms_99th": "99th percentile",
-    "ms_slowest": "Slowest",
-}
+_MOST_PLOTTED = 32  # Variants; the line styles then repeat.
+_Rows = dict[tuple[str, ...], Mapping[str, Any]]  # The figures, under each row's labels.
 _MAIN = (
     "valid_tests violations rmse bias reliability rms_se classification_accuracy level_accuracy "
     "mean_length top_exposure overlap pool_use ms_per_item"
@@ -44,6 +18,7 @@ _MAIN = (
 
 
 def study_page(variants: Mapping[str, Variant], differences: Differences | None) -> str:
+    """The full report of one variant or several, as HTML."""
     facts = {name: variant.facts for name, variant in variants.items()}
     first = next(iter(variants.values()))
     if not first.facts["examinees"]:
@@ -60,6 +35,7 @@ def study_page(variants: Mapping[str, Variant], differences: Differences | None)
 
 
 def variant_page(variant: Variant) -> str:
+    """The short report in one variant's subfolder of a study, as HTML."""
     facts = {variant.name: variant.facts}
     rules = rules_table({variant.name: variant.tables["violations"]})._replace(folded="")
     sections = [_figures(facts, variant.dimensions), Section("Rules", tables=[rules])]
@@ -67,25 +43,18 @@ def variant_page(variant: Variant) -> str:
     return page(title, findings(facts, None), sections, variant.facts, back=True)
 
 
-def _cell(key: str, value: float | None) -> str:
-    return "" if value is None else _FORMS.get(key, "{:.3f}".format)(value)
-
-
-def _table(
-    rows: Mapping[tuple[str, ...], Mapping[str, Any]],
-    labels: list[str],
-    keys: str,
-    folded: str = "",
-) -> Table:
+def _table(rows: _Rows, labels: list[str], keys: str, folded: str = "") -> Table:
     shown = [key for key in keys.split() if any(key in own for own in rows.values())]
-    cells = [[*names, *(_cell(key, own.get(key)) for key in shown)] for names, own in rows.items()]
-    return Table([*labels, *(_HEADINGS[key] for key in shown)], cells, len(labels), folded)
+    cells = [
+        [*names, *(formatted(key, own.get(key)) for key in shown)] for names, own in rows.items()
+    ]
+    return Table([*labels, *(HEADINGS[key] for key in shown)], cells, len(labels), folded)
 
 
 def _figures(facts: Facts, dimensions: list[str]) -> Section:
-    whole: dict[tuple[str, ...], Mapping[str, Any]] = {(name,): own for name, own in facts.items()}
+    whole: _Rows = {(name,): own for name, own in facts.items()}
     keys = "rmse bias rms_se reliability empirical_reliability"
-    each: dict[tuple[str, ...], Mapping[str, Any]] = {
+    each: _Rows = {
         (d, name): {key: own[f"{key}_{d}"] for key in keys.split() if f"{key}_{d}" in own}
         for d in dimensions
         for name, own in facts.items()
@@ -122,11 +91,8 @@ def _differences(differences: Differences, baseline: str) -> Section:
         [name, *(cells.get((name, key), "") for key in keys)] for name in table["variant"].unique()
     ]
     text = "With one standard error, paired: each examinee gives the same answers in every variant."
-    return Section(
-        f"Differences from {baseline}",
-        text,
-        tables=[Table(["Variant", *map(_HEADINGS.__getitem__, keys)], rows)],
-    )
+    headings = ["Variant", *(HEADINGS[key] for key in keys)]
+    return Section(f"Differences from {baseline}", text, tables=[Table(headings, rows)])
 
 
 def _plotted(variants: Mapping[str, Variant], total: int) -> list[Section]:
@@ -165,7 +131,7 @@ def _plotted(variants: Mapping[str, Variant], total: int) -> list[Section]:
             wide=True,
         ),
     ]
-    for name in [name for name, v in variants.items() if "shadow_tests" in list(v.tables)][:1]:
+    for name in [name for name, v in variants.items() if "shadow_tests" in v.tables][:1]:
         examinee = variants[name].tables["shadow_tests"]["examinee"].iloc[0]
         text = (
             f"Each column is the whole test that was planned for examinee {examinee}, under {name}."

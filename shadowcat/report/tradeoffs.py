@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from shadowcat.errors import InputError, suggestion
-from shadowcat.report.canvas import HEADINGS, lines
+from shadowcat.errors import require_known
+from shadowcat.report.canvas import lines
+from shadowcat.report.figures import HEADINGS
 from shadowcat.report.findings import names
 from shadowcat.report.pages import Section, Table, page
 
@@ -28,8 +29,8 @@ _COLUMNS = {
 
 
 def tradeoff_plot(table: pd.DataFrame, figure: str, where: str = "") -> Figure:
-    if figure not in (known := ["rmse", "bias", "sd_length", "rmse_less_fixed"]):
-        raise InputError(f"there is no figure {figure!r}{suggestion(figure, known)}")
+    """Plot one column against mean length. ``where`` ends the label of that axis."""
+    require_known("figure", figure, ["rmse", "bias", "sd_length", "rmse_less_fixed"])
     series = {
         str(rule): (own["mean_length"], own[figure])
         for rule, own in table.groupby("rule", sort=False)
@@ -45,6 +46,7 @@ def midway(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def cells(table: pd.DataFrame, folded: str = "") -> Table:
+    """These rows of a trade-off, as a table of text."""
     rows = [
         [form.format(row[key]) for key, (_, form) in _COLUMNS.items()]
         for _, row in table.iterrows()
@@ -53,6 +55,7 @@ def cells(table: pd.DataFrame, folded: str = "") -> Table:
 
 
 def tradeoff_page(facts: dict[str, Any], table: pd.DataFrame, quintiles: pd.DataFrame) -> str:
+    """The report, as HTML."""
     rules, middle = list(table["rule"].unique()), midway(table)
     advice = "To use a rule, put its threshold under its key."
     if "mixed_true" in rules:
@@ -82,12 +85,8 @@ def tradeoff_page(facts: dict[str, Any], table: pd.DataFrame, quintiles: pd.Data
             lines=rules,
         ),
     ]
-    return page(
-        f"Stop rules on {facts['examinees']:,} examinees",
-        _findings(facts, table, middle),
-        sections,
-        facts,
-    )
+    title = f"Stop rules on {facts['examinees']:,} examinees"
+    return page(title, _findings(facts, table, middle), sections, facts)
 
 
 def _findings(facts: dict[str, Any], table: pd.DataFrame, middle: pd.DataFrame) -> list[str]:

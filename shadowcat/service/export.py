@@ -22,9 +22,9 @@ from shadowcat.service.database import Database
 from shadowcat.service.schema import sections, sessions
 from shadowcat.service.turns import Turn
 from shadowcat.simulation.batch import Batch, Record, record_of
+from shadowcat.simulation.builder import SimulationBuilder
 from shadowcat.simulation.people import People
 from shadowcat.simulation.results import Simulation
-from shadowcat.simulation.summing import Summing
 from shadowcat.simulation.tally import Tally
 
 _BATCH = 500
@@ -67,7 +67,7 @@ class _Test(NamedTuple):
     end: State
 
 
-class _Export(Summing):
+class _Export(SimulationBuilder):
     """Its rows and exposure counts are of every session, and its figures of finished tests."""
 
     def __init__(self, name: str, run: str, engine: Engine, ids: list[str]) -> None:

@@ -15,11 +15,13 @@ CENTRES = np.arange(-3, 3.5, 0.5)  # Of the bands of ability, in the population'
 
 
 def bands_of(abilities: Floats, population: Prior) -> Ints:
+    """The band of ability, as an index into `CENTRES`, of each examinee on each dimension."""
     edges = (CENTRES[1:] + CENTRES[:-1]) / 2
     return np.searchsorted(edges, (abilities - population.mean) / population.sd, "right")
 
 
 def matrix(columns: Any, prefix: str, dimensions: list[str]) -> Floats:
+    """The columns named ``PREFIX_DIMENSION``, side by side."""
     return np.column_stack([columns[f"{prefix}_{name}"] for name in dimensions])
 
 
@@ -33,7 +35,10 @@ def _terms(estimates: Floats, errors: Floats, truths: Floats) -> Floats:
 
 
 def _figures(sums: Floats) -> dict[str, Floats]:
-    """Those that need true abilities come out as NaN without them."""
+    """RMSE, bias, reported error and reliability, from sums of `_terms`.
+
+    Those that need true abilities are NaN without them.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         variance, mean, square, true_mean, true_square, mse = sums[VARIANCE:LENGTH] / sums[COUNT]
         spreads = square - mean**2, true_square - true_mean**2
@@ -49,6 +54,8 @@ def _figures(sums: Floats) -> dict[str, Floats]:
 
 
 class Accuracy:
+    """Running sums of the errors of estimation, by band of ability and by position in the test."""
+
     def __init__(self, design: Design) -> None:
         self._design, size = design, design.bank.dimensions
         self._by_band = np.zeros((LENGTH + 1, len(CENTRES), size))
@@ -61,9 +68,8 @@ class Accuracy:
         terms = _terms(estimates, errors, truths)
         terms = np.concatenate([terms, terms[:1] * lengths[:, None]])
         given = lengths > 0  # Someone with no answer has no estimate.
-        self._by_band += np.einsum(
-            "tek,ekb->tbk", terms[:, given], np.eye(len(CENTRES))[bands[given]]
-        )
+        in_band = np.eye(len(CENTRES))[bands[given]]
+        self._by_band += np.einsum("tek,ekb->tbk", terms[:, given], in_band)
 
         # Those who have finished keep their last estimate, so each position has the same people.
         longest = max(lengths.max(), len(self._testing))
@@ -71,13 +77,12 @@ class Accuracy:
         rows = ((lengths.cumsum() - lengths)[:, None] + reached)[given]
         added = longest - len(self._testing)
         self._by_position = np.pad(self._by_position, [(0, 0), (0, added), (0, 0)], "edge")
-        self._by_position += _terms(
-            record.estimates[rows], record.errors[rows], truths[given, None]
-        ).sum(1)
+        interim = _terms(record.estimates[rows], record.errors[rows], truths[given, None])
+        self._by_position += interim.sum(1)
         self._testing = np.pad(self._testing, (0, added)) + (reached == np.arange(longest)).sum(0)
 
     def figures(self) -> dict[str, Any]:
-        """Pooled over the dimensions, and for each."""
+        """RMSE, bias, reported error and reliability: pooled over the dimensions, and for each."""
         sums = self._by_band.sum(1)
         each, pooled = _figures(sums), _figures(sums.sum(1))
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -95,29 +100,24 @@ class Accuracy:
 
     def by_ability(self) -> pd.DataFrame:
         population, counts = self._design.population, self._by_band[COUNT]
-        figures = _figures(self._by_band)
+        figures, means = _figures(self._by_band), self._by_band / np.maximum(counts, 1)
         figures["reliability"] = 1 - figures["rmse"] ** 2 / population.sd**2
         columns = {
             "ability": population.mean + np.outer(CENTRES, population.sd),
             "examinees": counts.astype(int),
-            "mean_ability": np.where(
-                np.isnan(truths := self._by_band[TRUTH]), self._by_band[ESTIMATE], truths
-            )
-            / np.maximum(counts, 1),
+            "mean_ability": np.where(np.isnan(means[TRUTH]), means[ESTIMATE], means[TRUTH]),
             **figures,
-            "mean_length": self._by_band[LENGTH] / np.maximum(counts, 1),
+            "mean_length": means[LENGTH],
         }
         return self._table(columns)
 
     def by_position(self) -> pd.DataFrame:
-        places = {
-            "position": np.arange(1, len(self._testing) + 1)[:, None],
-            "examinees": self._testing[:, None],
-        }
+        positions = np.arange(1, len(self._testing) + 1)
+        places = {"position": positions[:, None], "examinees": self._testing[:, None]}
         return self._table(places | _figures(self._by_position))
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
-        """From arrays with a column for each dimension."""
+        """A row for each dimension and entry, from arrays with a column for each dimension."""
         arrays = np.broadcast_arrays(np.array(self._design.dimensions, object), *columns.values())
         named = zip(["dimension", *columns], arrays, strict=True)
         return pd.DataFrame({name: array.T.ravel() for name, array in named})

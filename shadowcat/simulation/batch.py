@@ -19,7 +19,6 @@ from shadowcat.exposure.methods import Visits
 from shadowcat.formats.writing import csv_text
 from shadowcat.irt.estimators import Estimate
 from shadowcat.scoring.reporting import Columns
-from shadowcat.simulation.cohort import scores_of
 from shadowcat.simulation.people import People
 from shadowcat.simulation.responses import interim_of, response_columns
 from shadowcat_solvers.compiled import Floats, Ints
@@ -27,7 +26,10 @@ from shadowcat_solvers.compiled import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """What happened. Each field runs over responses or over examinees, so records can be joined."""
+    """The finished tests of some examinees: responses, estimates, rules missed and time taken.
+
+    Each field runs over responses or over examinees, so records can be joined end to end.
+    """
 
     items: Ints  # The scored ones.
     estimates: Floats
@@ -39,7 +41,7 @@ class Record:
     misses: Floats  # [examinee, check]
     attained: Floats
     responses: list[Columns | str]
-    plans: list[Ints] = field(default_factory=list)  # The study's first examinee's.
+    shadow_tests: list[Ints] = field(default_factory=list)  # Of the study's first examinee.
     solves: list[Counter[str]] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)  # Of CPU time in all.
     waits: Floats = field(default_factory=lambda: np.empty(0))  # For each item, by the clock.
@@ -50,6 +52,7 @@ class Record:
 
 
 def join(values: list[Any]) -> Any:
+    """Arrays, lists or dictionaries of columns, joined end to end."""
     if isinstance(values[0], dict):
         # A column that only some parts have, as of personal priors, is blank in the others.
         blanks = [np.full(len(next(iter(value.values()))), np.nan) for value in values]
@@ -63,12 +66,21 @@ def join(values: list[Any]) -> Any:
 
 
 def cpu_seconds() -> float:
-    """Of this thread, as a cluster's worker has several; and of child processes, as CBC is one."""
+    """The CPU time so far of this thread and of child processes.
+
+    A cluster's worker has several threads, and CBC runs as a child process.
+    """
     times = os.times()
     return time.thread_time() + times.children_user + times.children_system
 
 
 class Batch(NamedTuple):
+    """Consecutive examinees of a study, with all that a worker needs to test them.
+
+    The last three fields are set under exposure control: the control, its counts so far, and
+    each examinee's weights on the items and passages that are at their limits.
+    """
+
     people: People
     first: int  # The number of its first examinee in the whole study.
     seed: int
@@ -77,10 +89,20 @@ class Batch(NamedTuple):
     ledger: Ledger | None = None
     allotted: Floats | None = None
 
+    @property
+    def size(self) -> int:
+        return len(self.people.labels)
+
+    def part(self, rows: Ints) -> "Batch":
+        """The batch of these consecutive examinees."""
+        people, first = self.people.take(rows), self.first + int(rows[0])
+        allotted = None if self.allotted is None else self.allotted[rows]
+        return self._replace(people=people, first=first, allotted=allotted)
+
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """States make no cycles, but so many outlive a round that Python would keep searching them."""
+    """Pause the garbage collector, which would keep searching states that make no cycles."""
     if not gc.isenabled():
         yield
         return
@@ -93,9 +115,10 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | None]:
+    """Test each examinee. Returns the record, and what exposure control learns from, if any."""
     began, solves = cpu_seconds(), Counter[str]()
-    ends, finals, plans, waits = [], [], [], []
-    for row in range(len(batch.people.labels)):
+    ends, finals, shadow_tests, waits = [], [], [], []
+    for row in range(batch.size):
         asked = time.perf_counter()
         for state in states_of(prepared, batch, row):
             if state.item is None:
@@ -105,14 +128,14 @@ def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | 
                 if choice.engine:
                     solves[choice.engine] += 1
                 if batch.first + row == 0 and len(choice.planned):
-                    plans.append(np.array(choice.planned))
+                    shadow_tests.append(np.array(choice.planned))
             waits.append((now := time.perf_counter()) - asked)
             asked = now
     visits = None if batch.control is None else prepared.visits(batch.control, ends, finals)
     seconds = [cpu_seconds() - began]
     record = record_of(prepared, batch, ends, finals, recorded=batch.people.answers is not None)
     return replace(
-        record, plans=plans, solves=[solves], seconds=seconds, waits=np.array(waits)
+        record, shadow_tests=shadow_tests, solves=[solves], seconds=seconds, waits=np.array(waits)
     ), visits
 
 
@@ -124,6 +147,7 @@ def record_of(
     *,
     recorded: bool,
 ) -> Record:
+    """Audit and tabulate finished tests, from their last states and final estimates."""
     design = prepared.design
     tests = [state.standing.responses.items for state in ends]
     interim = interim_of(design, ends)
@@ -143,7 +167,7 @@ def record_of(
 def states_of(prepared: PreparedDesign, batch: Batch, row: int) -> Iterator[State]:
     """Each state of one examinee's test, from the first to the last."""
     design, people, number = prepared.design, batch.people, batch.first + row
-    scores = scores_of(people, row, number, batch.seed)
+    scores = people.scores(row, number, batch.seed)
     examinee, allotment = people.examinee(row, design.prior), None
     if scores.min() < 0:
         pool = (scores >= 0) & (True if examinee.pool is None else examinee.pool)

@@ -1,30 +1,25 @@
-"""Who takes the test, and how they answer. Neither depends on the method under study."""
+"""Who takes the test in a study. That does not depend on the method under study."""
 
-import numpy as np
-
-from shadowcat.delivery.streams import drawn_abilities, drawn_scores
+from shadowcat.delivery.streams import drawn_abilities
 from shadowcat.design.design import Design
 from shadowcat.errors import InputError, whole
 from shadowcat.simulation.people import People, Tabular, read_answers, read_examinees, source_name
-from shadowcat_solvers.compiled import Ints
 
 DEFAULT_EXAMINEES = 1000
 MOST_EXAMINEES = 10_000_000
 
 
-def gather(
+def people_of(
     design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Tabular | None
 ) -> People:
+    """The examinees: those with recorded answers, those listed, or else ``n`` drawn at random."""
     if n is not None and (examinees is not None or answers is not None):
         raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
     listed = None if examinees is None else read_examinees(examinees, design)
     if answers is not None:
         recorded = read_answers(answers, design.bank)
-        return (
-            (listed or recorded)
-            .in_order_of(recorded.labels, examinees)
-            ._replace(answers=recorded.answers)
-        )
+        people = (listed or recorded).in_order_of(recorded.labels, examinees)
+        return people._replace(answers=recorded.answers)
     if listed is not None:
         if listed.abilities is None:
             raise InputError(
@@ -35,11 +30,3 @@ def gather(
     count = DEFAULT_EXAMINEES if n is None else whole("n", n, 1, MOST_EXAMINEES)
     abilities = drawn_abilities(design.population, count, seed)
     return People([str(number + 1) for number in range(count)], abilities, items=design.bank.items)
-
-
-def scores_of(people: People, row: int, number: int, seed: int) -> Ints:
-    """What this examinee would score on every item, whenever it came."""
-    if people.answers is not None:
-        return np.array(people.answers[row], np.int64)
-    assert people.abilities is not None and people.items is not None
-    return drawn_scores(people.items, people.abilities[row], seed, number)

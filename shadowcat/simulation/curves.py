@@ -11,8 +11,8 @@ import pandas as pd
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import REPORT, SUMMARY, TRADEOFF, claimed
 from shadowcat.report.tradeoffs import tradeoff_page, tradeoff_plot
-from shadowcat.simulation.cutting import RULES, Outcome
-from shadowcat.simulation.differences import root_mean, standard_error
+from shadowcat.simulation.differences import rms_contributions, standard_error
+from shadowcat.simulation.stop_log import RULES, Outcome
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 if TYPE_CHECKING:
@@ -21,24 +21,50 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tradeoff:
-    """``table`` has a row for each rule and threshold, and ``quintiles`` the same by ability."""
+    """Precision against test length for each stop rule, as `tradeoff` returns it.
+
+    Attributes
+    ----------
+    facts
+        All that summary.json holds.
+    table
+        A row for each rule and threshold, with its mean length, RMSE and design key.
+    quintiles
+        The same for each fifth of the examinees, by ability.
+    """
 
     facts: dict[str, Any]
     table: pd.DataFrame
     quintiles: pd.DataFrame
 
     def plot(self, figure: str = "rmse", quintile: int | None = None) -> "Figure":
-        """A column against mean length, for everyone or for one quintile from 1 to 5."""
-        if quintile is not None and quintile not in set(self.quintiles["quintile"]):
+        """Plot a figure against mean length, with a line for each rule.
+
+        Parameters
+        ----------
+        figure
+            ``"rmse"``, ``"bias"``, ``"sd_length"`` or ``"rmse_less_fixed"``.
+        quintile
+            A fifth of the examinees, from 1 (the lowest abilities) to 5; by default, everyone.
+
+        Returns
+        -------
+        Figure
+            The matplotlib figure.
+
+        Raises
+        ------
+        InputError
+            If there is no such figure or quintile.
+        """
+        if quintile is None:
+            return tradeoff_plot(self.table, figure)
+        if quintile not in set(self.quintiles["quintile"]):
             raise InputError(f"there is no quintile {quintile!r}")
-        table = (
-            self.table
-            if quintile is None
-            else self.quintiles[self.quintiles["quintile"] == quintile]
-        )
-        return tradeoff_plot(table, figure)
+        return tradeoff_plot(self.quintiles[self.quintiles["quintile"] == quintile], figure)
 
     def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
         return {
             "tradeoff.csv": self.table,
             "tradeoff_quintiles.csv": self.quintiles,
@@ -47,7 +73,20 @@ class Tradeoff:
         }
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that ``tradeoff`` does."""
+        """Write the files that `tradeoff` writes.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        overwrite
+            Whether to replace the results of another run in that folder.
+
+        Raises
+        ------
+        InputError
+            If the folder holds other results, is in use, or cannot be written.
+        """
         with claimed(folder, self.facts["run"], TRADEOFF, overwrite=overwrite) as out:
             out.publish(self.files())
 
@@ -58,7 +97,10 @@ class Tradeoff:
 def curves(
     outcomes: Iterable[tuple[str, float, Outcome]], truths: Floats, quintiles: Ints
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The fixed lengths must come first, rising, since the others are compared with them."""
+    """The table of a trade-off, for everyone and by quintile, from each rule and threshold.
+
+    The fixed lengths must come first, rising, since the others are compared with them.
+    """
     groups: dict[int, Bools] = {0: quintiles >= 0}
     groups |= {int(k) + 1: quintiles == k for k in np.unique(quintiles)}
     fixed = {quintile: list[tuple[float, Floats]]() for quintile in groups}
@@ -66,10 +108,10 @@ def curves(
     for rule, threshold, outcome in outcomes:
         for quintile, group in groups.items():
             lengths, errors = outcome.lengths[group], (outcome.estimates - truths)[group]
-            shares = root_mean((errors**2).mean(1))
+            contributions = rms_contributions((errors**2).mean(1))
             if rule == "fixed":
-                fixed[quintile].append((lengths.mean(), shares))
-            gaps = shares - _between(fixed[quintile], lengths.mean())
+                fixed[quintile].append((lengths.mean(), contributions))
+            gaps = contributions - _interpolated(fixed[quintile], lengths.mean())
             rows.append(
                 {
                     "quintile": quintile,
@@ -77,7 +119,7 @@ def curves(
                     "threshold": threshold,
                     "mean_length": lengths.mean(),
                     "sd_length": lengths.std(),
-                    "rmse": shares.mean(),
+                    "rmse": contributions.mean(),
                     "bias": errors.mean(),
                     "valid_tests": outcome.valid[group].mean(),
                     "rmse_less_fixed": gaps.mean(),
@@ -91,8 +133,8 @@ def curves(
     return overall, table[~whole].sort_values("quintile", kind="stable", ignore_index=True)
 
 
-def _between(fixed: Sequence[tuple[float, Floats]], length: float) -> Floats:
-    """Each examinee's share of the RMSE at this mean length, from the fixed lengths around it."""
+def _interpolated(fixed: Sequence[tuple[float, Floats]], length: float) -> Floats:
+    """Each examinee's contribution to the RMSE of a fixed test of this (fractional) length."""
     place = np.interp(length, [mean for mean, _ in fixed], range(len(fixed)))
     below = fixed[int(place)][1]
     above = fixed[int(np.ceil(place))][1]

@@ -16,6 +16,7 @@ from shadowcat.attributes import Column, column_key
 from shadowcat.bank.bank import Bank
 from shadowcat.delivery.restrictions import items_where
 from shadowcat.delivery.state import Examinee
+from shadowcat.delivery.streams import drawn_scores
 from shadowcat.design.design import Design
 from shadowcat.errors import Faults, InputError, listing, prefixed, warn
 from shadowcat.formats.frames import frame_table
@@ -31,7 +32,11 @@ Tabular: TypeAlias = str | Path | pd.DataFrame
 
 
 class People(NamedTuple):
-    """A row for each. An answer is -1 where there is none, and a prior NaN where usual."""
+    """The examinees of a study, with a row of each array for each.
+
+    An array is None if nothing of its kind is known. An answer is -1 where there is none, and a
+    prior or a start is NaN where the design's applies.
+    """
 
     labels: Sequence[str]
     abilities: Floats | None = None
@@ -56,21 +61,16 @@ class People(NamedTuple):
         return self.prior_means, self.prior_sds, self.prior_correlations, self.starts
 
     def prior(self, row: int, usual: Prior) -> Prior | None:
-        """This examinee's own, if any, with the usual values in its blanks."""
+        """This examinee's own prior, if any, with the usual one's values in its blanks."""
         if all(own is None or np.isnan(own[row]).all() for own in self.personal[:3]):
             return None
-        mean, sd, between = (
-            _filled(own, row, default)
-            for own, default in zip(
-                self.personal, (usual.mean, usual.sd, correlations(usual)), strict=False
-            )
-        )
+        mean = _filled(self.prior_means, row, usual.mean)
+        sd = _filled(self.prior_sds, row, usual.sd)
+        between = _filled(self.prior_correlations, row, correlations(usual))
         matrix = np.zeros_like(usual.covariance)
         matrix[np.triu_indices(len(mean), 1)] = between
-        unit, scale = (
-            Prior.of(len(mean), 0, matrix + matrix.T + np.eye(len(mean))),
-            np.outer(sd, sd),
-        )
+        unit = Prior.of(len(mean), 0, matrix + matrix.T + np.eye(len(mean)))
+        scale = np.outer(sd, sd)
         return Prior(mean, unit.covariance * scale, unit.precision / scale)
 
     def examinee(self, row: int, usual: Prior) -> Examinee:
@@ -80,6 +80,13 @@ class People(NamedTuple):
             start = _filled(self.starts, row, (prior or usual).mean)
         pool, avoid = (None if sets is None else sets[row] for sets in (self.pools, self.avoids))
         return Examinee(prior, start, pool, avoid)
+
+    def scores(self, row: int, number: int, seed: int) -> Ints:
+        """This person's score on every item: recorded, or drawn for the study's ``number``-th."""
+        if self.answers is not None:
+            return np.array(self.answers[row], np.int64)
+        assert self.abilities is not None and self.items is not None
+        return drawn_scores(self.items, self.abilities[row], seed, number)
 
     def digest(self) -> str:
         """A hash of all that is known of these people."""
@@ -92,6 +99,7 @@ class People(NamedTuple):
         return digest.hexdigest()
 
     def in_order_of(self, labels: Sequence[str], source: Tabular | None) -> People:
+        """The people with these labels. ``source`` is named in the error if one is absent."""
         rows = {label: row for row, label in enumerate(self.labels)}
         if absent := [label for label in labels if label not in rows]:
             raise InputError(
@@ -122,6 +130,10 @@ def _table(
 
 
 def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False) -> People:
+    """Read a table of examinees: true abilities, priors, starts, pools and items to avoid.
+
+    For scoring, ``priors_only`` leaves out the abilities and the sets of items.
+    """
     table = _table(source, "examinees", design.bank)
     dimensions = design.dimensions
     labels = table.identifiers(table.need("examinee"), "examinee").text
@@ -143,12 +155,8 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
         sets = np.full(len(table), None, object)
         for text, rows in column.by_text.items():
             if not column.missing[rows[0]]:
-                items = items_where(
-                    f"{table.place(int(rows[0]))}: {name}",
-                    text,
-                    design.bank,
-                    retired=name == "avoid",
-                )
+                place = f"{table.place(int(rows[0]))}: {name}"
+                items = items_where(place, text, design.bank, retired=name == "avoid")
                 for row in rows:
                     sets[row] = items
         return sets
@@ -205,9 +213,8 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
         warn(f"{table.source}: some examinees' labels differ only in case, and count as two people")
     order = np.lexsort((items, people))
     for row in order[1:][(np.diff(people[order]) == 0) & (np.diff(items[order]) == 0)].tolist():
-        faults.add(
-            table.place(row), f"examinee {labels[row]!r} has answered {named[row]!r} already"
-        )
+        cause = f"examinee {labels[row]!r} has answered {named[row]!r} already"
+        faults.add(table.place(row), cause)
     faults.raise_any()
     order = order[(scored & ((scores >= 0) | (blank == "wrong")))[order]]
     ends = np.bincount(people[order], minlength=len(numbers)).cumsum()[:-1]
@@ -217,6 +224,7 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
 
 
 def read_answers(source: Tabular, bank: Bank) -> People:
+    """Read recorded answers, from a row for each examinee and a column for each item."""
     table = _table(source, "answers", bank, patient=True)
     examinee, faults = table.need("examinee"), table.faults()
     labels = table.identifiers(examinee, "examinee", faults).text

@@ -26,7 +26,10 @@ def response_columns(
     *,
     recorded: bool = True,
 ) -> Columns:
-    """Unless they were ``recorded``, the scores of items without parameters are left blank."""
+    """The columns of responses.csv, with a row for each item answered.
+
+    An item without parameters has no simulated score, so it is blank unless ``recorded``.
+    """
     items, scores = map(np.concatenate, zip(*(end.standing.responses for end in ends), strict=True))
     lengths = np.array([len(end.standing.responses.items) for end in ends])
     measured = by_dimension("estimate", design.dimensions, interim[0])

@@ -1,5 +1,6 @@
 """Results as DataFrames and figures, in memory or in a folder."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from shadowcat.errors import InputError, suggestion
+from shadowcat.errors import InputError, require_known
 from shadowcat.formats.cells import from_text
 from shadowcat.formats.folders import (
     FORMAT,
@@ -30,14 +31,10 @@ _EXACT = "examinees"
 
 
 class SavedTables(Mapping[str, pd.DataFrame]):
-    """A folder's tables, read when they are asked for, but for those that are ``held``."""
+    """A results folder's tables by name. Any that is not ``held`` already is read on first use."""
 
-    def __init__(
-        self, folder: Path, facts: Mapping[str, Any], held: dict[str, pd.DataFrame]
-    ) -> None:
-        self._folder = folder.absolute()
-        self._facts = facts
-        self._held = held
+    def __init__(self, folder: Path, facts: dict[str, Any], held: dict[str, pd.DataFrame]) -> None:
+        self._folder, self._facts, self._held = folder.absolute(), facts, held
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._held:
@@ -60,48 +57,88 @@ class SavedTables(Mapping[str, pd.DataFrame]):
     def __iter__(self) -> Iterator[str]:
         yield from self._facts["tables"]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._facts["tables"]
+
     def __len__(self) -> int:
         return len(self._facts["tables"])
 
 
+class _MainTables(ABC):
+    """The tables that every simulation has. A study's have a first column ``variant``."""
+
+    @abstractmethod
+    def _table(self, name: str) -> pd.DataFrame: ...
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        """A row for each item presented."""
+        return self._table("responses")
+
+    @property
+    def examinees(self) -> pd.DataFrame:
+        """A row for each test, with its final estimates."""
+        return self._table("examinees")
+
+    @property
+    def exposure(self) -> pd.DataFrame:
+        """A row for each item, with its exposure rate."""
+        return self._table("exposure")
+
+    @property
+    def violations(self) -> pd.DataFrame:
+        """For each rule, what the tests attained, and how often and how far they missed it."""
+        return self._table("violations")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
-    """One design on many examinees. ``tables`` has each output file by name, as ``by_ability``."""
+class Simulation(_MainTables):
+    """The results of one design on many examinees, as `simulate` returns them.
+
+    Attributes
+    ----------
+    name
+        The variant's name; from `simulate`, that of the selection method.
+    facts
+        All that summary.json holds.
+    tables
+        Each output table, by the name of its file, such as ``by_ability``.
+    """
 
     name: str
-    facts: dict[str, Any]  # All that summary.json holds.
+    facts: dict[str, Any]
     tables: Mapping[str, pd.DataFrame]
 
     @classmethod
     def load(cls, folder: str | Path) -> "Simulation":
-        """Read what ``simulate`` wrote, or one variant of a study."""
+        """Read a simulation from its folder.
+
+        Parameters
+        ----------
+        folder
+            What `simulate` wrote, or one variant's subfolder of a study.
+
+        Returns
+        -------
+        Simulation
+            The results. Each table is read on first use.
+
+        Raises
+        ------
+        InputError
+            If the folder holds no finished simulation in a format that this version reads.
+        """
         facts = _finished(Path(folder), "tables", "simulate")
         if not set(facts["tables"]) <= set(SIMULATION):
             raise InputError(f"{folder}: its {SUMMARY} lists a table that shadowcat does not write")
         return cls(facts["variant"], facts, SavedTables(Path(folder), facts, {}))
 
-    @property
-    def responses(self) -> pd.DataFrame:
-        """A row for each item presented."""
-        return self.tables["responses"]
-
-    @property
-    def examinees(self) -> pd.DataFrame:
-        """A row for each test, with its final estimates."""
-        return self.tables["examinees"]
-
-    @property
-    def exposure(self) -> pd.DataFrame:
-        """Each item's rate."""
-        return self.tables["exposure"]
-
-    @property
-    def violations(self) -> pd.DataFrame:
-        """For each rule, what the tests attained, and how often and how far they missed it."""
-        return self.tables["violations"]
+    def _table(self, name: str) -> pd.DataFrame:
+        return self.tables[name]
 
     @property
     def dimensions(self) -> list[str]:
+        """The names of the dimensions."""
         return list(self.facts["design"]["prior"]["dimensions"])
 
     @property
@@ -112,7 +149,7 @@ class Simulation:
 
     @property
     def solves(self) -> dict[str, int]:
-        """Rounds answered by each engine."""
+        """The number of rounds that each solver engine answered."""
         return dict(self.facts["solves"])
 
     @property
@@ -121,12 +158,31 @@ class Simulation:
         return Plots({self.name: self})
 
     def summary(self) -> pd.DataFrame:
-        """The figures, as one row."""
+        """Tabulate the figures.
+
+        Returns
+        -------
+        DataFrame
+            One row, with a column for each figure.
+        """
         return pd.DataFrame([self.figures], index=pd.Index([self.name], name="variant"))
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that ``simulate`` does."""
-        run, exported = self.facts["run"], "sessions" in list(self.tables)
+        """Write the files that `simulate` writes.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        overwrite
+            Whether to replace the results of another run in that folder.
+
+        Raises
+        ------
+        InputError
+            If the folder holds other results, is in use, or cannot be written.
+        """
+        run, exported = self.facts["run"], "sessions" in self.tables
         with (
             claimed(folder, run, SIMULATION, overwrite=overwrite, private=exported) as out,
             out.staging() as staging,
@@ -134,6 +190,7 @@ class Simulation:
             self.write(staging, self.tables, alone=True)
 
     def write(self, folder: Path, tables: Mapping[str, pd.DataFrame], *, alone: bool) -> None:
+        """Write these tables, the summary, and the report: a short one unless it is ``alone``."""
         for name, table in tables.items():
             write(folder / f"{name}.csv", csv_text(table, exact=name == _EXACT))
         write(folder / REPORT, study_page({self.name: self}, None) if alone else variant_page(self))
@@ -144,20 +201,45 @@ class Simulation:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
-    """Several variants on the same examinees. ``study["wdm"]`` is the ``Simulation`` of one."""
+class Study(_MainTables):
+    """The results of several variants on the same examinees, as `compare` returns them.
+
+    ``study["wdm"]`` is the `Simulation` of one variant. The tables of responses, examinees,
+    exposure and violations hold all the variants, told apart by a first column ``variant``.
+
+    Attributes
+    ----------
+    run
+        An id that is the same for runs with the same results.
+    variants
+        Each variant's simulation, by name.
+    """
 
     run: str
     variants: dict[str, Simulation]
 
     @classmethod
     def load(cls, folder: str | Path) -> "Study":
-        """Read what ``compare`` wrote."""
+        """Read a study from its folder.
+
+        Parameters
+        ----------
+        folder
+            What `compare` wrote.
+
+        Returns
+        -------
+        Study
+            The results. Each table is read on first use.
+
+        Raises
+        ------
+        InputError
+            If the folder holds no finished study, or a variant is from another run.
+        """
         facts = _finished(Path(folder), "variants", "compare")
-        return cls(
-            facts["run"],
-            {name: Simulation.load(Path(folder, Path(name).name)) for name in facts["variants"]},
-        )
+        variants = {n: Simulation.load(Path(folder, Path(n).name)) for n in facts["variants"]}
+        return cls(facts["run"], variants)
 
     def __post_init__(self) -> None:
         for name, variant in self.variants.items():
@@ -165,46 +247,66 @@ class Study:
                 raise InputError(f"the results in the folder {name} are from another run")
 
     def __getitem__(self, name: str) -> Simulation:
-        if name not in self.variants:
-            raise InputError(f"there is no variant {name!r}{suggestion(str(name), self.variants)}")
+        require_known("variant", name, self.variants)
         return self.variants[name]
 
     def summary(self) -> pd.DataFrame:
-        """The figures, a row for each variant."""
+        """Tabulate the figures.
+
+        Returns
+        -------
+        DataFrame
+            A row for each variant, with a column for each figure.
+        """
         return pd.concat([variant.summary() for variant in self.variants.values()])
 
     def differences(self, baseline: str | None = None) -> pd.DataFrame:
-        """Each variant's figures less the baseline's (the first's), with paired standard errors."""
+        """Compare each variant's figures with a baseline's.
+
+        Parameters
+        ----------
+        baseline
+            A variant's name; by default, the first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each other variant and figure, with the ``difference`` from the baseline and
+            its standard error ``se``, paired by examinee.
+
+        Raises
+        ------
+        InputError
+            If there is no such variant.
+        """
         base = self[next(iter(self.variants)) if baseline is None else baseline]
-        return differences(
-            {n: v.examinees for n, v in self.variants.items()}, base.name, base.dimensions
-        )
+        examinees = {name: variant.examinees for name, variant in self.variants.items()}
+        return differences(examinees, base.name, base.dimensions)
 
     def table(self, name: str) -> pd.DataFrame:
-        """One output table, such as ``by_ability``, of every variant that has it."""
-        parts = {key: v.tables[name] for key, v in self.variants.items() if name in list(v.tables)}
-        if not parts:
-            known = [table for variant in self.variants.values() for table in variant.tables]
-            raise InputError(f"there is no table {name!r}{suggestion(name, known)}")
+        """Stack one output table of every variant that has it.
+
+        Parameters
+        ----------
+        name
+            The name of the table's file, such as ``by_ability``.
+
+        Returns
+        -------
+        DataFrame
+            The rows, with a first column ``variant``.
+
+        Raises
+        ------
+        InputError
+            If no variant has that table.
+        """
+        require_known("table", name, [table for v in self.variants.values() for table in v.tables])
+        parts = {key: v.tables[name] for key, v in self.variants.items() if name in v.tables}
         stacked: pd.DataFrame = pd.concat(parts, names=["variant"])
         return stacked.reset_index(level="variant").reset_index(drop=True)
 
-    @cached_property
-    def responses(self) -> pd.DataFrame:
-        """As a simulation's, with a column ``variant``; so too examinees, exposure, violations."""
-        return self.table("responses")
-
-    @property
-    def examinees(self) -> pd.DataFrame:
-        return self.table("examinees")
-
-    @property
-    def exposure(self) -> pd.DataFrame:
-        return self.table("exposure")
-
-    @property
-    def violations(self) -> pd.DataFrame:
-        return self.table("violations")
+    _table = table
 
     @property
     def plots(self) -> Plots:
@@ -212,7 +314,20 @@ class Study:
         return Plots(self.variants)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that ``compare`` does."""
+        """Write the files that `compare` writes.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        overwrite
+            Whether to replace the results of another run in that folder.
+
+        Raises
+        ------
+        InputError
+            If the folder holds other results, is in use, or cannot be written.
+        """
         with claimed(folder, self.run, STUDY, list(self.variants), overwrite=overwrite) as out:
             # All are read first, since this may be the folder that they come from.
             for name, tables in {name: dict(v.tables) for name, v in self.variants.items()}.items():
@@ -221,6 +336,7 @@ class Study:
             self.conclude(out)
 
     def conclude(self, out: Folder) -> None:
+        """Write the differences, the report and the summary, which marks the study finished."""
         first = next(iter(self.variants.values()))
         table = self.differences()
         summary = {key: first.facts[key] for key in ("format", "version", "seed", "varied")} | {

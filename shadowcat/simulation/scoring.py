@@ -22,18 +22,40 @@ def score(
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """``responses`` has the columns examinee, item and score; ``examinees`` may give priors.
+    """Score recorded responses, whether or not the tests meet the blueprint.
 
-    A blank score is refused, unless ``blank`` says that it is "wrong" or "skipped".
+    Parameters
+    ----------
+    design
+        The bank, and the settings for the final estimate and the reported scores.
+    responses
+        A file or DataFrame with the columns ``examinee``, ``item`` and ``score``.
+    examinees
+        A file or DataFrame of personal priors, with a row for each examinee.
+    blank
+        What a blank score means: ``"wrong"`` or ``"skipped"``. By default it is refused.
+    out
+        A CSV file to write the table to.
+    overwrite
+        Whether to replace a file at ``out`` that is not a table of scores.
+
+    Returns
+    -------
+    DataFrame
+        A row for each examinee: the final estimates, their errors and the reported scores.
+
+    Raises
+    ------
+    InputError
+        If a row names an unknown item, repeats one, or has a score out of range.
     """
     if blank not in (None, "wrong", "skipped"):
         raise InputError(f"blank cannot be {blank!r}; it is wrong or skipped")
     tests = read_responses(responses, design.bank, blank)
     people = People(list(tests))
     if examinees is not None:
-        people = read_examinees(examinees, design, priors_only=True).in_order_of(
-            people.labels, examinees
-        )
+        listed = read_examinees(examinees, design, priors_only=True)
+        people = listed.in_order_of(people.labels, examinees)
         given = any(table is not None for table in people.personal[:3])
         if given and design.settings.estimation.final_prior == "design":
             warn('personal priors enter a score only under estimation.final_prior = "personal"')
@@ -45,10 +67,8 @@ def score(
     report = design.reporter.columns(ends, finals, design.min_items)
     table = pd.DataFrame({"examinee": people.labels, **report})
     if out is not None:
-        inputs = [
-            without_sheet(Path(s))[0] for s in (responses, examinees) if isinstance(s, str | Path)
-        ]
-        inputs += design.inputs()
+        files = [Path(s) for s in (responses, examinees) if isinstance(s, str | Path)]
+        inputs = [*(without_sheet(file)[0] for file in files), *design.inputs()]
         publish_file(
             Path(out), csv_text(table).encode(), b"examinee,estimate_", inputs, overwrite=overwrite
         )

@@ -1,4 +1,4 @@
-"""``simulate`` and ``compare``."""
+"""`simulate` and `compare`: one design, or several variants of it, on many examinees."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -16,13 +16,13 @@ from shadowcat.exposure.chances import COLUMNS, labels
 from shadowcat.formats.folders import SIMULATION, STUDY, claimed
 from shadowcat.parts import name_of
 from shadowcat.simulation.batch import Batch, Record
-from shadowcat.simulation.cohort import gather
+from shadowcat.simulation.builder import SimulationBuilder
+from shadowcat.simulation.cohort import people_of
 from shadowcat.simulation.people import People, Tabular
 from shadowcat.simulation.results import Simulation, Study
 from shadowcat.simulation.runner import run
-from shadowcat.simulation.summing import Summing
 from shadowcat.simulation.variants import variants_of
-from shadowcat.simulation.workers import Portable, open_workers
+from shadowcat.simulation.workers import PortableDesign, open_workers
 from shadowcat_solvers.compiled import Floats
 from shadowcat_solvers.interrupts import interruptible
 
@@ -43,9 +43,49 @@ def simulate(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Simulation:
-    """Give the test to ``n`` drawn examinees, to listed ones, or to recorded answers.
+    """Give the test to simulated examinees, or replay recorded answers.
 
-    With ``out``, responses stream to that folder and are not held in memory.
+    Parameters
+    ----------
+    design
+        The bank, rules and settings.
+    n
+        How many examinees to draw from the population; by default, 1,000. It cannot go with
+        ``examinees`` or ``answers``.
+    seed
+        Fixes the abilities, the responses and every random choice, on any number of workers.
+    workers
+        How many processes to use on this machine.
+    cluster
+        The address of a Dask scheduler, to use in place of ``workers``.
+    examinees
+        A file or DataFrame with a row for each examinee: ``examinee``, ``true_DIM`` for each
+        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``.
+    answers
+        A file or DataFrame of recorded scores to replay, with a row for each examinee and a
+        column for each item. An item with a blank score is not given to that examinee.
+    out
+        A folder for the tables and the report. Responses then stream to it, and are not held in
+        memory.
+    overwrite
+        Whether to replace the results of another run in that folder.
+    progress
+        Called with the name of a piece of work, the number of its steps just done, and their
+        total.
+
+    Returns
+    -------
+    Simulation
+        The tests given, and their figures.
+
+    Raises
+    ------
+    InputError
+        If an argument or a table is wrong, or ``out`` holds other results.
+    InfeasibleError
+        If the blueprint, or an examinee's pool, leaves no valid test.
+    LimitError
+        If the cluster has no working worker.
     """
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
     name = name_of(require_design(design).settings.selection.method)
@@ -68,9 +108,54 @@ def compare(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Study:
-    """Simulate each combination of the values in ``vary``, on the same people and responses.
+    """Simulate several variants of a design, on the same examinees and responses.
 
-    With ``out``, the same call goes on from the variants that an interrupted one finished.
+    Parameters
+    ----------
+    design
+        The design that the variants are made from.
+    n
+        How many examinees to draw from the population; by default, 1,000. It cannot go with
+        ``examinees`` or ``answers``.
+    methods
+        The selection methods to compare. Without this or ``vary``: shadow, wdm and mpi.
+    vary
+        The values to try under each dotted design key, such as ``{"exposure.max_rate": [0.3,
+        1]}``. Every combination is a variant.
+    seed
+        Fixes the abilities, the responses and every random choice, on any number of workers.
+    workers
+        How many processes to use on this machine.
+    cluster
+        The address of a Dask scheduler, to use in place of ``workers``.
+    examinees
+        A file or DataFrame with a row for each examinee: ``examinee``, ``true_DIM`` for each
+        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``.
+    answers
+        A file or DataFrame of recorded scores to replay, with a row for each examinee and a
+        column for each item. An item with a blank score is not given to that examinee.
+    out
+        A folder for the tables and the report. After an interruption, the same call keeps the
+        variants that had finished.
+    overwrite
+        Whether to replace the results of another run in that folder.
+    progress
+        Called with the name of a piece of work, the number of its steps just done, and their
+        total.
+
+    Returns
+    -------
+    Study
+        A simulation for each variant, and their paired differences.
+
+    Raises
+    ------
+    InputError
+        If an argument or a table is wrong, or ``out`` holds other results.
+    InfeasibleError
+        If the blueprint, or an examinee's pool, leaves no valid test.
+    LimitError
+        If the cluster has no working worker.
     """
     grid = dict(vary or {})
     if methods is not None and "selection.method" in grid:
@@ -82,6 +167,8 @@ def compare(
 
 
 class Options(NamedTuple):
+    """The arguments that `simulate`, `compare` and `tradeoff` have in common."""
+
     n: int | None
     seed: int
     workers: int
@@ -93,25 +180,23 @@ class Options(NamedTuple):
     progress: OnProgress | None
 
     def cohort(self, design: Design, offset: int = 0) -> Batch:
+        """All the examinees as one batch. ``offset`` is added to the seed."""
         seed = whole("the seed", self.seed, 0, 2**63 - 1) + offset
-        return Batch(gather(design, self.n, seed, self.examinees, self.answers), 0, seed)
+        return Batch(people_of(design, self.n, seed, self.examinees, self.answers), 0, seed)
 
     def folder(
-        self,
-        run: str,
-        designs: Iterable[Design],
-        tables: Sequence[str],
-        variants: Sequence[str] = (),
+        self, run: str, designs: Iterable[Design], tables: Sequence[str], names: Sequence[str] = ()
     ) -> Any:
+        """A context that claims the output folder, or gives None if there is to be none."""
         if self.out is None:
             return nullcontext()
         inputs = [self.examinees, self.answers, *(path for d in designs for path in d.inputs())]
-        return claimed(self.out, run, tables, variants, inputs, overwrite=self.overwrite)
+        return claimed(self.out, run, tables, names, inputs, overwrite=self.overwrite)
 
 
-def prepare(design: Design, people: People) -> Portable:
-    """Refuses a blueprint, or an examinee's pool, that leaves no valid test."""
-    prepared, checked = Portable(design), set()
+def prepare(design: Design, people: People) -> PortableDesign:
+    """Compile the design, and refuse a blueprint or an examinee's pool with no valid test."""
+    prepared, checked = PortableDesign(design), set()
     if people.pools is not None:
         for label, pool in zip(people.labels, people.pools, strict=True):
             if pool is not None and id(pool) not in checked:
@@ -134,37 +219,35 @@ def _study(
                 prepared = ready.pop(name)
                 batch = everyone._replace(as_text=out is not None)
                 if out is not None and not alone and out.has_finished(name):
-                    total = len(everyone.people.labels)
-                    advancing(options.progress, f"{name} (kept)", total)(total)
+                    advancing(options.progress, f"{name} (kept)", batch.size)(batch.size)
                     study.variants[name] = Simulation.load(out.path / name)
                     continue
-                heading = {"run": study.run, "seed": everyone.seed, "varied": varied}
-                summing = Summing(name, heading, prepared, everyone.people)
+                about = {"run": study.run, "seed": everyone.seed, "varied": varied}
+                builder = SimulationBuilder(name, about, prepared, everyone.people)
                 if (chances := _calibrated(prepared, options.progress, name)) is not None:
                     rows = pd.DataFrame(labels(prepared.design.bank), columns=COLUMNS[:2])
-                    summing.tables["sympson_hetter"] = rows.assign(chance=chances)
-                records = _counted(
-                    run(prepared, batch, workers, chances),
-                    advancing(options.progress, name, len(batch.people.labels)),
-                )
+                    builder.tables["sympson_hetter"] = rows.assign(chance=chances)
+                advance = advancing(options.progress, name, batch.size)
+                records = counted(run(prepared, batch, workers, chances), advance)
                 study.variants[name] = (
-                    summing.in_memory(records)
+                    builder.in_memory(records)
                     if out is None
-                    else summing.into(out, records, alone=alone)
+                    else builder.into(out, records, alone=alone)
                 )
         if out is not None and not alone:
             study.conclude(out)
     return study
 
 
-def _calibrated(prepared: Portable, progress: OnProgress | None, name: str) -> Floats | None:
+def _calibrated(prepared: PortableDesign, progress: OnProgress | None, name: str) -> Floats | None:
     if not prepared.design.needs_calibration:
         return prepared.design.chances
     examinees = prepared.design.settings.exposure.calibration
     return prepared.calibrated(advancing(progress, f"{name} (calibrating)", examinees))
 
 
-def _counted(records: Iterable[Record], advance: Callable[[int], None]) -> Iterator[Record]:
+def counted(records: Iterable[Record], advance: Callable[[int], None]) -> Iterator[Record]:
+    """The same records, with their examinees reported as progress."""
     for record in records:
         yield record
         advance(len(record.lengths))

@@ -20,6 +20,8 @@ _WAITS = np.geomspace(1e-7, 1e4, 2500)  # Seconds, in steps of 1%.
 
 
 class Tally:
+    """The running totals of a simulation, from which its tables and figures are made."""
+
     def __init__(self, prepared: PreparedDesign, people: People) -> None:
         self._design, self._people, self._done = prepared.design, people, 0
         self._accuracy, self.use = Accuracy(self._design), BankUse(self._design)
@@ -27,7 +29,7 @@ class Tally:
         self._examinees: list[Columns] = []
         self._waits = np.zeros(len(_WAITS) + 1, np.int64)
         self._seconds = 0.0
-        self._plans: dict[str, pd.DataFrame] = {}
+        self._shadow_tests: dict[str, pd.DataFrame] = {}
         self.solves = Counter[str]()
 
     def add(self, record: Record) -> None:
@@ -52,40 +54,40 @@ class Tally:
         self._seconds += sum(record.seconds)
         self.solves += sum(record.solves, Counter())
         self._done += len(estimates)
-        if record.plans:
-            self._plans = {"shadow_tests": self._rounds(record)}
+        if record.shadow_tests:
+            self._shadow_tests = {"shadow_tests": self._rounds(record)}
 
     def _rounds(self, record: Record) -> pd.DataFrame:
-        items, bank = np.concatenate(record.plans), self._design.bank
+        items, bank = np.concatenate(record.shadow_tests), self._design.bank
         positions = np.full(len(bank), np.nan)
         positions[record.items[: record.lengths[0]]] = np.arange(record.lengths[0]) + 1
-        rounds = np.repeat(np.arange(len(record.plans)) + 1, list(map(len, record.plans)))
+        rounds = np.repeat(
+            np.arange(len(record.shadow_tests)) + 1, list(map(len, record.shadow_tests))
+        )
         columns = {"round": rounds, "item": bank.id_array[items], "given_at": positions[items]}
         return pd.DataFrame({"examinee": self._people.labels[0], **columns})
 
     def tables(self) -> dict[str, pd.DataFrame]:
+        """Every output table but the responses, by name."""
         columns = join(self._examinees)
-        for names in personal_names(
-            self._design.dimensions
-        ).values():  # Last, however batches fell.
+        # Personal priors come last, whichever batch first had one.
+        for names in personal_names(self._design.dimensions).values():
             columns |= {name: columns.pop(name) for name in names if name in columns}
         return {
             "examinees": pd.DataFrame({"examinee": self._people.labels, **columns}),
             "violations": self._attainment.table(),
             "by_position": self._accuracy.by_position(),
             **self.use.tables(self._accuracy.by_ability()),
-            **self._plans,
+            **self._shadow_tests,
         }
 
     def figures(self, examinees: pd.DataFrame) -> dict[str, float]:
-        """Without those that are not defined, such as RMSE where no ability is known."""
+        """The numbers for summary.json, less any that is undefined, as RMSE is in a replay."""
         lengths, times = examinees["length"].to_numpy(), {}
         if waited := self._waits.sum():
             places = np.searchsorted(self._waits.cumsum()[:-2], waited * np.array([0.5, 0.99, 1]))
             times = {"ms_per_item": 1000 * self._seconds / max(lengths.sum(), 1)}
-            times |= dict(
-                zip(["ms_median", "ms_99th", "ms_slowest"], 1000 * _WAITS[places], strict=True)
-            )
+            times["ms_median"], times["ms_99th"], times["ms_slowest"] = 1000 * _WAITS[places]
         found: dict[str, Any] = {
             "examinees": len(lengths),
             "mean_length": lengths.mean(),

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +9,18 @@ import numpy as np
 
 from shadowcat.blueprint.rules import Length
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.runs import OnProgress, advancing, run_id
-from shadowcat.errors import InfeasibleError, InputError, suggestion
-from shadowcat.formats.folders import FORMAT, TRADEOFF
+from shadowcat.design.runs import OnProgress, advancing, heading, run_id
+from shadowcat.errors import InfeasibleError, InputError, require_known
+from shadowcat.formats.folders import TRADEOFF
 from shadowcat.irt.likelihood import Responses
 from shadowcat.simulation.accuracy import matrix
 from shadowcat.simulation.batch import Batch
 from shadowcat.simulation.curves import Tradeoff, curves
-from shadowcat.simulation.cutting import RULES, Log, Outcome, log_batch, rule_of
-from shadowcat.simulation.mixing import Quintiles, mixed
-from shadowcat.simulation.people import People, Tabular
+from shadowcat.simulation.mixed_rules import Quintiles, mixed_outcomes
+from shadowcat.simulation.people import Tabular
 from shadowcat.simulation.runner import batches, run
-from shadowcat.simulation.study import Options, prepare
+from shadowcat.simulation.stop_log import RULES, Outcome, StopLog, log_batch, rule_of
+from shadowcat.simulation.study import Options, counted, prepare
 from shadowcat.simulation.workers import Workers, open_workers
 from shadowcat.stopping.forecast import needs_forecast
 from shadowcat_solvers.compiled import Floats
@@ -46,20 +45,69 @@ def tradeoff(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Tradeoff:
-    """RMSE against mean length, for each stop rule over its range of thresholds.
+    """Trace RMSE against mean test length, for each stop rule over its range of thresholds.
 
-    A list of designs, such as one for each of many banks, is pooled; each gets ``n`` examinees.
+    The design's own stop rules are switched off. The comparison follows Gilavert and Freire (2021).
+
+    Parameters
+    ----------
+    design
+        A design that allows a range of lengths. Or a list of them, such as one for each of many
+        banks: each gets ``n`` examinees, and the results are pooled.
+    n
+        How many examinees to draw from the population; by default, 1,000. It cannot go with
+        ``examinees`` or ``answers``.
+    rules
+        Which of ``se``, ``reported_se``, ``variance``, ``variance_of_variances``,
+        ``information``, ``change`` and ``reduction`` to trace; by default, all. A fixed length
+        is always traced.
+    seed
+        Fixes the abilities, the responses and every random choice, on any number of workers.
+    workers
+        How many processes to use on this machine.
+    cluster
+        The address of a Dask scheduler, to use in place of ``workers``.
+    examinees
+        A file or DataFrame with a row for each examinee: ``examinee``, ``true_DIM`` for each
+        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``.
+    answers
+        A file or DataFrame of recorded scores to replay, with a row for each examinee and a
+        column for each item. An item with a blank score is not given to that examinee.
+    out
+        A folder for the tables and the report.
+    overwrite
+        Whether to replace the results of another run in that folder.
+    progress
+        Called with the name of a piece of work, the number of its steps just done, and their
+        total.
+
+    Returns
+    -------
+    Tradeoff
+        A row for each rule and threshold.
+
+    Raises
+    ------
+    InputError
+        If the length is fixed, an argument or a table is wrong, or ``out`` holds other
+        results.
+    InfeasibleError
+        If the blueprint, or an examinee's pool, leaves no valid test.
+    LimitError
+        If the cluster has no working worker.
     """
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
-    designs = [_open_ended(d) for d in (design if isinstance(design, Sequence) else [design])]
+    designs = [
+        _without_stop_rules(d) for d in (design if isinstance(design, Sequence) else [design])
+    ]
     if len({(d.bank.dimensions, d.blueprint.lengths) for d in designs}) != 1:
         raise InputError(
             "a trade-off needs one or more designs, of the same dimensions and lengths"
         )
     rules = list(RULES) if rules is None else [rules] if isinstance(rules, str) else rules
     names = list(dict.fromkeys(["fixed", *rules]))
-    if unknown := [str(name) for name in names if name not in RULES]:
-        raise InputError(f"there is no rule {unknown[0]!r}{suggestion(unknown[0], RULES)}")
+    for name in names:
+        require_known("rule", name, RULES)
     cohorts = [options.cohort(d, number) for number, d in enumerate(designs)]
     run_ = run_id(designs, [cohort.people.digest() for cohort in cohorts], cohorts[0].seed, names)
 
@@ -67,16 +115,12 @@ def tradeoff(
         options.folder(run_, designs, TRADEOFF) as folder,
         open_workers(workers, cluster) as running,
     ):
-        runs = _Runs(designs, cohorts, running, progress)
+        runs = _Runs(list(zip(designs, cohorts, strict=True)), running, progress)
         log = runs.log(names)
-        truths = np.concatenate(
-            [_truths(d, c.people) for d, c in zip(designs, cohorts, strict=True)]
-        )
+        truths = np.concatenate(list(map(_true_abilities, designs, cohorts)))
         quintiles = Quintiles(truths, designs[0].population.sd)
         facts = {
-            "format": FORMAT,
-            "version": version("shadowcat"),
-            "run": run_,
+            **heading(run_),
             "seed": cohorts[0].seed,
             "examinees": len(truths),
             "designs": len(designs),
@@ -90,7 +134,7 @@ def tradeoff(
     return result
 
 
-def _open_ended(design: Design) -> Design:
+def _without_stop_rules(design: Design) -> Design:
     stop = require_design(design).settings.stop
     if len(design.blueprint.lengths) == 1:
         raise InputError(
@@ -101,8 +145,8 @@ def _open_ended(design: Design) -> Design:
     return design.varied({"stop": kept}) if stop.chosen() != kept else design
 
 
-def _stopping(design: Design, rules: dict[str, Any]) -> Design:
-    """With these stop rules alone, so not even a classification ends the test."""
+def _with_stop_rules(design: Design, rules: dict[str, Any]) -> Design:
+    """A copy with these stop rules alone, so not even a classification ends the test."""
     design = copy.copy(design)
     design.stop_rules = rules
     return design
@@ -112,15 +156,15 @@ def _never(progress: object) -> bool:
     return False
 
 
-class _OutOfReach:
+class _NeverMet:
     """A rule that never fires and says so, which makes each plan as long as it can be."""
 
     __call__ = foresees = staticmethod(_never)
 
 
-def _truths(design: Design, people: People) -> Floats:
-    """Where no ability is known, the estimate from all of the recorded answers stands in."""
-    if people.abilities is not None:
+def _true_abilities(design: Design, cohort: Batch) -> Floats:
+    """The true abilities, or in a replay the estimates from all of the recorded answers."""
+    if (people := cohort.people).abilities is not None:
         return people.abilities
     assert people.answers is not None
     found = []
@@ -133,25 +177,26 @@ def _truths(design: Design, people: People) -> Floats:
 
 
 class _Runs:
-    def __init__(
-        self,
-        designs: list[Design],
-        cohorts: list[Batch],
-        workers: Workers,
-        progress: OnProgress | None,
-    ) -> None:
-        self._pairs = list(zip(designs, cohorts, strict=True))
-        self._workers, self._progress = workers, progress
-        self._total = sum(len(cohort.people.labels) for cohort in cohorts)
-        # Under exposure control, what one examinee may see depends on where others stopped.
-        self._shared = any(d.exposure_method(1, d.chances) is not None for d in designs)
-        self._planless = all(map(_planless, designs))
+    """The simulations behind a trade-off, over each pair of a design and its examinees.
 
-        self._foreseen = any(
+    One log of whole tests serves every threshold, unless the stop rule changes which items are
+    given. Then each of a few thresholds is simulated in full.
+    """
+
+    def __init__(
+        self, pairs: list[tuple[Design, Batch]], workers: Workers, progress: OnProgress | None
+    ) -> None:
+        self._pairs, self._workers, self._progress = pairs, workers, progress
+        self._total, designs = sum(cohort.size for _, cohort in pairs), [d for d, _ in pairs]
+        # Under exposure control, what one examinee may see depends on where others stopped.
+        self._controls_exposure = any(d.exposure_method(1, d.chances) is not None for d in designs)
+        self._ignores_length = all(map(_ignores_length, designs))
+        self._length_is_forecast = any(
             d.settings.selection.method == "shadow" and needs_forecast(d.blueprint) for d in designs
         )
 
-    def log(self, names: list[str], *, long: bool = False) -> Log:
+    def log(self, names: list[str], *, long: bool = False) -> StopLog:
+        """Log the named rules along whole tests; if ``long``, planned at their longest."""
         first = self._pairs[0][0]
         longest = max(d.settings.stop.length or d.blueprint.lengths[-1] for d, _ in self._pairs)
         if self._total * longest * (len(names) + first.bank.dimensions) > _MOST_LOGGED:
@@ -160,8 +205,8 @@ class _Runs:
                 "examinees or a shorter longest length"
             )
         advance = advancing(self._progress, "longest tests" if long else "whole tests", self._total)
-        rules = {"never": _OutOfReach() if long else _never}
-        ready = ((prepare(_stopping(d, rules), c.people), c) for d, c in self._pairs)
+        rules = {"never": _NeverMet() if long else _never}
+        ready = ((prepare(_with_stop_rules(d, rules), c.people), c) for d, c in self._pairs)
         tasks = (
             (prepared, (batch, names, longest, long))
             for prepared, cohort in ready
@@ -171,26 +216,29 @@ class _Runs:
         for part in self._workers.map(log_batch, tasks):
             parts.append(part)
             advance(len(part.ends))
-        return Log(*map(np.concatenate, zip(*parts, strict=True)))
+        return StopLog(*map(np.concatenate, zip(*parts, strict=True)))
 
     def outcomes(
-        self, log: Log, names: list[str], truths: Floats, quintiles: Quintiles
+        self, log: StopLog, names: list[str], truths: Floats, quintiles: Quintiles
     ) -> Iterator[tuple[str, float, Outcome]]:
-        full = self.log(names, long=True) if self._foreseen else log
+        """Each rule's name, threshold and outcome, the fixed lengths first."""
+        full = self.log(names, long=True) if self._length_is_forecast else log
         lengths = sorted({*np.flatnonzero(full.may_stop.any(0)).tolist(), int(full.ends.max())})
-        if self._planless and not self._shared:
+        if self._ignores_length and not self._controls_exposure:
             yield from (("fixed", n, log.cut(log.fires(0, -n))) for n in lengths)
         else:  # A test that is planned for its length does better than one that is cut there.
             yield from self._runs("fixed", _spaced(lengths, _MOST_RUNS[0]))
         for rule, name in list(enumerate(names))[1:]:
-            if self._foreseen and hasattr(RULES[name][1], "foresees"):
+            if self._length_is_forecast and hasattr(RULES[name][1], "foresees"):
                 yield from self._runs(name, _spaced(full.thresholds(rule), _MOST_RUNS[1]))
-            elif self._shared:
+            elif self._controls_exposure:
                 yield from self._runs(name, _spaced(log.thresholds(rule), _MOST_RUNS[1]))
             else:
                 yield from ((name, t, log.cut(log.fires(rule, t))) for t in log.thresholds(rule))
-        if len(names) > 1 and not (self._shared or self._foreseen):
-            yield from sorted(mixed(log, truths, quintiles, lengths), key=lambda found: found[0])
+        if len(names) > 1 and not (self._controls_exposure or self._length_is_forecast):
+            yield from sorted(
+                mixed_outcomes(log, truths, quintiles, lengths), key=lambda found: found[0]
+            )
 
     def _runs(self, name: str, thresholds: list[Any]) -> Iterator[tuple[str, float, Outcome]]:
         advance = advancing(self._progress, name, self._total * len(thresholds))
@@ -199,20 +247,14 @@ class _Runs:
             try:
                 for design, cohort in self._pairs:
                     if name == "fixed":
-                        design = _stopping(design.varied({"stop.length": threshold}), {})
+                        design = _with_stop_rules(design.varied({"stop.length": threshold}), {})
                     else:
-                        design = _stopping(design, {name: rule_of(design, name, threshold)})
+                        design = _with_stop_rules(design, {name: rule_of(design, name, threshold)})
                     prepared = prepare(design, cohort.people)
-                    chances = prepared.calibrated()
-                    for record in run(prepared, cohort, self._workers, chances):
-                        parts.append(
-                            (
-                                record.lengths,
-                                matrix(record.report, "estimate", design.dimensions),
-                                ~record.misses.any(1),
-                            )
-                        )
-                        advance(len(record.lengths))
+                    records = run(prepared, cohort, self._workers, prepared.calibrated())
+                    for record in counted(records, advance):
+                        estimates = matrix(record.report, "estimate", design.dimensions)
+                        parts.append((record.lengths, estimates, ~record.misses.any(1)))
             except InfeasibleError:
                 if name != "fixed" or threshold == thresholds[0]:
                     raise
@@ -221,14 +263,12 @@ class _Runs:
             yield name, threshold, Outcome(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _planless(design: Design) -> bool:
+def _ignores_length(design: Design) -> bool:
     """Whether each item is simply the best one, whatever the length."""
     selection, bank = design.settings.selection, design.bank
-    free = (
-        all(isinstance(rule, Length) for rule in design.blueprint.rules) and not bank.passage_count
-    )
+    free = all(isinstance(rule, Length) for rule in design.blueprint.rules)
     greedy = selection.method == "shadow" and selection.refresh == "always" and bank.dimensions == 1
-    return selection.method == "unconstrained" or (free and greedy)
+    return selection.method == "unconstrained" or (free and greedy and not bank.passage_count)
 
 
 def _spaced(values: list[Any], most: int) -> list[Any]:

@@ -16,6 +16,8 @@ from shadowcat_solvers.compiled import Bools, Ints
 
 
 class BankUse:
+    """Running counts of the uses of each item and passage, overall and by band of ability."""
+
     def __init__(self, design: Design) -> None:
         self._design, bank = design, design.bank
         self._examinees, self._limits = 0, limits_of(design.blueprint)
@@ -27,25 +29,24 @@ class BankUse:
         people = np.repeat(np.arange(len(bands)), record.lengths)
         passages, count = bank.passage[record.items], bank.passage_count + 1
         entered = np.unique((people * count + passages)[passages >= 0]) % count
-        np.add.at(
-            self._uses, np.concatenate([record.items, record.unscored, len(bank) + entered]), 1
-        )
+        used = np.concatenate([record.items, record.unscored, len(bank) + entered])
+        np.add.at(self._uses, used, 1)
         for counts, own in zip(self._by_band, bands.T, strict=True):
             np.add.at(counts.ravel(), own[people] * len(bank) + record.items, np.int32(1))
         self._examinees += len(bands)
 
     def figures(self) -> dict[str, Any]:
         found = self._figures(self._uses[: len(self._design.bank)], np.array(self._examinees))
-        return found | (
-            {"over_limit": self._over().sum()} if self._design.blueprint.exposure_limits else {}
-        )
+        if self._design.blueprint.exposure_limits:
+            found["over_limit"] = self._over().sum()
+        return found
 
     def _over(self) -> Bools:
-        """By more than rounding to whole examinees explains."""
+        """Which items and passages pass their limits by more than rounding explains."""
         return self._uses - self._limits * self._examinees > max(2, 0.01 * self._examinees)
 
     def tables(self, by_ability: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """``by_ability`` has a row for each dimension and band, and gains this class's figures."""
+        """The tables of exposure, and ``by_ability`` with the figures of exposure added."""
         bank = self._design.bank
         people = by_ability["examinees"].to_numpy()
         counts = self._by_band.reshape(len(people), -1)
@@ -54,22 +55,18 @@ class BankUse:
         used = used.assign(item=bank.id_array[items], count=counts[rows, items])
         by_ability = by_ability.assign(**self._figures(counts, people))
         tables = {
-            "exposure": self._rates("item", bank.ids, slice(len(bank))),
+            "exposure": self._rates("item", bank.ids, 0),
             "exposure_by_ability": used.assign(rate=used["count"] / people[rows]),
             "by_ability": by_ability[people > 0].reset_index(drop=True),
         }
         if bank.passage_count:
-            tables["passage_exposure"] = self._rates(
-                "passage", bank.passages.ids, slice(len(bank), None)
-            )
+            tables["passage_exposure"] = self._rates("passage", bank.passages.ids, len(bank))
         return tables
 
     def warn_of_overexposure(self, name: str) -> None:
-        n, bank = self._examinees, self._design.bank
-        over = self._uses - self._limits * n
-
         if self._over().any():
-            kind, id_ = labels(bank)[worst := int(over.argmax())]
+            worst = int((self._uses - self._limits * (n := self._examinees)).argmax())
+            kind, id_ = labels(self._design.bank)[worst]
             warn(
                 f"{name}: {kind} {id_} has the exposure rate {self._uses[worst] / n:.3f}, over "
                 f"its limit of {self._limits[worst]:g}, since hard rules outrank exposure limits"
@@ -85,8 +82,8 @@ class BankUse:
             "overlap": (counts * (counts - 1)).sum(-1) / np.where(pairs > 0, pairs, np.nan),
         }
 
-    def _rates(self, kind: str, ids: Sequence[str], part: slice) -> pd.DataFrame:
-        counts, limits = self._uses[part], self._limits[part]
+    def _rates(self, kind: str, ids: Sequence[str], first: int) -> pd.DataFrame:
+        counts, limits = self._uses[first:][: len(ids)], self._limits[first:][: len(ids)]
         table = pd.DataFrame({kind: ids, "count": counts, "rate": counts / self._examinees})
         if self._design.blueprint.exposure_limits:
             table["limit"] = np.where(np.isinf(limits), np.nan, limits)

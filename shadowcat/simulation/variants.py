@@ -17,6 +17,7 @@ MOST_VARIANTS = 1000
 
 
 def variants_of(design: Design, grid: Mapping[str, Sequence[Any]]) -> dict[str, Design]:
+    """A design for each combination of the grid's values, under a name that says which."""
     for key, values in grid.items():
         if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
             raise InputError(f"{key} needs a list of values to compare")
@@ -43,7 +44,7 @@ def _shape(design: Design) -> object:
 
 
 def _label(key: str, value: Any) -> str:
-    """Safe as a folder's name."""
+    """One setting's part of a variant's name, which must be safe as a folder's name."""
     if key == "bank.database" or (isinstance(value, Mapping) and "database" in value):
         raise InputError("bank.database cannot vary, since a variant's name would show its URL")
     value = name_of(value) if is_object(value) else value

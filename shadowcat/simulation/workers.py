@@ -18,8 +18,9 @@ from shadowcat.errors import InputError, LimitError, whole
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
+Job = Callable[[PreparedDesign, Task], Done]
 
-_CLUSTER_PATIENCE = 30  # Seconds to wait for the scheduler, and then for a worker.
+_CLUSTER_TIMEOUT = 30  # Seconds to wait for the scheduler, and then for a worker.
 _prepared: dict[uuid.UUID, PreparedDesign] = {}  # In a worker, the one for the design under way.
 _building = threading.Lock()
 
@@ -32,12 +33,12 @@ class PickledDesign(NamedTuple):
     design: bytes
 
 
-class Portable(PreparedDesign):
-    """A prepared design, in the form that each kind of worker needs."""
+class PortableDesign(PreparedDesign):
+    """A prepared design that can run in this process or be sent to another."""
 
     @cached_property
     def loaded(self) -> PreparedDesign:
-        """With its kernels loaded before the clock starts, so that no method pays for that."""
+        """Itself, with its kernels loaded before the clock starts, so no method pays for that."""
         self.load_kernels()
         return self
 
@@ -49,17 +50,22 @@ class Portable(PreparedDesign):
 
 
 class Workers:
-    """This process alone. Results come in the order of the tasks, whoever does them."""
+    """Runs jobs, and yields their results in the order of the tasks.
+
+    This base class runs them in the present process.
+    """
 
     count = 1
 
     def map(
-        self, job: Callable[[PreparedDesign, Task], Done], tasks: Iterable[tuple[Portable, Task]]
+        self, job: Job[Task, Done], tasks: Iterable[tuple[PortableDesign, Task]]
     ) -> Iterator[Done]:
         return (job(prepared.loaded, task) for prepared, task in tasks)
 
 
 class _Processes(Workers):
+    """Worker processes on this machine, through joblib."""
+
     def __init__(self, parallel: Any, count: int) -> None:
         self._parallel, self.count = parallel, count
         # Processes start with the first task, and must not take Ctrl-C before their initialiser.
@@ -67,7 +73,7 @@ class _Processes(Workers):
             self._results: Generator[Any, None, None] = parallel([(int, (), {})])
 
     def map(
-        self, job: Callable[[PreparedDesign, Task], Done], tasks: Iterable[tuple[Portable, Task]]
+        self, job: Job[Task, Done], tasks: Iterable[tuple[PortableDesign, Task]]
     ) -> Iterator[Done]:
         deque(self._results, 0)
         self._results = self._parallel((_in_worker, (job, p.pickled, t), {}) for p, t in tasks)
@@ -81,13 +87,15 @@ class _Processes(Workers):
 
 
 class _Cluster(Workers):
+    """The workers of a Dask cluster."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
         self.count = sum(client.nthreads().values())
         self._sent: dict[uuid.UUID, Any] = {}
 
     def map(
-        self, job: Callable[[PreparedDesign, Task], Done], tasks: Iterable[tuple[Portable, Task]]
+        self, job: Job[Task, Done], tasks: Iterable[tuple[PortableDesign, Task]]
     ) -> Iterator[Done]:
         running, submit = deque[Any](), self._client.submit
         for prepared, task in tasks:
@@ -103,6 +111,7 @@ class _Cluster(Workers):
 
 @contextmanager
 def open_workers(workers: int, cluster: str | None) -> Iterator[Workers]:
+    """The workers that these arguments of `simulate` ask for, for the length of a study."""
     workers = whole("workers", workers, 1, 1024)
     if cluster is not None:
         if workers > 1:
@@ -133,7 +142,7 @@ def open_workers(workers: int, cluster: str | None) -> Iterator[Workers]:
 
 @contextmanager
 def _interrupts_blocked() -> Iterator[None]:
-    """For this thread, and for good in the threads and processes that it starts meanwhile."""
+    """Block Ctrl-C in this thread, and for good in threads and processes started meanwhile."""
     if sys.platform == "win32":  # It has no signal masks.
         yield
         return
@@ -154,24 +163,22 @@ def _connected(address: str) -> Iterator[Any]:
     if not (isinstance(address, str) and address.strip()):  # Dask would start its own.
         raise InputError("cluster is a Dask scheduler's address, such as tcp://127.0.0.1:8786")
     try:
-        client = Client(address, timeout=_CLUSTER_PATIENCE, set_as_default=False)
+        client = Client(address, timeout=_CLUSTER_TIMEOUT, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=_CLUSTER_PATIENCE)
+            client.wait_for_workers(1, timeout=_CLUSTER_TIMEOUT)
             yield client
         except (TimeoutError, KilledWorker) as error:
             raise LimitError(f"the cluster at {address} has no working worker: {error}") from None
 
 
-def _in_worker(
-    job: Callable[[PreparedDesign, Task], Done], pickled: PickledDesign, task: Task
-) -> Done:
+def _in_worker(job: Job[Task, Done], pickled: PickledDesign, task: Task) -> Done:
     with _building:
         if (prepared := _prepared.get(pickled.key)) is None:
             if (own := version("shadowcat")) != pickled.version:
                 raise InputError(f"a worker has shadowcat {own}, and this is {pickled.version}")
             _prepared.clear()
-            prepared = _prepared[pickled.key] = Portable(pickle.loads(pickled.design)).loaded
+            prepared = _prepared[pickled.key] = PortableDesign(pickle.loads(pickled.design)).loaded
     return job(prepared, task)

@@ -1,43 +1,49 @@
 """From a stream of records to a result, in memory or in a folder."""
 
 from collections.abc import Iterable, Iterator
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 
 from shadowcat.design.preparation import PreparedDesign
-from shadowcat.formats.folders import FORMAT, Folder
+from shadowcat.design.runs import heading
+from shadowcat.formats.folders import Folder
 from shadowcat.simulation.batch import Record, join
 from shadowcat.simulation.people import People
 from shadowcat.simulation.results import SavedTables, Simulation
 from shadowcat.simulation.tally import Tally
 
 
-class Summing:
-    """``tables`` may be added to until the records end."""
+class SimulationBuilder:
+    """Makes a `Simulation` from records as they arrive.
+
+    ``about`` holds entries for summary.json, among them the run's id. More ``tables`` may be added
+    until the records end.
+    """
 
     def __init__(
-        self, name: str, heading: dict[str, Any], prepared: PreparedDesign, people: People
+        self, name: str, about: dict[str, Any], prepared: PreparedDesign, people: People
     ) -> None:
-        self._name, self._heading, self._design = name, heading, prepared.design
+        self._name, self._about, self._design = name, about, prepared.design
         self._tally = Tally(prepared, people)
         self.tables: dict[str, pd.DataFrame] = {}
 
     def in_memory(self, records: Iterable[Record]) -> Simulation:
+        """The simulation, with its responses held as a DataFrame."""
         responses = pd.DataFrame(join(list(self._responses(records))))
         return Simulation(self._name, self._facts(), {"responses": responses, **self.tables})
 
     def into(self, out: Folder, records: Iterable[Record], *, alone: bool) -> Simulation:
-        """The records must hold their responses as text."""
+        """The simulation, written to a folder, or to its own subfolder unless it is ``alone``.
+
+        The records must hold their responses as CSV text, which is written as it arrives.
+        """
         inner = "" if alone else self._name
         with out.staging(inner) as staging:
             with (staging / "responses.csv").open("w", encoding="utf-8", newline="") as file:
                 file.writelines(self._responses(records))
-            facts = self._facts()
-            result = Simulation(
-                self._name, facts, SavedTables(out.path / inner, facts, self.tables)
-            )
+            saved = SavedTables(out.path / inner, facts := self._facts(), self.tables)
+            result = Simulation(self._name, facts, saved)
             result.write(staging, self.tables, alone=alone)
         return result
 
@@ -59,9 +65,8 @@ class Summing:
             for name, table in self.tables.items()
         }
         return {
-            "format": FORMAT,
-            "version": version("shadowcat"),
-            **self._heading,
+            **heading(self._about["run"]),
+            **self._about,
             "variant": self._name,
             **figures,
             "solves": dict(self._tally.solves),

@@ -1,4 +1,4 @@
-"""Holds exposure limits in a batch whose examinees could not all keep to their allotments."""
+"""Gives a batch's tests again, in turn, if giving them together broke an exposure limit."""
 
 from collections.abc import Callable
 
@@ -29,9 +29,9 @@ def one_at_a_time(
     A valid test is first set aside for everyone, so that early examinees cannot use up a scarce
     kind of item that later ones must have.
     """
-    control, ledger, people = batch.control, batch.ledger, batch.people
+    control, ledger = batch.control, batch.ledger
     assert control is not None and ledger is not None
-    rows, uses = range(len(people.labels)), ledger.counts.copy()
+    rows, uses = range(batch.size), ledger.counts.copy()
     examinees, set_aside, outcomes = ledger.examinees + len(rows), [], []
     for row in rows:
         set_aside.append(_least_used(prepared, batch, row, control.uses_left(uses, examinees)))
@@ -39,8 +39,7 @@ def one_at_a_time(
     for row in rows:
         uses[set_aside[row]] -= 1
         allotted = limit_weights(control.uses_left(uses, examinees))[None]
-        own = people.take(np.array([row]))
-        outcomes.append(run(batch._replace(people=own, first=batch.first + row, allotted=allotted)))
+        outcomes.append(run(batch.part(np.array([row]))._replace(allotted=allotted)))
         uses += outcomes[-1][1].given[0]
     return outcomes
 

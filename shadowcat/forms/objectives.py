@@ -1,4 +1,4 @@
-"""What a form is judged by. Under every objective, its worth is the least of some linear terms."""
+"""What a form is judged by. Under every objective, its value is the least of some linear terms."""
 
 from dataclasses import dataclass
 
@@ -14,8 +14,12 @@ from shadowcat_solvers.compiled import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Aim:
-    """The terms are ``amounts @ chosen + constants``. A gap is a share of ``scale``, if any."""
+class Objective:
+    """What one form is to maximise: the least of the terms ``amounts @ chosen + constants``.
+
+    For a target, the terms are the distances above and below it, negated. The gap is then a share
+    of ``scale``, the mean target; otherwise ``scale`` is 0 and the gap is a share of the bound.
+    """
 
     abilities: Floats
     amounts: Floats
@@ -25,7 +29,7 @@ class Aim:
 
 
 def information(items: Items, theta: Floats, composite: list[float] | None) -> Floats:
-    """Each item's, in a row for each dimension or one for the composite."""
+    """Each item's Fisher information, in a row for each dimension or one for the composite."""
     slopes = items.slopes.T
     if composite is not None:
         weights = composite_of(composite, items.dimensions)
@@ -34,19 +38,20 @@ def information(items: Items, theta: Floats, composite: list[float] | None) -> F
 
 
 def expected_scores(items: Items, theta: Floats) -> Floats:
+    """Each item's expected score at this ability."""
     return np.asarray(curves.probabilities(items, theta) @ np.arange(items.scoring.shape[1]))
 
 
-def aims_of(design: Design, stated: FormsSettings, count: int) -> list[Aim]:
-    """Forms that are judged alike share one object."""
+def objectives_of(design: Design, stated: FormsSettings, count: int) -> list[Objective]:
+    """Each form's objective. Forms that are judged alike share one object."""
     if stated.each is None:
-        return [_aim(design, stated, stated)] * count
+        return [_objective(design, stated, stated)] * count
     if len(stated.each) != count:
         raise InputError(f"each has {len(stated.each)} entries, but there are {count} forms")
-    return [_aim(design, stated, own) for own in stated.each]
+    return [_objective(design, stated, own) for own in stated.each]
 
 
-def _aim(design: Design, stated: FormsSettings, own: FormAim) -> Aim:
+def _objective(design: Design, stated: FormsSettings, own: FormAim) -> Objective:
     items, prior, at = design.bank.items, design.prior, own.at or stated.at
     abilities = prior.mean + np.outer([-1, 0, 1], prior.sd)
     if at is not None:
@@ -68,11 +73,11 @@ def _aim(design: Design, stated: FormsSettings, own: FormAim) -> Aim:
             raise InputError("no item has information at one of the abilities under at")
         if stated.objective == "information":
             amounts = amounts.mean(0, keepdims=True)
-        return Aim(abilities, amounts, np.zeros(len(amounts)))
+        return Objective(abilities, amounts, np.zeros(len(amounts)))
     if len(target) != len(abilities) or min(target) < 0:
         raise InputError(
             f"target needs {len(abilities)} numbers, one for each ability, none negative"
         )
     wanted = np.repeat(target, len(amounts) // len(target))
     terms = np.concatenate([amounts, -amounts]), np.concatenate([-wanted, wanted])
-    return Aim(abilities, *terms, np.array(target), float(wanted.mean()) or 1.0)
+    return Objective(abilities, *terms, np.array(target), float(wanted.mean()) or 1.0)

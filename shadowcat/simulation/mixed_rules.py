@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shadowcat.simulation.cutting import Log, Outcome
+from shadowcat.simulation.stop_log import Outcome, StopLog
 from shadowcat_solvers.compiled import Floats, Ints
 
 
 class Quintiles:
-    """Of the examinees' abilities; in several dimensions, of their standardised sum."""
+    """Gives an ability's quintile, from 0 to 4, among the examinees' abilities.
+
+    In several dimensions, abilities are ranked by their standardised sum.
+    """
 
     def __init__(self, abilities: Floats, sd: Floats) -> None:
         self._weights = 1 / sd
@@ -19,10 +22,13 @@ class Quintiles:
         return np.searchsorted(self._edges, abilities @ self._weights).clip(max=4)
 
 
-def mixed(
-    log: Log, truths: Floats, quintiles: Quintiles, lengths: Sequence[int]
+def mixed_outcomes(
+    log: StopLog, truths: Floats, quintiles: Quintiles, lengths: Sequence[int]
 ) -> Iterator[tuple[str, int, Outcome]]:
-    """Each half of the examinees gets the rules that did best on the other, to avoid overfit."""
+    """The outcome at each mean length when each quintile has its own best stop rule.
+
+    Each half of the examinees gets the rules that did best on the other, to avoid overfitting.
+    """
     true, running = quintiles(truths), quintiles(log.estimates)
     half = np.arange(len(truths)) % 2
     groups = [(half != side) & (true == quintile) for side in (0, 1) for quintile in range(5)]
@@ -37,7 +43,7 @@ def mixed(
             yield name, length, log.cut(statistics <= threshold)
 
 
-def _best(log: Log, truths: Floats, lengths: Sequence[int]) -> Floats:
+def _best(log: StopLog, truths: Floats, lengths: Sequence[int]) -> Floats:
     """For each mean length, the rule with the least error there, and its nearest threshold."""
     found = np.zeros((len(lengths), 2))
     least = np.full(len(lengths), np.inf)

@@ -29,19 +29,26 @@ RULES: dict[str, tuple[str, Any]] = {
 
 
 def rule_of(design: Design, name: str, threshold: float) -> Any:
+    """The stop rule of this name in `RULES`, at this threshold."""
     steps = design.settings.stop.change_steps
     own = {"change_steps": steps} if name == "change" and steps else {}
     return RULES[name][1](design.bank.items, threshold, **own)
 
 
 class Outcome(NamedTuple):
+    """Under one stop rule and threshold: each test's length, final estimate and validity."""
+
     lengths: Ints
     estimates: Floats
     valid: Bools
 
 
-class Log(NamedTuple):
-    """By examinee and by length, from 0 up. It is filled in only where a test could end."""
+class StopLog(NamedTuple):
+    """The stop rules' statistics along tests that were run to their longest length.
+
+    The arrays run by examinee and by length, from 0 up, and are filled in only where a test could
+    end.
+    """
 
     ends: Ints  # The length of each whole test.
     may_stop: Bools
@@ -49,13 +56,15 @@ class Log(NamedTuple):
     statistics: Floats  # For each rule, in the order asked for. For `fixed`, minus the length.
     valid: Bools  # Whether it would have met every rule.
 
-    def take(self, rows: Bools) -> "Log":
-        return Log._make(array[rows] for array in self)
+    def take(self, rows: Bools) -> "StopLog":
+        return StopLog._make(array[rows] for array in self)
 
     def fires(self, rule: int, threshold: float) -> Bools:
+        """Where this rule's statistic has reached the threshold."""
         return self.statistics[:, :, rule] <= threshold
 
     def cut(self, fires: Bools) -> Outcome:
+        """The outcome if each test ends at the first length where it may, and a rule fires."""
         fires = fires & self.may_stop
         lengths = np.where(fires.any(1), fires.argmax(1), self.ends)
         there = np.arange(len(lengths)), lengths
@@ -63,20 +72,22 @@ class Log(NamedTuple):
 
     def thresholds(self, rule: int) -> list[float]:
         """The statistic's median at each length, rounded so that it can be typed into a design."""
-        columns = (
-            self.statistics[self.may_stop[:, k], k, rule] for k in range(self.may_stop.shape[1])
-        )
-        medians = [np.median(column) for column in columns if len(column)]
+        columns = zip(self.statistics[:, :, rule].T, self.may_stop.T, strict=True)
+        medians = [np.median(column[allowed]) for column, allowed in columns if allowed.any()]
         return sorted({float(f"{m:.4g}") for m in medians if np.isfinite(m) and m}, reverse=True)
 
 
-def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, bool]) -> Log:
-    """With ``everywhere``, also where a test could not end; such a log gives only thresholds."""
+def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, bool]) -> StopLog:
+    """Run a batch's tests to their end, and log the stop rules' statistics.
+
+    The task is the batch, the rules' names, the longest length, and whether to log even where a
+    test could not end. A log of that kind serves only to choose thresholds.
+    """
     batch, names, longest, everywhere = task
     design, stepper = prepared.design, prepared.stepper
-    shape = (len(batch.people.labels), longest + 1)
+    shape = (batch.size, longest + 1)
     rules = [None if name == "fixed" else rule_of(design, name, 1.0) for name in names]
-    log = Log(
+    log = StopLog(
         np.zeros(shape[0], np.int64),
         np.zeros(shape, bool),
         np.full((*shape, design.bank.dimensions), np.nan),
@@ -86,8 +97,7 @@ def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, b
     for row in range(shape[0]):
         last = None
         for state in states_of(prepared, batch, row):
-            standing = state.standing
-            length = len(state.standing.responses.items)
+            length = len(items := state.standing.responses.items)
             if everywhere:
                 asked = length >= stepper.lengths.start
             else:
@@ -102,7 +112,5 @@ def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, b
                 ]
             last = state.choice if state.field_test_item is None else None
         stops = [*np.flatnonzero(log.may_stop[row]).tolist(), length]
-        log.valid[row, stops] = ~stepper.auditor.misses(
-            [standing.responses.items[:n] for n in stops]
-        ).any(1)
+        log.valid[row, stops] = ~stepper.auditor.misses([items[:n] for n in stops]).any(1)
     return log

@@ -1,0 +1,51 @@
+# The public names. Type checkers read this file, and so does __init__.py.
+
+from .bank.bank import Bank as Bank
+from .bank.generator import generate_bank as generate_bank
+from .bank.measurement import item_information as item_information
+from .bank.measurement import mdiff as mdiff
+from .bank.measurement import mdisc as mdisc
+from .bank.measurement import probabilities as probabilities
+from .bank.measurement import test_information as test_information
+from .blueprint.rules import AllOrNone as AllOrNone
+from .blueprint.rules import Count as Count
+from .blueprint.rules import Enemies as Enemies
+from .blueprint.rules import Exclude as Exclude
+from .blueprint.rules import Exposure as Exposure
+from .blueprint.rules import Include as Include
+from .blueprint.rules import Length as Length
+from .blueprint.rules import Mean as Mean
+from .blueprint.rules import Order as Order
+from .blueprint.rules import PerPassage as PerPassage
+from .blueprint.rules import Sum as Sum
+from .design.check import Check as Check
+from .design.check import audit as audit
+from .design.check import check as check
+from .design.design import Design as Design
+from .design.importing import import_bank as import_bank
+from .design.packing import pack as pack
+from .errors import DesignWarning as DesignWarning
+from .errors import InfeasibleError as InfeasibleError
+from .errors import InputError as InputError
+from .errors import LimitError as LimitError
+from .errors import ShadowcatError as ShadowcatError
+from .forms.assemble import assemble as assemble
+from .forms.assemble import split as split
+from .forms.results import Forms as Forms
+from .live.engine import Engine as Engine
+from .live.result import Result as Result
+from .live.session import Session as Session
+from .live.store import FileStore as FileStore
+from .live.store import MemoryStore as MemoryStore
+from .live.store import Store as Store
+from .report.plots import Plots as Plots
+from .simulation.curves import Tradeoff as Tradeoff
+from .simulation.results import Simulation as Simulation
+from .simulation.results import Study as Study
+from .simulation.scoring import score as score
+from .simulation.study import compare as compare
+from .simulation.study import simulate as simulate
+from .simulation.tradeoff import tradeoff as tradeoff
+from .starter import new as new
+
+__version__: str

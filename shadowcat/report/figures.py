@@ -1,0 +1,44 @@
+"""How each figure of the output tables, such as ``rmse``, is headed and written in a report."""
+
+
+def percentage(value: float) -> str:
+    """A share as a percentage, which never rounds to all or to none."""
+    return f"{value:.0%}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.1%}"
+
+
+_SHARES = {
+    "valid_tests": "Valid tests",
+    "classification_accuracy": "Classified correctly",
+    "level_accuracy": "At the correct level",
+    "top_exposure": "Top exposure",
+    "overlap": "Overlap",
+    "pool_use": "Pool use",
+}
+HEADINGS = _SHARES | {
+    "rmse": "RMSE",
+    "bias": "Bias",
+    "rms_se": "Reported SE",
+    "reliability": "Reliability",
+    "empirical_reliability": "Empirical reliability",
+    "mean_length": "Mean length",
+    "sd_length": "SD of length",
+    "violations": "Violations per test",
+    "rmse_less_fixed": "RMSE less that of a fixed length",
+    "ms_per_item": "CPU ms per item",
+    "ms_median": "Median wait, ms",
+    "ms_99th": "99th percentile",
+    "ms_slowest": "Slowest",
+}
+_FORMATS = {"bias": "+.3f", "mean_length": ".1f", "violations": ".2f"}
+
+
+def formatted(figure: str, value: float | None) -> str:
+    """A figure's value as a table's cell; blank if it is not defined."""
+    if value is None:
+        return ""
+    return percentage(value) if figure in _SHARES else format(value, _FORMATS.get(figure, ".3f"))
+
+
+def span(low: float, high: float, style: str = "") -> str:
+    """A range as "3 to 5", or as one number if both ends read the same."""
+    return " to ".join(dict.fromkeys([format(low, style), format(high, style)]))
