@@ -1,5 +1,7 @@
 """Small banks for tests, and the way to the reference material."""
 
+import contextlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -78,3 +80,14 @@ SEVEN = dichotomous(
     ],
     [0.4, 0.1, 0.8, 0.5, 0.3, 0.6, 0.7],
 )
+
+
+def python_examples(page):
+    return re.findall(r"(?s)```python\n(.*?)```", page)
+
+
+def run_examples(page, folder):
+    """Run a page's Python examples as one program, in a folder that has the example designs."""
+    (folder / "examples").symlink_to(ROOT / "examples")
+    with contextlib.chdir(folder):
+        exec("\n".join(python_examples(page)), {})

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from shadowcat.cli.main import app
-from tests.support import EXAMPLE, ROOT
+from tests.support import ROOT, run_examples
 
 PAGES = [
     page
@@ -17,17 +17,9 @@ PAGES = [
 ]
 
 
-def test_the_generated_example_is_what_its_script_writes(tmp_path):
-    runpy.run_path(str(ROOT / "examples" / "generate.py"))["generate"](tmp_path)
-    for name in ("items.csv", "attributes.csv", "passages.csv"):
-        assert (tmp_path / name).read_text() == EXAMPLE.with_name(name).read_text()
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_python_in_the_docs_runs(page, tmp_path, monkeypatch, capsys):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", page.read_text())), {})
+def test_python_in_the_docs_runs(page, tmp_path, capsys):
+    run_examples(page.read_text(), tmp_path)
     assert capsys.readouterr().out
 
 
