@@ -1,67 +1,76 @@
-"""docs/api.md is written from the code. To renew it: python -m tests.test_api"""
+"""The API reference is current and whole, and the docstrings behind it explain everything."""
 
-import inspect
 import re
+from collections.abc import Mapping
+
+import pytest
 
 import shadowcat as sc
-from shadowcat.blueprint.base import Rule
-from tests.support import ROOT
+from docs import make_api
 
-PAGE = ROOT / "docs" / "api.md"
-INTERNAL = {"Bank.items_of", "Bank.places", "Design.from_parts", "Engine.withdrawn"}
+ENTRIES = [entry for job in make_api.JOBS for entry in make_api.entries(job)]
 
 
-def short(kind):
-    text = kind if isinstance(kind, str) else inspect.formatannotation(kind)
-    return re.sub(r"(\w+\.)+", "", re.sub(r"Floats|(numpy\.ndarray|NDArray).*", "array", text))
+def unexplained(entry):
+    """What its docstring should explain and does not."""
+    explained = {
+        name
+        for title in ("Parameters", "Attributes")
+        for names, words in entry.sections.get(title, {}).items()
+        for name in re.findall(r"\w+", names.partition(":")[0])
+        if words
+    }
+    missing = [name for name in entry.arguments if name not in explained]
+    returned = entry.sections.get("Returns") or entry.sections.get("Yields") or {}
+    if entry.returns and not any(returned.values()):
+        missing.append("what it returns")
+    return missing if entry.text else ["what it is", *missing]
 
 
-def entry(name, thing):
-    call = ""
-    if callable(thing) and not (isinstance(thing, type) and issubclass(thing, Exception)):
-        found = inspect.signature(thing).parameters.values()
-        plain = [
-            p.replace(annotation=p.empty) for p in found if p.name not in ("self", "cls", "origin")
-        ]
-        call = str(inspect.Signature(plain))
-        if not isinstance(thing, type) and (kind := thing.__annotations__.get("return")):
-            call += "" if kind == "None" else f" -> {short(kind)}"
-    text = re.sub(r"\s+", " ", thing.__doc__ or "").replace("``", "`")
-    return f"- `{name}{call}` {'' if text.startswith(name + '(') else text}".rstrip()
+def scaled(values, *, low=0, high=1, clip=False) -> Mapping[str, float]:
+    """Rescale ``values``.
 
+    Parameters
+    ----------
+    low, high
+        The ends of
+        the scale.
 
-def reference():
-    lines = ["# API reference", "", "Every name in `shadowcat`. All are typed."]
-    for name in sc.__all__:
-        thing = getattr(sc, name)
-        lines += ["", f"## {name}", "", entry(name, thing)]
-        if name in (
-            "Check",
-            "Session",
-            "Simulation",
-            "Study",
-            "Result",
-            "Store",
-            "Bank",
-            "Forms",
-            "Plots",
-            "Tradeoff",
-        ):
-            lines[-1] = re.sub(r"\(.*?\)`", "`", lines[-1], count=1)  # Users do not build these.
-            fields = [key for key in getattr(thing, "__dataclass_fields__", ()) if name != "Bank"]
-            lines[-1] += f" Fields: `{'`, `'.join(fields)}`." if fields else ""
-        for key, member in vars(thing).items() if isinstance(thing, type) else ():
-            member = getattr(member, "__func__", member)
-            public = not key.startswith("_") and f"{name}.{key}" not in INTERNAL
-            routine = type(member).__name__.endswith(("function", "property"))
-            if public and routine and member.__doc__ and not issubclass(thing, Rule):
-                lines.append(entry(f"{name}.{key}", member))
-    return "\n".join(lines) + "\n"
+        Both count.
+    clip
+
+    References
+    ----------
+    None.
+    """
 
 
 def test_the_reference_is_current():
-    assert PAGE.read_text() == reference()
+    page = make_api.PAGE.read_text(encoding="utf-8")
+    assert page == make_api.reference(), "to renew it: python docs/make_api.py"
+    assert not re.search(r" at 0x|np\.float|numpy\.ndarray\[", page), "these differ between runs"
 
 
-if __name__ == "__main__":
-    PAGE.write_text(reference())
+def test_the_reference_has_every_public_name():
+    assert sorted(entry.name for entry in ENTRIES if entry.module == "shadowcat") == sc.__all__
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+def test_the_docstring_explains_each_argument_and_the_result(entry):
+    assert unexplained(entry) == []
+
+
+def test_a_docstring_becomes_markdown_and_its_gaps_are_found(monkeypatch):
+    monkeypatch.setattr(sc, "scaled", scaled, raising=False)
+    monkeypatch.setitem(make_api.JOBS, "Example", "scaled")
+    (entry,) = make_api.entries("Example")
+    assert unexplained(entry) == ["values", "clip", "what it returns"]
+    assert make_api.markdown(entry).split("\n\n") == [
+        "### `scaled`",
+        "```text\nscaled(values, *, low=0, high=1, clip=False) -> Mapping[str, float]\n```",
+        "Rescale `values`.",
+        "**Parameters**",
+        "- `low, high`: The ends of the scale. Both count.\n- `clip`: ",
+        "**References**",
+        "None.",
+    ]
