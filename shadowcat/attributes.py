@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -24,6 +24,7 @@ NOT_FOUND = frozenset(
     )
 )
 MISSING = BLANK | NOT_FOUND
+_MISSING_IN_FORMAT_1 = BLANK | {"#N/A"}
 # Any other error, as #DIV/0!, #NAME?, #WERT!, LibreOffice's Err:502, or a column too narrow.
 SPREADSHEET_ERROR = re.compile(r"#[\u00a1\u00bf]?[^\W\d][\w/. ]*[!?]|Err:\d{3}|#{4,}")
 _SPACES = re.compile(r"[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
@@ -38,6 +39,11 @@ _TRUTH = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
 def plain_spaces(text: str) -> str:
     """With ordinary spaces for non-breaking and wide ones, and no characters of zero width."""
     return text if text.isascii() else _SPACES.sub(" ", _INVISIBLE.sub("", text))
+
+
+def plain_text(text: str) -> str:
+    """A cell or an id as it is kept: with plain spaces, none at its ends, and composed accents."""
+    return unicodedata.normalize("NFC", plain_spaces(text).strip())
 
 
 def spelling_key(text: str) -> str:
@@ -59,7 +65,7 @@ class Column:
     source: str
     rows: Sequence[int]
     identifies: bool = False  # Ids are text, even `NA` and `007`.
-    editable: bool = False  # Whether it is from the user's table, rather than a packed design.
+    format_1: bool = False
 
     def place(self, index: int) -> str:
         return f"{self.source}, row {self.rows[index]}"
@@ -72,7 +78,7 @@ class Column:
     def refuse(self, index: int, cause: str) -> None:
         """Raise an error about one cell; or warn, since a packed design has to stay usable."""
         message = f"{self.name} is {self.text[index]!r} ({self.place(index)}), {cause}"
-        if self.editable:
+        if not self.format_1:
             raise InputError(message)
         warn(message)
 
@@ -87,9 +93,14 @@ class Column:
             self.refuse(index, "a spreadsheet's error; correct the cell, or clear it")
         return self
 
+    @property
+    def missing_texts(self) -> frozenset[str]:
+        """The texts that stand for a missing value, outside a column of ids."""
+        return _MISSING_IN_FORMAT_1 if self.format_1 else MISSING
+
     @cached_property
     def missing(self) -> Bools:
-        absent = {""} if self.identifies else MISSING
+        absent = {""} if self.identifies else self.missing_texts
         return np.array([cell in absent for cell in self.text], bool)
 
     @cached_property
@@ -112,7 +123,7 @@ class Column:
         found: dict[str, set[str]] = {}
         for text in self.by_text:
             key = text.casefold()
-            found[key] = alike.setdefault(spelling_key(text) if self.editable else key, set())
+            found[key] = alike.setdefault(key if self.format_1 else spelling_key(text), set())
             found[key].add(text)
         return found
 
@@ -169,6 +180,38 @@ def _positions(values: Sequence[Key]) -> dict[Key, Ints]:
     return {value: np.array(positions, np.int64) for value, positions in found.items()}
 
 
+class IdIndex(Mapping[str, int]):
+    """The position of each id, found under any spelling that has the same `plain_text`."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._exact = {id_: position for position, id_ in enumerate(ids)}
+
+    @cached_property
+    def _plain(self) -> dict[str, int]:
+        # A pack of format 1 can hold ids that differ in nothing else; these must be exact.
+        alike = _positions(list(map(plain_text, self._exact)))
+        return {id_: int(at[0]) for id_, at in alike.items() if len(at) == 1}
+
+    def __getitem__(self, id_: str) -> int:
+        return self._exact[id_] if id_ in self._exact else self._plain[plain_text(str(id_))]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._exact)
+
+    def __len__(self) -> int:
+        return len(self._exact)
+
+
+def split_ids(text: str, *known: Container[str]) -> list[str]:
+    """The ids in a list set apart by commas, semicolons, bars or spaces. A known id stays whole."""
+
+    def is_id(part: str) -> bool:
+        return any(part in ids for ids in known)
+
+    parts = [text] if is_id(text) else map(str.strip, re.split(r"[,;|\n]", text))
+    return [id_ for part in parts for id_ in ([part] if is_id(part) else part.split())]
+
+
 @dataclass(frozen=True, eq=False)
 class Attributes:
     """One row for each item, or each passage. ``columns`` is keyed by ``column_key``."""
@@ -193,5 +236,13 @@ class Attributes:
         return self.columns[column_key(name)]
 
     @cached_property
-    def index(self) -> dict[str, int]:
-        return {id_: position for position, id_ in enumerate(self.ids)}
+    def index(self) -> IdIndex:
+        return IdIndex(self.ids)
+
+    def own_spelling(self, id_: str) -> str:
+        """An id as this table spells it; unchanged if the table lacks it."""
+        return self.ids[self.index[id_]] if id_ in self.index else id_
+
+    @property
+    def format_1(self) -> bool:
+        return any(column.format_1 for column in self.columns.values())

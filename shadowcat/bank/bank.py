@@ -94,9 +94,11 @@ class Bank:
         """Where these items stand in the bank."""
         names = [str(id_) for id_ in ([ids] if isinstance(ids, str) else ids)]
         index = self.attributes.index
-        if unknown := [name for name in names if name not in index]:
-            raise InputError(f"the bank has no item {listing(unknown, 5)}")
-        return np.array([index[name] for name in names], np.int64)
+        try:
+            return np.array([index[name] for name in names], np.int64)
+        except KeyError:
+            unknown = [name for name in names if name not in index]
+            raise InputError(f"the bank has no item {listing(unknown, 5)}") from None
 
     def describe(self) -> str:
         """What was read: models, metric, dimensions and ranges, so that a misread column shows."""

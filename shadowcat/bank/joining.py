@@ -180,8 +180,9 @@ def joined(
                 _require_same(columns[key], column)
             columns[key] = column
     if "STID" in columns:
-        text = ["" if cell in MISSING else cell for cell in columns["STID"].without_errors().text]
-        columns["STID"] = replace(columns["STID"], text=text, identifies=True)
+        stated = columns["STID"].without_errors()
+        text = np.where(stated.missing, "", np.array(stated.text, object)).tolist()
+        columns["STID"] = replace(stated, text=text, identifies=True)
     described = Attributes(ids.text, columns)
     calibrated = np.array([item is not None for item in items])
     origin = Origin(

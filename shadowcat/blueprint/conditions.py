@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.attributes import Attributes, Column, plain_spaces
+from shadowcat.attributes import Attributes, Column, plain_spaces, plain_text
 from shadowcat.blueprint import dates
 from shadowcat.blueprint.grammar import Node, parse
 from shadowcat.blueprint.patterns import Pattern
@@ -58,8 +58,8 @@ class Match(NamedTuple):
     named: dict[Column, set[str]]  # The text that it compares with, and finds, outside ids.
 
 
-def match(condition: str, table: Attributes) -> Match:
-    reading = _Reading(table)
+def match(condition: str, table: Attributes, *, limited: bool = True) -> Match:
+    reading = _Reading(table, _MOST_WORK if limited else np.inf)
     rows = reading.truth(parse(condition)) == 1
     first = [each._replace(search=True) for each in reading.absent[:_MOST_SEARCHED]]
     return Match(rows, first + reading.absent[_MOST_SEARCHED:], reading.named)
@@ -68,13 +68,13 @@ def match(condition: str, table: Attributes) -> Match:
 @dataclass
 class _Reading:
     table: Attributes
+    work_left: float
     absent: list[Absent] = field(default_factory=list)
     named: dict[Column, set[str]] = field(default_factory=dict)
-    work: int = 0
 
     def _spend(self, work: int) -> None:
-        self.work += work
-        if self.work > _MOST_WORK:
+        self.work_left -= work
+        if self.work_left < 0:
             raise InputError(
                 "the condition would take too long; use fewer or shorter patterns and ranges"
             )
@@ -162,8 +162,8 @@ class _Reading:
     def _among(self, column: Column, values: list[Literal]) -> Bools:
         found = np.zeros(len(self.table), bool)
         for value in values:
-            if isinstance(value, str) and value not in column.by_text:
-                value = plain_spaces(value)
+            if isinstance(value, str) and value not in column.by_text and not column.format_1:
+                value = plain_text(value) if column.identifies else plain_spaces(value)
             if isinstance(value, float) and value in column.ambiguous and not column.identifies:
                 cause = "which is ambiguous: write it with no thousands separator"
                 column.refuse(column.ambiguous[value], cause)

@@ -36,32 +36,29 @@ _READ: WeakKeyDictionary[Column, _Dates] = WeakKeyDictionary()
 def comparable(column: Column, value: str) -> tuple[NDArray[np.str_], str] | None:
     """The cells and the value as text that sorts by date; None if they are not dates."""
     month = _MONTH.fullmatch(value)
-    if column.identifies or not (month or _looks_like_date(value)):
+    if column.identifies or column.format_1 or not (month or _looks_like_date(value)):
         return None
     found = _dates(column)
     if month and not (found.text != "").any() and not len(found.unclear):
         return None  # Months or school years, such as 2024-06, which sort as text.
-    others = np.flatnonzero((found.text == "") & ~column.missing)
-    if len(others):
-        _refuse(column, int(others[0]))
-        return None
+    _refuse(column, np.flatnonzero((found.text == "") & ~column.missing))
     return found.text, value if month else _stated(value, found)
 
 
 def equal(column: Column, value: str) -> Bools | None:
     """The cells with this date, however they spell it; None if it is to be compared as text."""
     local = _YEAR_LAST.fullmatch(value) and value not in column.by_text
-    if column.identifies or not (local or (_iso(value, None) and _YEAR_FIRST.fullmatch(value))):
+    dated = local or (_iso(value, None) and _YEAR_FIRST.fullmatch(value))
+    if column.identifies or column.format_1 or not dated:
         return None
     found = _dates(column)
-    if len(found.unclear):
-        _refuse(column, int(found.unclear[0]))
-        return None
+    _refuse(column, found.unclear)
     return np.asarray(found.text == _stated(value, found)) if (found.text != "").any() else None
 
 
-def _refuse(column: Column, index: int) -> None:
-    column.refuse(index, f"which is not a date whose day, month and year are certain; {_ADVICE}")
+def _refuse(column: Column, unclear: NDArray[np.intp]) -> None:
+    for row in unclear.tolist():
+        column.refuse(row, f"which is not a date whose day, month and year are certain; {_ADVICE}")
 
 
 def _stated(value: str, found: _Dates) -> str:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, Attributes, Column
+from shadowcat.attributes import Attributes, Column, split_ids
 from shadowcat.blueprint.conditions import match
 from shadowcat.errors import Faults, InputError, listing, warn
 from shadowcat_solvers.compiled import Bools, Ints
@@ -20,13 +19,20 @@ if TYPE_CHECKING:
 Where: TypeAlias = Union[str, "pd.Series[bool]", Iterable[str | int]]
 
 
-def select(where: Where | None, table: Attributes, place: str, *, all_ids: bool = False) -> Bools:
+def select(
+    where: Where | None,
+    table: Attributes,
+    place: str,
+    *,
+    all_ids: bool = False,
+    limited: bool = True,
+) -> Bools:
     """``place`` starts any warning. With ``all_ids``, an unknown id is an error."""
     if where is None:
         return np.ones(len(table), bool)
     if not isinstance(where, str):
         return _listed(where, table)
-    rows, absent, named = match(where, table)
+    rows, absent, named = match(where, table, limited=limited)
     for column, values in named.items():
         for value in values:
             if others := column.spellings[value.casefold()] - values:
@@ -77,22 +83,20 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
 
 def pairs(table: Attributes, name: str) -> dict[str, Ints]:
     """Each row with each of the ids that its cell lists."""
-    column = table[name]
+    column, index = table[name], dict(table.index)
     found: set[tuple[int, int]] = set()
     faults = Faults()
     for row, cell in enumerate(column.text):
-        for part in [cell] if cell in table.index else re.split(r"[,;|\n]", cell):
-            for id_ in [part.strip()] if part.strip() in table.index else part.split():
-                if id_ in table.index and id_ not in MISSING:
-                    found.add((min(row, table.index[id_]), max(row, table.index[id_])))
-                elif id_ in table.index:
-                    faults.add(
-                        column.place(row), f"{id_} is an id, but could mean none; rename that item"
-                    )
-                elif id_ not in MISSING:
-                    faults.add(
-                        column.place(row), f"{column.name} lists {id_!r}, which is not in the bank"
-                    )
+        for id_ in split_ids(cell, index):
+            if id_ in column.missing_texts:
+                if id_ in index:
+                    cause = f"{id_} is an id, but could mean none; rename that item"
+                    faults.add(column.place(row), cause)
+            elif id_ in index:
+                found.add((min(row, index[id_]), max(row, index[id_])))
+            else:
+                cause = f"{column.name} lists {id_!r}, which is not in the bank"
+                faults.add(column.place(row), cause)
     faults.raise_any()
     return {f"{table.ids[a]}+{table.ids[b]}": np.array([a, b]) for a, b in sorted(found) if a != b}
 

@@ -43,7 +43,7 @@ class _Selecting(Rule):
 
     def sets(self, bank: Bank, *, all_ids: bool = False) -> dict[str, Ints]:
         table = self.table(bank)
-        chosen = select(self.where, table, self.place, all_ids=all_ids)
+        chosen = select(self.where, table, self.place, all_ids=all_ids, limited=not table.format_1)
         if not self.reaches_field_test():
             chosen &= table.scored
         if self.by is None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.assembly.feasibility import FeasibilitySearch, timed_out
+from shadowcat.attributes import split_ids
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
@@ -31,10 +32,10 @@ def items_where(name: str, where: Where, bank: Bank, *, retired: bool = False) -
     if not isinstance(where, Iterable):
         raise InputError(f"{name} must be a condition, a boolean Series or a list of ids")
     items, passages = bank.attributes.index, bank.passages.index
-    if isinstance(where, str) and (where in items or where in passages):
-        where = [where]
-    elif isinstance(where, str) and not re.search(r"[=<>!(%]", where):
-        where = [id_ for id_ in re.split(r"[\s,;|]+", where) if id_]
+    if isinstance(where, str) and (
+        where in items or where in passages or not re.search(r"[=<>!(%]", where)
+    ):
+        where = split_ids(where, items, passages)
     if not isinstance(where, str) and not is_mask(where := _kept(where)):
         listed, where = list(where), []
         for id_ in map(str, listed):

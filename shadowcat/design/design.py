@@ -168,7 +168,8 @@ def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) ->
     on_trial = np.zeros(len(bank), bool)
     if stated.field_test is not None:
         with prefixed(f"{place}[field_test] "):
-            on_trial = select(stated.field_test.where, bank.attributes, "field_test.where")
+            where, limited = stated.field_test.where, not bank.attributes.format_1
+            on_trial = select(where, bank.attributes, "field_test.where", limited=limited)
     faults = Faults()
     for item in np.flatnonzero(~bank.calibrated & ~on_trial).tolist():
         faults.add(

@@ -14,7 +14,7 @@ from shadowcat.attributes import Attributes
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.members import select
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.packs import FORMAT, KINDS, NAME
+from shadowcat.design.packs import FORMAT, KINDS, NAME, contents, unpacked
 from shadowcat.errors import InputError
 from shadowcat.formats.writing import publish_file
 from shadowcat.parts import is_object
@@ -36,7 +36,7 @@ def pack(
         if key in settings.get(section, {}):
             settings[section][key] = _where(settings[section][key], bank.attributes)
     content = {
-        "format": FORMAT,
+        "format": 1 if bank.attributes.format_1 else FORMAT,
         "settings": settings,
         "items": [
             dataclasses.astuple(bank.items.item(i)) if known else None
@@ -55,6 +55,22 @@ def pack(
     if out is not None:
         publish_file(Path(out), data, data[: 10 + len(NAME)], design.inputs(), overwrite=overwrite)
     return data
+
+
+def holds(data: bytes, design: Design) -> bool:
+    """Whether a pack holds this design: the same content, with the same meaning in its format."""
+    if (own := pack(design)) == data:
+        return True
+    ours, theirs = (contents(each, "the design") for each in (own, data))
+    if ours.model_copy(update={"format": theirs.format}) != theirs:
+        return False
+    return _meaning(Design.of(unpacked(theirs, Path("the design"), {}))) == _meaning(design)
+
+
+def _meaning(design: Design) -> object:
+    """The fingerprint, and the groups of which it hashes only the cells."""
+    names = map(design.settings.chosen().get, ("selection.attribute", "reporting.subscores"))
+    return design.fingerprint, [list(design.bank.attributes[n].groups()) for n in names if n]
 
 
 def _columns(table: Attributes) -> list[dict[str, Any]]:

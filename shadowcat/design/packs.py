@@ -26,7 +26,7 @@ from shadowcat.formats.tables import Table
 from shadowcat.irt.items import Item
 from shadowcat.settings import Section, checked, overridden
 
-FORMAT = 1
+FORMAT = 2  # It has the keys of format 1, whose cells are read otherwise: see `Column`.
 _MAGIC = b"\x1f\x8b"
 _TEXT_MAGIC = b"H4sI"  # The base64 of a gzip file's first three bytes.
 _TRIMMED = b" \t\n\r\0\v"  # What PHP's trim strips, as TAO does to a settings file.
@@ -88,6 +88,15 @@ class _Pack(Section):
     rules: Annotated[list[_Rule], Field(max_length=MOST_RULES)]
     chances: list[Annotated[float, Field(ge=0, le=1)]] | None = None
 
+    def table(self, name: Literal["attributes", "passages"], size: int) -> Table:
+        columns, rows = [], range(1, size + 1)
+        for own in getattr(self, name):
+            numbers = np.full(size, np.nan) if own.numbers is None else np.array(own.numbers, float)
+            if not len(own.text) == len(numbers) == size:
+                raise InputError(f"its {name} have columns of different lengths")
+            columns.append(Column(own.name, own.text, numbers, name, rows, False, self.format == 1))
+        return Table(name, columns, rows)
+
 
 def is_pack(data: bytes) -> bool:
     """Whether these bytes begin as a pack does, in its binary or its text form."""
@@ -132,8 +141,9 @@ def _decoding() -> Iterator[None]:
 def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
     with prefixed(f"{name}: "):
         with _decoding():
-            if (number := (content := json.loads(_opened(data, most)[1]))["format"]) != FORMAT:
-                raise InputError(f"it has format {number!r}, and this version reads {FORMAT}")
+            content = json.loads(_opened(data, most)[1])
+            if (number := content["format"]) not in (1, FORMAT):
+                raise InputError(f"it has format {number!r}, and this version reads 1 to {FORMAT}")
         found = checked(_Pack, content)
         if "parameters" in found.settings.get("exposure", {}):
             raise InputError("a packed design cannot name a file, as exposure.parameters does")
@@ -149,10 +159,8 @@ def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> C
             )
     with prefixed(f"{path}: "):
         items = [None if item is None else Item(*item) for item in content.items]
-        table = _table("attributes", content.attributes, len(items))
-        passages = content.passages and _table(
-            "passages", content.passages, len(content.passages[0].text)
-        )
+        table = content.table("attributes", len(items))
+        passages = content.passages and content.table("passages", len(content.passages[0].text))
         bank = Bank(
             *joined(Reading(table, items, content.parameters), None, passages or None, 1.0, None)
         )
@@ -164,19 +172,3 @@ def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> C
         if chances is not None and len(chances) != len(bank) + bank.passage_count:
             raise InputError("its Sympson-Hetter parameters do not fit its bank")
     return Contents(bank, tuple(stated), overridden(content.settings, overrides), path, {}, chances)
-
-
-def _table(name: str, columns: list[_Column], size: int) -> Table:
-    if any(
-        len(c.text) != size or (c.numbers is not None and len(c.numbers) != size) for c in columns
-    ):
-        raise InputError(f"its {name} have columns of different lengths")
-    rows = range(1, size + 1)
-    numbers = [
-        np.full(size, np.nan) if c.numbers is None else np.array(c.numbers, float) for c in columns
-    ]
-    return Table(
-        name,
-        [Column(c.name, c.text, n, name, rows) for c, n in zip(columns, numbers, strict=True)],
-        rows,
-    )

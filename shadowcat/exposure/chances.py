@@ -23,7 +23,8 @@ def read_chances(path: Path, bank: Bank) -> Floats:
     places = {label: place for place, label in enumerate(labels(bank))}
     chances = np.zeros(len(places))
     for row, chance in enumerate(stated.quantities(np.ones(len(table), bool))):
-        kind, id_ = kinds.text[row].lower(), ids.text[row]
+        kind = kinds.text[row].lower()
+        id_ = (bank.passages if kind == "passage" else bank.attributes).own_spelling(ids.text[row])
         if (place := places.pop((kind, id_), None)) is None:
             faults.add(table.place(row), f"{kind} {id_!r} is repeated, or not in the bank")
         elif not 0 <= chance <= 1:

@@ -2,12 +2,11 @@
 
 import datetime
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from shadowcat.attributes import plain_spaces
+from shadowcat.attributes import plain_text
 from shadowcat.errors import InputError
 from shadowcat_solvers.compiled import Floats
 
@@ -69,7 +68,7 @@ def text_of(value: object) -> str:
         return "|".join(map(text_of, value))
     if isinstance(value, datetime.datetime):  # A workbook has no other type for a date.
         return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else unicodedata.normalize("NFC", plain_spaces(str(value)).strip())
+    return "" if value is None else plain_text(str(value))
 
 
 def strict_number(text: str) -> float:

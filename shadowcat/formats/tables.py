@@ -87,7 +87,7 @@ class Table:
         for index, id_ in enumerate(column.text):
             if not id_:
                 faults.add(self.place(index), f"the {what} is blank")
-            elif column.editable and (id_ in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(id_)):
+            elif not column.format_1 and (id_ in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(id_)):
                 faults.add(self.place(index), f"the {what} is {not_a_number(id_)}")
             elif (first := seen.setdefault(id_, index)) != index:
                 faults.add(
@@ -328,7 +328,7 @@ def table_from(
     marks: str = ".",
 ) -> Table:
     columns = [
-        Column(name, text, numbers(text, marks), source, rows, editable=True)
+        Column(name, text, numbers(text, marks), source, rows)
         for name, text in zip(header, cells, strict=True)
         if name or any(text)
     ]

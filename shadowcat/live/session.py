@@ -179,7 +179,7 @@ class Session:
                 raise InputError(f"item {item} has been given already")
             if place == self._state.item:
                 self._hand_out([place])
-            if self._current().item is not None and str(item) not in self._withdrawn():
+            if self._current().item is not None and self._bank.ids[place] not in self._withdrawn():
                 self._step(lambda state: self._stepper.instead(state, place, score))
 
     def finish(self, reason: str = "finished early") -> Result:
@@ -223,7 +223,8 @@ class Session:
         if place is not None and place == state.item:
             checked_score(self._bank, place, score)
             return True
-        if str(item) in self._withdrawn() and place not in state.sequence.given:
+        spelt = self._bank.attributes.own_spelling(str(item))
+        if spelt in self._withdrawn() and place not in state.sequence.given:
             return False
         if state.item is None:
             raise InputError(f"the test is over, so it takes no answer to {item}")

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, func, select
 
 from shadowcat.delivery.restrictions import items_where, require_test
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.packing import pack
+from shadowcat.design.packing import holds
 from shadowcat.design.preparation import setting_of
 from shadowcat.errors import InfeasibleError, InputError, ShadowcatError, listing, warn
 from shadowcat.formats.qti.identifiers import from_wire
@@ -74,7 +74,7 @@ class Operator:
         # Loading takes seconds, for which a transaction would hold up every answer.
         stored = self._versions(named, loadable=True)
         # Packed again, since a later release may write the same design with more keys.
-        same = [id_ for id_, own in stored.items() if pack(own) == data]
+        same = [id_ for id_, own in stored.items() if holds(data, own)]
         with self._writing() as connection:
             earlier = connection.execute(named).all()
             # After every other version, even if the clock has been set back.
@@ -82,7 +82,7 @@ class Operator:
             for row in earlier:
                 if row.digest == digest or row.id in same:  # It keeps its counts and withdrawals.
                     own = designs.update().where(designs.c.id == row.id)
-                    connection.execute(own.values(offered=offered))
+                    connection.execute(own.values(offered=offered, pack=data))
                     return int(row.id)
             stored |= self._versions(named.where(designs.c.id.not_in(stored)), loadable=True)
             banks = {id_: own.bank for id_, own in stored.items()}
@@ -124,7 +124,8 @@ class Operator:
             for id_ in having:
                 own = designs.c.id == id_
                 gone = set(connection.execute(select(designs.c.withdrawn).where(own)).scalar_one())
-                listed[id_] = sorted(gone - {item} if restore else gone | {item})
+                spelt = {found[id_].bank.attributes.own_spelling(item)}
+                listed[id_] = sorted(gone - spelt if restore else gone | spelt)
                 connection.execute(designs.update().where(own).values(withdrawn=listed[id_]))
         for id_ in having:
             try:

@@ -13,6 +13,7 @@ def inherited(bank: Bank, earlier: Sequence[tuple[Bank | None, Collection[str]]]
     a correction that was restored stays in, and a fault that comes back stays out. The bank is
     None if its version cannot be loaded, as without a plugin; all that is out of it stays out.
     """
+    earlier = [(own, set(map(bank.attributes.own_spelling, gone))) for own, gone in earlier]
     found = {item for own, gone in earlier if own is None for item in gone} & set(bank.ids)
     known = [(own, gone) for own, gone in earlier if own is not None]
     for item in {item for _, gone in known for item in gone} & set(bank.ids):

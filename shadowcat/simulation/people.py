@@ -199,7 +199,8 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
         raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
     labels, named = table.need("examinee").text, table.need("item").text
     index, numbers = bank.attributes.index, dict[str, int]()
-    items = np.array([index.get(id_, -1) for id_ in named], np.int64)
+    places = {id_: index.get(id_, -1) for id_ in set(named)}
+    items = np.array([places[id_] for id_ in named], np.int64)
     people = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
     for row in np.flatnonzero(items < 0).tolist():
         faults.add(table.place(row), f"the bank has no item {named[row]!r}")

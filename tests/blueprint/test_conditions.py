@@ -1,12 +1,9 @@
-import gzip
-
 import pandas as pd
 import pytest
 
 import shadowcat as sc
 from shadowcat import InputError
 from shadowcat.blueprint.conditions import match
-from shadowcat.design.packs import unpacked
 from tests.support import ROOT, small_bank
 
 TABLE = small_bank(
@@ -174,14 +171,6 @@ def test_uncertain_dates_are_refused(cells):
 def test_the_sample_designs(name, ids):
     design = sc.Design.load(ROOT / "tests" / "formats" / "samples" / name / "design.toml")
     assert list(sc.check(design, quick=True).rules[1].ids) == ids.split()
-
-
-def test_a_packed_design_opens_whatever_its_cells_hold():
-    rules = [sc.Length(1), sc.Count('W >= "2024-06-01"', max=1)]
-    bank = small_bank(id=["a", "b"], W=["2024-07-01", "2024-01-01"])
-    packed = gzip.decompress(sc.pack(sc.Design(bank, rules))).replace(b"2024-01-01", b"#REF!")
-    with pytest.warns(sc.DesignWarning, match="#REF!"):
-        assert len(unpacked(gzip.compress(packed), ROOT, {}).bank) == 2
 
 
 def test_a_thousands_separator_does_not_hide_a_cell():

@@ -122,6 +122,13 @@ def test_prosettas_table_leads_to_its_options(layout):
         ("mirt", "id,a1,g,u,d1,d2\nx,1,0,1,1,0", {}, graded(2, 1)),
         ("mirt", "id,a1,d,T1,S1,S,B,TYPE,MODEL\nx,1,0,2.5,1,3,yes,GR,cloze", {}, graded(1)),
         ("mirt", '"a1","d"\n"x",2,0.5', {}, graded(2.5)),
+        ("mirt", "id,a1,d,country\nSE1,2,0.5,SE\nSE2,1,0,DE\nQ.SE,1,0,SE", {}, graded(2.5)),
+        (
+            "abc",
+            "id,a,b,lower_bound,chance,prop_C,b_se,step 1 time,cat1\nx,1,0,3.5,1,0.2,0.1,7.5,0.3",
+            {"D": 1},
+            graded(1),
+        ),
         ("mirt", "X,a1,d\nx,2,0.5", {}, graded(2.5)),
         # As mirt's probtrace gives it: c is added after the slope.
         ("mirt", "id,a1,b1,b2,c\nx,2,-1,0.2,0.5", {"model": "gpcm"}, softmax([0, 4.5, 6.6])),
@@ -168,6 +175,21 @@ def test_the_first_item_at_ability_1(layout, text, options, expected, tmp_path):
         ("abc", "id,a,b,ncat\nx,1,0,4", "2 score categories"),
         ("abc", "id,a,b,scaling\nx,1,0,1.7", "not read as the metric"),
         ("abc", "id,a,b,logit(g)\nx,1,0,-1.1", "is not part"),
+        *(
+            ("abc", f"id,a,b,{name}\nx,1,0,0.2", "is not part")
+            for name in ("c_hat", "c (3PL)", "asym", "chance", "lower_bound", "ghat", "u_est")
+        ),
+        *(
+            ("abc", f"id,a,b,{name}\nx,1,0,-0.5", "is not part")
+            for name in ("tau.Cat1", "Step 1 difficulty", "b1_est", "2nd threshold", "F1")
+        ),
+        ("mirt", "id,a1,d,chance\nx,1,0,20%", "chance is not part"),
+        ("mirt", "id,a1,d,g,g.1\nx,1,0,0,0.2", "g.1 is not part"),
+        ("naep", "NAEPid,a,b,c_hat\nx,1,0,0.2", "c_hat is not part"),
+        ("mirt", ",a1,d\nQ1.par,1,0\nQ1.SE,0.1,0.1", "row 3: 'Q1.SE' marks standard errors"),
+        ("mirt", ",a1,d\nQ1,1,0\nQ1.SE,0.1,0.1", "marks standard errors"),
+        ("mirt", ",a,b\npar,1,0\nCI_2.5,0.8,0.1", "confidence limits"),
+        ("mirt", ",X,a1,d\n1,par,1,0\n2,SE,0.1,0.1\n3,par,1,0\n4,SE,0.1,0.1", "standard errors"),
         ("catsim", "a,b,g\n1,0,0.2", "g is not part"),
         ("catsim", "0\n0.5\n1.5", "pandas' name"),
         ("catsim", "1,0.5\n2,1.5", "number the rows"),

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import json
 import random
 import re
 import shutil
@@ -15,7 +14,7 @@ import sqlalchemy
 
 import shadowcat as sc
 from shadowcat.formats.tables import read_table
-from tests.support import EXAMPLE, ROOT, SHARED, small_bank
+from tests.support import EXAMPLE, SHARED
 
 DESIGNS = [EXAMPLE, *sorted(SHARED.glob("banks/*/design.toml"))]
 DECIMAL = re.compile(r"-?\d*\.\d+(e-?\d+)?")
@@ -107,48 +106,6 @@ def test_sizes_are_limited(tmp_path, monkeypatch):
     for name, message in (("b.xlsx", "unpacks to more"), ("huge.csv", "over the limit")):
         with pytest.raises(sc.InputError, match=message):
             sc.import_bank(tmp_path / name)
-
-
-def test_a_design_stated_in_python_packs_whole(tmp_path):
-    bank = small_bank(K=range(30), E=["I5"] + [""] * 29)
-    rules = [
-        sc.Length(min=3, max=6),
-        sc.Count(pd.Series([k < 9 for k in range(30)], bank.ids), min="30%", soft=True, weight=2),
-        sc.Mean("K", max=20),
-        sc.Enemies(listed="E"),
-    ]
-    (tmp_path / "sh.csv").write_text(
-        "of,id,chance\n" + "".join(f"item,I{k},0.5\n" for k in range(30))
-    )
-    exposure = {"method": "sympson-hetter", "parameters": str(tmp_path / "sh.csv")}
-    design = sc.Design(bank, rules, exposure=exposure, field_test={"where": ["I29"]})
-    sc.pack(design, tmp_path / "p")
-    (tmp_path / "sh.csv").unlink()
-    again = sc.Design.load(tmp_path / "p").varied({"solver.gap": 1e-4})
-    assert again.fingerprint == design.fingerprint
-
-
-def test_a_pack_of_format_1_still_opens():
-    design = sc.Design.load(ROOT / "tests" / "formats" / "design_format_1.pack")
-    assert design.fingerprint == sc.Design.load(EXAMPLE).fingerprint
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format": 2}, "format 2"),
-        ({"settings": {"exposure": {"parameters": "other.csv"}}}, "cannot name a file"),
-        ({"settings": {"bank": {"items": "other.csv"}}}, "no key bank"),
-        ({"items": [[2, [1], [0, 0], 0, 1, [0]]]}, "scoring values"),
-        ({"rules": [{"kind": "Order"}]}, "malformed"),
-        ({"attributes": [{"name": "ID", "text": []}]}, "different lengths"),
-    ],
-)
-def test_a_pack_holds_only_itself(change, message, tmp_path):
-    content = json.loads(gzip.decompress(sc.pack(sc.Design(small_bank(1), [sc.Length(1)]))))
-    (tmp_path / "p").write_bytes(gzip.compress(json.dumps(content | change).encode()))
-    with pytest.raises(sc.InputError, match=message):
-        sc.Design.load(tmp_path / "p")
 
 
 def test_a_bank_in_a_database(database_url, tmp_path, monkeypatch):

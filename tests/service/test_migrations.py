@@ -1,5 +1,6 @@
 """Databases that release 0.1.0 wrote. The samples are never written again."""
 
+import base64
 import json
 import sqlite3
 from contextlib import closing
@@ -14,14 +15,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from fastapi.testclient import TestClient
 
+from shadowcat import Design
 from shadowcat.service import schema
 from shadowcat.service.app import create_app
 from shadowcat.service.catalogue import Catalogue, stored_design
 from shadowcat.service.desk import Desk
 from shadowcat.service.operator import Operator
 from shadowcat.service.rota import Rota
+from tests.design.format_1_packs import write_design
 from tests.service.clients import Platform, offered, outcomes
 from tests.service.conftest import usage_of
+from tests.support import ROOT
 
 
 def sample(name, path):
@@ -129,3 +133,16 @@ def test_open_and_expired_tests_finish_validly_by_the_old_rounding(
     assert len(old_sessions) == 7  # One was ended with no answer.
     assert (usage.begun, usage.ledger.examinees, usage.claims.sum()) == (6, 6, 0)
     assert usage.ledger.counts.tolist() == seen.fillna(0).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::shadowcat.DesignWarning")
+def test_republishing_keeps_a_version_unless_its_rules_match_other_items(operator, tmp_path):
+    stored = json.loads((ROOT / "tests" / "design" / "packs_format_1.json").read_text())
+    for name in ("plain", "midnight", "odd ids"):
+        (tmp_path / "old").write_bytes(base64.b64decode(stored[name]["pack"]))
+        old = operator.publish(Design.load(tmp_path / "old"), label := name.replace(" ", "_"))
+        operator.withdraw(label, "Q\u202f3" if name == "odd ids" else "Q3")
+        new = operator.publish(Design.load(write_design(name, tmp_path)), label)
+        assert (new == old) == (name == "plain")
+        assert not stored_design(operator.database, new).bank.attributes.format_1
+    assert operator.designs()["withdrawn"].tolist()[-2:] == [["Q\u00a03"], ["Q 3"]]

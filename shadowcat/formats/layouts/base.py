@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.attributes import BLANK, Column, column_key, not_a_number
+from shadowcat.attributes import BLANK, Column, column_key, not_a_number, plain_text
 from shadowcat.errors import InputError, listing, suggestion
 from shadowcat.formats.layouts import unread
 from shadowcat.formats.sources import Source
@@ -34,6 +34,11 @@ class Options:
     D: float | None = None
     model: str | Mapping[str, str] | None = None  # For all polytomous items, or by id.
     group: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, Mapping):
+            by_id = {plain_text(str(id_)): model for id_, model in self.model.items()}
+            object.__setattr__(self, "model", by_id)
 
     def model_of(self, id_: str, known: Collection[str]) -> str:
         models = self.model if isinstance(self.model, Mapping) else {"*": self.model}
@@ -122,6 +127,7 @@ class TableLayout(Layout):
             raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
         unread.refuse_unnamed(table)
         self.table = table = self._with_ids(table)
+        unread.refuse_stacked_errors(table)
         columns = table.keyed()
         items: list[Item | None] = []
         faults = table.faults()

@@ -33,6 +33,27 @@ _OTHER_MODELS = [
     (r"(LOG\.)?D\d+\.\d+", "ID", "partially compensatory items"),
 ]
 _DOUBTFUL = r"AK\d+(\.\d+)?|(BETAJ?|DELTAJ|THRESH?|INTERCEPT|GAMMA|SLOPE)\.?\d+"
+# Words that say how a parameter was estimated or scaled, and not which one it is.
+_QUALIFIER = (
+    r"HAT|EST(IMATED?)?|PAR(A?M|AMETER)?S?|VAL(UE)?|COEF+|IRT|ITEM|[1-4]PLM?|GPCM|PCM|GRM|RASCH"
+    r"|LOGISTIC|NORMAL|M?MLE?|EAP|MAP|FINAL|NEW|OLD|(CALIBRAT|EQUAT|SCAL|FIX)ED|BANK|[IJ]|20\d\d"
+)
+# Names that ordinary attributes have too, but not with probabilities in them.
+_ASYMPTOTES = {
+    "GUESSING": r"[CG]|GS|(LOW(ER)?\.?)?ASYM(PT?)?|PSEUDO|FLOOR|LOWER\.?(BOUND|LIMIT)?"
+    r"|(PSEUDO|P|PROB)?\.?(GUESS|CHANCE)(\.?(LEVEL|PROB.*|RATE|SCORE))?",
+    "UPPER": r"U|CEILING|UPPER\.?(BOUND|LIMIT)?",
+}
+_STEP_WORD = (
+    r"TAU|STEP|THR(ESH?(OLD)?)?|DELTA|BOUNDARY|TRANSITION|CATGR|EXTRMT|A?XSI|INTERCEPT"
+    r"|DIFF(ICULTY)?|LOC(ATION)?|BETA|[BD]"
+)
+_STEP_NAME = re.compile(
+    rf"(?=.*\b({_STEP_WORD})\b)(?=.*\b\d\d?\b)"
+    rf"(({_STEP_WORD}|CAT(EGORY)?|SCORE|MEASURE|ANDRICH|THURSTON\w+|\d\d?|ST|ND|RD|TH)\b ?)+"
+)
+# A row of standard errors or confidence limits, with what stands before and after its label.
+_ERROR_ROW = re.compile(r"(.*[._ ]|)(SE|CI[._]\d+(?:\.5)?)((?:\.*\d+)?)")
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)? ?%?", re.IGNORECASE)
 
 _MODEL_COLUMN = re.compile(r"((IRT|ITEM)\.?)?MODEL(\.?(NAME|TYPE))?")
@@ -74,8 +95,51 @@ def refuse_parameters(
                     "if it is an attribute, rename it with bank.columns or --column"
                 )
         sure = bool(re.fullmatch(f"{pattern}|{STEP}", key))
-        if (sure or re.fullmatch(f"{doubtful}|{_DOUBTFUL}", key)) and _holds_numbers(column, sure):
+        alias = _usual_name(key, column, own)
+        likely = re.fullmatch(f"{doubtful}|{_DOUBTFUL}", key) or (
+            alias and re.fullmatch(f"{pattern}|{doubtful}|{STEP}", alias)
+        )
+        # R and pandas read a second column g as g.1.
+        first = columns.get(key[:-2]) if key.endswith(".1") and key[:-2] in own else None
+        again = first is not None and first.text != column.text
+        if (sure or likely or again) and _holds_numbers(column, sure):
             raise InputError(f"the column {column.name} is not part of {hint}")
+
+
+def _usual_name(key: str, column: Column, own: Collection[str]) -> str | None:
+    """The parameter that a column such as ``c_hat`` or ``tau.Cat1`` would be, if any."""
+    bare = ".".join(word for word in key.split(".") if not re.fullmatch(_QUALIFIER, word))
+    bare = re.sub(r"^([ACGU])(HAT|[34]PL)$", r"\1", bare)
+    for name, pattern in _ASYMPTOTES.items():
+        if re.fullmatch(pattern, bare) and not (np.abs(column.numbers - 0.5) > 0.5).any():
+            return name
+    # Beside the layout's own steps, such a column is a copy for the rules.
+    if not any(re.fullmatch(r"(B|D|PAR|BETAJ|DELTAJ?)\.?\d+", each) for each in own):
+        andrich = "B" in own and re.fullmatch(r"F\d", bare) and (column.numbers < 0).any()
+        if andrich or _STEP_NAME.fullmatch(" ".join(re.findall(r"[A-Z]+|\d+", bare))):
+            return "STEP1"
+    return "SLOPE" if bare == "A" else None
+
+
+def refuse_stacked_errors(table: Table) -> None:
+    """Refuse the rows of standard errors or confidence limits in mirt's stacked ``coef``."""
+    for column in table.columns:
+        if not np.isnan(column.numbers[0]) or not re.search("SE|CI[._]", "".join(column.text)):
+            continue
+        labels = column.by_text
+        rows = list(filter(None, map(_ERROR_ROW.fullmatch, labels)))
+        for found in rows:
+            before, label, after = found.groups()
+            # An item can be called SE1, so the row of its estimates must be there too.
+            paired = before[:-1] in labels and 2 * len(rows) >= len(table)
+            if f"{before}par{after}" in labels or (
+                column.name.upper() == "ID" and (paired or label.endswith(".5"))
+            ):
+                raise InputError(
+                    f"{column.place(labels[found[0]][0])}: {found[0]!r} marks standard "
+                    "errors or confidence limits, not an item. Keep only the rows of estimates, as "
+                    "coef(fit, simplify = TRUE)$items does; or if it is an item, rename it"
+                )
 
 
 def _holds_numbers(column: Column, whole: bool) -> bool:

@@ -2,21 +2,19 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from shadowcat import InputError
-from shadowcat.bank.joining import assembled
-from shadowcat.formats.layouts.base import Options
+from shadowcat import InputError, import_bank
 from shadowcat.irt.curves import probabilities
 
 HEADER = "ID,MODEL,PAR1,PAR2,PAR3,PAR4\n"
 
 
 def load(tmp_path, items, attributes=None, passages=None, D=None):
-    paths = []
-    for name, text in (("items", items), ("attributes", attributes), ("passages", passages)):
-        paths.append(text and tmp_path / f"{name}.csv")
+    paths = {}
+    for name, text in (("source", items), ("attributes", attributes), ("passages", passages)):
         if text:
-            paths[-1].write_text(text)
-    return assembled(*paths, None, Options(D), None, None)[0]
+            paths[name] = tmp_path / f"{name.replace('source', 'items')}.csv"
+            paths[name].write_text(text)
+    return import_bank(**paths, D=D)
 
 
 def right(p):
