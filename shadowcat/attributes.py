@@ -1,4 +1,4 @@
-"""Columns that describe items or passages. A cell keeps its text, and its number if it has one."""
+"""The attributes of items or passages, as columns of text and numbers, and the look-up of ids."""
 
 import re
 import unicodedata
@@ -26,7 +26,7 @@ NOT_FOUND = frozenset(
 MISSING = BLANK | NOT_FOUND
 _MISSING_IN_FORMAT_1 = BLANK | {"#N/A"}
 # Any other error, as #DIV/0!, #NAME?, #WERT!, LibreOffice's Err:502, or a column too narrow.
-SPREADSHEET_ERROR = re.compile(r"#[\u00a1\u00bf]?[^\W\d][\w/. ]*[!?]|Err:\d{3}|#{4,}")
+_SPREADSHEET_ERROR = re.compile(r"#[\u00a1\u00bf]?[^\W\d][\w/. ]*[!?]|Err:\d{3}|#{4,}")
 _SPACES = re.compile(r"[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 # The two joiners are part of the spelling between letters of some scripts.
 _INVISIBLE = re.compile(
@@ -37,7 +37,7 @@ _TRUTH = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
 
 
 def plain_spaces(text: str) -> str:
-    """With ordinary spaces for non-breaking and wide ones, and no characters of zero width."""
+    """Replace non-breaking and wide spaces by plain ones, and drop characters of zero width."""
     return text if text.isascii() else _SPACES.sub(" ", _INVISIBLE.sub("", text))
 
 
@@ -47,24 +47,44 @@ def plain_text(text: str) -> str:
 
 
 def spelling_key(text: str) -> str:
-    """What a value shares with its slips of case, spacing, letter width or a closing point."""
+    """A value without its differences of case, spacing, letter width or a closing point."""
     words = unicodedata.normalize("NFKC", text).casefold().split()
     return re.sub(r"(?<=[^\W\d])\.$", "", " ".join(words))
 
 
 def column_key(name: str) -> str:
-    """What names a column whatever its case and spacing: ``Content area`` is ``CONTENT.AREA``."""
+    """A column's name without case or spacing: ``Content area`` gives ``CONTENT.AREA``."""
     return re.sub(r"[\W_]+", ".", name.upper().replace("%", " PCT ")).strip(".")
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of a table.
+
+    Attributes
+    ----------
+    name
+        Its heading.
+    text
+        Each cell as text.
+    numbers
+        Each cell as a number, or NaN if it is not one.
+    source, rows
+        The file, and each cell's row in it, for messages.
+    identifies
+        Whether it holds ids. These are always text, even ``NA`` and ``007``.
+    format_1
+        Whether it is from a pack of format 1. Stored sessions depend on what its rules match, so
+        dates and odd spaces are compared as plain text, only the English ``#N/A`` is missing, and a
+        doubtful cell gives a warning instead of an error.
+    """
+
     name: str
     text: Sequence[str]
-    numbers: Floats  # NaN where a cell is not a number.
+    numbers: Floats
     source: str
     rows: Sequence[int]
-    identifies: bool = False  # Ids are text, even `NA` and `007`.
+    identifies: bool = False
     format_1: bool = False
 
     def place(self, index: int) -> str:
@@ -76,7 +96,7 @@ class Column:
         return replace(self, text=text, numbers=numbers, rows=rows)
 
     def refuse(self, index: int, cause: str) -> None:
-        """Raise an error about one cell; or warn, since a packed design has to stay usable."""
+        """Raise an error about one cell, or warn if the column is from a pack of format 1."""
         message = f"{self.name} is {self.text[index]!r} ({self.place(index)}), {cause}"
         if not self.format_1:
             raise InputError(message)
@@ -84,7 +104,7 @@ class Column:
 
     @cached_property
     def _errors(self) -> list[int]:
-        found = set(filter(SPREADSHEET_ERROR.fullmatch, set(self.text) - MISSING))
+        found = set(filter(is_error, set(self.text) - MISSING))
         return [self.text.index(min(found))] if found else []
 
     def without_errors(self) -> "Column":
@@ -105,14 +125,17 @@ class Column:
 
     @cached_property
     def numeric(self) -> bool:
+        """Whether every cell is a number or missing."""
         return not (np.isnan(self.numbers) & ~self.missing).any()
 
     @cached_property
     def by_text(self) -> dict[str, Ints]:
+        """The rows that hold each text."""
         return _positions(self.text)
 
     @cached_property
     def by_number(self) -> dict[float, Ints]:
+        """The rows that hold each number."""
         present = np.flatnonzero(~np.isnan(self.numbers))
         return {n: present[at] for n, at in _positions(self.numbers[present].tolist()).items()}
 
@@ -153,7 +176,7 @@ class Column:
         return self.numbers
 
     def truths(self) -> Floats:
-        """1, 0 or NaN, from TRUE and FALSE or from 1 and 0."""
+        """The column as truth values: 1 for TRUE or 1, 0 for FALSE or 0, and NaN if missing."""
         words = np.array([_TRUTH.get(cell.upper(), np.nan) for cell in self.text])
         values = np.where(np.isin(self.numbers, (0, 1)), self.numbers, words)
         if (wrong := np.isnan(values) & ~self.missing).any():
@@ -165,8 +188,14 @@ class Column:
         return values
 
 
+def is_error(text: str) -> bool:
+    """Whether a cell holds any of a spreadsheet's error values."""
+    return text in NOT_FOUND or bool(_SPREADSHEET_ERROR.fullmatch(text))
+
+
 def not_a_number(text: str) -> str:
-    if text in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(text):
+    """The end of a message that says why a cell is not read as a number."""
+    if is_error(text):
         return f"{text!r}, a spreadsheet's error; correct the cell, or clear it"
     if re.fullmatch(r"[-+]?\d[\d., '\u00a0\u202f]*\d", text):
         return f"{text!r}, which is ambiguous: write it with no thousands separator"
@@ -214,11 +243,21 @@ def split_ids(text: str, *known: Container[str]) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
-    """One row for each item, or each passage. ``columns`` is keyed by ``column_key``."""
+    """A table with a row for each item, or for each passage.
+
+    Attributes
+    ----------
+    ids
+        Each row's id.
+    columns
+        The columns, by `column_key`.
+    on_trial
+        Marks the field-test items, which are not scored and which most rules pass over.
+    """
 
     ids: Sequence[str]
     columns: dict[str, Column]
-    on_trial: Bools | None = None  # Field-test items, which only enemy rules see.
+    on_trial: Bools | None = None
 
     @cached_property
     def scored(self) -> Bools:

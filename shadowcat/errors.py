@@ -1,4 +1,4 @@
-"""What goes wrong, in the three kinds that the command line tells apart by exit status."""
+"""The errors and the warning that shadowcat raises, and the wording that their messages share."""
 
 import difflib
 import re
@@ -12,7 +12,18 @@ _MOST_LISTED = 20
 
 
 class ShadowcatError(Exception):
-    """The base of every error that shadowcat raises on purpose."""
+    """The base of every error that shadowcat raises on purpose.
+
+    Parameters
+    ----------
+    message
+        What went wrong. Any password in it is masked.
+
+    Attributes
+    ----------
+    exit_status
+        The status with which the command line ends on this error.
+    """
 
     exit_status = 2
 
@@ -27,7 +38,21 @@ class InputError(ShadowcatError, ValueError):
 class InfeasibleError(ShadowcatError, ValueError):
     """No test meets the blueprint.
 
-    ``conflict`` holds the ids of rules that cannot all hold, and ``mend`` changes that end that.
+    Parameters
+    ----------
+    message
+        The cause, in words.
+    conflict
+        The ids of rules that cannot all hold.
+    mend
+        Changes to the rules after which a test exists.
+
+    Attributes
+    ----------
+    conflict, mend
+        The arguments, as lists.
+    blueprint
+        The rules as bound to the bank, where the design itself could not be built.
     """
 
     exit_status = 1
@@ -51,16 +76,17 @@ class DesignWarning(UserWarning):
 
 
 def without_passwords(message: str) -> str:
-    """A URL that was typed in the wrong place is quoted like any other wrong value."""
+    """Mask passwords, which a message could quote from a URL typed in the wrong place."""
     return re.sub(r"(:/{1,2})[^\s/:@]*:\S{0,200}(?=@)|(password ?= ?)\S+", r"\1\2***", message)
 
 
 def warn(message: str) -> None:
+    """Issue a `DesignWarning`."""
     warnings.warn(message, DesignWarning, stacklevel=2)
 
 
 def whole(name: str, value: int, least: int, most: int) -> int:
-    """The argument of this name, which must be a whole number within these bounds."""
+    """Return an argument as an int, or refuse it unless it is a whole number within bounds."""
     if not isinstance(value, Integral) or not least <= value <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
@@ -81,13 +107,14 @@ def require_known(kind: str, name: object, known: Collection[str]) -> None:
 
 
 def listing(names: Sequence[str], most: int = 14) -> str:
+    """Join names with commas, giving only a count of those beyond ``most``."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
 
 @contextmanager
 def prefixed(place: str) -> Iterator[None]:
-    """Puts the place before the message of any input error."""
+    """Put a place, such as a file's name, before the message of any `InputError`."""
     try:
         yield
     except InputError as error:
@@ -95,7 +122,7 @@ def prefixed(place: str) -> Iterator[None]:
 
 
 class Faults:
-    """Collects input errors, so that one run lists all of a file's bad rows."""
+    """A list of input errors, raised together so that one run shows all of a file's bad rows."""
 
     def __init__(self, known: Iterable[tuple[str, str]] = ()) -> None:
         self._messages: list[str] = []
@@ -110,6 +137,7 @@ class Faults:
 
     @contextmanager
     def at(self, place: str = "") -> Iterator[None]:
+        """Record an `InputError` from the block under this place, and go on."""
         try:
             yield
         except InputError as error:

@@ -41,7 +41,7 @@ def parameter_frame(ids: Sequence[str], items: Items, known: Bools) -> pd.DataFr
 
 
 def attribute_frame(table: Attributes, without: Collection[str] = ()) -> pd.DataFrame:
-    """As text, with decimal points. A cell such as 1.200 that was in doubt stays in doubt."""
+    """Attributes as text with decimal points. An ambiguous cell, as 1.200, stays ambiguous."""
     columns = {}
     for key, column in table.columns.items():
         cells = list(column.text)

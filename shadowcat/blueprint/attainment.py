@@ -8,6 +8,8 @@ from shadowcat_solvers.compiled import Floats
 
 
 class Attainment:
+    """A running summary, for each constraint, of its misses and of the values that tests reach."""
+
     def __init__(self, auditor: Auditor) -> None:
         self._auditor = auditor
         self._tests = 0

@@ -16,6 +16,8 @@ REPEATED, SPLIT = "repeated item", "split passage"
 
 
 class Auditor:
+    """Measures how far tests miss each constraint, repeat an item, or split a passage."""
+
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint = blueprint
         constraints = blueprint.constraints
@@ -36,6 +38,7 @@ class Auditor:
         self._bounds = cache(lambda length: np.array([c.bounds(length) for c in totals], float))
 
     def meanings(self) -> list[str]:
+        """Each of ``names`` in plain words."""
         words = [constraint.rule.describe() for constraint in self._blueprint.constraints]
         return [*words, f"no {REPEATED}", f"no {SPLIT}"]
 
@@ -63,6 +66,8 @@ class Auditor:
 
 
 class _Batch:
+    """Several tests, laid out as arrays so that a constraint is judged on all at once."""
+
     def __init__(self, blueprint: Blueprint, tests: Sequence[Ints]) -> None:
         self.blueprint, bank = blueprint, blueprint.bank
         self.lengths = np.array([len(test) for test in tests])

@@ -1,7 +1,5 @@
 """What all rules have in common, and the constraints that they come to on a bank."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
@@ -17,13 +15,29 @@ Level = Literal["items", "passages"]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Rule(ABC):
-    """``weight`` counts in the heuristics, and is the price of each unit missed if ``soft``."""
+    """A requirement on tests as the user states it, apart from any bank.
+
+    Attributes
+    ----------
+    of
+        ``"items"`` or ``"passages"``.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    fixed_level, always_hard
+        Whether this kind of rule refuses another ``of``, and whether it refuses to be soft.
+    """
 
     of: Level = "items"
     id: str = ""
     weight: float = 1.0
     soft: bool = False
-    origin: str = ""  # The file and row, for messages.
+    origin: str = ""
     fixed_level: ClassVar[bool] = False
     always_hard: ClassVar[bool] = False
 
@@ -39,7 +53,8 @@ class Rule(ABC):
             raise InputError("a length, an order or an exposure limit cannot be soft")
 
     @abstractmethod
-    def bind(self, bank: Bank) -> list[Constraint]: ...
+    def bind(self, bank: Bank) -> list["Constraint"]:
+        """The constraints that the rule gives on this bank."""
 
     @abstractmethod
     def describe(self) -> str:
@@ -67,8 +82,20 @@ class Rule(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """``name`` is the rule's id, with the value added where the rule applies to each of several."""
+    """A rule, or one group of it, with its members found in a bank.
+
+    The names and fields of its subclasses are part of a design's fingerprint.
+
+    Attributes
+    ----------
+    name
+        The rule's id, with the value added where the rule holds for each value of a column.
+    rule
+        The rule that gave it.
+    members
+        The positions of its items or passages, as ``rule.of`` says.
+    """
 
     name: str
     rule: Rule
-    members: Ints  # Items or passages, as `rule.of` says.
+    members: Ints

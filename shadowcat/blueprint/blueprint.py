@@ -17,14 +17,27 @@ from shadowcat_solvers.compiled import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Blueprint:
+    """The rules of a test, with the constraints that they give on one bank.
+
+    Attributes
+    ----------
+    bank, rules
+        The bank, and the rules with their final ids.
+    constraints
+        What each single test must meet.
+    exposure_limits
+        What must hold over all examinees.
+    """
+
     bank: Bank
     rules: tuple[Rule, ...]
-    constraints: tuple[Constraint, ...]  # On each test.
+    constraints: tuple[Constraint, ...]
     exposure_limits: tuple[ExposureLimit, ...] = ()
 
     @classmethod
     def bind(cls, bank: Bank, stated: Sequence[Rule]) -> "Blueprint":
-        rules, faults = _in_force(bank, stated), Faults()
+        """Find each rule's constraints, and raise the faults of all the rules together."""
+        rules, faults = _complete_rules(bank, stated), Faults()
         constraints: list[Constraint] = []
         for rule in rules:
             with faults.at(rule.place):
@@ -43,17 +56,20 @@ class Blueprint:
         return cls(bank, tuple(rules), tuple(constraints)).limited(limits)
 
     def limited(self, limits: Sequence[ExposureLimit]) -> "Blueprint":
+        """A copy with these exposure limits."""
         return replace(self, exposure_limits=tuple(limits))
 
     def plus(self, rules: Sequence[Rule]) -> "Blueprint":
+        """A copy with further rules."""
         added = [constraint for rule in rules for constraint in rule.bind(self.bank)]
         return replace(self, rules=(*self.rules, *rules), constraints=(*self.constraints, *added))
 
     def columns(self, constraint: Constraint) -> Ints:
-        """Its members, numbered with the passages after the items."""
+        """The positions of a constraint's members, with the passages after the items."""
         return constraint.members + len(self.bank) * (constraint.rule.of == "passages")
 
     def only(self, rules: Collection[Rule]) -> "Blueprint":
+        """A copy with only these rules, and no exposure limits."""
         kept = set(rules)
         constraints = tuple(c for c in self.constraints if c.rule in kept)
         return Blueprint(self.bank, tuple(r for r in self.rules if r in kept), constraints)
@@ -65,7 +81,7 @@ class Blueprint:
         return range(int(max(low for low, _ in stated)), int(min(high for _, high in stated)) + 1)
 
     def passage_sizes(self, *, soft: bool = False) -> tuple[Floats, Floats]:
-        """The fewest and the most items that each passage can give, perhaps by soft rules too."""
+        """The fewest and the most items of each passage, by hard rules or also by soft ones."""
         most = np.array([len(items) for items in self.bank.passage_items], float)
         fewest = np.ones(len(most))
         for constraint in self.constraints:
@@ -92,8 +108,8 @@ class Blueprint:
         return DeliveryOrder.of(bank.passage, bank.passage_count, keys, bank.attributes.scored)
 
 
-def _in_force(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:
-    """With unique ids, and the passages' own sizes."""
+def _complete_rules(bank: Bank, stated: Sequence[Rule]) -> list[Rule]:
+    """Give the rules unique ids, and add one for the passages' columns LB and UB."""
     rules: dict[str, Rule] = {}
     for number, rule in enumerate(stated, 1):
         if not isinstance(rule, Rule):

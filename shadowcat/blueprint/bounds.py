@@ -11,7 +11,7 @@ Limit = float | Fraction
 
 
 def limits(lower: Bound, upper: Bound, *, shares: bool = False) -> tuple[Limit, Limit]:
-    """Checked bounds, infinite where absent."""
+    """Check a pair of bounds, and return them as numbers or shares, infinite where absent."""
     if lower is None and upper is None:
         raise InputError("the rule has no bound; give a lower one, an upper one or both")
     low = _limit(lower, -math.inf, shares)
@@ -43,6 +43,7 @@ def _limit(bound: Bound, absent: float, shares: bool) -> Limit:
 
 
 def phrase(lower: Limit, upper: Limit) -> str:
+    """A pair of bounds in words, such as "at least 2" or "20% to 30%"."""
     if upper == math.inf:
         return f"at least {_word(lower)}"
     if lower == -math.inf:

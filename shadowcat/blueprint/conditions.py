@@ -7,7 +7,6 @@ maximum, and a row matches only at 1.
 import difflib
 import operator
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ _UNKNOWN = 0.5
 _LONGEST_SPAN = 1_000_000
 # The service's clients send conditions, so the work of each is bounded. The unit is a pattern's.
 _MOST_WORK, _WORK_OF_VALUE = 400_000_000, 200
-_MOST_SEARCHED, _LONGEST_SEARCHED = 30, 100  # Of the absent values that may be misspelt.
+_LONGEST_SEARCHED = 100  # Of an absent value that may be misspelt.
 _FUNCTIONS = ("c", "is.na", "grepl")
 _GREPL = ("pattern", "x", "ignore.case", "perl", "fixed", "useBytes")  # In R's order.
 _WORDS: dict[str, Literal] = {"TRUE": True, "FALSE": False, "NA": None, "Inf": np.inf}
@@ -37,14 +36,13 @@ class Absent(NamedTuple):
 
     column: Column
     value: str
-    search: bool = False  # Whether to look beyond its case, which takes a pass over the column.
 
-    def nearest(self) -> str | None:
-        """A value of the column that this one looks like a misspelling of."""
+    def nearest(self, *, search: bool) -> str | None:
+        """The column's value that this one may misspell: in case, or with ``search`` further."""
         word, values = self.value.casefold().strip(), self.column.spellings
         if word in values:
             return min(values[word])
-        if self.column.identifies or not self.search or len(word) > _LONGEST_SEARCHED:
+        if self.column.identifies or not search or len(word) > _LONGEST_SEARCHED:
             return None
         # Codes such as 1A and 1B differ by design, so only words are compared.
         words = [value for value in values if re.sub(r"\D", "", value) == re.sub(r"\D", "", word)]
@@ -52,25 +50,31 @@ class Absent(NamedTuple):
         return min(values[close[0]]) if close else None
 
 
-class Match(NamedTuple):
-    rows: Bools
-    absent: list[Absent]
-    named: dict[Column, set[str]]  # The text that it compares with, and finds, outside ids.
+class Match:
+    """A condition, evaluated on a table.
 
+    Parameters
+    ----------
+    condition, table
+        The condition's text, and the rows to test.
+    limited
+        Whether to refuse a condition that takes too much work.
 
-def match(condition: str, table: Attributes, *, limited: bool = True) -> Match:
-    reading = _Reading(table, _MOST_WORK if limited else np.inf)
-    rows = reading.truth(parse(condition)) == 1
-    first = [each._replace(search=True) for each in reading.absent[:_MOST_SEARCHED]]
-    return Match(rows, first + reading.absent[_MOST_SEARCHED:], reading.named)
+    Attributes
+    ----------
+    rows
+        Marks the rows for which the condition is true.
+    absent
+        The values that it names and no cell holds.
+    named
+        For each column but the ids, the texts that it names and some cell holds.
+    """
 
-
-@dataclass
-class _Reading:
-    table: Attributes
-    work_left: float
-    absent: list[Absent] = field(default_factory=list)
-    named: dict[Column, set[str]] = field(default_factory=dict)
+    def __init__(self, condition: str, table: Attributes, *, limited: bool = True) -> None:
+        self.table, self.work_left = table, _MOST_WORK if limited else np.inf
+        self.absent: list[Absent] = []
+        self.named: dict[Column, set[str]] = {}
+        self.rows: Bools = self.truth(parse(condition)) == 1
 
     def _spend(self, work: int) -> None:
         self.work_left -= work
@@ -100,8 +104,6 @@ class _Reading:
                 return self._column(parts[0]).missing.astype(float)
             case "call" if node.children[0] == "grepl":
                 return self._grepl(parts).astype(float)
-            case "call" if node.children[0] not in _FUNCTIONS:
-                raise _unknown_function(node)
         return np.nan_to_num(self._column(node).truths(), nan=_UNKNOWN)
 
     def _grepl(self, arguments: list[Node]) -> Bools:
@@ -127,7 +129,7 @@ class _Reading:
         ]
         self._spend(pattern.work(cells))
         found = np.zeros(len(self.table), bool)
-        for cell in pattern.holders(cells):
+        for cell in pattern.matching(cells):
             found[column.by_text[cell]] = True
         if not found.any():
             self.absent.append(Absent(column, text))
@@ -188,9 +190,8 @@ class _Reading:
                     raise InputError(f"several ids equal the number {number:g}; put it in quotes")
                 found[members] = True
             else:
-                self.absent.append(
-                    Absent(column, value if isinstance(value, str) else f"{value:g}")
-                )
+                shown = value if isinstance(value, str) else f"{value:g}"
+                self.absent.append(Absent(column, shown))
         return found
 
     def _is_column(self, node: Node) -> bool:
@@ -199,8 +200,7 @@ class _Reading:
 
     def _column(self, node: Node) -> Column:
         node = _ungrouped(node)
-        if node.data == "call" and node.children[0] not in _FUNCTIONS:
-            raise _unknown_function(node)
+        _refuse_unknown_function(node)
         if node.data != "name":
             raise InputError('a condition must test a column, as in AREA == "algebra"')
         return self.table[str(node.children[0]).strip("`")].without_errors()
@@ -221,14 +221,13 @@ class _Reading:
                 return [low + step for step in range(int(high - low) + 1)]
             case "call" if word == "c":
                 return [value for part in _parts(node) for value in self._values(part)]
-            case "call" if word not in _FUNCTIONS:
-                raise _unknown_function(node)
             case "name" if word in _WORDS:
                 return [_WORDS[word]]
             case "name" if word in ("T", "F"):
                 return [word == "T"]
             case "name":
                 raise InputError(f'{word} is not a value here; put text in quotes, as "{word}"')
+        _refuse_unknown_function(node)
         raise InputError("a value or c(...) must follow a comparison")
 
 
@@ -283,7 +282,6 @@ def _ungrouped(node: Node) -> Node:
     return node
 
 
-def _unknown_function(node: Node) -> InputError:
-    return InputError(
-        f"a condition cannot call {node.children[0]}(); it knows c(), is.na() and grepl()"
-    )
+def _refuse_unknown_function(node: Node) -> None:
+    if node.data == "call" and (name := node.children[0]) not in _FUNCTIONS:
+        raise InputError(f"a condition cannot call {name}(); it knows c(), is.na() and grepl()")

@@ -1,6 +1,4 @@
-"""What rules come to on one bank. The compiler, the heuristics and the audit each read these."""
-
-from __future__ import annotations
+"""The kinds of constraint that rules give. The compiler, the heuristics and the audit read them."""
 
 import math
 from dataclasses import dataclass
@@ -28,11 +26,12 @@ class Total(Constraint):
 
     @property
     def counts(self) -> bool:
+        """Whether it counts its members: every amount is 1."""
         return bool((self.amounts == 1).all())
 
     @property
     def allows_only(self) -> int | None:
-        """0 for an exclusion and 1 for an enemy set, however the rule was written."""
+        """The most members allowed: 0 for an exclusion, 1 for an enemy set, and otherwise None."""
         if self.has_share or self.lower > 0 or not 0 <= self.upper < 2 or not self.counts:
             return None
         return int(self.upper)
@@ -72,7 +71,7 @@ class Average(Constraint):
 
 @dataclass(frozen=True, eq=False)
 class Bundle(Constraint):
-    """All of the members, or none."""
+    """A set of members of which a test holds all or none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +84,7 @@ class PassageSizes(Constraint):
 
 @dataclass(frozen=True, eq=False)
 class Ordering(Constraint):
-    """Keys must not fall during the test."""
+    """A sort key for each member, which must not fall during a test."""
 
     keys: Floats
 

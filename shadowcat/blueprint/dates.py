@@ -25,6 +25,8 @@ _ADVICE = "write the dates as year-month-day, such as 2024-06-01"
 
 
 class _Dates(NamedTuple):
+    """A column read as dates."""
+
     text: NDArray[np.str_]  # As year-month-day; empty where a cell is not certainly a date.
     day_first: bool | None  # None if the column does not show.
     unclear: NDArray[np.intp]  # The other cells that look like dates.

@@ -44,6 +44,7 @@ def _parser() -> Lark:
 
 @lru_cache(maxsize=1024)
 def parse(condition: str) -> Node:
+    """The syntax tree of a condition."""
     if len(condition) > MOST_CHARACTERS:
         raise InputError(f"a condition can have at most {MOST_CHARACTERS:,} characters")
     try:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TypeAlias, Union
 
 import numpy as np
+import pandas as pd
 
 from shadowcat.attributes import Attributes, Column, split_ids
-from shadowcat.blueprint.conditions import match
+from shadowcat.blueprint.conditions import Match
 from shadowcat.errors import Faults, InputError, listing, warn
 from shadowcat_solvers.compiled import Bools, Ints
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+_MOST_SEARCHED = 30  # Of the absent values, each of which takes a pass over its column.
 # A condition, a boolean Series indexed by id, or ids.
 Where: TypeAlias = Union[str, "pd.Series[bool]", Iterable[str | int]]
 
@@ -27,22 +26,34 @@ def select(
     all_ids: bool = False,
     limited: bool = True,
 ) -> Bools:
-    """``place`` starts any warning. With ``all_ids``, an unknown id is an error."""
+    """Mark the rows that a condition, a boolean Series or a list of ids selects.
+
+    Parameters
+    ----------
+    where, table
+        The selection, with None for all, and the rows to select from.
+    place
+        The start of any warning.
+    all_ids
+        Whether an unknown id in a condition is an error instead of a warning.
+    limited
+        Whether to refuse a condition that takes too much work.
+    """
     if where is None:
         return np.ones(len(table), bool)
     if not isinstance(where, str):
         return _listed(where, table)
-    rows, absent, named = match(where, table, limited=limited)
-    for column, values in named.items():
+    found = Match(where, table, limited=limited)
+    for column, values in found.named.items():
         for value in values:
             if others := column.spellings[value.casefold()] - values:
                 raise InputError(
                     f"{column.name} holds both {value!r} and {min(others)!r}; spell them alike, or "
                     "name both in the condition"
                 )
-    for missing in absent:
+    for count, missing in enumerate(absent := found.absent):
         cause = f"no {missing.column.name} is {missing.value!r}"
-        if (nearest := missing.nearest()) is not None:
+        if (nearest := missing.nearest(search=count < _MOST_SEARCHED)) is not None:
             raise InputError(f"{cause}; did you mean {nearest!r}?")
         if all_ids and missing.column.identifies:
             raise InputError(cause)
@@ -50,30 +61,24 @@ def select(
         shown = listing([repr(missing.value) for missing in absent])
         columns = " or ".join(dict.fromkeys(missing.column.name for missing in absent))
         warn(f"{place}: no {columns} is {shown}")
-    return rows
+    return found.rows
 
 
 def is_mask(where: pd.Series[bool] | Iterable[str | int]) -> bool:
     """Whether these are true and false, or a Series of ones and zeros, and not ids."""
-    import pandas as pd
-
     return pd.api.types.infer_dtype(where) == "boolean" or (
         isinstance(where, pd.Series) and len(where) > 2 and bool(where.dropna().isin([0, 1]).all())
     )
 
 
 def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> Bools:
-    import pandas as pd
-
     rows = np.zeros(len(table), bool)
     if (flags := is_mask(where)) and not isinstance(where, pd.Series):
         raise InputError("true and false must come as a Series indexed by id")
     if isinstance(where, pd.Series) and flags:
-        ids = [str(id_) for id_ in where.index]
-        values = where.fillna(False).to_numpy(bool)
+        ids, values = list(map(str, where.index)), where.fillna(False).to_numpy(bool)
     else:
-        ids = [str(id_) for id_ in where]
-        values = np.ones(len(ids), bool)
+        values = np.ones(len(ids := list(map(str, where))), bool)
     if unknown := [id_ for id_ in ids if id_ not in table.index]:
         hint = "; a boolean Series must be indexed by id" if flags else ""
         raise InputError(f"the bank has no id {listing(unknown, 5)}{hint}")
@@ -81,8 +86,8 @@ def _listed(where: pd.Series[bool] | Iterable[str | int], table: Attributes) -> 
     return rows
 
 
-def pairs(table: Attributes, name: str) -> dict[str, Ints]:
-    """Each row with each of the ids that its cell lists."""
+def listed_pairs(table: Attributes, name: str) -> dict[str, Ints]:
+    """The pairs that each row makes with the ids listed in its cell of this column."""
     column, index = table[name], dict(table.index)
     found: set[tuple[int, int]] = set()
     faults = Faults()
@@ -102,15 +107,12 @@ def pairs(table: Attributes, name: str) -> dict[str, Ints]:
 
 
 def groups(column: Column, among: Bools, place: str, *, from_file: bool) -> dict[str, Ints]:
-    """The chosen members of each of the column's values."""
+    """The rows ``among`` that hold each of a column's values, refusing values spelt two ways."""
     found = column.groups()
-    if not column.identifies:
-        for spellings in column.spellings.values():
-            if len(spellings) > 1:
-                both = " and ".join(map(repr, sorted(spellings)))
-                raise InputError(
-                    f"{column.name} holds {both}; spell them alike, or more differently"
-                )
+    for spellings in () if column.identifies else column.spellings.values():
+        if len(spellings) > 1:
+            both = " and ".join(map(repr, sorted(spellings)))
+            raise InputError(f"{column.name} holds {both}; spell them alike, or more differently")
     if column.numeric and not column.identifies:
         for members in found.values():
             if len(texts := {column.text[i] for i in members}) > 1:

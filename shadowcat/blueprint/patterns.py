@@ -48,12 +48,12 @@ class Pattern:
             )
 
     def work(self, cells: Sequence[str]) -> int:
-        """A bound on the work of ``holders``."""
-        matching = self._size * sum(map(len, cells)) + _WORK_OF_CELL * len(cells)
+        """A bound on the work of ``matching``."""
+        searching = self._size * sum(map(len, cells)) + _WORK_OF_CELL * len(cells)
         classes = 0 if self.fixed else len(re.findall(r"\[|\\[pP]", self.text))
-        return self._size * _WORK_OF_COMPILING + classes * _WORK_OF_CLASS + matching
+        return self._size * _WORK_OF_COMPILING + classes * _WORK_OF_CLASS + searching
 
-    def holders(self, cells: Sequence[str]) -> list[str]:
+    def matching(self, cells: Sequence[str]) -> list[str]:
         """The cells in which the pattern occurs."""
         if self.fixed:
             return [cell for cell in cells if self.text in cell]

@@ -11,7 +11,7 @@ import numpy as np
 
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Constraint, Level, Rule
-from shadowcat.blueprint.bounds import Bound, limits, phrase
+from shadowcat.blueprint.bounds import Bound, Limit, limits, phrase
 from shadowcat.blueprint.constraints import (
     Average,
     Bundle,
@@ -21,14 +21,14 @@ from shadowcat.blueprint.constraints import (
     Total,
 )
 from shadowcat.blueprint.grammar import parse
-from shadowcat.blueprint.members import Where, groups, pairs, select
+from shadowcat.blueprint.members import Where, groups, listed_pairs, select
 from shadowcat.errors import InputError, warn
 from shadowcat_solvers.compiled import Ints
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Selecting(Rule):
-    """A rule about what ``where`` matches; with ``by``, about each value of that column apart."""
+    """A rule about the members that ``where`` matches, grouped by the column ``by`` if given."""
 
     where: Where | None = None
     _: KW_ONLY
@@ -42,6 +42,7 @@ class _Selecting(Rule):
             object.__setattr__(self, "where", tuple(self.where))
 
     def sets(self, bank: Bank, *, all_ids: bool = False) -> dict[str, Ints]:
+        """The members of each of the rule's constraints, by the constraint's name."""
         table = self.table(bank)
         chosen = select(self.where, table, self.place, all_ids=all_ids, limited=not table.format_1)
         if not self.reaches_field_test():
@@ -54,45 +55,57 @@ class _Selecting(Rule):
         return {f"{self.id}:{value}": members for value, members in found.items()}
 
     def reaches_field_test(self) -> bool:
-        """Enemy sets do, however written; so do exclusions, and limits that name items."""
+        """Whether field-test items are members: for enemies, exclusions and exposure by condition."""
         if isinstance(self, Exposure):
             return self.where is not None
         if isinstance(self, Count):
             return self.max == 1 and not self.min
         return isinstance(self, Enemies | Exclude)
 
-    def several(self, bank: Bank) -> dict[str, Ints]:
-        """The sets of two or more."""
+    def sets_of_two_or_more(self, bank: Bank) -> dict[str, Ints]:
         if self.where is None and self.by is None:
             raise InputError("the rule needs a condition")
         sets = self.sets(bank)
-        if self.by is None and len(sets[self.id]) < 2:
-            raise InputError(
-                f"it needs two or more {self.subject()}; the bank has {len(sets[self.id])}"
-            )
+        if self.by is None and (size := len(sets[self.id])) < 2:
+            raise InputError(f"it needs two or more {self.subject()}; the bank has {size}")
         return {name: members for name, members in sets.items() if len(members) > 1}
 
     def subject(self) -> str:
-        if self.where is None:
-            return self.of
-        return (
-            f"{self.of} where {self.where}" if isinstance(self.where, str) else f"listed {self.of}"
-        )
+        """The members in words, such as "items where DOK > 2"."""
+        if isinstance(self.where, str):
+            return f"{self.of} where {self.where}"
+        return self.of if self.where is None else f"listed {self.of}"
 
-    def each(self) -> str:
+    def for_each(self) -> str:
         return f", for each {self.by}" if self.by else ""
 
-    def total(
-        self, name: str, members: Ints, lower: float | Fraction, upper: float | Fraction
-    ) -> Total:
+    def total(self, name: str, members: Ints, lower: Limit, upper: Limit) -> Total:
         return Total(name, self, members, np.ones(len(members)), lower, upper)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Length(Rule):
-    """``Length(30)``, or ``Length(min=15, max=36)`` for a test that stop rules can end early.
+    """The number of items in a test: ``Length(30)``, or ``Length(min=15, max=36)``.
 
-    It is always of items, and cannot be soft.
+    Parameters
+    ----------
+    exactly
+        A fixed length.
+    min, max
+        The range within which stop rules can end the test.
+    of
+        Always ``"items"``.
+    soft, weight
+        The rule cannot be soft. The weight is as for other rules.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        If a length is not a whole number from 1, or both forms are given.
     """
 
     fixed_level = always_hard = True
@@ -124,7 +137,35 @@ class Length(Rule):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Count(_Selecting):
-    """How many matches the test holds. A bound such as ``"25%"`` is a share of its length."""
+    """Bounds on how many matching items or passages a test holds.
+
+    Parameters
+    ----------
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids. By default, all. A column name alone is
+        taken as ``by``.
+    by
+        A column. The rule then holds for each of its values separately.
+    min, max
+        A number; or for items a share of the length of the test, such as ``"25%"``, which is
+        rounded inward to whole items.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        If there is no bound, the bounds cross, or the upper one is negative or between 0 and 1.
+    """
 
     min: Bound = None
     max: Bound = None
@@ -152,13 +193,34 @@ class Count(_Selecting):
     def describe(self) -> str:
         words = phrase(*limits(self.min, self.max, shares=True))
         if words.endswith("%"):
-            return f"{self.subject()} make up {words} of the test{self.each()}"
-        return f"{words} {self.subject()}{self.each()}"
+            return f"{self.subject()} make up {words} of the test{self.for_each()}"
+        return f"{words} {self.subject()}{self.for_each()}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PerPassage(Rule):
-    """How many items a passage gives if used. A bound may name a column of the passages."""
+    """Bounds on how many items a passage gives, if it is used at all.
+
+    Parameters
+    ----------
+    min, max
+        A number, or the name of a column of the passages with a bound for each.
+    of
+        Always ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        If ``of`` or the weight is wrong. The bounds are checked when a design is made.
+    """
 
     fixed_level = True
     of: Level = "passages"
@@ -191,6 +253,8 @@ class _OfColumn(Rule):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class _Quantity(_Selecting, _OfColumn):
+    """A rule that bounds the sum or the mean of a numeric column."""
+
     min: float | None = None
     max: float | None = None
 
@@ -212,15 +276,71 @@ class _Quantity(_Selecting, _OfColumn):
     def describe(self) -> str:
         bounds = phrase(*limits(self.min, self.max))
         word = type(self).__name__.lower()
-        return f"the {word} of {self.column} over {self.subject()} is {bounds}{self.each()}"
+        return f"the {word} of {self.column} over {self.subject()} is {bounds}{self.for_each()}"
 
 
 class Sum(_Quantity):
-    """Bounds on a column's sum over the test, or over its matches."""
+    """Bounds on the sum of a column over a test, such as its total time.
+
+    Parameters
+    ----------
+    column
+        The name of a numeric column.
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids. By default, all.
+    by
+        A column. The rule then holds for each of its values separately.
+    min, max
+        The bounds on the sum.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        If there is no bound, or the bounds cross.
+    """
 
 
 class Mean(_Quantity):
-    """Bounds on a column's mean over the test, or over its matches alone."""
+    """Bounds on the mean of a column over the matches in a test. A test with none meets it.
+
+    Parameters
+    ----------
+    column
+        The name of a numeric column.
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids. By default, all.
+    by
+        A column. The rule then holds for each of its values separately.
+    min, max
+        The bounds on the mean.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        If there is no bound, or the bounds cross.
+    """
 
     def bind(self, bank: Bank) -> list[Constraint]:
         if self.where is not None and self.origin:
@@ -232,7 +352,31 @@ class Mean(_Quantity):
 
 
 class Include(_Selecting):
-    """Every match is in every test."""
+    """Every match is in every test.
+
+    Parameters
+    ----------
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids.
+    by
+        A column. The rule then holds for each of its values separately.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        When a design is made, if nothing matches or an id is unknown.
+    """
 
     def bind(self, bank: Bank) -> list[Constraint]:
         sets = self.sets(bank, all_ids=True)
@@ -245,7 +389,31 @@ class Include(_Selecting):
 
 
 class Exclude(_Selecting):
-    """No match is in any test."""
+    """No match is in any test.
+
+    Parameters
+    ----------
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids.
+    by
+        A column. The rule then holds for each of its values separately.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        When a design is made, if ``where`` is absent.
+    """
 
     def bind(self, bank: Bank) -> list[Constraint]:
         if self.where is None:
@@ -258,20 +426,43 @@ class Exclude(_Selecting):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Enemies(_Selecting):
-    """At most one of the matches; with ``by``, at most one for each value.
+    """Enemy items or passages: a test holds at most one of the matches.
 
-    Or ``listed`` names a column that lists each item's enemies, which are read as pairs.
+    Parameters
+    ----------
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids.
+    by
+        A column. The rule then holds for each of its values separately.
+    listed
+        Instead of those two, a column that lists the ids of the enemies of each row. Each listed id
+        makes a pair with its row.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        When a design is made, if fewer than two match or a listed id is unknown.
     """
 
     listed: str | None = None
 
     def bind(self, bank: Bank) -> list[Constraint]:
         if self.listed is None:
-            sets = self.several(bank)
+            sets = self.sets_of_two_or_more(bank)
         elif self.where is None and self.by is None:
-            sets = {
-                f"{self.id}:{name}": at for name, at in pairs(self.table(bank), self.listed).items()
-            }
+            pairs = listed_pairs(self.table(bank), self.listed)
+            sets = {f"{self.id}:{name}": at for name, at in pairs.items()}
         else:
             raise InputError("listed cannot go with where or by")
         return [self.total(name, at, -math.inf, 1) for name, at in sets.items()]
@@ -279,21 +470,66 @@ class Enemies(_Selecting):
     def describe(self) -> str:
         if self.listed is not None:
             return f"never both of two {self.of} of which one lists the other under {self.listed}"
-        return f"at most one of the {self.subject()}{self.each()}"
+        return f"at most one of the {self.subject()}{self.for_each()}"
 
 
 class AllOrNone(_Selecting):
-    """The matches come together or not at all."""
+    """The matches are in a test together or not at all.
+
+    Parameters
+    ----------
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids.
+    by
+        A column. The rule then holds for each of its values separately.
+    of
+        ``"items"`` or ``"passages"``.
+    soft
+        Whether a test may miss the rule at a price.
+    weight
+        The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        When a design is made, if fewer than two match.
+    """
 
     def bind(self, bank: Bank) -> list[Constraint]:
-        return [Bundle(name, self, members) for name, members in self.several(bank).items()]
+        return [
+            Bundle(name, self, members) for name, members in self.sets_of_two_or_more(bank).items()
+        ]
 
     def describe(self) -> str:
-        return f"all or none of the {self.subject()}{self.each()}"
+        return f"all or none of the {self.subject()}{self.for_each()}"
 
 
 class Order(_OfColumn):
-    """The test is given in ascending order of a numeric column. It cannot be soft."""
+    """A test is given in ascending order of a column. A later order sorts within ties.
+
+    Parameters
+    ----------
+    column
+        The name of a numeric column.
+    of
+        ``"items"`` or ``"passages"``.
+    soft, weight
+        The rule cannot be soft. The weight is as for other rules.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        When a design is made, if the column has text or a missing value.
+    """
 
     always_hard = True
 
@@ -308,7 +544,31 @@ class Order(_OfColumn):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Exposure(_Selecting):
-    """No match is given to more than this share of examinees. It cannot be soft."""
+    """A limit on the exposure rate of each match: the share of examinees who are given it.
+
+    Parameters
+    ----------
+    where
+        The items or passages that the rule is about: a condition such as ``'AREA == "algebra"'``, a
+        boolean Series indexed by id, or a list of ids. By default, all.
+    by
+        A column. The rule then holds for each of its values separately.
+    max_rate
+        The highest rate allowed.
+    of
+        ``"items"`` or ``"passages"``.
+    soft, weight
+        The rule cannot be soft. The weight is as for other rules.
+    id
+        The rule's name in reports; by default C1, C2, ... by its position.
+    origin
+        The file and row that state the rule, for messages.
+
+    Raises
+    ------
+    InputError
+        If the rate is not above 0 and at most 1.
+    """
 
     always_hard = True
     max_rate: float
@@ -319,9 +579,8 @@ class Exposure(_Selecting):
             raise InputError(f"an exposure rate is above 0 and at most 1, not {self.max_rate:g}")
 
     def bind(self, bank: Bank) -> list[Constraint]:
-        return [
-            ExposureLimit(name, self, at, self.max_rate) for name, at in self.sets(bank).items()
-        ]
+        sets = self.sets(bank)
+        return [ExposureLimit(name, self, at, self.max_rate) for name, at in sets.items()]
 
     def describe(self) -> str:
         return f"at most {100 * self.max_rate:g}% of examinees see each of the {self.subject()}"

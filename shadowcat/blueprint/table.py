@@ -8,35 +8,23 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from shadowcat.attributes import MISSING, NOT_FOUND, Column, not_a_number
+from shadowcat.blueprint import rules
 from shadowcat.blueprint.base import Level, Rule
-from shadowcat.blueprint.rules import (
-    AllOrNone,
-    Count,
-    Enemies,
-    Exclude,
-    Exposure,
-    Include,
-    Length,
-    Mean,
-    Order,
-    PerPassage,
-    Sum,
-)
 from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.tables import Table, read_table
 
 MOST_RULES = 200_000
 
 _TYPES: dict[str, Callable[..., Rule]] = {
-    **dict.fromkeys(["Number", "Count"], Count),
-    "Sum": Sum,
-    **dict.fromkeys(["Average", "Mean"], Mean),
-    "Include": Include,
-    **dict.fromkeys(["Exclude", "Not", "Not Include"], Exclude),
-    **dict.fromkeys(["Enemy", "Mutually Exclusive", "XOR"], Enemies),
-    **dict.fromkeys(["AllOrNone", "IIF"], AllOrNone),
-    "Order": Order,
-    "Exposure": Exposure,
+    **dict.fromkeys(["Number", "Count"], rules.Count),
+    "Sum": rules.Sum,
+    **dict.fromkeys(["Average", "Mean"], rules.Mean),
+    "Include": rules.Include,
+    **dict.fromkeys(["Exclude", "Not", "Not Include"], rules.Exclude),
+    **dict.fromkeys(["Enemy", "Mutually Exclusive", "XOR"], rules.Enemies),
+    **dict.fromkeys(["AllOrNone", "IIF"], rules.AllOrNone),
+    "Order": rules.Order,
+    "Exposure": rules.Exposure,
 }
 _PASSAGE = ["Stimulus", "Passage", "Set", "Testlet"]
 _LEVELS: dict[str, Level] = {"Item": "items", **dict.fromkeys(_PASSAGE, "passages")}
@@ -50,11 +38,12 @@ Meaning = TypeVar("Meaning")
 
 
 def read_rules(path: Path, encoding: str | None = None) -> list[Rule]:
+    """The rules in a file, apart from those that are switched off."""
     return rules_in(rules_table(path, encoding))
 
 
 def rules_table(path: Path, encoding: str | None = None) -> Table:
-    return read_table(path, ["TYPE", "WHAT"], percents=True, patient=True, encoding=encoding)
+    return read_table(path, ["TYPE", "WHAT"], percents=True, lenient=True, encoding=encoding)
 
 
 def _refuse_misnamed(columns: Mapping[str, Column]) -> None:
@@ -75,6 +64,7 @@ def _refuse_misnamed(columns: Mapping[str, Column]) -> None:
 
 
 def rules_in(table: Table) -> list[Rule]:
+    """The rules that a table's rows state. The faults of all rows are raised together."""
     path = table.source
     if len(table) > MOST_RULES:
         raise InputError(f"{path}: a blueprint can have at most {MOST_RULES:,} rules")
@@ -82,21 +72,23 @@ def rules_in(table: Table) -> list[Rule]:
         table.need(name)
     columns = {key.replace("ON.OFF", "ONOFF"): column for key, column in table.keyed().items()}
     _refuse_misnamed(columns)
-    rules, faults = [], table.faults()
+    found, faults = [], table.faults()
     for index in range(len(table)):
         row = _Row(columns, index)
         ids = (columns[key].text[index] for key in ("CONSTRAINT.ID", "ID") if key in columns)
         id_ = next((text for text in ids if text not in MISSING), f"C{index + 1}")
         with faults.at(f"{table.place(index)} ({id_})"):
             if row.switched_on():
-                rules.append(row.rule(id=id_, origin=table.place(index)))
+                found.append(row.rule(id=id_, origin=table.place(index)))
     faults.raise_any()
-    if not rules:
+    if not found:
         raise InputError(f"{path}: every rule is switched off")
-    return rules
+    return found
 
 
 class _Row:
+    """One row of a rules table."""
+
     def __init__(self, columns: Mapping[str, Column], index: int) -> None:
         self._columns, self._index = columns, index
 
@@ -134,13 +126,13 @@ class _Row:
         common["of"] = self.word("WHAT", _LEVELS)
         common["soft"] = bool(self.text("SOFT")) and self.word("SOFT", _YES_NO)
         common["weight"] = 1.0 if (weight := self.number("WEIGHT")) is None else weight
-        if kind is Count:
+        if kind is rules.Count:
             return self._count(condition, common)
-        if kind is Exposure:
-            return Exposure(condition or None, max_rate=self._rate(), **common)
+        if kind is rules.Exposure:
+            return rules.Exposure(condition or None, max_rate=self._rate(), **common)
         if not condition:
             raise InputError(f"a rule of TYPE {self.text('TYPE')} needs a CONDITION")
-        if kind is Sum or kind is Mean:
+        if kind is rules.Sum or kind is rules.Mean:
             parts = re.fullmatch(r"(?s)([^\[,]*?)\s*(?:\[(.*)\]|,(.*))?", condition)
             if parts is None:
                 raise InputError("CONDITION must be COLUMN, or COLUMN[condition]")
@@ -152,17 +144,17 @@ class _Row:
         plain = _plain(condition)
         if plain in (f"per{word.lower()}" for word in _PASSAGE):
             common["of"] = "passages"
-            return PerPassage(min=self.number("LB"), max=self.number("UB"), **common)
+            return rules.PerPassage(min=self.number("LB"), max=self.number("UB"), **common)
         if plain in ("", "test", "pertest"):
             lower, upper = (self._rounded(key) for key in ("LB", "UB"))
             if common["of"] == "items":
-                return Length(min=lower, max=upper, **common)
-            return Count(min=lower, max=upper, **common)
+                return rules.Length(min=lower, max=upper, **common)
+            return rules.Count(min=lower, max=upper, **common)
         low, high = (
             self.text(key).replace(",", ".") if self.text(key).endswith("%") else self.number(key)
             for key in ("LB", "UB")
         )
-        return Count(condition, min=low, max=high, **common)
+        return rules.Count(condition, min=low, max=high, **common)
 
     def _rate(self) -> float:
         if self.number("LB") or not self.text("UB"):

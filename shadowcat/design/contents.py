@@ -10,11 +10,25 @@ from shadowcat_solvers.compiled import Floats
 
 
 class Contents(NamedTuple):
-    """A design's bank, rules and settings, and where they came from."""
+    """A design's bank, rules and settings, and where they came from.
+
+    Attributes
+    ----------
+    bank, rules
+        The item bank, and the rules as stated.
+    sections
+        The settings by section, not yet checked.
+    path
+        The design file or pack, if there is one.
+    files
+        The sections [bank] and [blueprint] of that design file.
+    chances
+        The Sympson-Hetter parameters in a pack.
+    """
 
     bank: Bank
     rules: tuple[Rule, ...]
     sections: Mapping[str, Any]
     path: Path | None = None
-    files: Mapping[str, Any] = {}  # The [bank] and [blueprint] of the design file at that path.
-    chances: Floats | None = None  # Sympson-Hetter parameters that were packed.
+    files: Mapping[str, Any] = {}
+    chances: Floats | None = None

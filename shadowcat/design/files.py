@@ -1,4 +1,4 @@
-"""The design file."""
+"""Reads a design file in TOML, and the tables that it names."""
 
 import tomllib
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from shadowcat.bank.bank import Bank
-from shadowcat.bank.joining import read_tables
+from shadowcat.bank.reading import read_tables
 from shadowcat.blueprint.rules import Enemies
 from shadowcat.blueprint.table import read_rules
 from shadowcat.design.contents import Contents
@@ -22,7 +22,7 @@ from shadowcat.settings import Part, Positive, Section, Settings, checked, overr
 
 
 class BankFiles(Section):
-    """With ``database``, the three tables are queries."""
+    """The section [bank]: where its tables are, as files or as queries, and how to read them."""
 
     items: str
     attributes: str | None = None
@@ -48,30 +48,26 @@ class BankFiles(Section):
         attributes, passages = (
             origin(key) if getattr(self, key) else None for key in ("attributes", "passages")
         )
-        options = Options(self.D, self.model, self.group)
-        joined, reading = read_tables(
-            origin("items"),
-            attributes,
-            passages,
-            self.layout,
-            options,
-            self.columns,
-            dimensions,
-            self.encoding,
-        )
-        return Bank(*joined), reading
+        options = Options(self.D, self.model, self.group, self.columns, dimensions, self.encoding)
+        fields, reading = read_tables(origin("items"), attributes, passages, self.layout, options)
+        return Bank(*fields), reading
 
 
 class BlueprintFiles(Section):
+    """The section [blueprint]: where the rules table is."""
+
     rules: str
 
 
 class DesignFile(Settings):
+    """All the sections of a design file."""
+
     bank: BankFiles
     blueprint: BlueprintFiles
 
 
 def read_design(path: Path, overrides: Mapping[str, Any]) -> Contents:
+    """Read a design file or a pack, and apply overrides under dotted keys."""
     if is_pack(data := read_bytes(path)):
         return unpacked(data, path, overrides)
     try:
@@ -82,7 +78,7 @@ def read_design(path: Path, overrides: Mapping[str, Any]) -> Contents:
 
 
 def contents_of(data: Mapping[str, Any], path: Path) -> Contents:
-    """``path`` is the design file, to which the paths in ``data`` are relative."""
+    """Read the tables that a design file's sections name, relative to its ``path``."""
     with prefixed(f"{path}: "):
         stated = checked(DesignFile, data)
     bank, _ = stated.bank.read(path.parent, stated.prior.dimensions)

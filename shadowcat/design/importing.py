@@ -1,4 +1,4 @@
-"""``import``: any layout, written out in mirt's, with an account of what was understood."""
+"""Imports a bank from another program's layout, and writes it out as a design's files."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
+from shadowcat.attributes import Attributes
 from shadowcat.bank.bank import Bank
 from shadowcat.bank.exports import attribute_frame
 from shadowcat.blueprint.table import COLUMNS, rules_in, rules_table
@@ -33,9 +34,49 @@ def import_bank(
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Bank:
-    """Read a bank from a file; or, with ``query``, from the database at that URL.
+    """Read a bank from a file or a database, and optionally write it as a design's files.
 
-    The options are those of a design's [bank]. With ``out``, it is written there as CSV files.
+    Parameters
+    ----------
+    source
+        The file of item parameters; or with ``query``, the URL of a database.
+    layout
+        How the parameters are laid out: a name such as ``"mirt"`` or ``"abc"``. It can be left out
+        where the header fits only one layout.
+    D
+        The scaling constant of the parameters: 1 if logistic, 1.7 or 1.702 if normal. It is needed
+        where the layout does not fix it.
+    model
+        The model of the polytomous items where the columns do not show it: one name, or names by id
+        with ``"*"`` for the rest.
+    group
+        The group to read from a calibration of several.
+    columns
+        Maps each name that the layout expects to the name in the table.
+    dimensions
+        The order of the subtests, where each is a dimension.
+    query
+        The SQL query that gives the items.
+    attributes, passages
+        The files of the items' and the passages' attributes; or with ``query``, their queries.
+    rules
+        A rules table, to be checked and written with the bank.
+    encoding
+        The encoding of text files that are not UTF-8.
+    out
+        A folder for the CSV files, in mirt's layout, and a design.toml that names them.
+    overwrite
+        Whether to replace files in ``out`` that have other content.
+
+    Returns
+    -------
+    Bank
+        The bank as it was read. `Bank.describe` shows how its columns were understood.
+
+    Raises
+    ------
+    InputError
+        If a table is wrong or its meaning is in doubt, or a file cannot be written.
     """
     tables = {"items": query or source, "attributes": attributes, "passages": passages}
     stated: dict[str, Any] = {key: str(value) for key, value in tables.items() if value is not None}
@@ -59,19 +100,15 @@ def import_bank(
     }
     if rules is not None:
         rules_in(table := rules_table(Path(rules), files.encoding))
-        written["rules"] = attribute_frame(table.attributes())
+        written["rules"] = attribute_frame(Attributes((), table.keyed()))
     elif reading.rules:
         written["rules"] = pd.DataFrame(reading.rules, columns=COLUMNS[:6]).assign(ONOFF="")
     prior = dict(zip(["mean", "covariance"], bank.origin.population or (), strict=False))
     if prior := prior | ({"dimensions": bank.origin.dimensions} if bank.origin.dimensions else {}):
         design["prior"] = prior
     contents = {f"{name}.csv": csv_text(table, exact=True) for name, table in written.items()}
-    inputs = [
-        without_sheet(Path(path))[0]
-        for path in (source, attributes, passages, rules)
-        if path and not query
-    ]
-    publish_files(
-        Path(out), contents | {"design.toml": tomli_w.dumps(design)}, inputs, overwrite=overwrite
-    )
+    contents["design.toml"] = tomli_w.dumps(design)
+    paths = filter(None, [rules] if query else [source, attributes, passages, rules])
+    inputs = [without_sheet(Path(path))[0] for path in paths]
+    publish_files(Path(out), contents, inputs, overwrite=overwrite)
     return bank

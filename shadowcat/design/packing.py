@@ -1,4 +1,4 @@
-"""``pack``: writes a design as one file."""
+"""Writes a design as one file, a pack."""
 
 import base64
 import dataclasses
@@ -23,9 +23,29 @@ from shadowcat.parts import is_object
 def pack(
     design: Design, out: str | Path | None = None, *, text: bool = False, overwrite: bool = False
 ) -> bytes:
-    """The design and its tables as one file, which is accepted wherever a design file is.
+    """Put a design and its tables into one file, which is accepted wherever a design file is.
 
-    With ``text``, the file is in base64, for a platform that takes only text.
+    Parameters
+    ----------
+    design
+        The design. One that came from a pack of format 1 is written in that format.
+    out
+        The file to write, if any.
+    text
+        Whether to encode it in base64, for a platform that takes only text.
+    overwrite
+        Whether to replace a file at ``out`` that is not a pack.
+
+    Returns
+    -------
+    bytes
+        The content of the file.
+
+    Raises
+    ------
+    InputError
+        If a rule is of your own class, a part is an object and not a name, or ``out`` cannot be
+        written.
     """
     bank, stated = require_design(design).contents[:2]
     if design.settings.stop.rules or any(map(is_object, design.settings.chosen().values())):
@@ -76,11 +96,9 @@ def _meaning(design: Design) -> object:
 def _columns(table: Attributes) -> list[dict[str, Any]]:
     found = []
     for column in table.columns.values():
-        numbers = np.where(np.isfinite(column.numbers), column.numbers, None).tolist()  # type: ignore[call-overload,unused-ignore]
-        some = np.isfinite(column.numbers).any()
-        found.append(
-            {"name": column.name, "text": list(column.text), "numbers": numbers if some else None}
-        )
+        finite = np.isfinite(column.numbers)
+        numbers = np.where(finite, column.numbers, None).tolist() if finite.any() else None  # type: ignore[call-overload,unused-ignore]
+        found.append({"name": column.name, "text": list(column.text), "numbers": numbers})
     return found
 
 

@@ -1,4 +1,4 @@
-"""A design as one file: gzipped JSON that holds values only, and names no file or database."""
+"""Reads a pack: a design as gzipped JSON that holds values only, and names no file or database."""
 
 import base64
 import codecs
@@ -15,13 +15,14 @@ from pydantic import Field, StrictFloat, StrictInt, StrictStr
 
 from shadowcat.attributes import Column
 from shadowcat.bank.bank import Bank
-from shadowcat.bank.joining import joined
+from shadowcat.bank.joining import join
 from shadowcat.blueprint import rules
+from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.table import MOST_RULES
 from shadowcat.design.contents import Contents
 from shadowcat.errors import InputError, prefixed
 from shadowcat.formats.files import MOST_BYTES
-from shadowcat.formats.layouts.base import MOST_ITEMS, Reading
+from shadowcat.formats.layouts.base import MOST_ITEMS, Options, Reading
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import Item
 from shadowcat.settings import Section, checked, overridden
@@ -31,22 +32,10 @@ _MAGIC = b"\x1f\x8b"
 _TEXT_MAGIC = b"H4sI"  # The base64 of a gzip file's first three bytes.
 _TRIMMED = b" \t\n\r\0\v"  # What PHP's trim strips, as TAO does to a settings file.
 NAME = "shadowcat-design.json"  # In gzip's header, where it marks the file as ours.
-KINDS = {
-    kind.__name__: kind
-    for kind in (
-        rules.AllOrNone,
-        rules.Count,
-        rules.Enemies,
-        rules.Exclude,
-        rules.Exposure,
-        rules.Include,
-        rules.Length,
-        rules.Mean,
-        rules.Order,
-        rules.PerPassage,
-        rules.Sum,
-    )
-}
+_KINDS = "AllOrNone Count Enemies Exclude Exposure Include Length Mean Order PerPassage Sum"
+KINDS: dict[str, type[Rule]] = {name: getattr(rules, name) for name in _KINDS.split()}
+# The fields of an `Item`.
+_Item = tuple[Literal[0, 1, 2], list[float], list[float], float, float, list[float] | None]
 
 
 class _Column(Section):
@@ -73,15 +62,11 @@ class _Rule(Section):
 
 
 class _Pack(Section):
+    """The schema of a pack's JSON."""
+
     format: int
     settings: dict[str, dict[str, Any]]
-    items: Annotated[
-        list[
-            tuple[Literal[0, 1, 2], list[float], list[float], float, float, list[float] | None]
-            | None
-        ],
-        Field(min_length=1, max_length=MOST_ITEMS),
-    ]
+    items: Annotated[list[_Item | None], Field(min_length=1, max_length=MOST_ITEMS)]
     attributes: list[_Column]
     parameters: list[str] = Field([])  # The attributes that were the source's parameters.
     passages: list[_Column]
@@ -139,6 +124,7 @@ def _decoding() -> Iterator[None]:
 
 
 def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
+    """Decode a pack of at most ``most`` bytes when unpacked, and check it against the schema."""
     with prefixed(f"{name}: "):
         with _decoding():
             content = json.loads(_opened(data, most)[1])
@@ -151,6 +137,7 @@ def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
 
 
 def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> Contents:
+    """The bank, rules and settings in a pack, with overrides under dotted keys."""
     content = contents(data, path) if isinstance(data, bytes) else data
     for key in overrides:
         if key.partition(".")[0] in ("bank", "blueprint"):
@@ -161,9 +148,8 @@ def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> C
         items = [None if item is None else Item(*item) for item in content.items]
         table = content.table("attributes", len(items))
         passages = content.passages and content.table("passages", len(content.passages[0].text))
-        bank = Bank(
-            *joined(Reading(table, items, content.parameters), None, passages or None, 1.0, None)
-        )
+        reading = Reading(table, items, content.parameters)
+        bank = Bank(*join(reading, None, passages or None, 1.0, Options()))
         try:
             stated = [KINDS[rule.kind](**rule.stated("kind")) for rule in content.rules]
         except (KeyError, TypeError) as error:

@@ -33,7 +33,7 @@ def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
 
 
 def numbers(cells: Sequence[str], marks: str) -> Floats:
-    """NaN for text, and for a number whose mark could be a thousands separator."""
+    """Read cells as numbers, with NaN for text and where a mark could separate thousands."""
     values = {cell: _number(cell.replace("\u2212", "-"), marks) for cell in set(cells)}
     return np.array([values[cell] for cell in cells], float)
 
@@ -49,12 +49,12 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def as_text(cell: str) -> str:
-    """With a leading apostrophe if a spreadsheet would take the cell for a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would take for a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _POINT.fullmatch(cell) else cell
 
 
 def from_text(cell: str) -> str:
-    """Undoes ``as_text``."""
+    """Remove the apostrophe that `as_text` adds."""
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
 
 
@@ -72,7 +72,7 @@ def text_of(value: object) -> str:
 
 
 def strict_number(text: str) -> float:
-    """In a program's own output, which always has a decimal point."""
+    """Read a number from a program's own output, which always has a decimal point."""
     if not (_POINT.fullmatch(text := text.strip()) and np.isfinite(float(text))):
         raise InputError(f"{text!r} is not a number")
     return float(text)

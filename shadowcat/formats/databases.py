@@ -13,7 +13,7 @@ from shadowcat.formats.tables import Table, table_from
 
 
 def engine_for(url: str, folder: Path, **options: Any) -> Any:
-    """``$NAME`` stands for that environment variable. A SQLite file is relative to ``folder``."""
+    """A SQLAlchemy engine for a URL, or for ``$NAME``; a SQLite file is relative to ``folder``."""
     try:
         import sqlalchemy
     except ImportError:
@@ -40,6 +40,7 @@ def engine_for(url: str, folder: Path, **options: Any) -> Any:
 
 
 def cause_of(error: Exception, engine: Any) -> str:
+    """The first line of a database's error, without the URL's user, password or options."""
     url = engine.url
     text = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
     for secret in filter(None, [url.password, url.username, *url.query.values()]):
@@ -48,6 +49,7 @@ def cause_of(error: Exception, engine: Any) -> str:
 
 
 def query_table(url: str, query: str, name: str, folder: Path) -> Table:
+    """The result of a read-only query, as a table called ``name``."""
     engine = engine_for(url, folder)
     from sqlalchemy.exc import SQLAlchemyError
 
@@ -59,10 +61,9 @@ def query_table(url: str, query: str, name: str, folder: Path) -> Table:
         with engine.connect() as connection:
             if backend == "sqlite":  # Attaching would create a file.
                 connection.connection.driver_connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-            if backend in ("sqlite", "postgresql"):
-                connection.exec_driver_sql(
-                    "PRAGMA query_only = ON" if backend == "sqlite" else "SET TRANSACTION READ ONLY"
-                )
+                connection.exec_driver_sql("PRAGMA query_only = ON")
+            elif backend == "postgresql":
+                connection.exec_driver_sql("SET TRANSACTION READ ONLY")
             result = connection.execution_options(
                 no_parameters=True, stream_results=True
             ).exec_driver_sql(query)

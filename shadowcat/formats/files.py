@@ -45,7 +45,7 @@ def encoding_named(name: object) -> str:
 
 
 def decoded(data: bytes, name: object, encoding: str | None = None) -> str:
-    """A stated code page takes the place of 1252, so it suits a mix of files with UTF-8 ones."""
+    """Decode UTF-8 or UTF-16, or else the stated code page, which is 1252 by default."""
     page = encoding or "cp1252"
     allowed = [page] if page.startswith("utf") else ["utf_8", "utf_16", page]
     readings = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=np.inf)
@@ -77,7 +77,7 @@ class Archive:
     """A zip file, which is never unpacked to disk."""
 
     def __init__(self, data: bytes, name: str) -> None:
-        self.name, self._allowance = name, 2 * MOST_UNPACKED
+        self.name, self._bytes_left = name, 2 * MOST_UNPACKED
         try:
             self._zip = zipfile.ZipFile(io.BytesIO(data))
         except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
@@ -86,11 +86,8 @@ class Archive:
         self._members = {member.filename.replace("\\", "/"): member for member in members}
         # zipfile reads no more of a member than the size that it declares.
         sizes = [member.file_size for member in members]
-        if (
-            len(members) > MOST_MEMBERS
-            or sum(sizes) > MOST_UNPACKED
-            or max(sizes, default=0) > MOST_BYTES
-        ):
+        largest = max(sizes, default=0)
+        if len(members) > MOST_MEMBERS or sum(sizes) > MOST_UNPACKED or largest > MOST_BYTES:
             raise InputError(
                 f"{name}: it unpacks to more than the limits of {MOST_MEMBERS:,} files, "
                 f"{MOST_BYTES // 10**6} MB for each and {MOST_UNPACKED // 10**6:,} MB in all"
@@ -104,8 +101,8 @@ class Archive:
     def read(self, path: str) -> bytes:
         if path not in self:
             raise InputError(f"{self.name}: the archive has no {path}")
-        self._allowance -= self._members[path].file_size  # Links can lead to one file many times.
-        if self._allowance < 0:
+        self._bytes_left -= self._members[path].file_size  # Links can lead to one file many times.
+        if self._bytes_left < 0:
             raise InputError(f"{self.name}: its links lead to more than can be unpacked")
         try:
             return self._zip.read(self._members[path])

@@ -1,4 +1,4 @@
-"""A folder of results. It never mixes two runs, and gives way to another only on request."""
+"""A folder of results, which holds one run and is replaced by another only on request."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def variant_folder(label: str) -> str:
 
 
 def summary_in(folder: Path) -> dict[str, Any]:
-    """Empty if there is none that can be read."""
+    """A folder's summary.json, or an empty dict if it has none that can be read."""
     with suppress(OSError, ValueError, RecursionError):
         if isinstance(found := json.loads((folder / SUMMARY).read_bytes()), dict):
             return found
@@ -45,7 +45,7 @@ def summary_in(folder: Path) -> dict[str, Any]:
 
 
 def _names(summary: Mapping[str, Any], key: str, folder: Path) -> list[str]:
-    """Those that it lists and that are really in the folder, so none leads out of it."""
+    """The names that a summary lists under a key and that are really in the folder."""
     listed = summary.get(key)
     return [
         path.name
@@ -55,7 +55,7 @@ def _names(summary: Mapping[str, Any], key: str, folder: Path) -> list[str]:
 
 
 class Folder:
-    """Made by ``claimed``. Earlier results stay until the first new ones are complete."""
+    """A results folder, locked by `claimed`. Earlier results stay until new ones are complete."""
 
     def __init__(
         self, path: Path, run: str, tables: Sequence[str], variants: Sequence[str], mode: int
@@ -65,32 +65,28 @@ class Folder:
         self._run = run
         self._variants = list(variants)
         summary = summary_in(path)
-        self._going_on = summary.get("run") == run and summary.get("finished") is False
-        places = {path / name: () for name in _names(summary, "variants", path)}
+        self._resuming = summary.get("run") == run and summary.get("finished") is False
+        places = {path: tables} | {path / name: () for name in _names(summary, "variants", path)}
+        places |= {path / name: SIMULATION for name in variants}
         self.earlier: list[Path] = []  # What will be removed or replaced.
         self.foreign: list[Path] = []  # Those of them that this same run did not write.
-        for place, own in {
-            path: tables,
-            **places,
-            **{path / name: SIMULATION for name in variants},
-        }.items():
+        for place, own in places.items():
             found = summary_in(place)
             listed = [SUMMARY, *_names(found, "files", place)] if "run" in found else []
-            for name in dict.fromkeys(
-                [*listed, *(f"{table}.csv" for table in own), REPORT, SUMMARY]
-            ):
+            expected = [*(f"{table}.csv" for table in own), REPORT, SUMMARY]
+            for name in dict.fromkeys(listed + expected):
                 if (file := place / name).exists() and (own or name in listed):
                     self.earlier.append(file)
                     self.foreign += [] if name in listed and found["run"] == run else [file]
-        self._going_on &= not self.foreign
+        self._resuming &= not self.foreign
 
     def has_finished(self, variant: str) -> bool:
         """Whether an interrupted attempt at this same run left that variant whole."""
-        return self._going_on and (self.path / variant / SUMMARY).exists()
+        return self._resuming and (self.path / variant / SUMMARY).exists()
 
     @contextmanager
     def staging(self, variant: str = "") -> Iterator[Path]:
-        """What is written in the folder given moves into place at the end, the summary last."""
+        """Yield a temporary folder, whose files move into place at the end, the summary last."""
         target = self.path / variant
         with (
             writing(target),
@@ -103,15 +99,15 @@ class Folder:
             new = {target / file.name: file for file in last}
             for file in last if self._mode == _PRIVATE else ():
                 file.chmod(0o600)
-            if variant and not self._going_on:
+            if variant and not self._resuming:
                 marker = {"run": self._run, "finished": False, "variants": self._variants}
                 write(staging / "unfinished", marker)
                 new = {self.path / SUMMARY: staging / "unfinished", **new}
-            obsolete = [] if self._going_on else self.earlier
+            obsolete = [] if self._resuming else self.earlier
             try:
                 target.mkdir(exist_ok=True)
                 replace_files(new, obsolete)
-                self._going_on = True
+                self._resuming = True
             finally:
                 for folder in {target, *(file.parent for file in obsolete)} - {self.path}:
                     with suppress(OSError):
@@ -134,7 +130,23 @@ def claimed(
     overwrite: bool,
     private: bool = False,
 ) -> Iterator[Folder]:
-    """``inputs`` that are paths are never replaced. Only its owner can read a ``private`` run."""
+    """Lock a folder for one run's results, refusing it if they would replace other files.
+
+    Parameters
+    ----------
+    path
+        The folder, which is made if need be.
+    run
+        What identifies this run, so that its own earlier files can be replaced.
+    tables, variants
+        The names of the tables that it may write, and of its subfolders.
+    inputs
+        The run's inputs. Those that are paths are never replaced.
+    overwrite
+        Whether the results of another run may be replaced.
+    private
+        Whether only the owner may read the results.
+    """
     path, mode = Path(path), _PRIVATE if private else 0o777
     sources = [Path(i) for i in inputs if isinstance(i, str | Path) and Path(i).exists()]
     with writing(path):

@@ -15,7 +15,7 @@ from shadowcat.formats.tables import Table, row_names_at, table_from
 
 
 def frame_table(frame: pd.DataFrame, source: str, id_name: str) -> Table:
-    """The index supplies the ids unless a column does. Rows are numbered from 0, as by ``iloc``."""
+    """Convert a DataFrame. Its index gives the ids unless a column does; rows count from 0."""
 
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError(f"{source} must be a DataFrame with at least one row")

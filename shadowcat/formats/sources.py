@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import InputError, suggestion
@@ -23,7 +24,7 @@ def renaming_hint(header: str) -> str:
 
 
 class Renaming:
-    """From the user's ``{ours: theirs}``, for all the tables of one bank."""
+    """The user's names for columns, ``{expected: actual}``, applied to all tables of a bank."""
 
     def __init__(self, columns: Mapping[str, str] | None) -> None:
         self._stated = dict(columns or {})
@@ -45,6 +46,16 @@ class Renaming:
 
 
 class Source:
+    """What a layout reads from: a file, or a table from a DataFrame or a query.
+
+    Attributes
+    ----------
+    name
+        Its name, for messages.
+    data
+        Called with no arguments, it returns the file's bytes.
+    """
+
     def __init__(
         self, origin: Path | Table, renaming: Renaming, encoding: str | None = None
     ) -> None:
@@ -52,21 +63,34 @@ class Source:
         self.name = origin.source if isinstance(origin, Table) else str(origin)
         self.data = cache(self._data)
 
-    def table(self, *headers: Collection[str], bare: bool = False, patient: bool = False) -> Table:
-        """With ``bare``, rows of numbers need no header, and their columns are V1, V2, ..."""
+    def table(self, *headers: Collection[str], **how: Any) -> Table:
+        """Read the source as a table, with the user's names for columns applied.
+
+        Parameters
+        ----------
+        *headers
+            Sets of column names. The header row has all the names of one set.
+        **how
+            ``headless`` and ``lenient``, as for `read_table`.
+
+        Returns
+        -------
+        Table
+            The rows under the header.
+
+        Raises
+        ------
+        InputError
+            If no row is such a header, or the table is broken.
+        """
         if isinstance(self._origin, Table):
             return self._renaming(self._origin)
         if is_zip(self.data()) and MANIFEST in (archive := Archive(self.data(), self.name)):
             return self._renaming(Package(archive).table())
+        renamed, data = self._renaming.names, self.data()
         try:
             table = read_table(
-                self._origin,
-                *headers,
-                renamed=self._renaming.names,
-                bare=bare,
-                data=self.data(),
-                patient=patient,
-                encoding=self._encoding,
+                self._origin, *headers, renamed=renamed, data=data, encoding=self._encoding, **how
             )
         except InputError as error:
             if "; it begins" in str(error):
@@ -79,6 +103,7 @@ class Source:
         return isinstance(self._origin, Path) and not is_zip(self.data())
 
     def lines(self) -> list[str]:
+        """The file's lines of text, decoded and with plain spaces."""
         return plain_spaces(decoded(self.data(), self.name, self._encoding)).splitlines()
 
     def _data(self) -> bytes:

@@ -1,7 +1,5 @@
 """The one reader of tables: delimited text and workbooks as people save them, and DataFrames."""
 
-from __future__ import annotations
-
 import csv
 import io
 import itertools
@@ -13,16 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shadowcat.attributes import (
-    MISSING,
-    NOT_FOUND,
-    SPREADSHEET_ERROR,
-    Attributes,
-    Column,
-    column_key,
-    not_a_number,
-    plain_spaces,
-)
+from shadowcat.attributes import MISSING, Column, column_key, is_error, not_a_number, plain_spaces
 from shadowcat.errors import Faults, InputError, listing, suggestion
 from shadowcat.formats.cells import decimal_marks, from_text, numbers
 from shadowcat.formats.files import decoded, is_zip, read_bytes
@@ -31,7 +20,8 @@ from shadowcat.formats.workbooks import Sheet, sheets
 MOST_ROWS = 20_000_000
 MOST_CELLS = 200_000_000
 _MOST_TITLE_ROWS = 100
-_RUNAWAY = "a quote is not closed, so it runs over other rows"
+_OPEN_QUOTE = "a quote is not closed, so it runs over other rows"
+_SUMMARY_ROWS = ("total", "mean", "average", "sum")
 _DELIMITERS = ",;\t|"
 _ROW_NAMES = re.compile(r"|X(\.\d)?|Unnamed: 0(\.\d)?|\.\.\.[12]|[Rr]ow[._]?names?")
 
@@ -43,12 +33,30 @@ csv.field_size_limit(max(csv.field_size_limit(), 4_000_000))
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The columns under a header row.
+
+    Attributes
+    ----------
+    source
+        Its name, for messages.
+    columns
+        The columns, in order.
+    rows
+        Each row's number, as a spreadsheet shows it.
+    broken
+        The place and fault of each row that was left out.
+    row_names
+        Whether its ids had no heading, as when R wrote it.
+    in_memory
+        Whether it was a DataFrame, where NA and a blank look alike.
+    """
+
     source: str
     columns: list[Column]
-    rows: Sequence[int]  # As a spreadsheet numbers them.
-    broken: Sequence[tuple[str, str]] = ()  # The place and fault of each row that was left out.
-    row_names: bool = False  # Whether its ids had no heading, as when R wrote it.
-    in_memory: bool = False  # Whether it was a DataFrame, where NA and a blank look alike.
+    rows: Sequence[int]
+    broken: Sequence[tuple[str, str]] = ()
+    row_names: bool = False
+    in_memory: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -57,7 +65,7 @@ class Table:
         return f"{self.source}, row {self.rows[index]}"
 
     def faults(self) -> Faults:
-        """For the faults in its cells, to be listed with those of its broken rows."""
+        """A list of faults that starts with those of the broken rows."""
         return Faults(self.broken)
 
     def keyed(self) -> dict[str, Column]:
@@ -73,6 +81,7 @@ class Table:
         return found
 
     def need(self, name: str) -> Column:
+        """The one column of this name; an `InputError` if there is none or several."""
         found = [column for column in self.columns if column_key(column.name) == column_key(name)]
         if not found:
             known = [column.name for column in self.columns if column.name]
@@ -82,33 +91,21 @@ class Table:
         return found[0]
 
     def identifiers(self, column: Column, what: str, among: Faults | None = None) -> Column:
-        """The column as ids, each present and different. Faults may be listed ``among`` others."""
+        """Check that a column's ids are present and distinct; add faults to ``among``, if given."""
         faults, seen = among or Faults(), dict[str, int]()
         for index, id_ in enumerate(column.text):
             if not id_:
                 faults.add(self.place(index), f"the {what} is blank")
-            elif not column.format_1 and (id_ in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(id_)):
+            elif not column.format_1 and is_error(id_):
                 faults.add(self.place(index), f"the {what} is {not_a_number(id_)}")
             elif (first := seen.setdefault(id_, index)) != index:
-                faults.add(
-                    self.place(index),
-                    f"duplicate {what} {id_!r}, first seen in row {self.rows[first]}",
-                )
-        if len(self) > 1 and column.text[-1].lower().rstrip("s:") in (
-            "total",
-            "mean",
-            "average",
-            "sum",
-        ):
-            faults.add(
-                self.place(-1), f"is {column.text[-1]!r} a summary row? Delete it, or move it up"
-            )
+                cause = f"duplicate {what} {id_!r}, first seen in row {self.rows[first]}"
+                faults.add(self.place(index), cause)
+        if len(self) > 1 and (last := column.text[-1]).lower().rstrip("s:") in _SUMMARY_ROWS:
+            faults.add(self.place(-1), f"is {last!r} a summary row? Delete it, or move it up")
         if among is None:
             faults.raise_any()
         return replace(column, identifies=True)
-
-    def attributes(self) -> Attributes:
-        return Attributes(list(map(str, self.rows)), self.keyed())
 
 
 def row_names_at(columns: Sequence[Column]) -> int | None:
@@ -135,16 +132,34 @@ def read_table(
     *headers: Collection[str],
     only: Collection[str] = (),
     renamed: Mapping[str, str] | None = None,
-    bare: bool = False,
+    headless: bool = False,
     percents: bool = False,
     data: bytes | None = None,
-    patient: bool = False,
+    lenient: bool = False,
     encoding: str | None = None,
 ) -> Table:
-    """The header is a row that has all the names of one of ``headers``, once ``renamed``.
+    """Read a file of delimited text, or a sheet of a workbook.
 
-    With ``only``, and if the table has all those columns, the others are left out. With
-    ``patient``, broken rows are not refused yet, and the caller must raise the table's ``faults``.
+    Parameters
+    ----------
+    path
+        The file, with ``#name`` after a workbook to choose its sheet.
+    *headers
+        Sets of column names. The header row has all the names of one set.
+    only
+        The columns to keep, if the table has them all.
+    renamed
+        The name to look for in ``headers``, by the key of a column in the file.
+    headless
+        Whether rows of numbers may come with no header. The columns are then V1, V2, ...
+    percents
+        Whether a workbook's number that shows as 25% is read so, and not as 0.25.
+    data
+        The file's bytes, if they have been read already.
+    lenient
+        Whether to return despite broken rows. The caller must then raise `Table.faults`.
+    encoding
+        The encoding of text that is not UTF-8.
     """
 
     def fits(record: Sequence[str]) -> bool:
@@ -155,14 +170,14 @@ def read_table(
     data = read_bytes(file) if data is None else data
     if is_zip(data):
         name, records = _sheet(sheets(data, str(file), sheet, percents=percents), str(file), fits)
-        delimiter, runaways, text = "", set[int](), ""
+        delimiter, open_quotes, text = "", set[int](), ""
     else:
         name, text = str(path), plain_spaces(decoded(data, path, encoding))
-        records, delimiter, runaways = _records(text, path, fits)
+        records, delimiter, open_quotes = _records(text, path, fits)
     if found := _header(records, fits):
         header, first = records[found[1]], found[1] + 1
-    elif bare and (width := _numeric_width(records)):
-        header, first = _bare_header(name, records, width)
+    elif headless and (width := _numeric_width(records)):
+        header, first = _default_header(name, records, width)
     else:
         begins = next((" ".join(record)[:120] for record in records if any(record)), None)
         seen = f"it begins {begins!r}" if begins else "the file is empty"
@@ -175,9 +190,9 @@ def read_table(
         widest = max(map(len, records[first:]), default=0)
         header = ["", *header] if delimiter else header + [""] * (widest - len(header))
     numbered = enumerate(records[first:], first + 1)
-    rows, body, broken = _body(name, header, numbered, delimiter, runaways)
-    broken += [(f"{name}, row {row}", _RUNAWAY) for row in runaways if row <= first]
-    if not patient or len(broken) >= len(rows):  # Then the cells' faults would only mislead.
+    rows, body, broken = _body(name, header, numbered, delimiter, open_quotes)
+    broken += [(f"{name}, row {row}", _OPEN_QUOTE) for row in open_quotes if row <= first]
+    if not lenient or len(broken) >= len(rows):  # Then the cells' faults would only mislead.
         Faults(broken).raise_any()
     if not body:
         raise InputError(f"{name}: the table has no rows under its header")
@@ -191,7 +206,7 @@ def read_table(
     return replace(table, broken=broken)
 
 
-def _bare_header(name: str, records: list[list[str]], width: int) -> tuple[list[str], int]:
+def _default_header(name: str, records: list[list[str]], width: int) -> tuple[list[str], int]:
     """The names for a table of numbers alone, and where its rows begin."""
     top = next(k for k, record in enumerate(records) if any(record))
     names = [f"V{k + 1}" for k in range(width)]
@@ -245,10 +260,10 @@ def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, s
         raise InputError(f"{path}: cannot read the table: {error}") from None
     if rows.line_num == len(records):
         return records, delimiter, set()
-    return records, delimiter, _runaways(text, delimiter, max(map(len, records)))
+    return records, delimiter, _open_quotes(text, delimiter, max(map(len, records)))
 
 
-def _runaways(text: str, delimiter: str, width: int) -> set[int]:
+def _open_quotes(text: str, delimiter: str, width: int) -> set[int]:
     """Rows with a cell over several lines that ends badly, or that holds what looks like a row."""
     lines = io.StringIO(text, newline="").readlines()
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -266,7 +281,7 @@ def _runaways(text: str, delimiter: str, width: int) -> set[int]:
 
 
 def _header(records: list[list[str]], fits: Fits) -> tuple[int, int] | None:
-    """The first row that fits, unless it is a title: minus its width, and its place."""
+    """The first row that fits and is no title, as minus its width and its position."""
     rows = [(k, record) for k, record in enumerate(records[:_MOST_TITLE_ROWS]) if any(record)]
     for (k, record), (_, below) in itertools.pairwise([*rows, (0, [""])]):
         if fits(record):
@@ -288,7 +303,7 @@ def _body(
     header: list[str],
     records: Iterable[tuple[int, list[str]]],
     delimiter: str,
-    runaways: Collection[int],
+    open_quotes: Collection[int],
 ) -> tuple[list[int], list[list[str]], list[tuple[str, str]]]:
     """The numbers and cells of the rows under the header, and the broken ones apart.
 
@@ -303,8 +318,8 @@ def _body(
             cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
         elif delimiter == " " and len(record) < len(header):
             cause = "it has too few cells; with spaces, write NA for a blank"
-        if row in runaways:
-            cause = _RUNAWAY
+        if row in open_quotes:
+            cause = _OPEN_QUOTE
         if cause is not None:
             broken.append((f"{name}, row {row}", cause))
             continue
@@ -327,6 +342,7 @@ def table_from(
     rows: Sequence[int],
     marks: str = ".",
 ) -> Table:
+    """A table from its headings and its columns of text; ``marks`` are the decimal marks."""
     columns = [
         Column(name, text, numbers(text, marks), source, rows)
         for name, text in zip(header, cells, strict=True)

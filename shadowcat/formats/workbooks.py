@@ -21,6 +21,8 @@ _RECALCULATES = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 
 
 class Sheet(NamedTuple):
+    """The cells of one sheet, as text."""
+
     rows: list[list[str]]
     uncomputed: str | None  # The first cell whose formula has never been computed.
 

@@ -19,7 +19,10 @@ from shadowcat.parts import name_of
 def csv_text(
     columns: Mapping[str, Any] | pd.DataFrame, *, header: bool = True, exact: bool = False
 ) -> str:
-    """Several times as fast as ``DataFrame.to_csv``, which would take longer than a simulation."""
+    """A table as CSV, with numbers to 8 digits unless ``exact``.
+
+    ``DataFrame.to_csv`` is several times slower, and would take longer than a simulation.
+    """
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     if header:
         writer.writerow(as_text(str(name)) for name in columns)
@@ -42,7 +45,7 @@ def _cells(values: Any, exact: bool) -> list[Any]:
 
 
 def write(path: Path, content: pd.DataFrame | Mapping[str, Any] | str | bytes) -> None:
-    """A table as CSV, a mapping as JSON, and anything else as it is."""
+    """Write a table as CSV, a mapping as JSON, and text or bytes as they are."""
     if isinstance(content, pd.DataFrame):
         content = csv_text(content)
     elif isinstance(content, Mapping):
@@ -53,7 +56,10 @@ def write(path: Path, content: pd.DataFrame | Mapping[str, Any] | str | bytes) -
 def publish_file(
     path: Path, content: bytes, start: bytes, inputs: Iterable[Path], *, overwrite: bool
 ) -> None:
-    """It replaces, unasked, only an empty file or one of its own kind, known by its ``start``."""
+    """Write one file whole or not at all, and never over one of ``inputs``.
+
+    Without ``overwrite``, it replaces only an empty file or one that begins with ``start``.
+    """
     with writing(path):
         if path.exists() and not path.is_file():  # A pipe or a device; a folder fails.
             write(path, content)
@@ -75,22 +81,21 @@ def publish_file(
 def publish_files(
     folder: Path, files: Mapping[str, str], inputs: Iterable[Path], *, overwrite: bool | None
 ) -> None:
-    """``overwrite`` is None where the command has no such option."""
+    """Write several files, all or none, and never over one of ``inputs``.
+
+    Other content is replaced only with ``overwrite``, which is None if the command has no such
+    option.
+    """
+    hint = "choose another folder" if overwrite is None else "to replace it, add --overwrite"
     with writing(folder):
         for name, text in files.items():
-            if (path := folder / name).exists() and (
-                path.is_dir() or any(map(path.samefile, inputs))
-            ):
+            if not (path := folder / name).exists():
+                continue
+            if path.is_dir() or any(map(path.samefile, inputs)):
                 raise InputError(f"the output would replace {path}; choose another folder")
             with writing(path):
-                is_refused = path.exists() and not overwrite and path.read_bytes() != text.encode()
-            if is_refused:
-                hint = (
-                    "choose another folder"
-                    if overwrite is None
-                    else "to replace it, add --overwrite"
-                )
-                raise InputError(f"{path} exists already; {hint}")
+                if not overwrite and path.read_bytes() != text.encode():
+                    raise InputError(f"{path} exists already; {hint}")
         folder.mkdir(parents=True, exist_ok=True)
         with staged(folder) as staging:
             for name, text in files.items():

@@ -117,11 +117,11 @@ def source_name(examinees: Tabular | None) -> str:
 
 
 def _table(
-    source: Tabular, name: str, bank: Bank, only: Sequence[str] = (), *, patient: bool = False
+    source: Tabular, name: str, bank: Bank, only: Sequence[str] = (), *, lenient: bool = False
 ) -> Table:
     if isinstance(source, str | Path):
         return read_table(
-            Path(source), ["examinee"], only=only, patient=patient, encoding=bank.origin.encoding
+            Path(source), ["examinee"], only=only, lenient=lenient, encoding=bank.origin.encoding
         )
     if only and isinstance(source, pd.DataFrame):
         wanted = set(map(column_key, only))
@@ -193,7 +193,7 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
 
 def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:
     """Each examinee's responses, from a row for each. Field-test items are left out."""
-    table = _table(source, "responses", bank, ["examinee", "item", "score"], patient=True)
+    table = _table(source, "responses", bank, ["examinee", "item", "score"], lenient=True)
     faults = table.faults()
     if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
         raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
@@ -226,7 +226,7 @@ def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, 
 
 def read_answers(source: Tabular, bank: Bank) -> People:
     """Read recorded answers, from a row for each examinee and a column for each item."""
-    table = _table(source, "answers", bank, patient=True)
+    table = _table(source, "answers", bank, lenient=True)
     examinee, faults = table.need("examinee"), table.faults()
     labels = table.identifiers(examinee, "examinee", faults).text
     answers = np.full((len(table), len(bank)), -1, np.int8)

@@ -3,7 +3,7 @@ import pytest
 
 import shadowcat as sc
 from shadowcat import InputError
-from shadowcat.blueprint.conditions import match
+from shadowcat.blueprint.conditions import Match
 from tests.support import ROOT, small_bank
 
 TABLE = small_bank(
@@ -53,7 +53,7 @@ TABLE = small_bank(
     ids=lambda value: str(value)[:40],
 )
 def test_what_a_condition_matches(condition, rows):
-    assert match(condition, TABLE).rows.nonzero()[0].tolist() == rows
+    assert Match(condition, TABLE).rows.nonzero()[0].tolist() == rows
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_what_a_condition_matches(condition, rows):
 )
 def test_a_wrong_condition_is_refused_with_its_cause(condition, message):
     with pytest.raises(InputError, match=message):
-        match(condition, TABLE)
+        Match(condition, TABLE)
 
 
 LISTS = small_bank(
@@ -106,7 +106,7 @@ LISTS = small_bank(
     ],
 )
 def test_grepl_as_in_r(condition, rows):
-    assert match(condition, LISTS).rows.nonzero()[0].tolist() == rows
+    assert Match(condition, LISTS).rows.nonzero()[0].tolist() == rows
 
 
 @pytest.mark.parametrize(
@@ -127,12 +127,12 @@ def test_grepl_as_in_r(condition, rows):
 )
 def test_a_wrong_or_costly_pattern_is_refused(condition, message):
     with pytest.raises(InputError, match=message):
-        match(condition, LISTS)
+        Match(condition, LISTS)
 
 
 def test_a_pattern_that_would_backtrack_for_ever_ends():
     table = small_bank(id=["x", "y"], S=["a" * 200 + "b", "aa"]).attributes
-    assert match('grepl("^(a+)+$", S)', table).rows.tolist() == [False, True]
+    assert Match('grepl("^(a+)+$", S)', table).rows.tolist() == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -148,8 +148,8 @@ def test_a_pattern_that_would_backtrack_for_ever_ends():
 def test_dates_compare_as_dates(cells):
     table = small_bank(id=list("abcd"), W=[*cells, None]).attributes
     for sign, rows in {">=": [1, 2], "<=": [0, 1], "==": [1], ">": [2]}.items():
-        assert match(f'W {sign} "2024-06-01"', table).rows.nonzero()[0].tolist() == rows
-    assert match('W < "2024-06"', table).rows.nonzero()[0].tolist() == [0]
+        assert Match(f'W {sign} "2024-06-01"', table).rows.nonzero()[0].tolist() == rows
+    assert Match('W < "2024-06"', table).rows.nonzero()[0].tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_dates_compare_as_dates(cells):
 )
 def test_uncertain_dates_are_refused(cells):
     with pytest.raises(InputError, match=r"year-month-day|spreadsheet's error"):
-        match('W >= "2024-06-01"', small_bank(id=["a", "b"], W=cells).attributes)
+        Match('W >= "2024-06-01"', small_bank(id=["a", "b"], W=cells).attributes)
 
 
 @pytest.mark.parametrize(("name", "ids"), [("lists", "Q1 Q2 Q4"), ("dates", "Q2 Q4 Q6")])
@@ -175,7 +175,7 @@ def test_the_sample_designs(name, ids):
 
 def test_a_thousands_separator_does_not_hide_a_cell():
     with pytest.raises(InputError, match=r"'1,200'.*ambiguous"):
-        match("W %in% c(850, 1200)", small_bank(id=["a", "b"], W=["1,200", "850"]).attributes)
+        Match("W %in% c(850, 1200)", small_bank(id=["a", "b"], W=["1,200", "850"]).attributes)
 
 
 @pytest.mark.parametrize("slip", ["number  sense", "number sense.", "\uff4eumber sense"])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.attributes import BLANK, Column, column_key, not_a_number, plain_text
-from shadowcat.errors import InputError, listing, suggestion
+from shadowcat.errors import InputError, listing, prefixed, suggestion
 from shadowcat.formats.layouts import unread
 from shadowcat.formats.sources import Source
 from shadowcat.formats.tables import Table, row_names_at, table_of
@@ -29,18 +30,42 @@ _SYNONYMS = {
 
 @dataclass(frozen=True)
 class Options:
-    """What the user says of a source, where the source does not say it itself."""
+    """What the user says of a source, where the source does not say it itself.
+
+    Attributes
+    ----------
+    D
+        The scaling constant of the parameters: 1 if logistic, 1.7 or 1.702 if normal. It is needed
+        where the layout does not fix it.
+    model
+        The model of the polytomous items where the columns do not show it: one name, or names by id
+        with ``"*"`` for the rest.
+    group
+        The group to read from a calibration of several.
+    columns
+        Maps each name that the layout expects to the name in the table.
+    dimensions
+        The order of the subtests, where each is a dimension.
+    encoding
+        The encoding of text files that are not UTF-8.
+    """
 
     D: float | None = None
-    model: str | Mapping[str, str] | None = None  # For all polytomous items, or by id.
+    model: str | Mapping[str, str] | None = None
     group: str | None = None
+    columns: Mapping[str, str] | None = None
+    dimensions: list[str] | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
+        if self.D is not None and not 0 < self.D < np.inf:
+            raise InputError("D must be above 0")
         if isinstance(self.model, Mapping):
             by_id = {plain_text(str(id_)): model for id_, model in self.model.items()}
             object.__setattr__(self, "model", by_id)
 
     def model_of(self, id_: str, known: Collection[str]) -> str:
+        """The model stated for an item, which must be among those ``known``."""
         models = self.model if isinstance(self.model, Mapping) else {"*": self.model}
         if not (stated := models.get(id_) or models.get("*")):
             raise InputError(
@@ -52,6 +77,7 @@ class Options:
         return name
 
     def group_among(self, source: str, groups: Collection[str]) -> str:
+        """The group stated, which must be among ``groups``; or the only one there is."""
         if self.group is None and len(groups) == 1:
             return next(iter(groups))
         if self.group not in groups:
@@ -64,65 +90,187 @@ class Options:
 
 @dataclass(frozen=True)
 class Reading:
-    """``table`` has a column ID, and a row for each of ``items``; None means no parameters."""
+    """What a layout found in a source.
+
+    Attributes
+    ----------
+    table
+        A column ID and any attributes, with a row for each item.
+    items
+        Each item's parameters in the source's own metric, or None if it has none.
+    parameters
+        The keys of the table's columns that hold parameters.
+    subtests
+        Each item's subtest, where each subtest is a dimension.
+    population
+        The mean and covariance of the calibration sample's abilities.
+    rules
+        Rows of a rules table, if the source states any.
+    """
 
     table: Table
     items: list[Item | None]
-    parameters: Sequence[str] = ()  # The keys of the columns that are not mere attributes.
-    subtests: Sequence[str] | None = None  # Each item's, where each subtest is a dimension.
-    population: tuple[list[float], list[list[float]]] | None = None  # The calibration's.
+    parameters: Sequence[str] = ()
+    subtests: Sequence[str] | None = None
+    population: tuple[list[float], list[list[float]]] | None = None
 
-    rules: list[list[str]] = field(default_factory=list)  # Rows of a rules table.
+    rules: list[list[str]] = field(default_factory=list)
 
 
 class Layout(ABC):
-    D: float | None = None  # The metric, if the layout fixes it; otherwise the user must say.
-    takes: Collection[str] = ()  # Which of model and group it has a use for.
+    """The way that one program writes item parameters. Extend it for a new kind of file.
+
+    Attributes
+    ----------
+    D
+        The scaling constant, if the layout fixes it; otherwise the user must state it.
+    takes
+        Which of the options ``"model"`` and ``"group"`` the layout uses.
+    """
+
+    D: float | None = None
+    takes: Collection[str] = ()
 
     @abstractmethod
     def read(self, source: Source, options: Options) -> Reading:
-        """Parameters in the source's own metric. D is applied afterwards."""
+        """Read the items.
+
+        Parameters
+        ----------
+        source
+            The file or table.
+        options
+            What the user says of it.
+
+        Returns
+        -------
+        Reading
+            The parameters in the source's own metric. D is applied afterwards.
+
+        Raises
+        ------
+        InputError
+            If the source is wrong, or its meaning is in doubt.
+        """
 
     def metric(self, name: str, stated: float | None) -> float:
-        if stated is None and self.D is None:
+        """The scaling constant of a source.
+
+        Parameters
+        ----------
+        name
+            The source's name, for messages.
+        stated
+            The constant that the user gave, if any.
+
+        Returns
+        -------
+        float
+            The D by which slopes and intercepts are multiplied.
+
+        Raises
+        ------
+        InputError
+            If neither the user nor the layout gives it, or they disagree.
+        """
+        if (D := stated or self.D) is None:
             raise InputError(
                 f"{name} does not record its metric. Give bank.D or --D: 1 if it is logistic, or "
                 "1.7 (or 1.702) if it is normal"
             )
-        if None not in (stated, self.D) and not math.isclose(
-            stated or 0, self.D or 0, rel_tol=0.002
-        ):
-            raise InputError(
-                f"{name} is always on the metric D = {self.D:g}, so D cannot be {stated:g}"
-            )
-        return stated or self.D or 1.0
+        if self.D is not None and not math.isclose(D, self.D, rel_tol=0.002):
+            raise InputError(f"{name} is always on the metric D = {self.D:g}, so D cannot be {D:g}")
+        return D
 
 
 class TableLayout(Layout):
-    """One with a row for each item."""
+    """A layout with a row for each item. Extend it by writing `parameters` and `item`.
 
-    headers: Sequence[Collection[str]] = (["ID"],)  # A header has all the names of one of these.
+    Attributes
+    ----------
+    headers
+        Sets of column names. The header row has all the names of one set.
+    id_column
+        The column of ids, if there is none called ID.
+    first_number
+        If the table may lack a header and ids, the number that is its first item's id.
+    negative_slopes
+        Whether a slope may be negative. If not, one is taken for a column out of place.
+    table
+        The table being read, with its ids.
+    """
+
+    headers: Sequence[Collection[str]] = (["ID"],)
     id_column = "ID"
-    first_number: int | None = None  # Where there may be no header and no ids: the first's id.
-    negative_slopes = True  # False where one is more likely to be a column out of place.
-    table: Table  # The one being read, with its ids.
+    first_number: int | None = None
+    negative_slopes = True
+    table: Table
 
     def fits(self, columns: Mapping[str, Column]) -> bool:
-        """Whether the header can mean nothing else, so that the layout need not be named."""
+        """Recognise a header that can mean nothing else, so that the layout need not be named.
+
+        Parameters
+        ----------
+        columns
+            The table's columns, by key: the name in upper case, with points for punctuation.
+
+        Returns
+        -------
+        bool
+            Whether the table has this layout; by default, never.
+        """
         return False
 
     @abstractmethod
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
-        """The keys of the columns that hold parameters; the others are attributes."""
+        """Say which columns hold parameters. The others become attributes.
+
+        Parameters
+        ----------
+        columns
+            The table's columns, by key: the name in upper case, with points for punctuation.
+
+        Returns
+        -------
+        list of str
+            The keys of the parameters.
+
+        Raises
+        ------
+        InputError
+            If a column is missing, or looks like a parameter that the layout lacks.
+        """
 
     @abstractmethod
-    def item(self, id_: str, row: Row, options: Options) -> Item | None: ...
+    def item(self, id_: str, row: Row, options: Options) -> Item | None:
+        """Read one item from a row that has some parameter.
+
+        Parameters
+        ----------
+        id_
+            The item's id.
+        row
+            The text and the number of each parameter's cell, by key.
+        options
+            What the user says of the source.
+
+        Returns
+        -------
+        Item or None
+            The item in the source's own metric, or None if it is not calibrated.
+
+        Raises
+        ------
+        InputError
+            If the cells make no supported item. The file and row are added to the message.
+        """
 
     def read(self, source: Source, options: Options) -> Reading:
-        table = source.table(*self.headers, bare=self.first_number is not None, patient=True)
+        table = source.table(*self.headers, headless=self.first_number is not None, lenient=True)
         return self.from_table(table, options)
 
     def from_table(self, table: Table, options: Options) -> Reading:
+        """Read every row of a table, and raise the faults of all rows together."""
         if len(table) > MOST_ITEMS:
             raise InputError(f"{table.source}: a bank can have at most {MOST_ITEMS:,} items")
         unread.refuse_unnamed(table)
@@ -131,11 +279,9 @@ class TableLayout(Layout):
         columns = table.keyed()
         items: list[Item | None] = []
         faults = table.faults()
-        try:
+        with prefixed(f"{table.source}: "):
             keys = self.parameters(columns)
             unread.refuse_other_metric(columns, keys, options.D or self.D or 1.0)
-        except InputError as error:
-            raise InputError(f"{table.source}: {error}") from None
         ids = table.identifiers(columns["ID"], "item id", faults).text
         cells = [zip(columns[key].text, columns[key].numbers.tolist(), strict=True) for key in keys]
         named, sizes = unread.model_columns(columns), unread.size_columns(columns)
@@ -197,11 +343,12 @@ LAYOUTS: Registry[type[Layout]] = Registry("shadowcat.layouts")
 
 
 def dichotomous(a: float, b: float, lower: float = 0.0, upper: float = 1.0) -> Item:
+    """An item from its slope, difficulty, and lower and upper asymptotes."""
     return Item(DICHOTOMOUS, [a], [-a * b], lower, upper)
 
 
 def polytomous(model: str, a: float, steps: Sequence[float]) -> Item:
-    """From thresholds if it is graded, or else from a partial-credit item's steps."""
+    """A graded item from its slope and thresholds, or a partial-credit item from its steps."""
     if not steps:
         raise InputError("a polytomous item needs at least one step")
     if model == "graded":
@@ -218,17 +365,14 @@ def _require_positive(item: Item) -> None:
 
 
 def numbered(columns: Collection[str], prefix: str) -> dict[str, int]:
-    found = (
-        (key, key.removeprefix(prefix).removeprefix("."))
-        for key in columns
-        if key.startswith(prefix)
-    )
-    return dict(
-        sorted(((key, int(n)) for key, n in found if n.isdecimal()), key=lambda pair: pair[1])
-    )
+    """The keys that are a prefix and a number, as A1 and A2, with their numbers, in order."""
+    matches = (re.fullmatch(rf"{re.escape(prefix)}\.?(\d+)", key) for key in columns)
+    found = {match[0]: int(match[1]) for match in matches if match}
+    return dict(sorted(found.items(), key=lambda pair: pair[1]))
 
 
 def series(columns: Collection[str], prefix: str, first: int) -> list[str]:
+    """The `numbered` keys, which must count from ``first`` without a gap."""
     found = numbered(columns, prefix)
     if list(found.values()) != list(range(first, first + len(found))):
         raise InputError(
@@ -243,6 +387,7 @@ def filled(row: Row) -> set[str]:
 
 
 def number(row: Row, key: str, default: float | None = None) -> float:
+    """A cell's number. A blank gives ``default``, or an error if there is none."""
     text, value = row.get(key, ("", math.nan))
     if text in BLANK:
         if default is None:
@@ -253,7 +398,7 @@ def number(row: Row, key: str, default: float | None = None) -> float:
     return value
 
 
-def packed(row: Row, keys: Collection[str]) -> list[float]:
+def leading_numbers(row: Row, keys: Collection[str]) -> list[float]:
     """The values of these cells, which may end early but have no gap."""
     used = [key for key in keys if row[key][0] not in BLANK]
     if used != list(keys)[: len(used)]:
@@ -263,7 +408,7 @@ def packed(row: Row, keys: Collection[str]) -> list[float]:
 
 
 def refuse_padding(steps: list[Column], polytomous_rows: Sequence[bool] | None = None) -> None:
-    """A polytomous item that ends in 0, where nothing shows that the 0 is a step."""
+    """Refuse a polytomous item whose last step is 0, if that could be padding."""
     if len(steps) < 2:
         return
     values = np.array([column.numbers for column in steps]).T
@@ -282,16 +427,18 @@ def refuse_padding(steps: list[Column], polytomous_rows: Sequence[bool] | None =
 
 
 class Population(NamedTuple):
+    """The mean and covariance of the abilities in a calibration sample."""
+
     mean: list[float]
     covariance: list[list[float]]
 
     @classmethod
-    def of(cls, mean: Sequence[float], lower_by_row: Sequence[float]) -> "Population":
-        if (
-            not 0 < len(mean) <= MOST_DIMENSIONS
-            or len(lower_by_row) != len(mean) * (len(mean) + 1) // 2
-        ):
+    def of(cls, mean: list[float], triangle: list[float], *, by_row: bool = True) -> "Population":
+        """From the means, and the covariances' lower triangle, listed by row or by column."""
+        size = len(mean)
+        if not 0 < size <= MOST_DIMENSIONS or len(triangle) != size * (size + 1) // 2:
             raise InputError("the group's means and covariances are incomplete")
-        matrix = np.zeros((len(mean), len(mean)))
-        matrix[np.tril_indices(len(mean))] = lower_by_row
-        return cls(list(mean), (matrix + np.tril(matrix, -1).T).tolist())
+        rows, columns = (np.tril_indices if by_row else np.triu_indices)(size)
+        matrix = np.zeros((size, size))
+        matrix[rows, columns] = matrix[columns, rows] = triangle
+        return cls(list(mean), matrix.tolist())

@@ -14,6 +14,11 @@ _COUNTS = re.compile(r"(?=.{8} *$) {0,3}\d+ *\d+ *")  # Of subtests and of items
 
 
 class Bilog(base.Layout):
+    """The layout ``bilog``: dichotomous items from a .PAR file, with the D that the user states.
+
+    Each subtest is a dimension.
+    """
+
     def read(self, source: Source, options: base.Options) -> base.Reading:
         lines, faults = source.lines(), Faults()
         start = next((k for k, line in enumerate(lines[:10]) if _COUNTS.fullmatch(line)), None)

@@ -23,6 +23,11 @@ from shadowcat_solvers.compiled import Floats
 
 
 class FlexMirt(base.Layout):
+    """The layout ``flexmirt``: one group's items and population, from a -prm.txt file.
+
+    It reads 3PL, graded and nominal items, on the logistic metric.
+    """
+
     D, takes = 1.0, ("group",)
 
     def read(self, source: Source, options: base.Options) -> base.Reading:

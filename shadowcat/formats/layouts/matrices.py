@@ -45,6 +45,8 @@ def _by_position(columns: Mapping[str, Column], *orders: str) -> list[str]:
 
 
 class Catsim(base.TableLayout):
+    """The layout ``catsim``: b alone, or a, b and perhaps c and d, on the logistic metric."""
+
     D, headers, first_number = 1.0, (["B"], ["V1"], ["X1"]), 0
     negative_slopes = False
 
@@ -60,7 +62,11 @@ class Catsim(base.TableLayout):
 
 
 class CatR(base.TableLayout):
-    """As in catR, one model holds for the whole bank, and no model means dichotomous."""
+    """The layout ``catr``: catR's item matrix, with the D that the user states.
+
+    As in catR, one model holds for the whole bank, and no model means dichotomous items with the
+    columns a, b, c and d.
+    """
 
     takes, first_number = ("model",), 1
     headers = tuple(
@@ -111,7 +117,7 @@ class CatR(base.TableLayout):
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item:
         if self._model in (None, "dichotomous"):
             return base.dichotomous(*(base.number(row, key) for key in row))
-        first, *rest = values = base.packed(row, row)
+        first, *rest = values = base.leading_numbers(row, row)
         match self._model:
             case "pcm":
                 return base.polytomous("gpcm", 1.0, values)

@@ -22,7 +22,11 @@ _ASYMPTOTES = (("G", "LOGIT.G", 0.0), ("U", "LOGIT.U", 1.0))
 
 
 class Mirt(base.TableLayout):
-    """``coef``, with intercepts d or with ``IRTpars`` difficulties b; and ``mod2values``."""
+    """The layout ``mirt``: the tables of R's mirt, on the logistic metric.
+
+    It reads ``coef``, with slopes a1, a2, ... and intercepts d or d1, d2, ...; the same with
+    ``IRTpars``, which has difficulties b; and ``mod2values``, which has a row for each parameter.
+    """
 
     D, takes = 1.0, ("model", "group")
     headers = (["ID"], ["A1"], ["A", "B"], ["A", "B1"], mirt_values.COLUMNS)
@@ -77,13 +81,8 @@ class Mirt(base.TableLayout):
                 "mirt's layout needs the slopes a1.., and d or d1..; or with IRTpars, b or b1.."
             )
         self._converted = bool(converted)
-        self._forms = {
-            "D": ["D"],
-            "D1": self._intercepts,
-            "B": ["B"],
-            "B1": self._steps,
-            "C1": self._nominal,
-        }
+        numbered = {"B1": self._steps, "C1": self._nominal}
+        self._forms = {"D": ["D"], "D1": self._intercepts, "B": ["B"], **numbered}
         self._scored = ["D0", *self._scoring, *self._weights]
         self._complete = _fills_asymptotes(columns)
         return keys
@@ -150,8 +149,8 @@ class Mirt(base.TableLayout):
 
     def _ordered(self, row: base.Row, has: set[str]) -> Item:
         """A graded, partial-credit or nominal item, from its intercepts."""
-        slopes, steps = self._slopes_in(row), base.packed(row, self._intercepts)
-        scoring = base.packed(row, self._scoring)
+        slopes, steps = self._slopes_in(row), base.leading_numbers(row, self._intercepts)
+        scoring = base.leading_numbers(row, self._scoring)
         if has & set(self._weights):
             if scoring:
                 raise InputError("it has both ak0.. and ak0_1..")
@@ -172,7 +171,7 @@ class Mirt(base.TableLayout):
 
     def _from_steps(self, id_: str, row: base.Row, options: base.Options) -> Item:
         """From b1..; with c, these are the item types gpcmIRT, rsm, grsmIRT and grsm."""
-        slopes, steps = self._slopes_in(row), base.packed(row, self._steps)
+        slopes, steps = self._slopes_in(row), base.leading_numbers(row, self._steps)
         a, shifted = _one_slope(slopes), "C" in base.filled(row)
         known = ["graded", "gpcm", "pcm"]
         model = options.model_of(id_, known) if len(steps) > 1 or shifted else "graded"
@@ -184,7 +183,10 @@ class Mirt(base.TableLayout):
 
     def _nominal_item(self, row: base.Row) -> Item:
         """With IRTpars, a1.. and c1.. are the slopes and intercepts of the scores, centred on 0."""
-        scoring, levels = base.packed(row, self._slopes), base.packed(row, self._nominal)
+        scoring, levels = (
+            base.leading_numbers(row, self._slopes),
+            base.leading_numbers(row, self._nominal),
+        )
         if len(scoring) != len(levels) or max(abs(np.mean(scoring)), abs(np.mean(levels))) > 0.01:
             raise InputError(
                 "c1.. belong to a nominal item, which has an a and a c for each score, each set "

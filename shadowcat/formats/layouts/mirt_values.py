@@ -1,7 +1,5 @@
 """The table of mirt's ``mod2values``, which has a row for each parameter."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from shadowcat.attributes import column_key
@@ -25,13 +23,9 @@ _UNSUPPORTED = {
 }
 
 
-class ByItem(NamedTuple):
-    table: Table  # As ``coef`` would give it.
-    models: dict[str, str]
-    population: base.Population | None
-
-
-def by_item(table: Table, options: base.Options) -> ByItem:
+def by_item(
+    table: Table, options: base.Options
+) -> tuple[Table, dict[str, str], base.Population | None]:
     """The parameters of the chosen group, with a row for each item."""
     ids, classes, names, values = map(table.need, COLUMNS)
     columns = table.keyed()
@@ -71,7 +65,5 @@ def by_item(table: Table, options: base.Options) -> ByItem:
         )
     population = None
     if mean and len(spread) == len(mean) * (len(mean) + 1) // 2:
-        by_column = np.zeros((len(mean), len(mean)))  # R lists the triangle by column.
-        by_column.T[np.triu_indices(len(mean))] = spread
-        population = base.Population.of(mean, by_column[np.tril_indices(len(mean))].tolist())
-    return ByItem(table_of(table.source, cells, list(rows.values())), models, population)
+        population = base.Population.of(mean, spread, by_row=False)
+    return table_of(table.source, cells, list(rows.values())), models, population

@@ -11,9 +11,18 @@ from shadowcat.formats.layouts import base, unread
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import Item
 
+_HINT = (
+    "this layout (a, b, c, u, b1..). With bank.columns or --column, rename it to a if it is the "
+    "slope, c if it is guessing, u if it is the upper asymptote, or else to any other name"
+)
+
 
 class Plain(base.TableLayout):
-    """a, then b with c (or g) and u; or b1.. for a polytomous item."""
+    """The layout ``abc``: slopes and difficulties under their usual letters.
+
+    A dichotomous item has a and b, with guessing c (or g) and upper asymptote u. A polytomous item
+    has a and the steps b1, b2, ..., and needs its model stated. The user states D.
+    """
 
     takes, headers = ("model",), (["B"], ["B1"])
     negative_slopes = False
@@ -24,12 +33,8 @@ class Plain(base.TableLayout):
         if "A" not in columns:
             for key, column in columns.items():
                 values = column.numbers
-                if (
-                    key not in [*reading.parameters, "ID"]
-                    and (values % 1 > 0).any()
-                    and (values > 0).all()
-                    and 0.6 < np.median(values) < 4
-                ):
+                unused = key not in [*reading.parameters, "ID"] and (values % 1 > 0).any()
+                if unused and (values > 0).all() and 0.6 < np.median(values) < 4:
                     raise InputError(
                         f"{table.source}: there is no column a. If {column.name} is the slope, "
                         "rename it; if every slope is 1, add a column a"
@@ -41,21 +46,9 @@ class Plain(base.TableLayout):
         keys = [key for key in ("A", "B", "C", "G", "U") if key in columns] + self._steps
         if not ("B" in columns or self._steps) or {"C", "G"} <= columns.keys():
             raise InputError("this layout needs a column b or b1.., and at most one of c and g")
-        unread.refuse_parameters(
-            columns,
-            keys,
-            "|".join(
-                [
-                    r"D|[ACD]\.?\d+",
-                    *[unread.SLOPE] * ("A" not in columns),
-                    *[unread.GUESSING] * (not {"C", "G"} & columns.keys()),
-                ]
-            ),
-            "this layout (a, b, c, u, b1..). With bank.columns or --column, rename it to a if it "
-            "is the slope, c if it is guessing, u if it is the upper asymptote, or else to any "
-            "other name",
-            unread.UPPER * ("U" not in columns),
-        )
+        foreign = r"D|[ACD]\.?\d+" + f"|{unread.SLOPE}" * ("A" not in columns)
+        foreign += f"|{unread.GUESSING}" * (not {"C", "G"} & columns.keys())
+        unread.refuse_parameters(columns, keys, foreign, _HINT, unread.UPPER * ("U" not in columns))
         if not self.table.row_names:  # R pads with NA.
             base.refuse_padding([columns[key] for key in self._steps])
         return keys + ["MODEL"] * ("MODEL" in columns)
@@ -64,7 +57,7 @@ class Plain(base.TableLayout):
         a = base.number(row, "A") if "A" in row else 1.0
         lower = base.number(row, "C" if "C" in row else "G", 0.0)
         upper = base.number(row, "U", 1.0)
-        if not (steps := base.packed(row, self._steps)):
+        if not (steps := base.leading_numbers(row, self._steps)):
             return base.dichotomous(a, base.number(row, "B"), lower, upper)
         if row.get("B", [""])[0] not in BLANK or (lower, upper) != (0, 1):
             raise InputError("an item with the steps b1.. cannot also have b or asymptotes")
@@ -76,7 +69,11 @@ class Plain(base.TableLayout):
 
 
 class Naep(base.TableLayout):
-    """a, b, c; or a, b and deviations d1.. that are taken from b. Each subtest is a dimension."""
+    """The layout ``naep``: NAEP's item parameters, on the metric D = 1.7.
+
+    A dichotomous item has a, b and c. A partial-credit item has a, b and the deviations d1, d2,
+    ..., which are subtracted from b. Each subtest is a dimension.
+    """
 
     D, headers, id_column = 1.7, (["A", "B"],), "NAEPid"
     negative_slopes = False
@@ -84,9 +81,7 @@ class Naep(base.TableLayout):
     def from_table(self, table: Table, options: base.Options) -> base.Reading:
         reading = super().from_table(table, options)
         subtest = table.keyed().get("SUBTEST") or table.keyed().get("SUBSCALE")
-        return (
-            reading if subtest is None else replace(reading, subtests=subtest.without_errors().text)
-        )
+        return replace(reading, subtests=subtest.without_errors().text if subtest else None)
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
         self._deviations = base.series(columns, "D", 1)
@@ -100,7 +95,7 @@ class Naep(base.TableLayout):
         a = base.number(row, "A")
         b = base.number(row, "B")
         c = base.number(row, "C", 0.0)
-        if not (deviations := base.packed(row, self._deviations)):
+        if not (deviations := base.leading_numbers(row, self._deviations)):
             return base.dichotomous(a, b, c)
         if c:
             raise InputError("a partial-credit item cannot have the guessing parameter c")

@@ -20,6 +20,12 @@ Statistics = dict[str, list[Element]]  # By the parameter's letter.
 
 
 class Qti(base.Layout):
+    """The layout ``qti``: the statistics A-Param to D-Param in QTI usage data.
+
+    The user states D, and the model of any polytomous items. A package also gives attributes,
+    passages and rules.
+    """
+
     takes = ("model", "group")
 
     def read(self, source: Source, options: base.Options) -> base.Reading:
@@ -38,21 +44,20 @@ class Qti(base.Layout):
                     f"{source.name}: it has no items, and no usage data such as B-Param"
                 )
             table = table_of(source.name, {"ID": ids}, range(1, len(ids) + 1))
-            places = _places([[i] for i in ids])
+            places = {id_: {place} for place, id_ in enumerate(ids)}
         else:
-            entries = package.entries.values()
-            table = package.table()
-            places = _places([[e.resource, e.own, *e.references] for e in entries])
+            table, places = package.table(), {}
+            for place, entry in enumerate(package.entries.values()):
+                for name in (entry.resource, entry.own, *entry.references):
+                    places.setdefault(name, set()).add(place)
 
         statistics: list[Statistics] = [{} for _ in range(len(table))]
         faults = Faults()
         groups = list(dict.fromkeys(g for own, *_ in found for g in own))
         for target in dict.fromkeys(target for _, target, _, _ in found):
             if len(places.get(target, ())) != 1:
-                cause = (
-                    "is the id of several items" if target in places else "is not in the package"
-                )
-                faults.add(source.name, f"usage data names {target}, which {cause}")
+                cause = "the id of several items" if target in places else "not in the package"
+                faults.add(source.name, f"usage data names {target}, which is {cause}")
         faults.raise_any()
         for _, target, letter, element in found:
             statistics[min(places[target])].setdefault(letter, []).append(element)
@@ -80,14 +85,6 @@ def _refuse_unread(source: str, usage: Mapping[str, Element], letters: set[str])
             read = _PARAMETER.fullmatch(name.strip().upper())
             if advice and not read and re.fullmatch(pattern, column_key(name)):
                 raise InputError(f"{source}: the statistic {name} would not be read; {advice}")
-
-
-def _places(names: list[list[str]]) -> dict[str, set[int]]:
-    places: dict[str, set[int]] = {}
-    for place, own in enumerate(names):
-        for name in own:
-            places.setdefault(name, set()).add(place)
-    return places
 
 
 def _parameters(

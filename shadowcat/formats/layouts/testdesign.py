@@ -44,6 +44,11 @@ def _refuse_misplaced(columns: Mapping[str, Column], keys: list[str], models: li
 
 
 class TestDesign(base.TableLayout):
+    """The layout ``testdesign``: ID, MODEL, and each item's parameters by position.
+
+    The models are 1PL to 4PL, PC, GPC and GR. D is 1 unless the user states another.
+    """
+
     headers = (["ID"], ["MODEL"])
     negative_slopes = False  # TestDesign refuses them too.
 
@@ -77,7 +82,7 @@ class TestDesign(base.TableLayout):
         model = _MODELS[int(code) - 1] if code in list("123456") else code
         if model not in _MODELS:
             raise InputError(f"there is no MODEL {code!r}{suggestion(code, _MODELS)}")
-        values = base.packed(row, [key for key in row if key != "MODEL"])
+        values = base.leading_numbers(row, [key for key in row if key != "MODEL"])
         size = int(model[0]) if model.endswith("PL") else None
         if size in (2, 3) and values[size:] == [0.0, 1.0][size - 2 :][: len(values) - size]:
             values = values[:size]  # Asymptotes of 0 and 1 change nothing.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from shadowcat.attributes import MISSING, NOT_FOUND, SPREADSHEET_ERROR, Column
+from shadowcat.attributes import MISSING, Column, is_error
 from shadowcat.errors import InputError
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import GRADED, Item
@@ -85,11 +85,8 @@ def refuse_parameters(
         if key in own or key == "ID":
             continue
         for names, companion, model in _OTHER_MODELS:
-            if (
-                companion in columns
-                and re.fullmatch(names, key)
-                and _holds_numbers(column, whole=key == "LOGS")
-            ):
+            named = companion in columns and re.fullmatch(names, key)
+            if named and _holds_numbers(column, whole=key == "LOGS"):
                 raise InputError(
                     f"the column {column.name} is a parameter of {model}, which is not supported; "
                     "if it is an attribute, rename it with bank.columns or --column"
@@ -148,7 +145,7 @@ def _holds_numbers(column: Column, whole: bool) -> bool:
         return True
     return any(
         (_NUMBER.fullmatch(text) and (whole or np.isnan(column.numbers[at[0]])))
-        or (whole and (text in NOT_FOUND or SPREADSHEET_ERROR.fullmatch(text)))
+        or (whole and is_error(text))
         for text, at in column.by_text.items()
     )
 

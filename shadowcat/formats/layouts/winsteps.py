@@ -22,6 +22,12 @@ _STEPS = "An IFILE has no steps; give polytomous items in the abc layout, as b1,
 
 
 class Winsteps(base.TableLayout):
+    """The layout ``winsteps``: Rasch difficulties from an IFILE.
+
+    A file whose scores and errors show polytomous items, or a unit other than the logit, is
+    refused.
+    """
+
     D, id_column, takes = 1.0, "ENTRY", ("model",)
 
     def read(self, source: Source, options: base.Options) -> base.Reading:
@@ -46,7 +52,7 @@ class Winsteps(base.TableLayout):
         return self.from_table(table, options)
 
     def parameters(self, columns: Mapping[str, Column]) -> list[str]:
-        """The file does not say what model or unit it has, but its counts and errors show both."""
+        """Check the model and the unit, which only the file's counts and errors show."""
         if absent := [key for key in _FIRST if key not in columns]:
             raise InputError(f"an IFILE needs the column(s) {listing(absent)}")
         ids, status = np.array(columns["ID"].text), columns["STATUS"].numbers
@@ -89,7 +95,7 @@ class Winsteps(base.TableLayout):
             )
 
     def item(self, id_: str, row: base.Row, options: base.Options) -> Item | None:
-        """The measure of a deleted item, or an extreme one with no anchor, is not an estimate."""
+        """A Rasch item; or None for a deleted item, or an extreme one with no anchor."""
         base.number(row, "STATUS")
         if id_ not in self._calibrated:
             return None

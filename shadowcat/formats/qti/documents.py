@@ -24,6 +24,7 @@ def parse(data: bytes, name: str) -> Element:
 
 @lru_cache(1024)
 def local(tag: str) -> str:
+    """A tag's name without namespace, case, hyphens or the prefix of QTI 3."""
     return tag.rpartition("}")[2].removeprefix("qti-").replace("-", "").lower()
 
 
@@ -36,7 +37,7 @@ def within(element: Element, name: str) -> Iterator[Element]:
 
 
 def wording(element: Element) -> str:
-    """Of a LOM field, its value or its first translation."""
+    """An element's text; for a field of LOM metadata, its value or its first translation."""
     inner = [e for name in ("value", "string", "langstring") for e in children(element, name)]
     return " ".join("".join((inner[0] if inner else element).itertext()).split())
 

@@ -24,7 +24,7 @@ _LOM = {
 
 @dataclass
 class Entry:
-    """An item has up to three identifiers, and usage data may name it by any."""
+    """One item of a package: its identifiers, by any of which usage data may name it, and metadata."""
 
     resource: str
     own: str
@@ -33,7 +33,7 @@ class Entry:
 
     @property
     def id(self) -> str:
-        """That of the test's reference, which is what a delivery system sends."""
+        """The identifier that a delivery system sends: that of the test's reference, if one."""
         return self.references[0] if len(set(self.references)) == 1 else self.own
 
     def add(self, name: str, value: str) -> None:
@@ -43,6 +43,8 @@ class Entry:
 
 
 class Package:
+    """A QTI content package: its items, its sections' selections and its usage data."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive, self.name = archive, archive.name
         if MANIFEST not in archive:
@@ -112,9 +114,7 @@ class Package:
 
     def _entry(self, resource: Element) -> Entry:
         item = self._xml(path := self._path(resource))
-        entry = Entry(
-            resource.get("identifier", ""), item.get("identifier") or resource.get("identifier", "")
-        )
+        entry = Entry(listed := resource.get("identifier", ""), item.get("identifier") or listed)
         entry.add("TITLE", item.get("title", ""))
         place = f"{self.name}, {path}"
         stimuli = {
@@ -171,17 +171,12 @@ class Package:
                             self._quotas.append((f"{name} required", "Include", required, ""))
 
     def rules(self) -> list[list[str]]:
-        return [
-            [
-                name,
-                kind,
-                "Item",
-                f"ID %in% c({', '.join(json.dumps(e.id, ensure_ascii=False) for e in own)})",
-                count,
-                count,
-            ]
-            for name, kind, own, count in self._quotas
-        ]
+        """The rows of a rules table that the sections' selections amount to."""
+        rows = []
+        for name, kind, own, count in self._quotas:
+            ids = ", ".join(json.dumps(entry.id, ensure_ascii=False) for entry in own)
+            rows.append([name, kind, "Item", f"ID %in% c({ids})", count, count])
+        return rows
 
     def _read_usage(self, path: str) -> None:
         if self._archive.read(path).strip():  # TAO writes empty ones.

@@ -16,15 +16,12 @@ def outcomes(report: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """Each reported value's identifier, base type and text. One that is missing is left out."""
     found = []
     for name, value in report.items():
-        prefix = next((prefix for prefix in _PREFIXES if name.startswith(prefix)), None)
-        identifier = (
-            name.upper() if prefix is None else _PREFIXES[prefix] + name.removeprefix(prefix)
-        )
+        start, mark, rest = name.partition("_")
+        identifier = _PREFIXES[start + mark] + rest if start + mark in _PREFIXES else name.upper()
         kind = {bool: "boolean", int: "integer", float: "float"}.get(type(value), "string")
         if value == value:
-            found.append(
-                (to_wire(identifier), kind, str(value).lower() if kind == "boolean" else str(value))
-            )
+            text = str(value).lower() if kind == "boolean" else str(value)
+            found.append((to_wire(identifier), kind, text))
     return found
 
 
@@ -36,14 +33,12 @@ def results_xml(
     version: str,
     when: datetime | None,
 ) -> str:
-    """A score of None is an item that was presented and skipped."""
+    """One test as an ``assessmentResult``. A score of None is an item that was skipped."""
     if str(version) not in _VERSIONS:
         raise InputError(f"the version is one of {', '.join(_VERSIONS)}, not {version!r}")
     stamp = (when or datetime.now(UTC)).isoformat(timespec="seconds")
-    root = Element(
-        "assessmentResult",
-        xmlns=f"http://www.imsglobal.org/xsd/imsqti_result_{_VERSIONS[str(version)]}",
-    )
+    namespace = f"http://www.imsglobal.org/xsd/imsqti_result_{_VERSIONS[str(version)]}"
+    root = Element("assessmentResult", xmlns=namespace)
     SubElement(root, "context", {"sourcedId": to_wire(candidate)} if candidate else {})
     whole = SubElement(root, "testResult", identifier=to_wire(test), datestamp=stamp)
     for outcome in outcomes(report):
