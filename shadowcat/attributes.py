@@ -251,17 +251,17 @@ class Attributes:
         Each row's id.
     columns
         The columns, by `column_key`.
-    on_trial
+    unscored
         Marks the field-test items, which are not scored and which most rules pass over.
     """
 
     ids: Sequence[str]
     columns: dict[str, Column]
-    on_trial: Bools | None = None
+    unscored: Bools | None = None
 
     @cached_property
     def scored(self) -> Bools:
-        return np.ones(len(self), bool) if self.on_trial is None else ~self.on_trial
+        return np.ones(len(self), bool) if self.unscored is None else ~self.unscored
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -55,7 +55,7 @@ class _Selecting(Rule):
         return {f"{self.id}:{value}": members for value, members in found.items()}
 
     def reaches_field_test(self) -> bool:
-        """Whether field-test items are members: for enemies, exclusions and exposure by condition."""
+        """Whether field-test items count: for enemies, exclusions and exposure by condition."""
         if isinstance(self, Exposure):
             return self.where is not None
         if isinstance(self, Count):

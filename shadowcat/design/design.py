@@ -165,24 +165,24 @@ def require_design(design: object) -> Design:
 
 def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) -> Blueprint:
     """The blueprint, with any field-test items set apart from the scored test."""
-    on_trial = np.zeros(len(bank), bool)
+    unscored = np.zeros(len(bank), bool)
     if stated.field_test is not None:
         with prefixed(f"{place}[field_test] "):
             where, limited = stated.field_test.where, not bank.attributes.format_1
-            on_trial = select(where, bank.attributes, "field_test.where", limited=limited)
+            unscored = select(where, bank.attributes, "field_test.where", limited=limited)
     faults = Faults()
-    for item in np.flatnonzero(~bank.calibrated & ~on_trial).tolist():
+    for item in np.flatnonzero(~bank.calibrated & ~unscored).tolist():
         faults.add(
             f"{bank.attributes['ID'].place(item)} (item {bank.ids[item]})",
             "it has no parameters, which only an item under [field_test] may lack",
         )
     faults.raise_any()
-    if on_trial.all():
+    if unscored.all():
         raise InputError(f"{place}[field_test] where matches every item, so none is left to score")
-    if on_trial.any():
+    if unscored.any():
         rules = (
             *rules,
-            Exclude([bank.ids[i] for i in np.flatnonzero(on_trial).tolist()], id=SET_APART),
+            Exclude([bank.ids[i] for i in np.flatnonzero(unscored).tolist()], id=SET_APART),
         )
-    attributes = dataclasses.replace(bank.attributes, on_trial=on_trial)
+    attributes = dataclasses.replace(bank.attributes, unscored=unscored)
     return Blueprint.bind(dataclasses.replace(bank, attributes=attributes), rules)

@@ -24,7 +24,7 @@ _LOM = {
 
 @dataclass
 class Entry:
-    """One item of a package: its identifiers, by any of which usage data may name it, and metadata."""
+    """One item of a package, with its metadata. Usage data may name it by any identifier."""
 
     resource: str
     own: str
