@@ -271,7 +271,7 @@ class Engine:
 
     def load(self, saved: str | bytes) -> Saved:
         # The parts of a saved session, for the service, which exports and reopens them.
-        return load(self.prepared, self._control, self._fingerprints, saved)
+        return load(self.prepared, self._control, self._fingerprints, saved, self._format_1)
 
     def claims_of(self, header: Header) -> Uncontrolled:
         # A session is finished and judged under the rules that it began with.

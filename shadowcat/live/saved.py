@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -112,8 +113,9 @@ def load(
     control: Control | None,
     fingerprints: tuple[str, str],
     text: str | bytes,
+    earlier: Callable[[], PreparedDesign],
 ) -> Saved:
-    """``fingerprints`` are the design's in this format, and in format 1."""
+    """``fingerprints`` are the design's in this format and in format 1, which ``earlier`` gives."""
     try:
         if len(text) > MOST_CHARACTERS:
             raise ValueError(f"it is over the limit of {MOST_CHARACTERS:,} characters")
@@ -131,7 +133,8 @@ def load(
             raise ValueError("its checksum does not match")
         if saved["format"] == 1:
             body = _from_format_1(body, prepared.design)
-        return _restored(prepared, control, body)
+        began_earlier = Header(*body["header"]).format_1_rules
+        return _restored(earlier() if began_earlier else prepared, control, body)
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:

@@ -49,6 +49,11 @@ CASES = {
         "",
         'enemies = "W"',
     ),
+    "two orders": (
+        {"K": range(SIZE, 0, -1), "L": range(SIZE)},
+        "Order,Item,K,,\nOrder,Item,L,,",
+        "",
+    ),
     "odd ids": ({"ID": [f"Q\u00a0{k}" for k in range(SIZE)]}, "", ""),
 }
 

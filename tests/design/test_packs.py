@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import shadowcat as sc
+from shadowcat.design.format_1 import format_1_design
 from shadowcat.design.packing import holds
 from tests.design.format_1_packs import CASES, meaning, write_design
 from tests.support import EXAMPLE, ROOT, small_bank
@@ -70,10 +71,12 @@ def test_a_pack_holds_only_itself(change, message, tmp_path):
 def test_a_pack_of_format_1_keeps_its_meaning_however_often_it_is_packed(name, tmp_path):
     design = old_design(name, tmp_path)
     for own in (design, opened(sc.pack(design.varied({})), tmp_path)):
-        assert meaning(own) == STORED[name]["meaning"]
+        # New tests keep to all of several orders, and stored ones to the last.
+        earlier = format_1_design(own) if name == "two orders" else own
+        assert meaning(earlier) == STORED[name]["meaning"]
     session = sc.Engine(own, seed=1).resume(STORED[name]["session"])
     while not session.done:
-        session.answer(session.next_item(), 1)
+        session.answer(session.next_item(), 0)
     assert session.result.valid
 
 
