@@ -1,6 +1,6 @@
-"""Exposure control, the heuristics' settings, refresh policies, and the time that check takes.
+"""Exposure control, the heuristics' settings, refresh policies, variable length, and check.
 
-python benchmarks/constraints.py [exposure] [heuristics] [refresh] [explanations]
+python benchmarks/constraints.py [exposure] [heuristics] [refresh] [passages] [explanations]
 """
 
 import numpy as np
@@ -91,6 +91,34 @@ def refresh() -> None:
         row(f"{selection['refresh']}{', in stages' * ('stages' in selection)}", *cells)
 
 
+def passages() -> None:
+    """How often a test of variable length has no item left to give, short of its target."""
+    heading("Items", "Rules", "Target SE", "Exhausted", "Mean length", "RMS SE", "Valid")
+    six, five = sc.Count(of="passages", min=6, max=6), sc.Count(of="passages", max=5)
+    quotas = [sc.Count(by="CONTENT", min=12, max=18), sc.Count(by="SUBCONTENT", min=1, max=4)]
+    order = [sc.Count(by="CONTENT", min=8, max=18), sc.Order("CONTENT", of="passages")]
+    for reading in designs("reading").values():
+        for name, least, most, error, rules in [
+            ("6 passages", 24, 36, 0.3, [six]),
+            ("6 passages", 24, 36, 0.26, [six]),
+            ("6 passages, and quotas", 24, 36, 0.28, [six, *quotas]),
+            ("Up to 5 passages", 15, 30, 0.3, [five]),
+            ("Quotas, and passages in order", 16, 36, 0.32, order),
+        ]:
+            blueprint = [sc.Length(min=least, max=most), sc.PerPassage(min=4, max=6), *rules]
+            design = sc.Design(reading.bank, blueprint, stop={"max_se": error})
+            figures = sc.simulate(design, 300, seed=11).figures
+            row(
+                f"{least} to {most}",
+                name,
+                error,
+                f"{figures['exhausted']:.1%}",
+                f"{figures['mean_length']:.1f}",
+                f"{figures['rms_se']:.3f}",
+                f"{figures['valid_tests']:.0%}",
+            )
+
+
 def tightened(design: sc.Design, rng: np.random.Generator) -> sc.Design:
     """With quotas on random crossings of two others added, until no test is left."""
     rules = list(design.blueprint.rules)
@@ -123,4 +151,4 @@ def explanations() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(exposure, heuristics, refresh, explanations)
+    run_parts(exposure, heuristics, refresh, passages, explanations)
