@@ -1,14 +1,15 @@
-"""The commands."""
+"""The commands, except those of the service."""
 
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import shadowcat as sc
 from shadowcat.cli import options, service
+from shadowcat.cli.options import Study, load_design, shared
 from shadowcat.cli.terminal import (
     Commands,
     printable,
@@ -26,6 +27,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+on_design = shared(running, design=load_design)
+on_study = shared(running, design=load_design, study=Study)
 
 
 def _show_version(wanted: bool) -> None:
@@ -60,63 +63,37 @@ def check(
     """Show what each rule matches, and whether a test can meet them all."""
     with running():
         try:
-            found = sc.check(
-                sc.Design.load(design, options.overrides(sets)), quick=quick, pool=pool
-            )
+            found = sc.check(load_design(design, sets), quick=quick, pool=pool)
         except sc.InfeasibleError as error:
             found = sc.Check.refused(error, error.blueprint)
     if as_json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
-        rows = [
-            [
-                r.id,
-                r.meaning,
-                f"{r.matches} {r.of}" + (f" in {len(r.groups)} groups" if r.groups else ""),
-            ]
-            for r in found.rules
-        ]
-        if rows:
+        if found.rules:
+            rows = [[rule.id, rule.meaning, _matches(rule)] for rule in found.rules]
             show_table(["Rule", "Meaning", "Matches"], rows, 2)
         print(printable(found.explanation), file=sys.stdout if found.feasible else sys.stderr)
     raise typer.Exit(0 if found.feasible else 1)
 
 
+def _matches(rule: Any) -> str:
+    return f"{rule.matches} {rule.of}" + (f" in {len(rule.groups)} groups" if rule.groups else "")
+
+
 @app.command()
-def simulate(
-    design: options.DesignPath,
-    out: options.OutFolder,
-    sets: options.Sets = None,
-    n: options.Number = None,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
-    cluster: options.Cluster = None,
-    examinees: options.Examinees = None,
-    answers: options.Answers = None,
-    overwrite: options.Overwrite = False,
-) -> None:
+@on_study
+def simulate(design: "sc.Design", study: Study) -> None:
     """Give one design to many examinees."""
-    with running(), progress_bars() as progress:
-        result = sc.simulate(
-            sc.Design.load(design, options.overrides(sets)),
-            n,
-            seed=seed,
-            workers=workers,
-            cluster=cluster,
-            examinees=examinees,
-            answers=answers,
-            out=out,
-            overwrite=overwrite,
-            progress=progress,
-        )
+    with progress_bars() as progress:
+        result = sc.simulate(design, progress=progress, **vars(study))
     show_summary(result.summary())
 
 
 @app.command()
+@on_study
 def compare(
-    design: options.DesignPath,
-    out: options.OutFolder,
-    sets: options.Sets = None,
+    design: "sc.Design",
+    study: Study,
     methods: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="Methods to compare.", show_default="shadow,wdm,mpi"),
@@ -124,38 +101,19 @@ def compare(
     vary: Annotated[
         list[str] | None, typer.Option(metavar="KEY=V1,V2", help="Values to compare; repeatable.")
     ] = None,
-    n: options.Number = None,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
-    cluster: options.Cluster = None,
-    examinees: options.Examinees = None,
-    answers: options.Answers = None,
-    overwrite: options.Overwrite = False,
 ) -> None:
     """Run several variants on the same examinees and responses."""
-    with running(), progress_bars() as progress:
-        study = sc.compare(
-            sc.Design.load(design, options.overrides(sets)),
-            n,
-            methods=options.names(methods),
-            vary=options.grid(vary),
-            seed=seed,
-            workers=workers,
-            cluster=cluster,
-            examinees=examinees,
-            answers=answers,
-            out=out,
-            overwrite=overwrite,
-            progress=progress,
-        )
-    show_summary(study.summary())
+    names, grid = options.names(methods), options.grid(vary)
+    with progress_bars() as progress:
+        result = sc.compare(design, methods=names, vary=grid, progress=progress, **vars(study))
+    show_summary(result.summary())
 
 
 @app.command()
+@on_study
 def tradeoff(
-    design: options.DesignPath,
-    out: options.OutFolder,
-    sets: options.Sets = None,
+    design: "sc.Design",
+    study: Study,
     rules: Annotated[
         str | None,
         typer.Option(
@@ -165,61 +123,40 @@ def tradeoff(
             show_default="all",
         ),
     ] = None,
-    n: options.Number = None,
-    seed: options.Seed = 0,
-    workers: options.Workers = 1,
-    cluster: options.Cluster = None,
-    examinees: options.Examinees = None,
-    answers: options.Answers = None,
-    overwrite: options.Overwrite = False,
 ) -> None:
     """Trace precision against length, for each stop rule."""
-    with running(), progress_bars() as progress:
-        from shadowcat.report.tradeoffs import cells, midway
+    from shadowcat.report.tradeoffs import cells, midway
 
-        result = sc.tradeoff(
-            sc.Design.load(design, options.overrides(sets)),
-            n,
-            rules=options.names(rules),
-            seed=seed,
-            workers=workers,
-            cluster=cluster,
-            examinees=examinees,
-            answers=answers,
-            out=out,
-            overwrite=overwrite,
-            progress=progress,
-        )
+    with progress_bars() as progress:
+        result = sc.tradeoff(design, rules=options.names(rules), progress=progress, **vars(study))
     show_table(*cells(midway(result.table))[:3])
 
 
 @app.command()
+@on_design
 def assemble(
-    design: options.DesignPath,
+    design: "sc.Design",
     out: options.OutFolder,
     forms: Annotated[int, typer.Option(metavar="N", help="How many.")] = 1,
-    sets: options.Sets = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Assemble fixed forms from the same blueprint."""
-    with running(), progress_bars() as progress:
-        loaded = sc.Design.load(design, options.overrides(sets))
-        result = sc.assemble(loaded, forms, out=out, overwrite=overwrite, progress=progress)
+    with progress_bars() as progress:
+        result = sc.assemble(design, forms, out=out, overwrite=overwrite, progress=progress)
     print(printable("\n".join(result.findings())))
 
 
 @app.command()
+@on_design
 def split(
-    design: options.DesignPath,
+    design: "sc.Design",
     out: options.OutFolder,
     pools: Annotated[int, typer.Option(metavar="N", help="How many.")] = 2,
-    sets: options.Sets = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Split the bank into parallel pools, each of which can meet the blueprint."""
-    with running(), progress_bars() as progress:
-        loaded = sc.Design.load(design, options.overrides(sets))
-        result = sc.split(loaded, pools, out=out, overwrite=overwrite, progress=progress)
+    with progress_bars() as progress:
+        result = sc.split(design, pools, out=out, overwrite=overwrite, progress=progress)
     print(printable("\n".join(result.findings())))
 
 
@@ -289,26 +226,24 @@ def import_(
 
 
 @app.command()
+@on_design
 def pack(
-    design: options.DesignPath,
+    design: "sc.Design",
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The packed design.")],
-    sets: options.Sets = None,
     text: Annotated[bool, typer.Option("--text", help="Write it as base64, for TAO.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Put a design and its tables into one file."""
-    with running():
-        loaded = sc.Design.load(design, options.overrides(sets))
-        sc.pack(loaded, out, text=text, overwrite=overwrite)
-    print(f"Packed the design {loaded.fingerprint}.")
+    sc.pack(design, out, text=text, overwrite=overwrite)
+    print(f"Packed the design {design.fingerprint}.")
 
 
 @app.command()
+@on_design
 def score(
-    design: options.DesignPath,
+    design: "sc.Design",
     responses: Annotated[Path, typer.Argument(help="A table of examinee, item and score.")],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file for the estimates.")],
-    sets: options.Sets = None,
     examinees: options.Examinees = None,
     blank: Annotated[
         str | None, typer.Option(help="What a blank score is: wrong or skipped.")
@@ -316,11 +251,9 @@ def score(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compute final estimates for recorded responses."""
-    with running():
-        loaded = sc.Design.load(design, options.overrides(sets))
-        table = sc.score(
-            loaded, responses, examinees=examinees, blank=blank, out=out, overwrite=overwrite
-        )
+    table = sc.score(
+        design, responses, examinees=examinees, blank=blank, out=out, overwrite=overwrite
+    )
     print(f"Scored {len(table):,} examinee(s).")
 
 

@@ -1,11 +1,15 @@
 """Options that several commands share, and the reading of KEY=VALUE."""
 
+import inspect
 import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import shadowcat as sc
 from shadowcat.errors import InputError
 
 DesignPath = Annotated[
@@ -17,31 +21,87 @@ Sets = Annotated[
 ]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results of another run.")]
-Number = Annotated[int | None, Option("-n", help="Examinees to draw.", show_default="1000")]
-Seed = Annotated[int, Option(help="Fixes every result, whatever the number of workers.")]
 Workers = Annotated[int, Option(help="Processes to run on.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Examinees = Annotated[
     Path | None, Option(metavar="FILE", help="Given people: examinee, true_DIM, prior_DIM.")
 ]
-Answers = Annotated[
-    Path | None, Option(metavar="FILE", help="Answers to replay: examinee, then a column per item.")
-]
+
+
+@dataclass
+class Study:
+    """The options of each command that simulates, named as the arguments of `sc.simulate`."""
+
+    out: OutFolder
+    n: Annotated[int | None, Option("-n", help="Examinees to draw.", show_default="1000")] = None
+    seed: Annotated[int, Option(help="Fixes every result, whatever the number of workers.")] = 0
+    workers: Workers = 1
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None
+    examinees: Examinees = None
+    answers: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Answers to replay: examinee, then a column per item."),
+    ] = None
+    overwrite: Overwrite = False
+
+
+def load_design(design: DesignPath, sets: Sets = None) -> "sc.Design":
+    """Load the design that a command names, with the keys that it overrides."""
+    return sc.Design.load(design, overrides(sets))
+
+
+def shared(
+    context: Callable[[], Any], **groups: Callable[..., Any]
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Decorate a command so that it takes groups of shared options, which Typer lacks.
+
+    Parameters
+    ----------
+    context
+        Makes the context manager in which the groups and the command run.
+    groups
+        For a parameter of the command, the function or class that makes its value. The command
+        line shows that function's parameters in its place.
+    """
+    taken = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        def command(**given: Any) -> None:
+            with context():
+                for name, group in groups.items():
+                    given[name] = group(**{key: given.pop(key) for key in taken[name]})
+                function(**given)
+
+        parameters = [
+            option.replace(kind=option.KEYWORD_ONLY)
+            for name, own in inspect.signature(function).parameters.items()
+            for option in taken.get(name, {name: own}).values()
+        ]
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        command.__name__, command.__doc__ = function.__name__, function.__doc__
+        return command
+
+    return decorate
 
 
 def overrides(settings: list[str] | None) -> dict[str, Any]:
+    """Read repeated KEY=VALUE options as settings of a design."""
     return {key: _value(text) for key, text in map(_split, settings or [])}
 
 
 def pairs(settings: list[str] | None) -> dict[str, str] | None:
+    """Read repeated KEY=VALUE options as text; None if there are none."""
     return {key: text.strip() for key, text in map(_split, settings or [])} or None
 
 
 def names(text: str | None) -> list[str] | None:
+    """Read an option of the form A,B."""
     return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def grid(settings: list[str] | None) -> dict[str, list[Any]]:
+    """Read repeated KEY=V1,V2 options as the values to compare for each key."""
     found: dict[str, list[Any]] = {}
     for key, text in map(_split, settings or []):
         listed = _value(f"[{text}]")
@@ -58,7 +118,7 @@ def _split(setting: str) -> tuple[str, str]:
 
 
 def _value(text: str) -> Any:
-    """TOML, or else text."""
+    """Read a TOML value, and take anything else as text."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):

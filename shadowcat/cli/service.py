@@ -1,10 +1,6 @@
 """The commands of the service and its operator."""
 
-from __future__ import annotations
-
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +8,7 @@ import typer
 
 import shadowcat as sc
 from shadowcat.cli import options
+from shadowcat.cli.options import load_design, shared
 from shadowcat.cli.terminal import reporting, show_table
 
 if TYPE_CHECKING:
@@ -37,22 +34,24 @@ Stored = Annotated[
 Client = Annotated[str, typer.Argument(metavar="CLIENT", help="Its id or its name.")]
 
 
-@contextmanager
-def _operator(url: str, *, create: bool = False) -> Iterator[Operator]:
-    with reporting():
-        from shadowcat.service.operator import Operator
+def _operator(database: str, *, create: bool) -> "Operator":
+    from shadowcat.service.operator import Operator
 
-        yield Operator(url, create=create)
+    return Operator(database, create=create)
 
 
-def _show(table: pd.DataFrame) -> None:
-    rows = [
-        [
-            "" if cell is None else " ".join(cell) if isinstance(cell, list) else str(cell)
-            for cell in row
-        ]
-        for row in table.itertuples(index=False)
-    ]
+def _existing(database: Url = _DEFAULT) -> "Operator":
+    return _operator(database, create=False)
+
+
+on_database = shared(reporting, operator=_existing)
+
+
+def _show(table: "pd.DataFrame") -> None:
+    def text(cell: object) -> str:
+        return "" if cell is None else " ".join(cell) if isinstance(cell, list) else str(cell)
+
+    rows = [list(map(text, row)) for row in table.itertuples(index=False)]
     show_table(list(table.columns), rows, len(table.columns))
 
 
@@ -95,89 +94,88 @@ def serve(
 
 
 @client.command()
+@shared(reporting)
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the platform.")],
     database: Url = _DEFAULT,
 ) -> None:
     """Print a new client's id and secret."""
-    with _operator(database, create=True) as operator:
-        print(json.dumps(operator.add_client(name)))
+    print(json.dumps(_operator(database, create=True).add_client(name)))
 
 
 @client.command("list")
-def list_(database: Url = _DEFAULT) -> None:
+@on_database
+def list_(operator: "Operator") -> None:
     """List the clients."""
-    with _operator(database) as operator:
-        _show(operator.clients())
+    _show(operator.clients())
 
 
 @client.command()
-def revoke(name: Client, database: Url = _DEFAULT) -> None:
+@on_database
+def revoke(name: Client, operator: "Operator") -> None:
     """Shut a client out at once."""
-    with _operator(database) as operator:
-        operator.revoke(name)
+    operator.revoke(name)
 
 
 @client.command()
-def renew(name: Client, database: Url = _DEFAULT) -> None:
+@on_database
+def renew(name: Client, operator: "Operator") -> None:
     """Replace a client's secret, and cancel its tokens."""
-    with _operator(database) as operator:
-        print(json.dumps(operator.renew_secret(name)))
+    print(json.dumps(operator.renew_secret(name)))
 
 
 @app.command()
+@shared(reporting, design=load_design)
 def publish(
-    design: options.DesignPath,
+    design: "sc.Design",
     name: Annotated[str, typer.Option("--name", help="What clients call it.")],
-    sets: options.Sets = None,
     database: Url = _DEFAULT,
 ) -> None:
     """Offer a design to the service's clients."""
-    with _operator(database, create=True) as operator:
-        number = operator.publish(sc.Design.load(design, options.overrides(sets)), name)
+    number = _operator(database, create=True).publish(design, name)
     print(f"Published {name} as design {number}.")
 
 
 @app.command()
-def designs(database: Url = _DEFAULT) -> None:
+@on_database
+def designs(operator: "Operator") -> None:
     """List the service's designs."""
-    with _operator(database) as operator:
-        _show(operator.designs())
+    _show(operator.designs())
 
 
 @app.command()
+@on_database
 def withdraw(
     design: Stored,
     item: Annotated[str, typer.Argument(metavar="ITEM", help="The item's id.")],
+    operator: "Operator",
     restore: Annotated[
         bool, typer.Option("--restore", help="Undo it, in that one version of the design.")
     ] = False,
-    database: Url = _DEFAULT,
 ) -> None:
     """Take an item out of the service's running and future tests."""
-    with _operator(database) as operator:
-        operator.withdraw(design, item, restore=restore)
+    operator.withdraw(design, item, restore=restore)
 
 
 @app.command()
+@on_database
 def reopen(
     session: Annotated[str, typer.Argument(metavar="SESSION", help="The session's id.")],
-    database: Url = _DEFAULT,
+    operator: "Operator",
 ) -> None:
     """Let an expired test go on, with its answers."""
-    with _operator(database) as operator:
-        operator.reopen(session)
+    operator.reopen(session)
     print(f"Reopened {session}.")
 
 
 @app.command()
+@on_database
 def export(
     design: Stored,
     out: options.OutFolder,
+    operator: "Operator",
     overwrite: options.Overwrite = False,
-    database: Url = _DEFAULT,
 ) -> None:
     """Write the service's responses and exposure, as a simulation does."""
-    with _operator(database) as operator:
-        result = operator.export(design, out, overwrite=overwrite)
+    result = operator.export(design, out, overwrite=overwrite)
     print(f"Exported {len(result.examinees):,} session(s).")

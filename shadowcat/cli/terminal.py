@@ -37,7 +37,7 @@ _FIGURES = {
 
 
 class Commands(TyperGroup):
-    """What holds for every command."""
+    """The group of all commands. It handles output encoding, Ctrl-C and usage errors."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         # Redirected output on Windows has the system's code page, which lacks most characters.
@@ -59,24 +59,25 @@ class Commands(TyperGroup):
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which a user's file could drive the terminal."""
+    """Replace the control characters by which a user's file could drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def quoted(path: object) -> str:
-    """As it is typed in this system's shell."""
+    """Quote a path for this system's shell."""
     if sys.platform == "win32":
         return f'"{path}"'
     return shlex.quote(str(path))
 
 
 def tell(message: str) -> None:
+    """Print a message on standard error."""
     print(printable(message), file=sys.stderr)
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Turns errors into messages and exit statuses, and says when kernels are being compiled."""
+    """Turn errors into messages and exit statuses, and say when kernels are being compiled."""
     from shadowcat_solvers import SolverError
     from shadowcat_solvers.compiled import on_first_compile
 
@@ -93,7 +94,7 @@ def reporting() -> Iterator[None]:
 
 @contextmanager
 def running() -> Iterator[None]:
-    """As ``reporting``, for a command that Ctrl-C ends at once, wherever it is."""
+    """Report as `reporting` does, and let Ctrl-C end the command at once, even in a solve."""
     with _exiting_on_interrupt():
         from shadowcat_solvers.interrupts import has_background_work, interruptible
     try:
@@ -108,7 +109,7 @@ def running() -> Iterator[None]:
 
 @contextmanager
 def _exiting_on_interrupt() -> Iterator[None]:
-    """For the first imports, where an exception can become an ImportError or be lost."""
+    """Exit at Ctrl-C without an exception, which an import could lose or turn into another."""
     is_ours = (
         threading.current_thread() is threading.main_thread()
         and signal.getsignal(signal.SIGINT) is signal.default_int_handler
@@ -124,6 +125,7 @@ def _exiting_on_interrupt() -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[Callback]:
+    """Give a progress callback that draws one bar for each named task."""
     # rich is loaded where it is used, so that --help does not wait for it.
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TaskID
@@ -146,6 +148,7 @@ def progress_bars() -> Iterator[Callback]:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:
+    """Print a table, with the first ``text_columns`` aligned left and the others right."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -161,6 +164,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_colu
 
 
 def show_summary(summary: pd.DataFrame) -> None:
+    """Print the main figures of each variant of a study."""
     shown = {key: form for key, form in _FIGURES.items() if key in summary}
     rows = [
         [str(name), *(form.format(figures[key]) for key, (_, form) in shown.items())]
