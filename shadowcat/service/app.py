@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -22,20 +23,22 @@ from sqlalchemy import func, select
 from starlette.exceptions import HTTPException
 
 from shadowcat.service import messages as m
-from shadowcat.service.access import SCOPE, SCOPES, Access
+from shadowcat.service import schema
+from shadowcat.service.authentication import SCOPE, SCOPES, Authenticator
 from shadowcat.service.bodies import Bodies
-from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.database import DEFAULT_URL, Database
-from shadowcat.service.desk import Desk
-from shadowcat.service.gate import Gate, in_turn, refused, reply
+from shadowcat.service.designs import Designs
 from shadowcat.service.health import Health
-from shadowcat.service.rota import Rota
-from shadowcat.service.schema import sessions
-from shadowcat.service.turns import Turn
+from shadowcat.service.replies import Reply
+from shadowcat.service.routing import ProtocolRoute, error_response, json_response, scheduled
+from shadowcat.service.scheduler import Scheduler
+from shadowcat.service.sections import create_section, get_section
+from shadowcat.service.sessions import Sessions
 
 SECTIONS = "/ims/cat/v1p0/sections"
 _SECTION = SECTIONS + "/{sectionIdentifier}"
 _SESSION = _SECTION + "/sessions/{sessionIdentifier}"
+_log = logging.getLogger(__name__)
 _OPEN = Gauge("shadowcat_open_sessions", "Tests under way", multiprocess_mode="mostrecent")
 
 
@@ -47,18 +50,17 @@ def create_app(
 ) -> FastAPI:
     """The ASGI application, for hosts that run their own server. See ``serve``."""
     store = Database(database)
-    desk = Desk(store, Catalogue(store, plugins), 3600 * idle_hours, list_plan=list_plan)
+    designs = Designs(store, plugins)
+    sessions = Sessions(store, designs, 3600 * idle_hours, list_plan=list_plan)
 
     async def sweep() -> None:
         own = anyio.CapacityLimiter(1)
         while True:
             try:
-                await anyio.to_thread.run_sync(desk.expire, limiter=own)
+                await anyio.to_thread.run_sync(sessions.expire, limiter=own)
             except Exception as error:
-                logging.getLogger(__name__).error(
-                    "cannot expire sessions: %s", type(error).__name__
-                )
-            await anyio.sleep(max(0.02, desk.clock.step / 2))
+                _log.error("cannot expire sessions: %s", type(error).__name__)
+            await anyio.sleep(max(0.02, sessions.clock.step / 2))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -76,14 +78,14 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.add_exception_handler(HTTPException, refused)
-    app.router.route_class = Gate
+    app.add_exception_handler(HTTPException, error_response)
+    app.router.route_class = ProtocolRoute
     app.state.database = store
-    app.state.access = Access(store)
+    app.state.authenticator = Authenticator(store)
     app.state.bodies = Bodies()
-    app.state.rota = Rota(desk.commit)
-    _operations(app, desk)
-    _housekeeping(app, store)
+    app.state.scheduler = Scheduler(sessions.commit)
+    _add_operations(app, store, designs, sessions)
+    _add_other_routes(app, store)
     app.router.route_class = APIRoute  # For any routes that a host adds.
     flow = {"tokenUrl": "/oauth/token", "scopes": {SCOPE + scope: scope for scope in SCOPES}}
     schemes = {"oauth": {"type": "oauth2", "flows": {"clientCredentials": flow}}}
@@ -91,41 +93,37 @@ def create_app(
     return app
 
 
-def _operations(app: FastAPI, desk: Desk) -> None:
+def _add_operations(app: FastAPI, database: Database, designs: Designs, sessions: Sessions) -> None:
     def route(
         verb: str, path: str, scope: str, status: int, model: Any = None
     ) -> Callable[[Any], None]:
-        def add(endpoint: Any) -> None:
-            app.add_api_route(
-                path,
-                endpoint,
-                methods=[verb],
-                status_code=status,
-                response_model=model,
-                operation_id=endpoint.__name__,
-                summary=endpoint.__name__,
-                responses={key: {"model": m.StatusInfo} for key in ("4XX", "5XX")},
-                openapi_extra={
-                    "x-scope": scope,
-                    "security": [{"oauth": [SCOPE + s]} for s in ("api", scope)],
-                },
-            )
-
-        return add
+        security = [{"oauth": [SCOPE + own]} for own in ("api", scope)]
+        return lambda endpoint: app.add_api_route(
+            path,
+            endpoint,
+            methods=[verb],
+            status_code=status,
+            response_model=model,
+            operation_id=endpoint.__name__,
+            summary=endpoint.__name__,
+            responses={key: {"model": m.StatusInfo} for key in ("4XX", "5XX")},
+            openapi_extra={"x-scope": scope, "security": security},
+        )
 
     @route("POST", SECTIONS, "configure", 201, m.SectionCreated)
     async def createSection(request: Request, body: m.Section) -> Response:
-        id_ = await in_turn(request, desk.create_section, body.configuration(), m.as_sent(body))
-        return reply(201, {"sectionIdentifier": id_})
+        create = partial(create_section, database, designs)
+        id_ = await scheduled(request, create, body.configuration(), m.as_sent(body))
+        return json_response(201, {"sectionIdentifier": id_})
 
     @route("GET", _SECTION, "configure", 200, m.SectionFound)
     async def getSection(request: Request, sectionIdentifier: str) -> Response:
-        items, section = await in_turn(request, desk.get_section, sectionIdentifier)
-        return reply(200, {"items": {"itemIdentifiers": items}, "section": section})
+        find = partial(get_section, database, designs)
+        return json_response(200, await scheduled(request, find, sectionIdentifier))
 
     @route("DELETE", _SECTION, "configure", 204)
     async def endSection(request: Request, sectionIdentifier: str) -> Response:
-        await in_turn(request, desk.end_section, sectionIdentifier)
+        await scheduled(request, sessions.end_section, sectionIdentifier)
         return Response(status_code=204)
 
     @route("POST", _SECTION + "/sessions", "deliver", 201, m.SessionCreated)
@@ -133,8 +131,8 @@ def _operations(app: FastAPI, desk: Desk) -> None:
         request: Request, sectionIdentifier: str, body: m.NewSession | None = None
     ) -> Response:
         data = [(datum.key, str(datum.value)) for datum in (body and body.priorData) or []]
-        turn = await in_turn(request, desk.create_session, sectionIdentifier, data)
-        return reply(201, {"sessionIdentifier": turn.session, **m.next_items(turn)})
+        reply = await scheduled(request, sessions.start, sectionIdentifier, data)
+        return json_response(201, {"sessionIdentifier": reply.session, **m.next_items(reply)})
 
     @route("POST", _SESSION + "/results", "deliver", 201, m.Progressed)
     async def submitResults(
@@ -142,36 +140,33 @@ def _operations(app: FastAPI, desk: Desk) -> None:
     ) -> Response:
         scores, tao = m.scores(body)
         del body  # The garbage collector would go through it again and again in a queue.
-        turn: Turn = await in_turn(
-            request, desk.submit, sectionIdentifier, sessionIdentifier, scores
+        reply: Reply = await scheduled(
+            request, sessions.submit, sectionIdentifier, sessionIdentifier, scores
         )
-        return reply(201, m.progressed(turn, tao=tao))
+        return json_response(201, m.results_body(reply, tao=tao))
 
     @route("DELETE", _SESSION, "deliver", 204)
     async def endSession(
         request: Request, sectionIdentifier: str, sessionIdentifier: str
     ) -> Response:
-        await in_turn(request, desk.end_session, sectionIdentifier, sessionIdentifier)
+        await scheduled(request, sessions.end, sectionIdentifier, sessionIdentifier)
         return Response(status_code=204)
 
 
-def _housekeeping(app: FastAPI, database: Database) -> None:
+def _add_other_routes(app: FastAPI, database: Database) -> None:
     probe = Health(database)
     # Requests for tokens that wait to write must leave threads for the checks of tokens.
     issuing = anyio.CapacityLimiter(8)
 
     @app.post("/oauth/token", include_in_schema=False)
     async def token(request: Request, body: bytes) -> Response:
-        issue = app.state.access.issue
-        headers, text, status = await anyio.to_thread.run_sync(
-            issue, body, request.headers, limiter=issuing
-        )
+        issue = partial(app.state.authenticator.issue, body, request.headers)
+        headers, text, status = await anyio.to_thread.run_sync(issue, limiter=issuing)
         return Response(text, status, headers)
 
     def figures() -> bytes:
-        with database.reading() as connection:
-            count = select(func.count()).where(sessions.c.status == "open")
-            _OPEN.set(connection.execute(count).scalar_one())
+        count = select(func.count()).where(schema.sessions.c.status == "open")
+        _OPEN.set(database.first(count)[0])
         registry = REGISTRY
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
@@ -180,7 +175,7 @@ def _housekeeping(app: FastAPI, database: Database) -> None:
     @app.get("/health", include_in_schema=False)
     async def health(request: Request) -> Response:
         await probe.require()
-        return reply(200, {"status": "ok"})
+        return json_response(200, {"status": "ok"})
 
     @app.get("/metrics", include_in_schema=False)
     async def metrics(request: Request) -> Response:

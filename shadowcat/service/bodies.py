@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import Request
 from pydantic import TypeAdapter, ValidationError
 
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.errors import Refusal
 
 MOST_BYTES = {"createSection": 30_000_000, "token": 100_000}
 USUALLY_MOST_BYTES = 2_000_000

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from shadowcat.exposure.control import Ledger
 from shadowcat.live.store import Usage
 from shadowcat.service.database import Database
-from shadowcat.service.rota import Overtaken
+from shadowcat.service.errors import WriteConflict
 from shadowcat.service.schema import usage
 from shadowcat_solvers.compiled import Ints
 
@@ -28,34 +28,33 @@ class RequestStore:
 
     def __init__(self, database: Database, design: int, withdrawn: Collection[str]) -> None:
         self._database, self._design, self._withdrawn = database, design, withdrawn
-        self._waiting: dict[object, Change] = {}
+        self._deferred: dict[object, Change] = {}
 
     @property
     def changes(self) -> Collection[Change]:
         """Those that wait for that transaction."""
-        return self._waiting.values()
+        return self._deferred.values()
 
     def update(self, change: Change, once: str | None = None) -> Usage:
         if once is not None:
-            self._waiting[once] = change
+            self._deferred[once] = change
             return Usage()
-        with self._database.reading() as connection:
-            row = connection.execute(_READ, {"own": self._design}).one()
+        row = self._database.first(_READ, {"own": self._design})
         before = self.changed(_stored(row.begun, row.ledger))
         if (after := change(before)) is not before:
             claimed = claims_added(before, after)
 
             def as_planned(current: Usage) -> Usage:
                 if not np.array_equal(claims_added(current, changed := change(current)), claimed):
-                    raise Overtaken  # Another session has taken a use that this one was to have.
+                    raise WriteConflict  # Another session has taken a use that this one was to have.
                 return changed
 
             if np.any(claimed):
-                self._waiting[as_planned] = as_planned
+                self._deferred[as_planned] = as_planned
         return after
 
     def changed(self, current: Usage) -> Usage:
-        """The usage after this request's changes. Raises ``Overtaken`` if they cannot be made."""
+        """The usage after this request's changes. Raises ``WriteConflict`` if they cannot be made."""
         for change in self.changes:
             current = change(current)
         return current

@@ -2,13 +2,13 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from alembic import command, config, util
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
@@ -36,11 +36,10 @@ class Database:
         self._sqlite = self.engine.dialect.name == "sqlite"
         self._writer = threading.Lock()
         if self._sqlite:
-            if not (path := Path(self.engine.url.database)).exists():
-                if not create:
-                    raise InputError(
-                        f"there is no database {path}; name the service's with --database"
-                    )
+            path = Path(self.engine.url.database)
+            if not (create or path.exists()):
+                raise InputError(f"there is no database {path}; name the service's with --database")
+            if not path.exists():
                 with writing(path):
                     path.touch(0o600)  # It holds item parameters and examinees' answers.
         elif self.engine.dialect.name != "postgresql":
@@ -57,9 +56,18 @@ class Database:
                 ) from None
 
     def reading(self) -> Connection:
-        """Each statement stands alone."""
+        """Give a connection on which each statement is a transaction of its own."""
         connection: Connection = self.engine.connect()
         return connection
+
+    def rows(self, query: Any, keys: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
+        """Run one query, outside any transaction."""
+        with self.reading() as connection:
+            return connection.execute(query, keys).all()
+
+    def first(self, query: Any, keys: Mapping[str, Any] | None = None) -> Any:
+        """Run one query, and return its first row or None."""
+        return next(iter(self.rows(query, keys)), None)
 
     @contextmanager
     def writing(self, *, alone: bool = False, single: bool = False) -> Iterator[Connection]:

@@ -17,10 +17,10 @@ from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
 from shadowcat.live.engine import Engine
 from shadowcat.live.saved import Header
-from shadowcat.service.catalogue import stored_design
 from shadowcat.service.database import Database
+from shadowcat.service.designs import stored_design
+from shadowcat.service.replies import Reply
 from shadowcat.service.schema import sections, sessions
-from shadowcat.service.turns import Turn
 from shadowcat.simulation.batch import Batch, Record, record_of
 from shadowcat.simulation.builder import SimulationBuilder
 from shadowcat.simulation.people import People
@@ -45,20 +45,16 @@ def exported(
         ids = [row.id for row in listed if row.answers]
     if not ids:
         raise InputError(f"no session of {name} has an answer yet")
-
-    def batches() -> Iterator[Sequence[Row[Any]]]:
-        for first in range(0, len(ids), _BATCH):
-            with database.reading() as connection:
-                some = own.where(sessions.c.id.in_(ids[first : first + _BATCH]))
-                rows = connection.execute(some).all()
-            yield rows
-
+    batches = (
+        database.rows(own.where(sessions.c.id.in_(ids[first : first + _BATCH])))
+        for first in range(0, len(ids), _BATCH)
+    )
     design = stored_design(database, id_)
     # A later export of the same sessions only adds to an earlier one, so it may replace it.
     run = f"{section or design.fingerprint}-{ids[0]}"
     export = _Export(name, run, Engine(design), ids)
     with claimed(out, run, SIMULATION, overwrite=overwrite, private=True) as folder:
-        return export.into(folder, export.records(batches()), alone=True)
+        return export.into(folder, export.records(batches), alone=True)
 
 
 class _Test(NamedTuple):
@@ -124,7 +120,7 @@ class _Export(SimulationBuilder):
             if (violations := self._violations(test)) is not None:
                 record.misses[k] = [violations.get(name, 0) for name in prepared.auditor.names]
             if (status := test.row.status) == "complete":
-                changes = Turn(*test.row.turn).figures(cells)
+                changes = Reply(*test.row.turn).figures(cells)
             elif status == "open" or (record.misses[k].any() and not self._scores_short_tests):
                 changes = {name: None for name in cells if _is_reported(name)}
                 changes |= {name: False for name in ("complete", "decided") if name in cells}
@@ -139,9 +135,9 @@ class _Export(SimulationBuilder):
     def _violations(self, test: _Test) -> dict[str, float] | None:
         """As its last reply had them, or else by the rules it began with; None if by today's."""
         if test.row.status == "complete":
-            if (turn := Turn(*test.row.turn)).violations is not None:
-                return turn.violations
-            if turn.figures(["valid"]).get("valid"):
+            if (reply := Reply(*test.row.turn)).violations is not None:
+                return reply.violations
+            if reply.figures(["valid"]).get("valid"):
                 return {}
         if (own := self._engine.claims_of(test.header).prepared) is self._prepared:
             return None

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from sqlalchemy import false, func, select
 
 from shadowcat.service.database import Database
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.errors import Refusal
 from shadowcat.service.schema import metadata, service, sessions, usage
 
 DEADLINE_SECONDS = 3.0

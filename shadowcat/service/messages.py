@@ -10,17 +10,12 @@ from pydantic import BaseModel, Field, StrictFloat, StrictInt
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 from shadowcat.errors import InputError
-from shadowcat.service.turns import Turn
+from shadowcat.service.replies import Reply
 
 T = TypeVar("T")
 _List = Annotated[list[T], Field(fail_fast=True)]  # Listing all faults could take seconds.
-_STATUSES = (
-    "final",
-    "initial",
-    "pendingresponseprocessing",
-    "pendingsubmission",
-    "pendingexternalscoring",
-)
+_PENDING = ("pendingresponseprocessing", "pendingsubmission", "pendingexternalscoring")
+_STATUSES = ("final", "initial", *_PENDING)
 
 
 class Section(BaseModel):
@@ -152,15 +147,18 @@ class StatusInfo(BaseModel):
     imsx_codeMinor: dict[str, Any]
 
 
-def next_items(turn: Turn) -> dict[str, Any]:
+def next_items(reply: Reply) -> dict[str, Any]:
     """The state stays on the server, so the client is handed only the step's number."""
     return {
-        "nextItems": {"itemIdentifiers": [*turn.items, *turn.rest], "stageLength": len(turn.items)},
-        "sessionState": f"step-{turn.step}",
+        "nextItems": {
+            "itemIdentifiers": [*reply.items, *reply.rest],
+            "stageLength": len(reply.items),
+        },
+        "sessionState": f"step-{reply.step}",
     }
 
 
-def progressed(turn: Turn, *, tao: bool) -> dict[str, Any]:
+def results_body(reply: Reply, *, tao: bool) -> dict[str, Any]:
     variables = [
         {
             "identifier": name,
@@ -168,18 +166,16 @@ def progressed(turn: Turn, *, tao: bool) -> dict[str, Any]:
             "baseType": kind,
             "value": [{"value": text, "baseType": kind}],
         }
-        for name, kind, text in turn.outcomes
+        for name, kind, text in reply.outcomes
     ]
-    reply = next_items(turn)
+    body = next_items(reply)
     test: dict[str, Any] = {"outcomeVariables": variables}
     if not tao:  # Its client warns of these two fields, and of a missing list of items.
-        test |= {
-            "identifier": turn.session,
-            "datestamp": datetime.fromtimestamp(turn.time, UTC).isoformat(),
-        }
-        if not turn.items:
-            del reply["nextItems"]
-    return reply | {"assessmentResult": {"testResult": test}}
+        stamp = datetime.fromtimestamp(reply.time, UTC).isoformat()
+        test |= {"identifier": reply.session, "datestamp": stamp}
+        if not reply.items:
+            del body["nextItems"]
+    return body | {"assessmentResult": {"testResult": test}}
 
 
 def as_sent(section: Section) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Row, func, select
 
 from shadowcat.delivery.restrictions import items_where, require_test
 from shadowcat.design.design import Design, require_design
@@ -17,14 +17,14 @@ from shadowcat.design.packing import holds
 from shadowcat.design.preparation import setting_of
 from shadowcat.errors import InfeasibleError, InputError, ShadowcatError, listing, warn
 from shadowcat.formats.qti.identifiers import from_wire
-from shadowcat.service.access import LEASE_SECONDS, hashed, known_form, new_id
-from shadowcat.service.catalogue import add_design, stored_design
+from shadowcat.service.authentication import CACHE_SECONDS, hashed, new_id, safe_id
 from shadowcat.service.database import DEFAULT_URL, Database
+from shadowcat.service.designs import add_design, stored_design
+from shadowcat.service.dry_run import ready_to_serve
 from shadowcat.service.export import exported
 from shadowcat.service.reopening import reopen
 from shadowcat.service.schema import clients, designs, sections, sessions, tokens
 from shadowcat.service.starts import STARTING
-from shadowcat.service.trial import ready
 from shadowcat.service.withdrawals import inherited
 from shadowcat.simulation.results import Simulation
 
@@ -40,12 +40,9 @@ class Operator:
         if not (name.strip() and name.isprintable()):
             raise InputError("a client needs a name")
         id_, secret = new_id("client"), secrets.token_urlsafe(32)
+        row = {"id": id_, "name": name, "secret_hash": hashed(secret), "revoked": False}
         with self._writing() as connection:
-            connection.execute(
-                clients.insert().values(
-                    id=id_, name=name, secret_hash=hashed(secret), revoked=False
-                )
-            )
+            connection.execute(clients.insert(), row)
         return {"client_id": id_, "client_secret": secret}
 
     def clients(self) -> pd.DataFrame:
@@ -58,16 +55,14 @@ class Operator:
     def renew_secret(self, client: str) -> dict[str, str]:
         """The client keeps its sections. From its return, the old secret's tokens are refused."""
         secret = secrets.token_urlsafe(32)
-        return {
-            "client_id": self._change_client(client, secret_hash=hashed(secret)),
-            "client_secret": secret,
-        }
+        id_ = self._change_client(client, secret_hash=hashed(secret))
+        return {"client_id": id_, "client_secret": secret}
 
     def publish(self, design: Design, name: str) -> int:
         """New sections get this design; those that exist keep theirs. Returns its number."""
-        if not (known_form(name) and name[0].isalpha()):
+        if not (safe_id(name) and name[0].isalpha()):
             raise InputError("a design's name is a letter, then up to 99 letters, digits, _ . or -")
-        data = ready(require_design(design))
+        data = ready_to_serve(require_design(design))
         digest = hashlib.sha256(data).hexdigest()
         named = select(*designs.c["id", "digest", "offered", "withdrawn"])
         named = named.where(designs.c.name == name).order_by(designs.c.offered.desc())
@@ -92,16 +87,9 @@ class Operator:
             )
 
     def designs(self) -> pd.DataFrame:
-        count = (
-            select(func.count())
-            .select_from(sessions.join(sections))
-            .where(sessions.c.status != STARTING)
-            .where(sections.c.design == designs.c.id)
-        )
-        columns = (
-            *designs.c["id", "name", "owner", "withdrawn"],
-            count.scalar_subquery().label("sessions"),
-        )
+        begun = (sessions.c.status != STARTING) & (sections.c.design == designs.c.id)
+        count = select(func.count()).select_from(sessions.join(sections)).where(begun)
+        columns = *designs.c["id", "name", "owner", "withdrawn"], count.label("sessions")
         return self._frame(select(*columns).order_by(designs.c.id))
 
     def withdraw(self, design: str | int, item: str, *, restore: bool = False) -> None:
@@ -110,10 +98,9 @@ class Operator:
         ``restore`` brings it back in the one version meant, which for a name is the latest:
         the others may still hold the fault.
         """
-        with self._reading() as connection:
-            meant = designs.c.id == self._ids(connection, design)[0]
-            name = connection.scalar(select(designs.c.name).where(meant))
-        which = meant if restore or name is None else designs.c.name == name
+        meant = self._meant(design)[0]
+        every_version = meant.name is not None and not restore
+        which = designs.c.name == meant.name if every_version else designs.c.id == meant.id
         found = self._versions(select(designs.c.id).where(which))
         if not any(item in own.bank.attributes.index for own in found.values()):
             item = from_wire(item)
@@ -144,10 +131,9 @@ class Operator:
 
         A section's id exports that section alone; a name or a number, the whole design.
         """
-        with self._reading() as connection:
-            latest, *others = self._ids(connection, design)
-            own = sections.c.id == known_form(str(design))
-            section = connection.scalar(select(sections.c.id).where(own))
+        latest, *others = (row.id for row in self._meant(design))
+        is_section = self._rows(select(sections.c.id).filter_by(id=safe_id(str(design))))
+        section = str(design) if is_section else None
         if others:
             warn(
                 f"this is design {latest}; export the name's other versions by number: "
@@ -158,57 +144,47 @@ class Operator:
 
     def _versions(self, query: Any, *, loadable: bool = False) -> dict[int, Design]:
         """The designs whose numbers the query gives; with ``loadable``, those that still load."""
-        with self._reading() as connection:
-            ids = connection.scalars(query).all()
         found = {}
-        for id_ in ids:
+        for id_, *_ in self._rows(query):
             with self.database.explaining(), suppress(*[ShadowcatError] * loadable):
                 found[id_] = stored_design(self.database, id_)
         return found
 
-    @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        with self.database.explaining(), self.database.reading() as connection:
-            yield connection
+    def _rows(self, query: Any) -> Sequence[Row[Any]]:
+        with self.database.explaining():
+            return self.database.rows(query)
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
         with self.database.explaining(), self.database.writing(alone=True) as connection:
             yield connection
 
-    def _ids(self, connection: Connection, design: str | int) -> list[int]:
-        text = known_form(str(design))
+    def _meant(self, design: str | int) -> Sequence[Row[Any]]:
+        """Find the versions that a name, a number or a section's id stands for, latest first."""
+        text = safe_id(str(design))
         which = designs.c.name == text
         which |= designs.c.id.in_(select(sections.c.design).where(sections.c.id == text))
         if text.isdecimal() and len(text) < 10:
             which = designs.c.id == int(text)
-        if not (
-            ids := list(
-                connection.scalars(
-                    select(designs.c.id).where(which).order_by(designs.c.offered.desc())
-                )
-            )
-        ):
+        query = select(*designs.c["id", "name"]).where(which).order_by(designs.c.offered.desc())
+        if not (rows := self._rows(query)):
             raise InputError(f"there is no design {design!r}; `shadowcat designs` lists them")
-        return ids
+        return rows
 
     def _change_client(self, client: str, **values: Any) -> str:
-        table = self.clients()
-        ids = table["id"][
-            ((table["id"] == client) | (table["name"] == client)) & ~table["revoked"].astype(bool)
-        ]
+        active = self._rows(select(*clients.c["id", "name"]).where(~clients.c.revoked))
+        ids: list[str] = [row.id for row in active if client in (row.id, row.name)]
         if len(ids) != 1:
             raise InputError(
                 f"{len(ids) or 'no'} active clients are called {client!r}; `shadowcat client list` "
                 "has their ids"
             )
         with self._writing() as connection:
-            connection.execute(clients.update().where(clients.c.id == ids.iloc[0]).values(values))
-            connection.execute(tokens.delete().where(tokens.c.client == ids.iloc[0]))
-        time.sleep(LEASE_SECONDS)  # A server trusts a token that it has checked for so long.
-        return str(ids.iloc[0])
+            connection.execute(clients.update().where(clients.c.id == ids[0]).values(values))
+            connection.execute(tokens.delete().where(tokens.c.client == ids[0]))
+        time.sleep(CACHE_SECONDS)  # A server trusts a token that it has checked for so long.
+        return ids[0]
 
     def _frame(self, query: Any) -> pd.DataFrame:
-        with self._reading() as connection:
-            result = connection.execute(query)
-            return pd.DataFrame(list(map(tuple, result)), columns=list(result.keys()), dtype=object)
+        rows = list(map(tuple, self._rows(query)))
+        return pd.DataFrame(rows, columns=query.selected_columns.keys(), dtype=object)

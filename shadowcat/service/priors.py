@@ -17,20 +17,14 @@ from shadowcat.formats.qti.identifiers import from_wire
 from shadowcat.irt.prior import per_dimension
 from shadowcat.simulation.people import People
 
+_KEYS = ["examinee", "pool", "avoid", "initialEstimatedAbility", "prior_mean", "prior_covariance"]
+
 
 def start_arguments(
     design: Design, data: Iterable[tuple[str, str]], *, own: bool
 ) -> dict[str, Any]:
     """For ``Engine.start``. ``own`` says that the client uploaded the design."""
-    names = [
-        "examinee",
-        "pool",
-        "avoid",
-        "initialEstimatedAbility",
-        "prior_mean",
-        "prior_covariance",
-    ]
-    names += [f"{kind}_{name}" for kind in ("prior", "prior_sd") for name in design.dimensions]
+    names = _KEYS + [f"{kind}_{own}" for kind in ("prior", "prior_sd") for own in design.dimensions]
     known = {column_key(name).replace(".", ""): name for name in names}
     stated: dict[str, str] = {}
     for key, value in data:

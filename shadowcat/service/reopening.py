@@ -1,30 +1,30 @@
 """Lets an expired test go on."""
 
+from contextlib import suppress
+
 from sqlalchemy import select
 
 from shadowcat.errors import InputError
 from shadowcat.live.engine import Engine
 from shadowcat.live.saved import Saved
 from shadowcat.live.session import Session
-from shadowcat.service.access import known_form
-from shadowcat.service.catalogue import stored_design
+from shadowcat.service.authentication import safe_id
 from shadowcat.service.clock import NOW
 from shadowcat.service.counts import RequestStore
 from shadowcat.service.database import Database
-from shadowcat.service.rota import Overtaken
+from shadowcat.service.designs import stored_design
+from shadowcat.service.errors import WriteConflict
+from shadowcat.service.replies import Reply
 from shadowcat.service.schema import sections, sessions
-from shadowcat.service.turns import Turn
 
 _MOST_TRIES = 10
 
 
 def reopen(database: Database, id_: str) -> None:
     """Open the session again, and put it back among the running tests in the exposure counts."""
-    own = sessions.c.id == known_form(id_)
+    own = sessions.c.id == safe_id(id_)
     query = select(sessions, sections.c.design, sections.c.ended).join(sections).where(own)
-    with database.reading() as connection:
-        row = connection.execute(query).first()
-    if row is None:
+    if (row := database.first(query)) is None:
         raise InputError(f"there is no session {id_!r}")
     if row.status != "expired":
         raise InputError(
@@ -32,22 +32,20 @@ def reopen(database: Database, id_: str) -> None:
         )
     if row.ended:
         raise InputError(f"the client has ended the section of {id_}, so it takes no more answers")
-    engine, turn = Engine(stored_design(database, row.design)), Turn(*row.turn)
+    engine, reply = Engine(stored_design(database, row.design)), Reply(*row.turn)
     # The platform still shows these, whatever the reopened test would choose.
-    turn = turn._replace(earlier=turn.lists())
+    reply = reply._replace(earlier=reply.lists())
     unchanged = sessions.update().where(own, sessions.c.version == row.version)
-    unchanged = unchanged.values(status="open", version=row.version + 1, touched=NOW, turn=turn)
+    unchanged = unchanged.values(status="open", version=row.version + 1, touched=NOW, turn=reply)
     for _ in range(_MOST_TRIES):
         store = RequestStore(database, row.design, ())
-        try:
+        with suppress(WriteConflict):
             state = _reopened(engine.using(store), row.state)
             with database.writing() as connection:
                 store.apply(connection, store.changes)
                 if not connection.execute(unchanged.values(state=state)).rowcount:
                     raise InputError(f"the session {id_} has been reopened meanwhile")
             return
-        except Overtaken:
-            continue
     raise InputError("the exposure counts kept changing; repeat the command")
 
 

@@ -13,11 +13,11 @@ from sqlalchemy import Connection, bindparam, select
 from shadowcat.live.counts import Counts
 from shadowcat.live.saved import pack, unpack
 from shadowcat.live.store import Usage
-from shadowcat.service.access import new_id
+from shadowcat.service.authentication import new_id
 from shadowcat.service.clock import NOW
 from shadowcat.service.counts import Change, RequestStore, claims_added
 from shadowcat.service.database import Database
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.errors import Refusal
 from shadowcat.service.schema import sections, sessions
 
 STARTING = "starting"
@@ -33,7 +33,7 @@ class StartingStore(RequestStore):
         super().__init__(database, design, withdrawn)
         self.session, self._section = new_id("ses"), section
         self._claim: Any = 0
-        self._waiting_sessions = 0  # 1 while the counts hold this one as waiting.
+        self._waiting = 0  # 1 while the counts hold this one as waiting.
 
     def update(self, change: Change, once: str | None = None) -> Usage:
         if once is not None:
@@ -41,13 +41,13 @@ class StartingStore(RequestStore):
 
         def claiming(before: Usage) -> Usage:
             self._claim += claims_added(before, after := change(before))
-            self._waiting_sessions += after.waiting - before.waiting
+            self._waiting += after.waiting - before.waiting
             return after
 
         with self._database.writing() as connection:
             self._remove(connection)
             usage = self.apply(connection, [claiming])
-            if self._waiting_sessions:
+            if self._waiting:
                 values = {"status": STARTING, "version": 0, "turn": []}
                 self._insert(connection, values | {"state": pack(self._claim)})
         return usage
@@ -59,10 +59,7 @@ class StartingStore(RequestStore):
             self.apply(connection, self.changes)
 
     def _remove(self, connection: Connection) -> None:
-        if (
-            self._waiting_sessions
-            and not connection.execute(_REMOVE, {"own": self.session}).rowcount
-        ):
+        if self._waiting and not connection.execute(_REMOVE, {"own": self.session}).rowcount:
             raise Refusal(503, "the start took so long that its items were released; start again")
 
     def _insert(self, connection: Connection, values: dict[str, Any]) -> None:
@@ -76,9 +73,7 @@ def release_failed_starts(database: Database) -> None:
         .join(sections)
         .where(sessions.c.status == STARTING, sessions.c.touched < NOW - LONGEST_START)
     )
-    with database.reading() as connection:
-        rows = connection.execute(query).all()
-    for row in rows:
+    for row in database.rows(query):
         with database.writing() as connection:
             if connection.execute(_REMOVE, {"own": row.id}).rowcount:
                 store = RequestStore(database, row.design, ())

@@ -3,10 +3,10 @@ from fastapi.testclient import TestClient
 
 import shadowcat as sc
 from shadowcat.service.app import create_app
-from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.counts import RequestStore
-from shadowcat.service.desk import Desk
+from shadowcat.service.designs import Designs
 from shadowcat.service.operator import Operator
+from shadowcat.service.sessions import Sessions
 from tests.service.clients import Platform, named
 from tests.support import small_bank
 
@@ -55,7 +55,7 @@ def exam(operator, platform):
 
 
 def expire_all(operator):
-    Desk(operator.database, Catalogue(operator.database), 0).expire()
+    Sessions(operator.database, Designs(operator.database), 0).expire()
 
 
 def usage_of(operator, design=1):

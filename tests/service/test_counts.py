@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import shadowcat as sc
-from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.counts import RequestStore
-from shadowcat.service.desk import Desk
+from shadowcat.service.designs import Designs
+from shadowcat.service.sessions import Sessions
 from tests.service.clients import Platform, named, offered, skipped_result, standard_result
 from tests.service.conftest import BANK, expire_all, id_of, on_sqlite, usage_of
 from tests.support import small_bank
@@ -71,12 +71,12 @@ def test_a_request_that_is_not_committed_claims_nothing(operator, platform):
     """Skips drive a session out of its allotment, so that it claims more."""
     (client,) = operator.clients()["id"]
     section = platform.section(named("small"))
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
     session, item = platform.begin(section)
     grew = False
     while item:
         before = usage_of(operator)
-        desk.submit(client, section[1:], id_of(session), {item: None})
+        sessions.submit(client, section[1:], id_of(session), {item: None})
         assert np.array_equal(usage_of(operator).claims, before.claims)
         item = offered(platform.submit(session, skipped_result(item)))
         grew |= usage_of(operator).claims.sum() > before.claims.sum()
@@ -86,7 +86,7 @@ def test_a_request_that_is_not_committed_claims_nothing(operator, platform):
 def test_a_claim_that_another_session_took_first_is_made_again(operator, platform):
     (client,) = operator.clients()["id"]
     section = platform.section(named("small"))
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
     begun = [platform.begin(section) for _ in range(2)]
     begun = [(session, offered(platform.answer(session, item, [1]))) for session, item in begun]
     free = usage_of(operator).claims.argmin()
@@ -99,10 +99,10 @@ def test_a_claim_that_another_session_took_first_is_made_again(operator, platfor
 
     writes = []
     for session, item in begun:
-        answered = desk.submit(client, section[1:], id_of(session), {item: 1.0})
+        answered = sessions.submit(client, section[1:], id_of(session), {item: 1.0})
         store = RequestStore(operator.database, 1, ())
         store.update(take_the_last_use)
         writes.append(answered.write._replace(store=store))
-    assert desk.commit(writes) == [True, False]
+    assert sessions.commit(writes) == [True, False]
     session, item = begun[1]
     assert platform.submit(session, standard_result(item, 0))["sessionState"] == "step-2"

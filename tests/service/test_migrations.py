@@ -18,10 +18,10 @@ from fastapi.testclient import TestClient
 from shadowcat import Design
 from shadowcat.service import schema
 from shadowcat.service.app import create_app
-from shadowcat.service.catalogue import Catalogue, stored_design
-from shadowcat.service.desk import Desk
+from shadowcat.service.designs import Designs, stored_design
 from shadowcat.service.operator import Operator
-from shadowcat.service.rota import Rota
+from shadowcat.service.scheduler import Scheduler
+from shadowcat.service.sessions import Sessions
 from tests.design.format_1_packs import write_design
 from tests.service.clients import Platform, offered, outcomes
 from tests.service.conftest import usage_of
@@ -46,11 +46,14 @@ def test_a_database_of_format_1_still_opens(tmp_path):
             "SELECT client, section, s.id FROM cat_sessions s JOIN cat_sections c ON c.id = section"
         )
     operator = Operator(f"sqlite:///{tmp_path}/old.db")
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    rota, submit = Rota(desk.commit), partial(desk.submit, client, section, session)
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
+    scheduler, submit = (
+        Scheduler(sessions.commit),
+        partial(sessions.submit, client, section, session),
+    )
     for _ in range(3):
         (item,) = submit({}).items
-        rota.add(client, section, partial(submit, {item: 0.0})).result(60)
+        scheduler.add(client, section, partial(submit, {item: 0.0})).result(60)
     operator.export("small", tmp_path / "out")
     assert pd.read_csv(tmp_path / "out" / "responses.csv")["score"].tolist() == [1, 0, 0, 0]
 

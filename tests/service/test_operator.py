@@ -8,7 +8,7 @@ import pytest
 
 import shadowcat as sc
 from shadowcat.service import schema
-from shadowcat.service.access import Access
+from shadowcat.service.authentication import Authenticator
 from tests.service.clients import Platform, named
 from tests.service.conftest import SMALL, on_sqlite
 from tests.support import ROOT, small_bank
@@ -63,9 +63,9 @@ def test_renewing_a_secret_cancels_its_tokens(http, operator, platform):
 
 def test_a_token_that_is_being_issued_during_a_renewal_is_refused(http, operator, monkeypatch):
     form = {"grant_type": "client_credentials", **operator.add_client("a")}
-    save = Access.save_bearer_token
+    save = Authenticator.save_bearer_token
     monkeypatch.setattr(
-        Access, "save_bearer_token", lambda *own: operator.renew_secret("a") and save(*own)
+        Authenticator, "save_bearer_token", lambda *own: operator.renew_secret("a") and save(*own)
     )
     assert http.post("/oauth/token", data=form).status_code == 401
     with operator.database.reading() as connection:

@@ -13,9 +13,9 @@ from sqlalchemy import text
 
 import shadowcat as sc
 from shadowcat.service import clock, connections, health
-from shadowcat.service.catalogue import Catalogue
 from shadowcat.service.database import Database
-from shadowcat.service.desk import Desk
+from shadowcat.service.designs import Designs
+from shadowcat.service.sessions import Sessions
 from tests.service.clients import (
     Platform,
     Server,
@@ -40,7 +40,7 @@ def uptime(monkeypatch):
 
 def test_only_time_in_service_makes_a_session_idle(uptime, operator, platform, monkeypatch):
     def start_process():
-        return Desk(operator.database, Catalogue(operator.database), HOUR)
+        return Sessions(operator.database, Designs(operator.database), HOUR)
 
     def serve(seconds, *processes):
         for _ in range(seconds // 50):

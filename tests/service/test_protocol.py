@@ -9,10 +9,10 @@ import pytest
 
 import shadowcat as sc
 from shadowcat.formats.qti.identifiers import from_wire
-from shadowcat.service import schema, trial
-from shadowcat.service.access import SCOPE
-from shadowcat.service.catalogue import Catalogue
-from shadowcat.service.desk import Desk
+from shadowcat.service import schema, upload_check
+from shadowcat.service.authentication import SCOPE
+from shadowcat.service.designs import Designs
+from shadowcat.service.sessions import Sessions
 from tests.service.clients import (
     SECTIONS,
     Platform,
@@ -134,7 +134,7 @@ def test_prior_data_and_withdrawal(operator, platform, tmp_path):
 def test_an_idle_session_expires_and_its_answers_remain(operator, platform, tmp_path):
     session, item = platform.begin(platform.section(named("small")))
     following = offered(platform.submit(session, standard_result(item, 1)))
-    Desk(operator.database, Catalogue(operator.database), 0).expire()
+    Sessions(operator.database, Designs(operator.database), 0).expire()
     assert (
         "expired"
         in platform.submit(session, standard_result(following, 1), expect=404)["imsx_description"]
@@ -197,7 +197,7 @@ def test_tokens_scopes_and_ownership(http, operator, platform):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_an_upload_is_tried_and_cannot_name_a_plugin(platform, tmp_path, monkeypatch):
+def test_an_upload_is_checked_and_cannot_name_a_plugin(platform, tmp_path, monkeypatch):
     (info := tmp_path / "x-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: x\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
@@ -213,14 +213,14 @@ def test_an_upload_is_tried_and_cannot_name_a_plugin(platform, tmp_path, monkeyp
 
 
 def test_an_uploads_work_is_limited(monkeypatch, tmp_path):
-    (tmp_path / "p").write_bytes(trial.tried(sc.pack(SMALL), []))
+    (tmp_path / "p").write_bytes(upload_check.checked(sc.pack(SMALL), []))
     solver = sc.Design.load(tmp_path / "p").settings.solver
-    assert (solver.nodes, solver.seconds) == (trial.MOST_NODES, trial.SOLVE_SECONDS)
+    assert (solver.nodes, solver.seconds) == (upload_check.MOST_NODES, upload_check.SOLVE_SECONDS)
     with pytest.raises(sc.InputError, match="unpacks to more"):
-        trial.tried(gzip.compress(b" " * (trial.MOST_UNPACKED + 1), 1), [])
-    monkeypatch.setattr(trial, "_MOST_STEP_SECONDS", -1)
+        upload_check.checked(gzip.compress(b" " * (upload_check.MOST_UNPACKED + 1), 1), [])
+    monkeypatch.setattr(upload_check, "_MOST_STEP_SECONDS", -1)
     with pytest.raises(sc.InputError, match="the operator can publish it"):
-        trial.tried(sc.pack(SMALL), [])
+        upload_check.checked(sc.pack(SMALL), [])
 
 
 def test_a_published_bank_shows_only_its_open_columns_and_each_version_its_own(operator, platform):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import shadowcat as sc
-from shadowcat.service import catalogue, schema, sections
+from shadowcat.service import designs, schema, sections
 from tests.service.clients import Platform, named
 from tests.service.conftest import SMALL, on_sqlite
 
@@ -48,11 +48,11 @@ def test_what_a_client_stores_is_limited_for_a_section_and_in_all(
 
 @pytest.fixture
 def untried(monkeypatch):
-    monkeypatch.setattr(catalogue.Catalogue, "_tried", lambda _, data: data)
+    monkeypatch.setattr(designs.Designs, "_checked", lambda _, data: data)
 
 
 def test_a_clients_uploads_are_limited_in_bytes(platform, untried, monkeypatch):
-    monkeypatch.setattr(catalogue, "MOST_UPLOADED_BYTES", 1.5 * len(data := sc.pack(SMALL)))
+    monkeypatch.setattr(designs, "MOST_UPLOADED_BYTES", 1.5 * len(data := sc.pack(SMALL)))
     for _ in range(2):
         platform.section(data)
     assert "in all" in platform.section(sc.pack(SMALL.varied({"prior.mean": 1})), expect=403)

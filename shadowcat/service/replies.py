@@ -13,7 +13,7 @@ from shadowcat.formats.qti.identifiers import from_wire, to_wire
 from shadowcat.formats.qti.results import outcomes
 from shadowcat.live.session import Session
 from shadowcat.scoring.reporting import by_dimension
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.errors import Refusal
 
 Outcome = tuple[str, str, str]  # Its identifier, base type and text.
 _READERS: dict[str, Callable[[str], Any]] = {
@@ -25,7 +25,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 _BLANK = ""  # In place of a base type.
 
 
-class Turn(NamedTuple):
+class Reply(NamedTuple):
     """A reply, as it is stored. Items are named as on the wire.
 
     A repeated request gets the same reply, and a finished test keeps these figures whatever a
@@ -62,8 +62,10 @@ class Turn(NamedTuple):
                 raise Refusal(400, f"item {item} comes earlier in the list, and has no score")
         raise Refusal(400, "these items were not listed together")
 
-    def following(self, answered: Sequence[str], late: Iterable[str], awaited: list[str]) -> "Turn":
-        """This turn's lists and lapsed items, after those answers and with these items next."""
+    def following(
+        self, answered: Sequence[str], late: Iterable[str], awaited: list[str]
+    ) -> "Reply":
+        """This reply's lists and lapsed items, after those answers and with these items next."""
         # A client that missed a reply goes on with the last list that reached it.
         lists = self.lists() if self.rest else self.earlier
         left = [own[len(answered) :] for own in lists if list(own[: len(answered)]) == answered]
@@ -78,16 +80,15 @@ class Turn(NamedTuple):
 
         A blank is None.
         """
-        stored = defaultdict[str, deque[Any]](
-            deque
-        )  # Names that differ in case share an identifier.
+        # Names that differ only in case share an identifier.
+        stored = defaultdict[str, deque[Any]](deque)
         for identifier, kind, text in (*self.outcomes, *self.unsent):
             stored[identifier].append(None if kind == _BLANK else _READERS[kind](text))
         return {name: own.popleft() for name in names if (own := stored[_identifier(name)])}
 
 
-def next_turn(
-    before: Turn,
+def next_reply(
+    before: Reply,
     session: Session,
     design: Design,
     answered: Sequence[str] = (),
@@ -95,25 +96,25 @@ def next_turn(
     *,
     owned: bool,
     list_plan: bool,
-) -> Turn:
+) -> Reply:
     """The reply once the session has taken ``answered``; ``late`` are lapsed items that came.
 
     An estimate and its error after one answer give that item's parameters away. So unless the
     client ``owned`` the design or the design allows it, no figure is sent of a part of a test.
     """
-    turn = before.following(answered, late, list(map(to_wire, session.next_stage())))
+    reply = before.following(answered, late, list(map(to_wire, session.next_stage())))
     if (shown := design.settings.service.interim_estimates) is None:
         shown = owned
-    if turn.items:
+    if reply.items:
         rest = list(map(to_wire, session.planned())) if list_plan else []
-        return turn._replace(outcomes=_interim(session, design) if shown else [], rest=rest)
+        return reply._replace(outcomes=_interim(session, design) if shown else [], rest=rest)
     result = session.result
     report = result.outcomes()
     hidden = set() if shown else _revealing(report)
     sent = outcomes({name: value for name, value in report.items() if name not in hidden})
     unsent = outcomes({name: value for name, value in report.items() if name in hidden})
     unsent += [(_identifier(n), _BLANK, "") for n, v in report.items() if not outcomes({n: v})]
-    return turn._replace(outcomes=sent, rest=(), unsent=unsent, violations=result.violations)
+    return reply._replace(outcomes=sent, rest=(), unsent=unsent, violations=result.violations)
 
 
 def _interim(session: Session, design: Design) -> list[Outcome]:

@@ -10,23 +10,23 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
 from shadowcat.design.design import Design
-from shadowcat.design.packs import binary, is_pack, unpacked
+from shadowcat.design.packs import binary, is_pack
 from shadowcat.live.engine import Engine
-from shadowcat.service.access import known_form
+from shadowcat.service.authentication import safe_id
 from shadowcat.service.database import Database
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.dry_run import design_from
+from shadowcat.service.errors import Refusal
 from shadowcat.service.schema import designs, usage
-from shadowcat.service.trial import MOST_UNPACKED, REFUSED
+from shadowcat.service.upload_check import MOST_UNPACKED, REFUSED
 
 MOST_UPLOADS = 1000  # Different designs, for each client.
 MOST_UPLOADED_BYTES = 1_000_000_000  # Of those designs together, as they are stored.
-_TRIAL_SECONDS = 180
+_CHECK_SECONDS = 180
 _ENGINES_KEPT = 64  # Of the published designs, and of each client's uploads.
 
 
@@ -38,9 +38,7 @@ def add_design(connection: Connection, **values: Any) -> int:
 
 
 def stored_design(database: Database, id_: int) -> Design:
-    with database.reading() as connection:
-        data = connection.execute(select(designs.c.pack).where(designs.c.id == id_)).scalar_one()
-    return Design.of(unpacked(data, Path("the design"), {}))
+    return design_from(database.first(select(designs.c.pack).filter_by(id=id_)).pack, "the design")
 
 
 def _require_room(connection: Connection, client: str, size: int) -> None:
@@ -54,7 +52,7 @@ def _require_room(connection: Connection, client: str, size: int) -> None:
         )
 
 
-class Catalogue:
+class Designs:
     def __init__(self, database: Database, plugins: Sequence[str] = ()) -> None:
         self._database, self._plugins = database, plugins
         # By owner, so that one client's many uploads cannot push out the engines of others.
@@ -62,7 +60,7 @@ class Catalogue:
             lambda: lru_cache(_ENGINES_KEPT)(lambda id_: Engine(stored_design(database, id_)))
         )
         self._building = defaultdict[int, threading.Lock](threading.Lock)
-        self._trying = threading.Lock()
+        self._checking = threading.Lock()
 
     def engine(self, id_: int, owner: str | None) -> Engine:
         with self._building[id_]:
@@ -81,43 +79,41 @@ class Catalogue:
                 400,
                 'sectionConfiguration is the base64 of a packed design, or of {"design": "NAME"}',
             ) from None
-        query = select(designs.c.id).where(designs.c.name == known_form(str(name)))
-        with self._database.reading() as connection:
-            id_: int | None = connection.scalar(query.order_by(designs.c.offered.desc()).limit(1))
-        if id_ is None:
+        query = select(designs.c.id).where(designs.c.name == safe_id(str(name)))
+        if (latest := self._database.first(query.order_by(designs.c.offered.desc()))) is None:
             raise Refusal(400, f"no design has been published as {name!r}")
-        return id_, None
+        return latest.id, None
 
     def _uploaded(self, client: str, data: bytes) -> int:
         digest = hashlib.sha256(data).hexdigest()
-        own = designs.c.owner == client
-        same = select(designs.c.id).where(own, designs.c.digest == digest)
+        same = select(designs.c.id).filter_by(owner=client, digest=digest)
         with self._database.reading() as connection:
             if (id_ := connection.scalar(same)) is not None:
                 return int(id_)
             _require_room(connection, client, len(data))
-        if not self._trying.acquire(timeout=30):
-            raise Refusal(503, "another upload is being tried; send this one again later")
+        if not self._checking.acquire(timeout=30):
+            raise Refusal(503, "another upload is being checked; send this one again later")
         try:
-            data = self._tried(data)
+            data = self._checked(data)
         finally:
-            self._trying.release()
+            self._checking.release()
         with self._database.writing(alone=True) as connection:
             if (id_ := connection.scalar(same)) is not None:
                 return int(id_)
             _require_room(connection, client, len(data))
             return add_design(connection, owner=client, digest=digest, pack=data)
 
-    def _tried(self, data: bytes) -> bytes:
-        command = [sys.executable, "-P", "-m", "shadowcat.service.trial", *self._plugins]
+    def _checked(self, data: bytes) -> bytes:
+        command = [sys.executable, "-P", "-m", "shadowcat.service.upload_check", *self._plugins]
         single = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         try:
             done = subprocess.run(
-                command, input=data, stdout=subprocess.PIPE, timeout=_TRIAL_SECONDS, env=single
+                command, input=data, stdout=subprocess.PIPE, timeout=_CHECK_SECONDS, env=single
             )
         except subprocess.TimeoutExpired:
             raise Refusal(
-                400, f"trying the design took over {_TRIAL_SECONDS} s; the operator can publish it"
+                400,
+                f"checking the design took over {_CHECK_SECONDS} s; the operator can publish it",
             ) from None
         if done.returncode:
             told = done.stdout.decode(errors="replace") if done.returncode == REFUSED else ""

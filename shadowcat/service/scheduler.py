@@ -13,16 +13,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.errors import Refusal
 
 MOST_WAITING = 2000  # Requests of one client, in one process.
 MOST_AT_WORK = 6
 MOST_FOR_A_SECTION = 3
-_PATIENCE = 0.01  # Seconds for which the lead may be held up before another takes over.
-_GATHERING = 0.01  # Seconds for which a write waits for company, if there is more work.
+_HANDOVER_SECONDS = 0.01  # Seconds for which the lead may be held up before another takes over.
+_BATCH_SECONDS = 0.01  # Seconds for which a write waits for company, if there is more work.
 
 
-class Overtaken(Exception):
+class WriteConflict(Exception):
     """The work's write did not stand."""
 
 
@@ -46,12 +46,12 @@ class _Batch(NamedTuple):
     ready: list[tuple[_Job, Uncommitted]]
 
 
-class Rota:
+class Scheduler:
     """``commit`` takes writes, and tells which of them stand."""
 
     def __init__(self, commit: Callable[[Sequence[Any]], Sequence[bool]]) -> None:
         self._commit = commit
-        self._threads = ThreadPoolExecutor(1000, "rota")  # Made only as they are needed.
+        self._threads = ThreadPoolExecutor(1000, "scheduler")  # Made only as they are needed.
         self._lock = threading.Lock()
         self._waiting: dict[str, dict[str | None, deque[_Job]]] = {}  # Whose turn is next, first.
         self._at_work: list[_Job] = []
@@ -79,12 +79,12 @@ class Rota:
 
     def _rouse(self) -> None:
         if (now := time.monotonic()) >= self._lead_until:
-            self._lead, self._lead_until = object(), now + _PATIENCE
+            self._lead, self._lead_until = object(), now + _HANDOVER_SECONDS
             self._threads.submit(self._work, self._lead)
 
     def _watch(self) -> None:
         while True:
-            time.sleep(_PATIENCE)
+            time.sleep(_HANDOVER_SECONDS)
             with self._lock:
                 if self._waiting or self._batches.keys() - self._committing:
                     self._rouse()
@@ -102,7 +102,7 @@ class Rota:
             now = time.monotonic()
             if self._lead is not me and now < self._lead_until:
                 return None
-            self._lead, self._lead_until = me, now + _PATIENCE
+            self._lead, self._lead_until = me, now + _HANDOVER_SECONDS
             free = [group for group in self._batches if group not in self._committing]
             if not (free and now >= self._batches[free[0]].due) and (job := self._take()):
                 return partial(self._run, job)
@@ -135,7 +135,7 @@ class Rota:
         with self._lock:
             self._at_work.remove(job)
             if isinstance(outcome, Uncommitted):
-                new = _Batch(time.monotonic() + _GATHERING, [])
+                new = _Batch(time.monotonic() + _BATCH_SECONDS, [])
                 self._batches.setdefault(outcome.group, new).ready.append((job, outcome))
             else:
                 self._answer(job, outcome)
@@ -143,7 +143,7 @@ class Rota:
     def _settle(self, group: Hashable, ready: list[tuple[_Job, Uncommitted]]) -> None:
         try:
             standing = zip(ready, self._commit([own.write for _, own in ready]), strict=True)
-            outcomes = [own.result if stands else Overtaken() for (_, own), stands in standing]
+            outcomes = [own.result if stands else WriteConflict() for (_, own), stands in standing]
         except BaseException as error:
             outcomes = [error] * len(ready)
         with self._lock:

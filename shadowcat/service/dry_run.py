@@ -3,11 +3,33 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
+from shadowcat.design.design import Design
+from shadowcat.design.packing import pack
+from shadowcat.design.packs import Contents, unpacked
+from shadowcat.design.preparation import PreparedDesign
 from shadowcat.errors import InfeasibleError, LimitError
 from shadowcat.live.engine import Engine
 from shadowcat.live.session import Session
 from shadowcat.sequence.sequence import Sequence
+
+
+def design_from(data: bytes | Contents, name: str) -> Design:
+    """Load a packed design, which error messages call ``name``."""
+    return Design.of(unpacked(data, Path(name), {}))
+
+
+def engine_from(data: bytes) -> Engine:
+    """Make an engine from a packed design as a server does, but with counts of its own."""
+    return Engine(design_from(data, "sectionConfiguration"), seed=0)
+
+
+def ready_to_serve(design: Design) -> bytes:
+    """Calibrate any Sympson-Hetter parameters, compile the kernels, and return the pack."""
+    design.chances = PreparedDesign(design).calibrated()
+    _compile_kernels(engine_from(data := pack(design)))
+    return data
 
 
 def slowest_step(engine: Engine) -> float:
@@ -18,7 +40,7 @@ def slowest_step(engine: Engine) -> float:
     return longest
 
 
-def compile_kernels(engine: Engine) -> None:
+def _compile_kernels(engine: Engine) -> None:
     """Run every kernel that requests can reach, which leaves it in numba's cache on disk."""
     ids, prior = engine.design.bank.ids, engine.design.prior
     Sequence(engine.design.blueprint.order).open_items()  # Only some skips come to this.

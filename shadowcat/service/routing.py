@@ -21,10 +21,10 @@ from starlette.requests import ClientDisconnect
 
 from shadowcat.errors import LimitError, ShadowcatError
 from shadowcat.formats.databases import cause_of
-from shadowcat.service.access import Access
+from shadowcat.service.authentication import Authenticator
 from shadowcat.service.bodies import validated
-from shadowcat.service.refusals import Refusal
-from shadowcat.service.rota import Overtaken, Uncommitted
+from shadowcat.service.errors import Refusal, WriteConflict
+from shadowcat.service.scheduler import Uncommitted
 
 T = TypeVar("T")
 
@@ -33,15 +33,19 @@ _PAUSES = [min(0.001 * 2**k, 1) for k in range(32)]
 _SECONDS = Histogram(
     "shadowcat_request_seconds", "Time to answer a request", ["operation", "status"]
 )
+_RETRY = {"Retry-After": "1"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
 _log = logging.getLogger(__name__)
 
 
-def reply(status: int, content: object, headers: Mapping[str, str] | None = None) -> Response:
+def json_response(
+    status: int, content: object, headers: Mapping[str, str] | None = None
+) -> Response:
     """In ASCII, since text that is quoted from a request may not be valid Unicode."""
     return Response(json.dumps(content), status, headers, "application/json")
 
 
-def refused(request: Request, error: Exception) -> Response:
+def error_response(request: Request, error: Exception) -> Response:
     headers: Mapping[str, str] | None = None
     if isinstance(error, Refusal):
         refusal = error
@@ -56,35 +60,30 @@ def refused(request: Request, error: Exception) -> Response:
     else:
         _log.error("a request failed", exc_info=error)
         refusal = Refusal(500, "the server failed, and has logged why")
-    usual = {
-        401: {"WWW-Authenticate": "Bearer"},
-        429: {"Retry-After": "1"},
-        503: {"Retry-After": "1"},
-    }
-    return reply(refusal.status, refusal.body(), headers or usual.get(refusal.status))
+    return json_response(refusal.status, refusal.body(), headers or _HEADERS.get(refusal.status))
 
 
-async def in_turn(request: Request, work: Callable[..., T | Uncommitted], *arguments: Any) -> T:
+async def scheduled(request: Request, work: Callable[..., T | Uncommitted], *arguments: Any) -> T:
     """Work that another request overtakes is done again, and then usually finds it is a repeat."""
     client, section = request.state.client, request.path_params.get("sectionIdentifier")
-    access: Access = request.app.state.access
+    authenticator: Authenticator = request.app.state.authenticator
     header = request.headers["authorization"]
 
     def allowed() -> T | Uncommitted:
-        if not access.leased(header):  # The client may have been revoked during the wait.
-            access.check(header)
+        if not authenticator.cached(header):  # The client may have been revoked during the wait.
+            authenticator.check(header)
         return work(client, *arguments)
 
     for pause in (*_PAUSES, 0):
         try:
-            future: Future[T] = request.app.state.rota.add(client, section, allowed)
+            future: Future[T] = request.app.state.scheduler.add(client, section, allowed)
             return await asyncio.wrap_future(future)
-        except Overtaken:
+        except WriteConflict:
             await asyncio.sleep(pause)
     raise Refusal(503, "another request holds this session; send the same request again")
 
 
-class Gate(APIRoute):
+class ProtocolRoute(APIRoute):
     """The token is checked before the body is read.
 
     An endpoint takes the request, its path's parameters and perhaps a ``body``. It is called
@@ -97,7 +96,7 @@ class Gate(APIRoute):
         read = bytes if model is bytes else model and partial(validated, TypeAdapter(model))
         seconds = cache(partial(_SECONDS.labels, self.name))
 
-        async def guarded(request: Request) -> Response:
+        async def handle(request: Request) -> Response:
             began = time.perf_counter()
             try:
                 client = request.state.client = await _client(request, scope) if scope else None
@@ -107,18 +106,20 @@ class Gate(APIRoute):
                     )
             except asyncio.CancelledError:
                 stopping = Refusal(503, "the server is stopping; send the same request again")
-                response = refused(request, stopping)
+                response = error_response(request, stopping)
             except Exception as error:
-                response = refused(request, error)
+                response = error_response(request, error)
             seconds(response.status_code).observe(time.perf_counter() - began)
             return response
 
-        return guarded
+        return handle
 
 
 async def _client(request: Request, scope: str) -> str:
-    access: Access = request.app.state.access
+    authenticator: Authenticator = request.app.state.authenticator
     header = request.headers.get("authorization", "")
-    grant = access.leased(header) or await anyio.to_thread.run_sync(access.check, header)
+    grant = authenticator.cached(header) or await anyio.to_thread.run_sync(
+        authenticator.check, header
+    )
     grant.require(scope)
     return grant.client

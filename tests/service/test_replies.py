@@ -4,7 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import shadowcat as sc
-from shadowcat.service import catalogue
+from shadowcat.service import designs
 from shadowcat.service.app import create_app
 from tests.service.clients import (
     Platform,
@@ -35,7 +35,7 @@ DESIGNS = {
 def test_estimates_come_in_the_last_reply_unless_the_design_is_the_clients_or_allows_them(
     operator, platform, exam, monkeypatch
 ):
-    monkeypatch.setattr(catalogue.Catalogue, "_tried", lambda _, data: data)
+    monkeypatch.setattr(designs.Designs, "_checked", lambda _, data: data)
     operator.publish(EXAM.varied({"service.interim_estimates": True}), "open")
     session, item = platform.begin(exam)
     for _ in range(7):

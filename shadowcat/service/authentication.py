@@ -22,15 +22,15 @@ from oauthlib.oauth2 import (
 from sqlalchemy import bindparam, select
 
 from shadowcat.service.database import Database
-from shadowcat.service.refusals import Refusal
+from shadowcat.service.errors import Refusal
 from shadowcat.service.schema import clients, tokens
 
 SCOPE = "https://purl.imsglobal.org/cat/v1p0/scope/"
 SCOPES = ("api", "configure", "deliver")
 TOKEN_SECONDS = 3600
-# A token that has been checked is trusted this long, and a revocation waits that out.
-LEASE_SECONDS = 0.5
-_MOST_LEASES = 10_000
+# A checked token is trusted for this long, so a revocation waits for as long before it returns.
+CACHE_SECONDS = 0.5
+_MOST_CACHED = 10_000
 
 _BEARER = (
     select(tokens.c.client, tokens.c.scopes, tokens.c.expires)
@@ -49,7 +49,7 @@ def new_id(prefix: str) -> str:
     return f"{prefix}-{secrets.token_hex(12)}"
 
 
-def known_form(id_: str) -> str:
+def safe_id(id_: str) -> str:
     """Other text matches no id, and may be text that a database cannot hold."""
     return id_ if re.fullmatch(r"[\w.-]{1,100}", id_, re.ASCII) else ""
 
@@ -64,10 +64,10 @@ class Grant(NamedTuple):
             raise Refusal(403, f"this operation needs the scope {SCOPE}{scope}")
 
 
-class Access(RequestValidator):  # type: ignore[misc]
+class Authenticator(RequestValidator):  # type: ignore[misc]
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._leases: dict[str, Grant] = {}
+        self._cache: dict[str, Grant] = {}
         self._server = BackendApplicationServer(
             self, lambda _: secrets.token_urlsafe(32), TOKEN_SECONDS
         )
@@ -76,68 +76,57 @@ class Access(RequestValidator):  # type: ignore[misc]
         """The reply's headers, body and status."""
         try:
             # oauthlib would take a body that it cannot decode for an empty one.
-            reply = self._server.create_token_response(
+            reply: tuple[dict[str, str], str, int] = self._server.create_token_response(
                 "/oauth/token", "POST", body.decode(), dict(headers)
             )
         except (OAuth2Error, ValueError) as caught:
             error = caught if isinstance(caught, OAuth2Error) else InvalidRequestError()
             reply = {"Content-Type": "application/json"}, error.json, error.status_code
-        return reply[0], reply[1], reply[2]
+        return reply
 
-    def leased(self, authorization: str) -> Grant | None:
+    def cached(self, authorization: str) -> Grant | None:
         """Without asking the database."""
-        grant = self._leases.get(hashed(authorization))
+        grant = self._cache.get(hashed(authorization))
         return grant if grant is not None and time.monotonic() < grant.until else None
 
     def check(self, authorization: str) -> Grant:
         scheme, _, token = authorization.partition(" ")
         asked, now = time.monotonic(), time.time()
-        with self._database.reading() as connection:
-            row = connection.execute(_BEARER, {"hash": hashed(token.strip()), "now": now}).first()
+        row = self._database.first(_BEARER, {"hash": hashed(token.strip()), "now": now})
         if scheme.lower() != "bearer" or row is None:
             raise Refusal(401, "a valid bearer token is needed; get one at /oauth/token")
-        if len(self._leases) >= _MOST_LEASES:
-            self._leases = {}
-        grant = Grant(row.client, row.scopes, asked + min(LEASE_SECONDS, row.expires - now))
-        self._leases[hashed(authorization)] = grant
+        if len(self._cache) >= _MOST_CACHED:
+            self._cache = {}
+        grant = Grant(row.client, row.scopes, asked + min(CACHE_SECONDS, row.expires - now))
+        self._cache[hashed(authorization)] = grant
         return grant
 
-    # What oauthlib asks.
+    # The methods of RequestValidator that oauthlib calls.
 
     def authenticate_client(self, request: Any, *args: Any, **kwargs: Any) -> bool:
         id_, secret = request.client_id or "", request.client_secret or ""
         scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "basic":
             with suppress(ValueError):
-                id_, _, secret = map(
-                    unquote_plus, base64.b64decode(encoded).decode().partition(":")
-                )
-        with self._database.reading() as connection:
-            row = connection.execute(
-                select(clients).where(clients.c.id == known_form(id_), ~clients.c.revoked)
-            ).first()
+                pair = base64.b64decode(encoded).decode()
+                id_, _, secret = map(unquote_plus, pair.partition(":"))
+        row = self._database.first(select(clients).filter_by(id=safe_id(id_), revoked=False))
         if row is None or not hmac.compare_digest(row.secret_hash, hashed(secret)):
             return False
         request.client = SimpleNamespace(client_id=row.id, secret_hash=row.secret_hash)
         request.client_id = row.id
         return True
 
-    def validate_grant_type(self, *args: Any, **kwargs: Any) -> bool:
+    def validate_grant_type(self, *_: Any, **__: Any) -> bool:
         return True  # The server has only the one.
 
-    def get_default_scopes(
-        self, client_id: str, request: Any, *args: Any, **kwargs: Any
-    ) -> list[str]:
+    def get_default_scopes(self, *_: Any, **__: Any) -> list[str]:
         return [SCOPE + "api"]
 
-    def validate_scopes(
-        self, client_id: str, scopes: list[str], client: Any, *args: Any, **kwargs: Any
-    ) -> bool:
+    def validate_scopes(self, client_id: str, scopes: list[str], *_: Any, **__: Any) -> bool:
         return all(scope.removeprefix(SCOPE) in (*SCOPES, "") for scope in scopes)
 
-    def save_bearer_token(
-        self, token: dict[str, Any], request: Any, *args: Any, **kwargs: Any
-    ) -> None:
+    def save_bearer_token(self, token: dict[str, Any], request: Any, *_: Any, **__: Any) -> None:
         scopes = sorted({scope.removeprefix(SCOPE) for scope in request.scopes if scope}) or ["api"]
         unchanged = select(clients.c.id).where(
             clients.c.id == request.client_id, clients.c.secret_hash == request.client.secret_hash
@@ -146,11 +135,5 @@ class Access(RequestValidator):  # type: ignore[misc]
             # A renewal since the secret was checked would have missed this token.
             if connection.scalar(unchanged.with_for_update(read=True)) is None:
                 raise InvalidClientError()
-            connection.execute(
-                tokens.insert().values(
-                    hash=hashed(token["access_token"]),
-                    client=request.client_id,
-                    scopes=scopes,
-                    expires=time.time() + TOKEN_SECONDS,
-                )
-            )
+            row = {"hash": hashed(token["access_token"]), "expires": time.time() + TOKEN_SECONDS}
+            connection.execute(tokens.insert().values(client=request.client_id, scopes=scopes), row)

@@ -9,9 +9,9 @@ from itertools import compress
 
 import pytest
 
-from shadowcat.service import rota as module
-from shadowcat.service.refusals import Refusal
-from shadowcat.service.rota import Overtaken, Rota, Uncommitted
+from shadowcat.service import scheduler as module
+from shadowcat.service.errors import Refusal, WriteConflict
+from shadowcat.service.scheduler import Scheduler, Uncommitted
 
 HUNG = 60
 
@@ -36,9 +36,9 @@ def hold():
 
 @pytest.fixture
 def one_thread(monkeypatch):
-    monkeypatch.setattr(module, "_PATIENCE", HUNG)
-    monkeypatch.setattr(module, "_GATHERING", HUNG)
-    monkeypatch.setattr(Rota, "_watch", lambda _: None)
+    monkeypatch.setattr(module, "_HANDOVER_SECONDS", HUNG)
+    monkeypatch.setattr(module, "_BATCH_SECONDS", HUNG)
+    monkeypatch.setattr(Scheduler, "_watch", lambda _: None)
 
 
 def stands(writes):
@@ -54,11 +54,11 @@ def stands(writes):
     ],
 )
 def test_slow_work_takes_its_share_of_threads_and_no_more(hold, sections, most, others):
-    rota = Rota(stands)
-    slow = [rota.add("a", section, hold) for section in sections]
+    scheduler = Scheduler(stands)
+    slow = [scheduler.add("a", section, hold) for section in sections]
     assert hold.holds(most)
     for other in others * 3:
-        assert rota.add(*other, lambda: Uncommitted("saved", None)).result(HUNG) == "saved"
+        assert scheduler.add(*other, lambda: Uncommitted("saved", None)).result(HUNG) == "saved"
     assert not hold.entered.acquire(blocking=False)
     hold.release.set()
     assert [future.result(HUNG) for future in slow] == [None] * 9
@@ -66,45 +66,45 @@ def test_slow_work_takes_its_share_of_threads_and_no_more(hold, sections, most, 
 
 def test_clients_and_their_sections_take_turns_and_share_a_commit(hold, one_thread):
     commits = []
-    rota = Rota(lambda writes: commits.append(writes) or stands(writes))
-    rota.add("c", "x", hold)
+    scheduler = Scheduler(lambda writes: commits.append(writes) or stands(writes))
+    scheduler.add("c", "x", hold)
     assert hold.holds(1)
     names = ["ax1", "ax2", "ax3", "ay1", "bx1", "bx2"]
-    futures = [rota.add(name[0], name[1], partial(Uncommitted, name, name)) for name in names]
+    futures = [scheduler.add(name[0], name[1], partial(Uncommitted, name, name)) for name in names]
     hold.release.set()
     assert [future.result(HUNG) for future in futures] == names
     assert commits == [["ax1", "bx1", "ay1", "bx2", "ax2", "ax3"]]
 
 
 def test_a_thread_that_has_lost_the_lead_leaves_the_work_to_the_lead(hold, one_thread):
-    rota = Rota(stands)
-    rota.add("a", "x", hold)
+    scheduler = Scheduler(stands)
+    scheduler.add("a", "x", hold)
     assert hold.holds(1)
-    waiting = rota.add("a", "x", threading.current_thread)
-    rota._work(object())
+    waiting = scheduler.add("a", "x", threading.current_thread)
+    scheduler._work(object())
     hold.release.set()
     assert waiting.result(HUNG) is not threading.current_thread()
 
 
 def test_an_answer_is_committed_while_the_queue_stays_busy(one_thread, monkeypatch):
-    monkeypatch.setattr(module, "_GATHERING", 0.001)
+    monkeypatch.setattr(module, "_BATCH_SECONDS", 0.001)
     committed = threading.Event()
-    rota = Rota(lambda writes: committed.set() or stands(writes))
+    scheduler = Scheduler(lambda writes: committed.set() or stands(writes))
 
     def more():
         if not committed.is_set():
-            rota.add("a", "x", more)
+            scheduler.add("a", "x", more)
 
     try:
-        assert rota.add("a", "x", lambda: more() or Uncommitted(1, None)).result(HUNG) == 1
+        assert scheduler.add("a", "x", lambda: more() or Uncommitted(1, None)).result(HUNG) == 1
     finally:
         committed.set()
 
 
 def test_an_answer_does_not_wait_for_a_slow_one_behind_it(hold):
-    rota, queued = Rota(stands), threading.Event()
-    quick = rota.add("a", "x", lambda: Uncommitted(queued.wait(HUNG), None))
-    slow = rota.add("a", "x", hold)
+    scheduler, queued = Scheduler(stands), threading.Event()
+    quick = scheduler.add("a", "x", lambda: Uncommitted(queued.wait(HUNG), None))
+    slow = scheduler.add("a", "x", hold)
     queued.set()
     assert quick.result(HUNG) is True and not slow.done()
 
@@ -116,12 +116,12 @@ def test_nothing_is_acknowledged_before_its_commit_or_after_a_failed_one(hold):
             raise OSError("disk full")
         return stands(writes)
 
-    rota = Rota(commit)
-    first = rota.add("a", "x", lambda: Uncommitted(1, "bad"))
+    scheduler = Scheduler(commit)
+    first = scheduler.add("a", "x", lambda: Uncommitted(1, "bad"))
     assert hold.holds(1)
-    second = rota.add("a", "x", lambda: Uncommitted(2, "good"))
-    assert rota.add("a", "x", lambda: "a repeat").result(HUNG) == "a repeat"
-    assert rota.add("a", "x", lambda: Uncommitted(3, "apart", group=7)).result(HUNG) == 3
+    second = scheduler.add("a", "x", lambda: Uncommitted(2, "good"))
+    assert scheduler.add("a", "x", lambda: "a repeat").result(HUNG) == "a repeat"
+    assert scheduler.add("a", "x", lambda: Uncommitted(3, "apart", group=7)).result(HUNG) == 3
     assert not first.done() and not second.done()
     hold.release.set()
     assert (str(first.exception(HUNG)), second.result(HUNG)) == ("disk full", 2)
@@ -129,19 +129,19 @@ def test_nothing_is_acknowledged_before_its_commit_or_after_a_failed_one(hold):
 
 def test_a_client_with_too_many_waiting_is_refused_until_they_are_answered(hold, monkeypatch):
     monkeypatch.setattr(module, "MOST_WAITING", 5)
-    rota = Rota(stands)
-    waiting = [rota.add("a", "x", hold) for _ in range(5)]
+    scheduler = Scheduler(stands)
+    waiting = [scheduler.add("a", "x", hold) for _ in range(5)]
     with pytest.raises(Refusal, match="too many"):
-        rota.add("a", "y", int)
-    assert rota.add("b", "x", int).result(HUNG) == 0
+        scheduler.add("a", "y", int)
+    assert scheduler.add("b", "x", int).result(HUNG) == 0
     hold.release.set()
     assert not any(future.result(HUNG) for future in waiting)
-    assert isinstance(rota.add("a", "x", lambda: 1 / 0).exception(HUNG), ZeroDivisionError)
+    assert isinstance(scheduler.add("a", "x", lambda: 1 / 0).exception(HUNG), ZeroDivisionError)
 
 
 def test_racing_increments_each_count_once(monkeypatch):
-    monkeypatch.setattr(module, "_PATIENCE", 0.0005)
-    monkeypatch.setattr(module, "_GATHERING", 0.0005)
+    monkeypatch.setattr(module, "_HANDOVER_SECONDS", 0.0005)
+    monkeypatch.setattr(module, "_BATCH_SECONDS", 0.0005)
     rng, stored = random.Random(0), Counter()
 
     def increment(key, pause):
@@ -157,14 +157,16 @@ def test_racing_increments_each_count_once(monkeypatch):
         time.sleep(0.001 * (len(writes) % 2))
         return standing
 
-    rota, keys = Rota(commit), [rng.randrange(60) for _ in range(400)]
+    scheduler, keys = Scheduler(commit), [rng.randrange(60) for _ in range(400)]
     left, results = keys, []
     while left:
         futures = [
-            rota.add(*rng.sample("abc", 2), partial(increment, key, rng.choice([0, 0, 0, 0.002])))
+            scheduler.add(
+                *rng.sample("abc", 2), partial(increment, key, rng.choice([0, 0, 0, 0.002]))
+            )
             for key in left
         ]
-        lost = [isinstance(future.exception(HUNG), Overtaken) for future in futures]
+        lost = [isinstance(future.exception(HUNG), WriteConflict) for future in futures]
         results += [future.result() for future in futures if not future.exception()]
         left = list(compress(left, lost))
     expected = [(key, read) for key, count in Counter(keys).items() for read in range(count)]

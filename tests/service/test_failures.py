@@ -10,12 +10,12 @@ from sqlalchemy.exc import DBAPIError
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.errors import LimitError
 from shadowcat.formats.qti.identifiers import to_wire
-from shadowcat.service import access, bodies, database, gate, schema, starts
+from shadowcat.service import authentication, bodies, database, routing, schema, starts
 from shadowcat.service.app import create_app
-from shadowcat.service.catalogue import Catalogue
-from shadowcat.service.desk import Desk
-from shadowcat.service.refusals import Refusal
-from shadowcat.service.rota import Rota
+from shadowcat.service.designs import Designs
+from shadowcat.service.errors import Refusal
+from shadowcat.service.scheduler import Scheduler
+from shadowcat.service.sessions import Sessions
 from tests.service.clients import (
     SECTIONS,
     Platform,
@@ -29,14 +29,14 @@ from tests.service.conftest import BANK, usage_of
 def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform, tmp_path):
     (client,) = operator.clients()["id"]
     section = platform.section(named("small"))
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
     one, other = sorted(platform.begin(section) for _ in range(2))
     writes = [
-        desk.submit(client, section[1:], session.rpartition("/")[2], {item: score}).write
+        sessions.submit(client, section[1:], session.rpartition("/")[2], {item: score}).write
         for (session, item), score in [(other, 1.0), (other, 0.0), (one, 0.0)]
     ]
-    assert desk.commit(writes) == [True, False, True]
-    assert desk.commit(writes[:1]) == [False]
+    assert sessions.commit(writes) == [True, False, True]
+    assert sessions.commit(writes[:1]) == [False]
     received = operator.export("small", tmp_path / "out").tables["received"]
     assert received.sort_values("examinee")["score"].tolist() == [0, 1]
 
@@ -44,27 +44,27 @@ def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform,
 def test_tests_that_end_in_one_commit_are_each_counted_once(operator, platform):
     (client,) = operator.clients()["id"]
     section = platform.section(named("small"))
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
     ends, given = [], []
     for session, item in [platform.begin(section) for _ in range(3)]:
         for _ in range(3):
             given.append(item)
             item = offered(platform.submit(session, standard_result(item, 1)))
         given.append(item)
-        ends += [desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0})] * 2
+        ends += [sessions.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0})] * 2
     assert {end.group for end in ends} == set(operator.designs()["id"])
-    assert desk.commit([end.write for end in ends]) == [True, False] * 3
+    assert sessions.commit([end.write for end in ends]) == [True, False] * 3
     _, ledger, claims, *_ = usage_of(operator)
     assert ledger.counts.tolist() == [given.count(to_wire(item)) for item in BANK.ids]
     assert (ledger.examinees, claims.sum()) == (3, 0)
 
 
-def test_a_lease_ends_with_its_token(http, operator, monkeypatch):
-    monkeypatch.setattr(access, "LEASE_SECONDS", 1e6)
-    platform, own = Platform(http, operator.add_client("a")), http.app.state.access
+def test_a_cached_grant_ends_with_its_token(http, operator, monkeypatch):
+    monkeypatch.setattr(authentication, "CACHE_SECONDS", 1e6)
+    platform, own = Platform(http, operator.add_client("a")), http.app.state.authenticator
     platform.call("GET", "/none", expect=404)
-    grant = own.leased(platform.headers["Authorization"])
-    assert 0 < grant.until - time.monotonic() <= access.TOKEN_SECONDS
+    grant = own.cached(platform.headers["Authorization"])
+    assert 0 < grant.until - time.monotonic() <= authentication.TOKEN_SECONDS
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
@@ -114,7 +114,7 @@ def test_bodies_are_limited_in_values_and_in_bytes_held(http, platform, monkeypa
         platform.call("POST", "/x/sessions", {"demographics": "x" * 800}, expect=404)
         raise Refusal(400, "held")
 
-    monkeypatch.setattr(Catalogue, "design_for", meanwhile)
+    monkeypatch.setattr(Designs, "design_for", meanwhile)
     assert platform.call("POST", "", body, expect=400)["imsx_description"] == "held"
     platform.call("POST", "/x/sessions", body, expect=404)
 
@@ -123,14 +123,14 @@ def test_a_request_that_was_waiting_when_its_client_was_revoked_is_refused(
     operator, platform, monkeypatch
 ):
     session, item = platform.begin(platform.section(named("small")))
-    add = Rota.add
-    monkeypatch.setattr(Rota, "add", lambda *own: operator.revoke("a") or add(*own))
+    add = Scheduler.add
+    monkeypatch.setattr(Scheduler, "add", lambda *own: operator.revoke("a") or add(*own))
     platform.submit(session, standard_result(item, 1), expect=401)
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_locked_session_holds_up_no_other(operator, platform, monkeypatch):
-    monkeypatch.setattr(gate, "_PAUSES", [0, 0])
+    monkeypatch.setattr(routing, "_PAUSES", [0, 0])
     section = platform.section(named("small"))
     (locked, item), (free, other) = platform.begin(section), platform.begin(section)
     own = schema.sessions.c.id == locked.rpartition("/")[2]
@@ -160,12 +160,12 @@ def test_a_start_that_fails_gives_its_items_back(operator, platform, monkeypatch
     for _ in range(5):
         platform.call("POST", f"{section}/sessions", expect=503)
     assert operator.designs()["sessions"].tolist() == [1]
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    desk.expire()
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
+    sessions.expire()
     assert (claims_of(operator) == before) == (failing[0] is Stepper)
     monkeypatch.setattr(starts, "LONGEST_START", -1)
     for _ in range(2):
-        desk.expire()
+        sessions.expire()
         assert claims_of(operator) == before
 
 
@@ -210,9 +210,11 @@ def test_ending_a_section_closes_a_session_that_is_answered_meanwhile(
     (client,) = operator.clients()["id"]
     section = platform.section(named("small"))
     session, item = platform.begin(section)
-    desk = Desk(operator.database, Catalogue(operator.database), float("inf"))
-    late = desk.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0}).write
-    commit, results = desk.commit, []
-    monkeypatch.setattr(desk, "commit", lambda own: results.extend(commit([late])) or commit(own))
-    desk.end_section(client, section[1:])
+    sessions = Sessions(operator.database, Designs(operator.database), float("inf"))
+    late = sessions.submit(client, section[1:], session.rpartition("/")[2], {item: 1.0}).write
+    commit, results = sessions.commit, []
+    monkeypatch.setattr(
+        sessions, "commit", lambda own: results.extend(commit([late])) or commit(own)
+    )
+    sessions.end_section(client, section[1:])
     assert results == [True, False] and not any(claims_of(operator)[1])

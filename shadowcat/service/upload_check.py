@@ -9,16 +9,11 @@ import time
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 
-from shadowcat.design.design import Design
-from shadowcat.design.packing import pack
-from shadowcat.design.packs import contents, unpacked
-from shadowcat.design.preparation import PreparedDesign
+from shadowcat.design.packs import contents
 from shadowcat.errors import InputError, ShadowcatError
-from shadowcat.live.engine import Engine
 from shadowcat.parts import CRITERIA, EXPOSURE_METHODS, METHODS, STOP_RULES
-from shadowcat.service.rehearsal import compile_kernels, slowest_step
+from shadowcat.service.dry_run import design_from, engine_from, ready_to_serve, slowest_step
 from shadowcat_solvers import SOLVERS, SolverError
 
 MOST_UNPACKED, MOST_ITEMS, MOST_RULES, MOST_LENGTH = 60_000_000, 100_000, 25_000, 500
@@ -27,20 +22,7 @@ _MOST_STEP_SECONDS, _MOST_START_SECONDS, _MOST_MEMORY = 2.0, 20.0, 4 * 2**30
 REFUSED = 2
 
 
-def ready(design: Design) -> bytes:
-    """Packed, with any Sympson-Hetter parameters found now, and not by each process in turn."""
-    design.chances = PreparedDesign(design).calibrated()
-    data = pack(design)
-    compile_kernels(_engine(data))
-    return data
-
-
-def _engine(data: bytes) -> Engine:
-    """From the pack, as a server makes it; its counts are its own, and are thrown away."""
-    return Engine(Design.of(unpacked(data, Path("sectionConfiguration"), {})), seed=0)
-
-
-def tried(data: bytes, plugins: Collection[str]) -> bytes:
+def checked(data: bytes, plugins: Collection[str]) -> bytes:
     content = contents(data, "sectionConfiguration", MOST_UNPACKED)
     if len(content.items) > MOST_ITEMS or len(content.rules) > MOST_RULES:
         raise InputError(
@@ -48,7 +30,7 @@ def tried(data: bytes, plugins: Collection[str]) -> bytes:
         )
     for registry in (CRITERIA, EXPOSURE_METHODS, METHODS, SOLVERS, STOP_RULES):
         registry.restrict(plugins)
-    design = Design.of(unpacked(content, Path("sectionConfiguration"), {}))
+    design = design_from(content, "sectionConfiguration")
     solver = design.settings.solver
     seconds = min(solver.seconds or SOLVE_SECONDS, SOLVE_SECONDS)
     design = design.varied(
@@ -58,9 +40,9 @@ def tried(data: bytes, plugins: Collection[str]) -> bytes:
         raise InputError(
             f"an upload's tests can have at most {MOST_LENGTH} items; state a longest length"
         )
-    data = ready(design)
+    data = ready_to_serve(design)
     began = time.process_time()
-    engine = _engine(data)
+    engine = engine_from(data)
     start, step = time.process_time() - began, slowest_step(engine)
     if start > _MOST_START_SECONDS or step > _MOST_STEP_SECONDS:
         raise InputError(
@@ -79,9 +61,8 @@ if __name__ == "__main__":
         os.nice(10)
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
     try:
-        sys.stdout.buffer.write(tried(sys.stdin.buffer.read(), sys.argv[1:]))
+        sys.stdout.buffer.write(checked(sys.stdin.buffer.read(), sys.argv[1:]))
     except (ShadowcatError, SolverError, MemoryError) as error:
-        sys.stdout.buffer.write(
-            (str(error) or "the design needs too much memory").encode(errors="replace")
-        )
+        message = str(error) or "the design needs too much memory"
+        sys.stdout.buffer.write(message.encode(errors="replace"))
         sys.exit(REFUSED)

@@ -12,6 +12,10 @@ _MINOR = {
 }
 
 
+class WriteConflict(Exception):
+    """Another request changed the session or the counts first, so this one must be done again."""
+
+
 class Refusal(Exception):
     def __init__(self, status: int, description: str) -> None:
         super().__init__(description)
