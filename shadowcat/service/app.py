@@ -1,4 +1,4 @@
-"""The routes."""
+"""The ASGI application and its routes."""
 
 import logging
 import os
@@ -48,7 +48,23 @@ def create_app(
     plugins: Sequence[str] = (),
     list_plan: bool = False,
 ) -> FastAPI:
-    """The ASGI application, for hosts that run their own server. See ``serve``."""
+    """Make the ASGI application, for hosts that run their own server.
+
+    Parameters
+    ----------
+    database, idle_hours, plugins, list_plan
+        As for `shadowcat.service.server.serve`.
+
+    Returns
+    -------
+    FastAPI
+        The application. While it runs, it expires idle sessions.
+
+    Raises
+    ------
+    InputError
+        If the database cannot be opened.
+    """
     store = Database(database)
     designs = Designs(store, plugins)
     sessions = Sessions(store, designs, 3600 * idle_hours, list_plan=list_plan)

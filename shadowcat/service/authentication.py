@@ -1,4 +1,7 @@
-"""OAuth 2 client credentials. Secrets and tokens are 256 random bits, so a fast hash is safe."""
+"""Authentication by OAuth 2 client credentials.
+
+Secrets and tokens are 256 random bits, so a fast hash is safe.
+"""
 
 import base64
 import hashlib
@@ -42,29 +45,36 @@ _BEARER = (
 
 
 def hashed(secret: str) -> str:
+    """Hash a secret or a token, for storing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def new_id(prefix: str) -> str:
+    """Make a random id for a client, a section or a session."""
     return f"{prefix}-{secrets.token_hex(12)}"
 
 
 def safe_id(id_: str) -> str:
-    """Other text matches no id, and may be text that a database cannot hold."""
+    """Return the text if it could be an id, and otherwise "", which any database can look up."""
     return id_ if re.fullmatch(r"[\w.-]{1,100}", id_, re.ASCII) else ""
 
 
 class Grant(NamedTuple):
+    """What a valid token allows: its client and scopes, and until when that may be cached."""
+
     client: str
     scopes: list[str]
     until: float  # On the monotonic clock.
 
     def require(self, scope: str) -> None:
+        """Refuse with 403 unless the token has this scope."""
         if scope not in self.scopes and "api" not in self.scopes:
             raise Refusal(403, f"this operation needs the scope {SCOPE}{scope}")
 
 
 class Authenticator(RequestValidator):  # type: ignore[misc]
+    """Issues bearer tokens, and checks them against the database through a short-lived cache."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._cache: dict[str, Grant] = {}
@@ -73,7 +83,7 @@ class Authenticator(RequestValidator):  # type: ignore[misc]
         )
 
     def issue(self, body: bytes, headers: Mapping[str, str]) -> tuple[dict[str, str], str, int]:
-        """The reply's headers, body and status."""
+        """Answer a token request with the response's headers, body and status."""
         try:
             # oauthlib would take a body that it cannot decode for an empty one.
             reply: tuple[dict[str, str], str, int] = self._server.create_token_response(
@@ -85,11 +95,12 @@ class Authenticator(RequestValidator):  # type: ignore[misc]
         return reply
 
     def cached(self, authorization: str) -> Grant | None:
-        """Without asking the database."""
+        """Return the grant for an Authorization header, if it was checked a moment ago."""
         grant = self._cache.get(hashed(authorization))
         return grant if grant is not None and time.monotonic() < grant.until else None
 
     def check(self, authorization: str) -> Grant:
+        """Check an Authorization header in the database, and refuse with 401 if it is invalid."""
         scheme, _, token = authorization.partition(" ")
         asked, now = time.monotonic(), time.time()
         row = self._database.first(_BEARER, {"hash": hashed(token.strip()), "now": now})

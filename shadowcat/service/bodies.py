@@ -21,6 +21,8 @@ MOST_VALUES = 200_000  # Nothing else runs while JSON is parsed.
 
 
 class Bodies:
+    """Reads bodies, and counts the bytes that each client's unanswered requests hold."""
+
     def __init__(self) -> None:
         self._held = Counter[str | None]()
 
@@ -28,6 +30,7 @@ class Bodies:
     async def read(
         self, request: Request, operation: str, client: str | None
     ) -> AsyncIterator[bytearray]:
+        """Give a request's body, which counts against its client until the context ends."""
         data, most = bytearray(), MOST_BYTES.get(operation, USUALLY_MOST_BYTES)
         try:
             async with asyncio.timeout(LONGEST_SILENCE) as silence:
@@ -50,6 +53,7 @@ class Bodies:
 
 
 def validated(adapter: TypeAdapter[Any], data: bytearray) -> Any:
+    """Parse a body as JSON of the adapter's type, or refuse with its faults."""
     if len(data) > MOST_VALUES and sum(map(data.count, b",[{")) > MOST_VALUES:
         raise Refusal(413, f"the request has over {MOST_VALUES:,} commas and opening brackets")
     try:

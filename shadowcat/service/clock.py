@@ -15,7 +15,10 @@ NOW = select(service.c.clock).scalar_subquery()
 
 
 class Clock:
-    """Each process advances the shared clock; several together do not make it run faster."""
+    """This process's part in advancing the clock, which all share through the database.
+
+    Several processes together do not make it run faster.
+    """
 
     def __init__(self, database: Database, idle_seconds: float) -> None:
         self._database = database

@@ -38,7 +38,10 @@ def _set_pragmas(connection: Any, _: object) -> None:
 
 
 class _TimedConnection(psycopg.Connection[Any]):
-    """A frozen server enforces no timeout of its own, and its host still answers keepalives."""
+    """A connection that gives up on a silent server.
+
+    A frozen server enforces no timeout of its own, and its host still answers keepalives.
+    """
 
     def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
         return super().wait(self._timed(gen), *arguments, **options)

@@ -21,7 +21,7 @@ _LOCK = _READ.with_for_update()
 
 
 class RequestStore:
-    """The store of one request, whose changes are made in the transaction that saves its session.
+    """The `Store` of one request. It defers its changes to the transaction that saves the session.
 
     So a request that fails, or is done again, leaves nothing behind in the counts.
     """
@@ -32,7 +32,7 @@ class RequestStore:
 
     @property
     def changes(self) -> Collection[Change]:
-        """Those that wait for that transaction."""
+        """The changes that have been deferred."""
         return self._deferred.values()
 
     def update(self, change: Change, once: str | None = None) -> Usage:
@@ -46,7 +46,7 @@ class RequestStore:
 
             def as_planned(current: Usage) -> Usage:
                 if not np.array_equal(claims_added(current, changed := change(current)), claimed):
-                    raise WriteConflict  # Another session has taken a use that this one was to have.
+                    raise WriteConflict  # Another session took a use that this one claimed.
                 return changed
 
             if np.any(claimed):
@@ -54,7 +54,7 @@ class RequestStore:
         return after
 
     def changed(self, current: Usage) -> Usage:
-        """The usage after this request's changes. Raises ``WriteConflict`` if they cannot be made."""
+        """Apply the deferred changes in memory, or raise `WriteConflict` if they no longer fit."""
         for change in self.changes:
             current = change(current)
         return current
@@ -66,6 +66,7 @@ class RequestStore:
         return self._withdrawn
 
     def apply(self, connection: Connection, changes: Collection[Change]) -> Usage:
+        """Lock the design's counts in this transaction, change them, and return the result."""
         if not changes:
             return Usage()
         row = connection.execute(_LOCK, {"own": self._design}).one()
@@ -84,7 +85,7 @@ class RequestStore:
 
 
 def claims_added(before: Usage, after: Usage) -> Ints | int:
-    """By item and passage; 0 without exposure control."""
+    """Return the claims that a change added, by item and passage; 0 without exposure control."""
     had, has = (0 if own.claims is None else own.claims for own in (before, after))
     return has - had
 

@@ -24,6 +24,16 @@ _LOCK = 0x5CA7  # The key of PostgreSQL's advisory lock on rare, administrative 
 
 
 class Database:
+    """The service's SQLite or PostgreSQL database, migrated to the latest format on opening.
+
+    Parameters
+    ----------
+    url
+        Its URL, or ``$NAME`` for an environment variable that holds it.
+    create
+        Whether to create a SQLite file that does not exist.
+    """
+
     def __init__(self, url: str = DEFAULT_URL, *, create: bool = True) -> None:
         self.engine = engine_for(
             url,
@@ -71,9 +81,14 @@ class Database:
 
     @contextmanager
     def writing(self, *, alone: bool = False, single: bool = False) -> Iterator[Connection]:
-        """On leaving, it is on disk. With ``alone``, no other such transaction runs meanwhile.
+        """Give a connection in a transaction, which is on disk when the context ends.
 
-        A ``single`` statement is a transaction by itself.
+        Parameters
+        ----------
+        alone
+            Whether to wait for, and shut out, other transactions that are ``alone``.
+        single
+            Whether there is only one statement, which then needs no BEGIN and COMMIT.
         """
         with self._queued() if self._sqlite else nullcontext(), self.engine.connect() as connection:
             if single:
@@ -104,7 +119,7 @@ class Database:
 
     @contextmanager
     def _queued(self) -> Iterator[None]:
-        """SQLite's own wait for a lock sleeps in long steps, so threads queue here first."""
+        """Queue this process's writers, since SQLite's own wait for a lock sleeps in long steps."""
         if not self._writer.acquire(timeout=connections.LOCK_SECONDS):
             raise PoolTimeout("database is locked")
         try:
@@ -114,6 +129,7 @@ class Database:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
+        """Turn a database error into an `InputError` that shows no password."""
         try:
             yield
         except SQLAlchemyError as error:

@@ -10,16 +10,16 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
 from shadowcat.design.design import Design
-from shadowcat.design.packs import binary, is_pack
+from shadowcat.design.packs import binary, is_pack, unpacked
 from shadowcat.live.engine import Engine
 from shadowcat.service.authentication import safe_id
 from shadowcat.service.database import Database
-from shadowcat.service.dry_run import design_from
 from shadowcat.service.errors import Refusal
 from shadowcat.service.schema import designs, usage
 from shadowcat.service.upload_check import MOST_UNPACKED, REFUSED
@@ -31,6 +31,7 @@ _ENGINES_KEPT = 64  # Of the published designs, and of each client's uploads.
 
 
 def add_design(connection: Connection, **values: Any) -> int:
+    """Store a design with empty exposure counts, and return its number."""
     row = {"offered": time.time(), "withdrawn": []} | values
     id_: int = connection.execute(designs.insert().values(row).returning(designs.c.id)).scalar_one()
     connection.execute(usage.insert().values(design=id_, begun=0))
@@ -38,7 +39,9 @@ def add_design(connection: Connection, **values: Any) -> int:
 
 
 def stored_design(database: Database, id_: int) -> Design:
-    return design_from(database.first(select(designs.c.pack).filter_by(id=id_)).pack, "the design")
+    """Load the design with this number."""
+    (data,) = database.first(select(designs.c.pack).filter_by(id=id_))
+    return Design.of(unpacked(data, Path("the design"), {}))
 
 
 def _require_room(connection: Connection, client: str, size: int) -> None:
@@ -53,6 +56,16 @@ def _require_room(connection: Connection, client: str, size: int) -> None:
 
 
 class Designs:
+    """Finds the design for a new section, stores uploads, and caches the designs' engines.
+
+    Parameters
+    ----------
+    database
+        The service's database.
+    plugins
+        The installed parts that uploaded designs may name.
+    """
+
     def __init__(self, database: Database, plugins: Sequence[str] = ()) -> None:
         self._database, self._plugins = database, plugins
         # By owner, so that one client's many uploads cannot push out the engines of others.
@@ -63,11 +76,12 @@ class Designs:
         self._checking = threading.Lock()
 
     def engine(self, id_: int, owner: str | None) -> Engine:
+        """Return a design's engine, which is built on first use in each process."""
         with self._building[id_]:
             return self._built[owner](id_)
 
     def design_for(self, client: str, configuration: bytes) -> tuple[int, str | None]:
-        """The design's number, and its owner unless it is published."""
+        """Return the number and owner (None if published) of a sectionConfiguration's design."""
         if is_pack(configuration):
             # Every form of one pack is the same design, with the same exposure counts.
             data = binary(configuration, "sectionConfiguration", MOST_UNPACKED)
@@ -104,6 +118,7 @@ class Designs:
             return add_design(connection, owner=client, digest=digest, pack=data)
 
     def _checked(self, data: bytes) -> bytes:
+        """Run the upload check in a process of its own, and return the pack ready to serve."""
         command = [sys.executable, "-P", "-m", "shadowcat.service.upload_check", *self._plugins]
         single = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         try:
@@ -111,10 +126,8 @@ class Designs:
                 command, input=data, stdout=subprocess.PIPE, timeout=_CHECK_SECONDS, env=single
             )
         except subprocess.TimeoutExpired:
-            raise Refusal(
-                400,
-                f"checking the design took over {_CHECK_SECONDS} s; the operator can publish it",
-            ) from None
+            told = f"checking the design took over {_CHECK_SECONDS} s; the operator can publish it"
+            raise Refusal(400, told) from None
         if done.returncode:
             told = done.stdout.decode(errors="replace") if done.returncode == REFUSED else ""
             raise Refusal(400, told or "the design could not be run")

@@ -1,4 +1,4 @@
-"""Made-up tests, which take a design down each path that a request can."""
+"""Dry runs of a design: made-up tests that compile its kernels and time its steps."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shadowcat.design.design import Design
 from shadowcat.design.packing import pack
-from shadowcat.design.packs import Contents, unpacked
+from shadowcat.design.packs import unpacked
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.errors import InfeasibleError, LimitError
 from shadowcat.live.engine import Engine
@@ -15,14 +15,9 @@ from shadowcat.live.session import Session
 from shadowcat.sequence.sequence import Sequence
 
 
-def design_from(data: bytes | Contents, name: str) -> Design:
-    """Load a packed design, which error messages call ``name``."""
-    return Design.of(unpacked(data, Path(name), {}))
-
-
 def engine_from(data: bytes) -> Engine:
     """Make an engine from a packed design as a server does, but with counts of its own."""
-    return Engine(design_from(data, "sectionConfiguration"), seed=0)
+    return Engine(Design.of(unpacked(data, Path("sectionConfiguration"), {})), seed=0)
 
 
 def ready_to_serve(design: Design) -> bytes:
@@ -33,7 +28,7 @@ def ready_to_serve(design: Design) -> bytes:
 
 
 def slowest_step(engine: Engine) -> float:
-    """The most CPU seconds that one request took, in a test taken as the service gives it."""
+    """Take one test as the service gives it, and return the CPU seconds of its slowest request."""
     longest, began = 0.0, time.process_time()
     for _ in _steps(engine, engine.start()):
         longest, began = max(longest, (now := time.process_time()) - began), now

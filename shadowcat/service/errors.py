@@ -1,4 +1,4 @@
-"""The protocol's errors."""
+"""The service's exceptions, and the protocol's form of an error."""
 
 from typing import Any
 
@@ -17,11 +17,14 @@ class WriteConflict(Exception):
 
 
 class Refusal(Exception):
+    """An error for the client, with its HTTP status and a description."""
+
     def __init__(self, status: int, description: str) -> None:
         super().__init__(description)
         self.status = status
 
     def body(self) -> dict[str, Any]:
+        """Return the protocol's imsx_StatusInfo."""
         minor = {
             "imsx_codeMinorFieldName": "TargetEndSystem",
             "imsx_codeMinorFieldValue": _MINOR.get(self.status, "invaliddata"),

@@ -1,4 +1,4 @@
-"""Live sessions, in the files of a simulation."""
+"""Exports live sessions as the files of a simulation."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -58,13 +58,18 @@ def exported(
 
 
 class _Test(NamedTuple):
+    """A session's row, and its saved header and state."""
+
     row: Row[Any]
     header: Header
     end: State
 
 
 class _Export(SimulationBuilder):
-    """Its rows and exposure counts are of every session, and its figures of finished tests."""
+    """The tables and figures of an export.
+
+    Rows and exposure counts cover every session, and the summary figures only finished tests.
+    """
 
     def __init__(self, name: str, run: str, engine: Engine, ids: list[str]) -> None:
         super().__init__(name, {"run": run}, prepared := engine.prepared, People(ids))
@@ -133,7 +138,10 @@ class _Export(SimulationBuilder):
         )
 
     def _violations(self, test: _Test) -> dict[str, float] | None:
-        """As its last reply had them, or else by the rules it began with; None if by today's."""
+        """Return the violations stored with a test's last reply, or else by its original rules.
+
+        None means that the design's present rules apply.
+        """
         if test.row.status == "complete":
             if (reply := Reply(*test.row.turn)).violations is not None:
                 return reply.violations
@@ -150,7 +158,7 @@ class _Export(SimulationBuilder):
         return "reporting.min_items" in self._prepared.design.settings.chosen()
 
     def _count(self, tests: list[_Test], record: Record) -> None:
-        """A test that was ended, or expired, once it met every rule counts as finished."""
+        """Tally the finished tests, which include those closed early but within every rule."""
         status = np.array([test.row.status for test in tests])
         finished = (status == "complete") | ((status != "open") & ~record.misses.any(1))
         self._others["under_way"] += int((status == "open").sum())
@@ -166,7 +174,7 @@ def _is_reported(name: str) -> bool:
 
 
 def _column(cells: list[Any], computed: Any) -> Any:
-    """Of the computed column's type, as far as that can hold a blank."""
+    """Make an array of the computed column's type, or of floats if that cannot hold a blank."""
     if computed.dtype.kind == "O":
         return np.array([np.nan if cell is None else cell for cell in cells], object)
     return np.array(cells, float if None in cells else computed.dtype)

@@ -1,4 +1,4 @@
-"""Whether an answer could be stored, found out by storing as much as one."""
+"""The health check, which writes as many bytes as an answer to see whether one could be saved."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ _SESSION_BYTES = 64_000  # More than a saved session, apart from what grows with
 
 
 class Health:
-    """Probes have a thread of their own, so they never wait in line behind requests."""
+    """Probes the database from a thread of its own, so that it never waits behind requests."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -75,7 +75,7 @@ class Results(TypedDict, total=False):
 
 
 def scores(results: Results) -> tuple[dict[str, float | None], bool]:
-    """Those that are final, since any other may still be a default; and whether TAO sent them."""
+    """Return the final scores by item, and whether TAO sent them. Others may still be defaults."""
     found: dict[str, float | None] = {}
     tao = False
     for result in results["assessmentResult"].get("itemResult") or ():
@@ -148,17 +148,13 @@ class StatusInfo(BaseModel):
 
 
 def next_items(reply: Reply) -> dict[str, Any]:
-    """The state stays on the server, so the client is handed only the step's number."""
-    return {
-        "nextItems": {
-            "itemIdentifiers": [*reply.items, *reply.rest],
-            "stageLength": len(reply.items),
-        },
-        "sessionState": f"step-{reply.step}",
-    }
+    """Return the next items, with the step's number as sessionState. The state is not sent."""
+    listed = {"itemIdentifiers": [*reply.items, *reply.rest], "stageLength": len(reply.items)}
+    return {"nextItems": listed, "sessionState": f"step-{reply.step}"}
 
 
 def results_body(reply: Reply, *, tao: bool) -> dict[str, Any]:
+    """Return the body for submitResults, in the standard's dialect or in TAO's."""
     variables = [
         {
             "identifier": name,
@@ -179,6 +175,7 @@ def results_body(reply: Reply, *, tao: bool) -> dict[str, Any]:
 
 
 def as_sent(section: Section) -> dict[str, Any]:
+    """Return a createSection request as JSON values, for getSection to repeat."""
     sent = {name: value for name, value in section if value is not None}
     try:
         json.dumps(sent, allow_nan=False)

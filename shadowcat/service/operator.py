@@ -30,13 +30,44 @@ from shadowcat.simulation.results import Simulation
 
 
 class Operator:
-    """A ``design`` is a published name, a number from ``designs()``, or a section's id."""
+    """Manages the service's clients, designs and sessions, whether or not a server is running.
+
+    Every method raises `InputError` if the database fails.
+
+    Parameters
+    ----------
+    database
+        The URL of a SQLite or PostgreSQL database. It is migrated to the latest format.
+    create
+        Whether to create a SQLite file that does not exist.
+
+    Raises
+    ------
+    InputError
+        If the database cannot be opened, or a later version of shadowcat wrote it.
+    """
 
     def __init__(self, database: str = DEFAULT_URL, *, create: bool = True) -> None:
         self.database = Database(database, create=create)
 
     def add_client(self, name: str) -> dict[str, str]:
-        """The secret is shown this once; only its hash is kept."""
+        """Register a platform that may call the service.
+
+        Parameters
+        ----------
+        name
+            What to call it.
+
+        Returns
+        -------
+        dict
+            ``client_id`` and ``client_secret``. The secret is shown this once; only its hash is kept.
+
+        Raises
+        ------
+        InputError
+            If the name is blank or not printable.
+        """
         if not (name.strip() and name.isprintable()):
             raise InputError("a client needs a name")
         id_, secret = new_id("client"), secrets.token_urlsafe(32)
@@ -46,20 +77,79 @@ class Operator:
         return {"client_id": id_, "client_secret": secret}
 
     def clients(self) -> pd.DataFrame:
+        """List the clients.
+
+        Returns
+        -------
+        DataFrame
+            ``id``, ``name`` and ``revoked``, in order of name.
+        """
         return self._frame(select(*clients.c["id", "name", "revoked"]).order_by(clients.c.name))
 
     def revoke(self, client: str) -> None:
-        """By id or by name. From its return, no server takes up a request. Answers remain."""
+        """Shut a client out. Once this returns, no server starts any of its requests.
+
+        Its sessions and their answers remain.
+
+        Parameters
+        ----------
+        client
+            Its id or its name.
+
+        Raises
+        ------
+        InputError
+            Unless exactly one active client has that id or name.
+        """
         self._change_client(client, revoked=True)
 
     def renew_secret(self, client: str) -> dict[str, str]:
-        """The client keeps its sections. From its return, the old secret's tokens are refused."""
+        """Replace a client's secret, and cancel its tokens. It keeps its sections.
+
+        Parameters
+        ----------
+        client
+            Its id or its name.
+
+        Returns
+        -------
+        dict
+            ``client_id`` and the new ``client_secret``.
+
+        Raises
+        ------
+        InputError
+            Unless exactly one active client has that id or name.
+        """
         secret = secrets.token_urlsafe(32)
         id_ = self._change_client(client, secret_hash=hashed(secret))
         return {"client_id": id_, "client_secret": secret}
 
     def publish(self, design: Design, name: str) -> int:
-        """New sections get this design; those that exist keep theirs. Returns its number."""
+        """Offer a design to all clients. New sections get it, and existing ones keep theirs.
+
+        A changed design is a new version, with new exposure counts. One that was published under
+        this name before keeps its number, counts and withdrawals.
+
+        Parameters
+        ----------
+        design
+            The bank, rules and settings.
+        name
+            What clients call it: a letter, then up to 99 letters, digits, ``_``, ``.`` or ``-``.
+
+        Returns
+        -------
+        int
+            The version's number.
+
+        Raises
+        ------
+        InputError
+            If the name is not of that form.
+        InfeasibleError
+            If no test meets the blueprint.
+        """
         if not (safe_id(name) and name[0].isalpha()):
             raise InputError("a design's name is a letter, then up to 99 letters, digits, _ . or -")
         data = ready_to_serve(require_design(design))
@@ -87,6 +177,14 @@ class Operator:
             )
 
     def designs(self) -> pd.DataFrame:
+        """List the published and the uploaded designs.
+
+        Returns
+        -------
+        DataFrame
+            For each version: its number ``id``, its ``name`` if published or ``owner`` if uploaded,
+            its ``withdrawn`` items, and its number of ``sessions``.
+        """
         begun = (sessions.c.status != STARTING) & (sections.c.design == designs.c.id)
         count = select(func.count()).select_from(sessions.join(sections)).where(begun)
         columns = *designs.c["id", "name", "owner", "withdrawn"], count.label("sessions")
@@ -95,8 +193,22 @@ class Operator:
     def withdraw(self, design: str | int, item: str, *, restore: bool = False) -> None:
         """Take an item out of running and future tests, in every version of the design's name.
 
-        ``restore`` brings it back in the one version meant, which for a name is the latest:
-        the others may still hold the fault.
+        It warns of each version that is left with no valid test.
+
+        Parameters
+        ----------
+        design
+            A published name, a number from `designs`, or a section's id.
+        item
+            Its id, as in the bank or as the protocol spells it.
+        restore
+            Whether to bring it back instead. That applies only to the version meant, which for a
+            name is the latest, since the others may still hold the fault.
+
+        Raises
+        ------
+        InputError
+            If there is no such design or item.
         """
         meant = self._meant(design)[0]
         every_version = meant.name is not None and not restore
@@ -122,14 +234,44 @@ class Operator:
                 warn(f"design {id_} can now start no session. {error}")
 
     def reopen(self, session: str) -> None:
-        """Let an expired test go on from the item that was on show, with its answers."""
+        """Let an expired test go on from the item that was on show, with its answers.
+
+        Parameters
+        ----------
+        session
+            The session's id.
+
+        Raises
+        ------
+        InputError
+            Unless the session has expired, its section is open, and an item can follow.
+        """
         with self.database.explaining():
             reopen(self.database, session)
 
     def export(self, design: str | int, out: str | Path, *, overwrite: bool = False) -> Simulation:
         """Write the sessions so far as the files of a simulation, readable only by their owner.
 
-        A section's id exports that section alone; a name or a number, the whole design.
+        Parameters
+        ----------
+        design
+            A published name, a number from `designs`, or a section's id. A name exports its
+            latest version, and a section's id that section alone.
+        out
+            The folder for the files.
+        overwrite
+            Whether to replace the results of another run. An earlier export of the same sessions
+            is replaced without it.
+
+        Returns
+        -------
+        Simulation
+            The sessions that have an answer, with the further tables ``sessions`` and ``received``.
+
+        Raises
+        ------
+        InputError
+            If there is no such design, no session has an answer, or the folder holds another run.
         """
         latest, *others = (row.id for row in self._meant(design))
         is_section = self._rows(select(sections.c.id).filter_by(id=safe_id(str(design))))
@@ -143,7 +285,7 @@ class Operator:
             return exported(self.database, latest, section, Path(out), overwrite=overwrite)
 
     def _versions(self, query: Any, *, loadable: bool = False) -> dict[int, Design]:
-        """The designs whose numbers the query gives; with ``loadable``, those that still load."""
+        """Load the designs whose numbers a query gives; if ``loadable``, skip those that fail."""
         found = {}
         for id_, *_ in self._rows(query):
             with self.database.explaining(), suppress(*[ShadowcatError] * loadable):

@@ -1,4 +1,4 @@
-"""What ``priorData`` can say of an examinee."""
+"""Reads the protocol's ``priorData``: an examinee's label, pool, prior and first estimate."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _KEYS = ["examinee", "pool", "avoid", "initialEstimatedAbility", "prior_mean", "
 def start_arguments(
     design: Design, data: Iterable[tuple[str, str]], *, own: bool
 ) -> dict[str, Any]:
-    """For ``Engine.start``. ``own`` says that the client uploaded the design."""
+    """Turn priorData into arguments of `Engine.start`. A design is ``own`` if it was uploaded."""
     names = _KEYS + [f"{kind}_{own}" for kind in ("prior", "prior_sd") for own in design.dimensions]
     known = {column_key(name).replace(".", ""): name for name in names}
     stated: dict[str, str] = {}
@@ -81,7 +81,7 @@ def _items(design: Design, name: str, text: str, *, own: bool) -> list[str]:
 
 @lru_cache(64)
 def _open_columns(design: Design) -> Attributes:
-    """What a client may ask about a published bank. Conditions could read out any column."""
+    """Return the columns of a published bank that conditions may name, and so could read out."""
     bank, stated = design.bank, design.settings.service.columns
     if stated is None:
         words = re.findall(r"[\w.]+", " ".join(rule.describe() for rule in design.contents.rules))

@@ -1,4 +1,4 @@
-"""What a reply says, what it leaves out, and which results may follow it."""
+"""Replies to a session: the items they list, the figures they carry, and the answers they admit."""
 
 import time
 from collections import defaultdict, deque
@@ -22,7 +22,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "boolean": lambda text: text == "true",
     "string": str,
 }
-_BLANK = ""  # In place of a base type.
+_BLANK = ""  # The base type stored for a figure that has no value.
 
 
 class Reply(NamedTuple):
@@ -37,18 +37,18 @@ class Reply(NamedTuple):
     time: float
     items: list[str]  # Those awaiting an answer; none once the test is over.
     outcomes: list[Outcome]
-    lapsed: list[str]  # Offered earlier, but withdrawn before their answers came.
+    lapsed: list[str]  # Items offered earlier, but withdrawn before their answers came.
     rest: Sequence[str] = ()  # The planned items that are listed after those awaited.
     earlier: Sequence[Sequence[str]] = ()  # What is left of lists that a client may still follow.
     unsent: Sequence[Outcome] = ()  # The other figures of a finished test, for the export.
     violations: dict[str, float] | None = None  # Of a finished test; format 1 kept only VALID.
 
     def lists(self) -> list[Sequence[str]]:
-        """Each order in which the client may be giving items."""
+        """Return each order in which the client may be giving items."""
         return [[*self.items, *self.rest], *self.earlier]
 
     def in_order(self, new: Sequence[str], withdrawn: Sequence[str]) -> list[str]:
-        """Newly answered items in the order given; refused unless one of the lists begins so."""
+        """Sort newly answered items as they were listed; refuse unless a list begins with them."""
         for listed in self.lists():
             # A withdrawn item need not be answered, so it leaves no gap.
             due = [item for item in listed if item in new or from_wire(item) not in withdrawn]
@@ -65,7 +65,7 @@ class Reply(NamedTuple):
     def following(
         self, answered: Sequence[str], late: Iterable[str], awaited: list[str]
     ) -> "Reply":
-        """This reply's lists and lapsed items, after those answers and with these items next."""
+        """Return a copy with its lists moved on past those answers, and these items awaited."""
         # A client that missed a reply goes on with the last list that reached it.
         lists = self.lists() if self.rest else self.earlier
         left = [own[len(answered) :] for own in lists if list(own[: len(answered)]) == answered]
@@ -76,10 +76,7 @@ class Reply(NamedTuple):
         return self._replace(time=time.time(), items=awaited, lapsed=lapsed, earlier=earlier)
 
     def figures(self, names: Iterable[str]) -> dict[str, Any]:
-        """The values that a finished test was given, for those of a report's columns that it had.
-
-        A blank is None.
-        """
+        """Return a finished test's stored figures for these columns, with None for a blank."""
         # Names that differ only in case share an identifier.
         stored = defaultdict[str, deque[Any]](deque)
         for identifier, kind, text in (*self.outcomes, *self.unsent):
@@ -97,10 +94,10 @@ def next_reply(
     owned: bool,
     list_plan: bool,
 ) -> Reply:
-    """The reply once the session has taken ``answered``; ``late`` are lapsed items that came.
+    """Make the reply that follows the items ``answered``, and the lapsed ones that came ``late``.
 
-    An estimate and its error after one answer give that item's parameters away. So unless the
-    client ``owned`` the design or the design allows it, no figure is sent of a part of a test.
+    An estimate and its error after one answer give that item's parameters away. So no figure on
+    part of a test is sent, unless the client uploaded the design (``owned``) or it allows that.
     """
     reply = before.following(answered, late, list(map(to_wire, session.next_stage())))
     if (shown := design.settings.service.interim_estimates) is None:
@@ -125,7 +122,7 @@ def _interim(session: Session, design: Design) -> list[Outcome]:
 
 
 def _revealing(report: Mapping[str, Any]) -> set[str]:
-    """The measures of a test that skips have left too short, and subscores on a single item."""
+    """Name the figures to withhold: all of an incomplete test, or subscores on a single item."""
     measures = {name for name, value in report.items() if isinstance(value, float | np.floating)}
     if not report.get("complete", True):
         return measures

@@ -1,4 +1,4 @@
-"""What every operation passes through: its token, its body, its turn, its errors."""
+"""What every request passes through: authentication, its body, the scheduler and errors."""
 
 import asyncio
 import json
@@ -41,11 +41,12 @@ _log = logging.getLogger(__name__)
 def json_response(
     status: int, content: object, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """In ASCII, since text that is quoted from a request may not be valid Unicode."""
+    """Respond with JSON in ASCII, since text quoted from a request may not be valid Unicode."""
     return Response(json.dumps(content), status, headers, "application/json")
 
 
 def error_response(request: Request, error: Exception) -> Response:
+    """Turn any exception into the protocol's error, and log those that are the server's fault."""
     headers: Mapping[str, str] | None = None
     if isinstance(error, Refusal):
         refusal = error
@@ -64,7 +65,10 @@ def error_response(request: Request, error: Exception) -> Response:
 
 
 async def scheduled(request: Request, work: Callable[..., T | Uncommitted], *arguments: Any) -> T:
-    """Work that another request overtakes is done again, and then usually finds it is a repeat."""
+    """Run ``work(client, *arguments)`` through the scheduler, and return its committed result.
+
+    After a write conflict the work is done again, and usually finds the request to be a repeat.
+    """
     client, section = request.state.client, request.path_params.get("sectionIdentifier")
     authenticator: Authenticator = request.app.state.authenticator
     header = request.headers["authorization"]
@@ -84,7 +88,7 @@ async def scheduled(request: Request, work: Callable[..., T | Uncommitted], *arg
 
 
 class ProtocolRoute(APIRoute):
-    """The token is checked before the body is read.
+    """A route that checks the token, reads the body within limits, and times the request.
 
     An endpoint takes the request, its path's parameters and perhaps a ``body``. It is called
     directly, which spares each answer FastAPI's search for dependencies.
@@ -99,7 +103,9 @@ class ProtocolRoute(APIRoute):
         async def handle(request: Request) -> Response:
             began = time.perf_counter()
             try:
-                client = request.state.client = await _client(request, scope) if scope else None
+                client = request.state.client = (
+                    await _authenticated(request, scope) if scope else None
+                )
                 async with request.app.state.bodies.read(request, self.name, client) as data:
                     response: Response = await self.endpoint(
                         request, **request.path_params, **({"body": read(data)} if read else {})
@@ -115,11 +121,9 @@ class ProtocolRoute(APIRoute):
         return handle
 
 
-async def _client(request: Request, scope: str) -> str:
-    authenticator: Authenticator = request.app.state.authenticator
+async def _authenticated(request: Request, scope: str) -> str:
+    tokens: Authenticator = request.app.state.authenticator
     header = request.headers.get("authorization", "")
-    grant = authenticator.cached(header) or await anyio.to_thread.run_sync(
-        authenticator.check, header
-    )
+    grant = tokens.cached(header) or await anyio.to_thread.run_sync(tokens.check, header)
     grant.require(scope)
     return grant.client

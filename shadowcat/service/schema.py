@@ -87,7 +87,7 @@ sessions = Table(
     Column("began", Double, nullable=False),
     Column("touched", Double, nullable=False),  # By the service's clock, while starting or open.
     Column("answers", JSON, nullable=False),  # As acknowledged: item, score or null, and time.
-    Column("turn", JSON, nullable=False),  # What the last reply said.
+    Column("turn", JSON, nullable=False),  # The last `Reply`.
     Column("state", Text, nullable=False),
     Index("ix_cat_sessions_status", "status"),
 )

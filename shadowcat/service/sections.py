@@ -1,4 +1,4 @@
-"""What a client's sections may take of the database."""
+"""The protocol's operations on sections, and the limits on what a client's sections store."""
 
 import json
 from typing import Any

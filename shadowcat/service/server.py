@@ -1,4 +1,4 @@
-"""``serve``."""
+"""Runs the application under uvicorn."""
 
 import gc
 import json
@@ -34,6 +34,12 @@ def serve(
 
     Parameters
     ----------
+    database
+        The URL of a SQLite or PostgreSQL database.
+    host, port
+        Where to listen.
+    workers
+        The number of processes.
     idle_hours
         How long a session may go without an answer while the service is up.
     plugins
@@ -41,6 +47,13 @@ def serve(
     list_plan
         Whether each reply lists the rest of the planned test after the next item, so that a
         platform such as TAO can go on with it when a request fails.
+    certificate, key
+        PEM files, which switch TLS on. The key is not needed if the certificate's file holds it.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range, or the database, certificate or port cannot be used.
     """
     if not idle_hours > 0:
         raise InputError("the idle time must be above 0")
@@ -78,6 +91,7 @@ def serve(
 
 
 def configured() -> Any:
+    """Make the application in one of uvicorn's processes, with the settings that `serve` left."""
     from shadowcat.service.app import create_app
 
     warnings.simplefilter("ignore", DesignWarning)  # They would quote what clients send.

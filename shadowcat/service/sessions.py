@@ -1,4 +1,4 @@
-"""The protocol's six operations. Nothing is acknowledged before it is committed."""
+"""The protocol's operations on sessions. No answer is acknowledged before it is committed."""
 
 import logging
 import time
@@ -36,13 +36,29 @@ _SAVE = sessions.update().values(touched=NOW).where(sessions.c.id == _UNLOCKED)
 
 
 class Write(NamedTuple):
-    """It stands only if the session is still as it was read."""
+    """A change to a session and the counts, saved only if the session is still as it was read."""
 
     values: dict[str, Any]
     store: RequestStore
 
 
 class Sessions:
+    """Starts, continues, ends and expires the sessions in the database.
+
+    It holds no session in memory. Each request reads one, takes a step, and returns a `Write`.
+
+    Parameters
+    ----------
+    database
+        The service's database.
+    stored
+        The designs in it.
+    idle_seconds
+        The time without an answer after which a session expires.
+    list_plan
+        Whether replies list the rest of the planned test.
+    """
+
     def __init__(
         self, database: Database, stored: Designs, idle_seconds: float, *, list_plan: bool = False
     ) -> None:
@@ -51,6 +67,7 @@ class Sessions:
         self.clock = Clock(database, idle_seconds)
 
     def start(self, client: str, section: str, prior_data: Iterable[tuple[str, str]]) -> Reply:
+        """Begin and save a session, and return its first reply."""
         row = find(self._database, SECTION, client, section)
         store = StartingStore(self._database, row.design, row.withdrawn, section)
         engine = self._designs.engine(row.design, row.owner).using(store)
@@ -68,7 +85,10 @@ class Sessions:
     def submit(
         self, client: str, section: str, id_: str, scores: Mapping[str, float | None]
     ) -> Reply | Uncommitted:
-        """``scores`` may repeat any earlier answers. None is a skip."""
+        """Enter the scores that are new, in which None is a skip, and choose the next items.
+
+        A request that only repeats earlier answers gets the stored reply, and writes nothing.
+        """
         row = find(self._database, _SESSION, client, section, id_)
         reply = Reply(*row.turn)
         had = {to_wire(item): score for item, score, _ in row.answers}
@@ -86,13 +106,13 @@ class Sessions:
         bank = engine.design.bank
         for item in late if answered == reply.items else new:  # A session checks those it awaits.
             if scores[item] is not None:
-                checked_score(bank, bank.places([from_wire(item)])[0], _whole(scores[item]))
+                checked_score(bank, bank.places([from_wire(item)])[0], _as_int(scores[item]))
         reply = reply._replace(step=row.version + 1)
         if reply.items:
             session = engine.resume(row.state)
             awaited = not reply.earlier and set(answered) <= set(reply.items)
             for item in answered:
-                _enter(session, from_wire(item), _whole(scores[item]), awaited=awaited)
+                _enter(session, from_wire(item), _as_int(scores[item]), awaited=awaited)
             owned, list_plan = bool(row.owner), self._list_plan
             reply = next_reply(
                 reply, session, engine.design, answered, late, owned=owned, list_plan=list_plan
@@ -101,10 +121,11 @@ class Sessions:
         else:  # The test is over, so these answers are kept, and change none of its figures.
             reply = reply.following(answered, late, [])
             values = {"version": reply.step, "turn": reply}
-        entered = [[from_wire(item), _whole(scores[item]), reply.time] for item in late + answered]
+        entered = [[from_wire(item), _as_int(scores[item]), reply.time] for item in late + answered]
         return _uncommitted(reply, row, values | {"answers": [*row.answers, *entered]}, store)
 
     def end(self, client: str, section: str, id_: str) -> Uncommitted | None:
+        """End a session at its client's request. Nothing is written if it is closed already."""
         row = find(self._database, _SESSION, client, section, id_)
         return self._closed(row, "ended") if row.status == "open" else None
 
@@ -118,7 +139,10 @@ class Sessions:
         self._close_all(sections.c.id == section)
 
     def commit(self, writes: Sequence[Write]) -> list[bool]:
-        """Of one group. A write fails if another request has changed or locked its session."""
+        """Save writes of one group in one transaction, and return for each whether it was saved.
+
+        A write is not saved if another request has changed or locked its session.
+        """
         counted = any(write.store.changes for write in writes)
         with self._database.writing(single=len(writes) == 1 and not counted) as connection:
             if not counted:
@@ -146,7 +170,7 @@ class Sessions:
         release_failed_starts(self._database)
 
     def _close_all(self, which: Any) -> None:
-        """What is left after a few passes falls to the next sweep."""
+        """Close the open sessions that meet a condition, leaving busy ones to `expire`."""
         # In random order, so that several processes share the work.
         query = _SESSIONS.where(sessions.c.status == "open", which).order_by(func.random())
         for _ in range(3):
@@ -181,8 +205,8 @@ def _uncommitted(
     return Uncommitted(result, write, row.design if store.changes else None)
 
 
-def _whole(score: float | None) -> Any:
-    """A fraction stays as it is, for the session to refuse."""
+def _as_int(score: float | None) -> Any:
+    """Turn 1.0 into 1. A fraction stays as it is, for the session to refuse."""
     return int(score) if score is not None and score.is_integer() else score
 
 

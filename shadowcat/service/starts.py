@@ -1,6 +1,6 @@
-"""A session claims its items before its first solve, and is saved only after it.
+"""The start of a session, which claims its items before its first solve and is saved after it.
 
-In between, a row stands in for it, so that a failure there does not keep the items for good.
+In between, a placeholder row records the claim, so that a failure does not keep the items for good.
 """
 
 import time
@@ -27,6 +27,8 @@ _REMOVE = sessions.delete().where(sessions.c.id == bindparam("own"), sessions.c.
 
 
 class StartingStore(RequestStore):
+    """The store of a starting session, which commits its claims at once with a placeholder."""
+
     def __init__(
         self, database: Database, design: int, withdrawn: Collection[str], section: str
     ) -> None:
@@ -53,6 +55,7 @@ class StartingStore(RequestStore):
         return usage
 
     def save(self, values: dict[str, Any]) -> None:
+        """Replace the placeholder by the session."""
         with self._database.writing() as connection:
             self._remove(connection)
             self._insert(connection, values)
@@ -68,6 +71,7 @@ class StartingStore(RequestStore):
 
 
 def release_failed_starts(database: Database) -> None:
+    """Give back the claims of placeholders older than ``LONGEST_START``."""
     query = (
         select(sessions.c.id, sessions.c.state, sections.c.design)
         .join(sections)

@@ -1,6 +1,7 @@
-"""Tries an uploaded design in a process of its own, which the server can afford to lose.
+"""The upload check: a dry run of a client's design, in a process that may safely fail.
 
-It reads the pack from standard input, and writes it back ready to serve, or a message.
+It reads the pack from standard input. It writes back either the pack, ready to serve, or a
+message with the exit status ``REFUSED``.
 """
 
 import os
@@ -9,11 +10,13 @@ import time
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
-from shadowcat.design.packs import contents
+from shadowcat.design.design import Design
+from shadowcat.design.packs import contents, unpacked
 from shadowcat.errors import InputError, ShadowcatError
 from shadowcat.parts import CRITERIA, EXPOSURE_METHODS, METHODS, STOP_RULES
-from shadowcat.service.dry_run import design_from, engine_from, ready_to_serve, slowest_step
+from shadowcat.service.dry_run import engine_from, ready_to_serve, slowest_step
 from shadowcat_solvers import SOLVERS, SolverError
 
 MOST_UNPACKED, MOST_ITEMS, MOST_RULES, MOST_LENGTH = 60_000_000, 100_000, 25_000, 500
@@ -23,6 +26,7 @@ REFUSED = 2
 
 
 def checked(data: bytes, plugins: Collection[str]) -> bytes:
+    """Return the pack with its solver limited, or raise `InputError` if it is too large or slow."""
     content = contents(data, "sectionConfiguration", MOST_UNPACKED)
     if len(content.items) > MOST_ITEMS or len(content.rules) > MOST_RULES:
         raise InputError(
@@ -30,7 +34,7 @@ def checked(data: bytes, plugins: Collection[str]) -> bytes:
         )
     for registry in (CRITERIA, EXPOSURE_METHODS, METHODS, SOLVERS, STOP_RULES):
         registry.restrict(plugins)
-    design = design_from(content, "sectionConfiguration")
+    design = Design.of(unpacked(content, Path("sectionConfiguration"), {}))
     solver = design.settings.solver
     seconds = min(solver.seconds or SOLVE_SECONDS, SOLVE_SECONDS)
     design = design.varied(

@@ -6,12 +6,18 @@ from shadowcat.bank.bank import Bank
 
 
 def inherited(bank: Bank, earlier: Sequence[tuple[Bank | None, Collection[str]]]) -> list[str]:
-    """The items that start out withdrawn in a new version.
+    """Return the items that start out withdrawn in a new version of a design.
 
-    ``earlier`` has each version's bank and withdrawn items, the latest first. An item is out if
-    it is out of the latest version that has it, or of the latest that has the same parameters:
-    a correction that was restored stays in, and a fault that comes back stays out. The bank is
-    None if its version cannot be loaded, as without a plugin; all that is out of it stays out.
+    An item is withdrawn if it is so in the latest version that has it, or in the latest with the
+    same parameters for it. So a restored correction stays in, and a returning fault stays out.
+
+    Parameters
+    ----------
+    bank
+        The new version's.
+    earlier
+        Each earlier version's bank and withdrawn items, the latest first. The bank is None if that
+        version cannot be loaded, as without a plugin; all its withdrawals then carry over.
     """
     earlier = [(own, set(map(bank.attributes.own_spelling, gone))) for own, gone in earlier]
     found = {item for own, gone in earlier if own is None for item in gone} & set(bank.ids)

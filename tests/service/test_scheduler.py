@@ -76,7 +76,7 @@ def test_clients_and_their_sections_take_turns_and_share_a_commit(hold, one_thre
     assert commits == [["ax1", "bx1", "ay1", "bx2", "ax2", "ax3"]]
 
 
-def test_a_thread_that_has_lost_the_lead_leaves_the_work_to_the_lead(hold, one_thread):
+def test_a_thread_that_is_no_longer_the_runner_takes_no_job(hold, one_thread):
     scheduler = Scheduler(stands)
     scheduler.add("a", "x", hold)
     assert hold.holds(1)
