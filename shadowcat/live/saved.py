@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,6 +33,10 @@ from shadowcat.sequence.sequence import Sequence, Unscored
 
 FORMAT = 2
 MOST_CHARACTERS = 50_000_000
+_json, _sorted_json = (
+    json.JSONEncoder(check_circular=False, sort_keys=sort, separators=(",", ":")).encode
+    for sort in (False, True)
+)
 
 
 class Header(NamedTuple):
@@ -60,7 +65,7 @@ def pack(array: NDArray[Any]) -> str:
 
 
 def unpack(text: str, *shape: int) -> NDArray[np.float64]:
-    data = zlib.decompressobj().decompress(base64.b64decode(text), 8 * int(np.prod(shape)) + 1)
+    data = zlib.decompressobj().decompress(base64.b64decode(text), 8 * math.prod(shape) + 1)
     array = np.frombuffer(data, "<f8").astype(float).reshape(shape)
     if not np.isfinite(array).all():
         raise ValueError("a number is not finite")
@@ -86,7 +91,7 @@ def dump(method: Method, fingerprint: str, saved: Saved) -> str:
         "omitted": omitted,
         "shown": sequence.handed_out,
         "unscored": sequence.unscored,
-        "prior": pack(np.vstack(prior)),
+        "prior": pack(np.concatenate(prior, axis=None)),
         "estimates": pack(np.array([estimate.theta for estimate in path])),
         "covariances": pack(np.array([estimate.covariance for estimate in path])),
         "flags": [int(estimate.flagged) for estimate in path],
@@ -105,7 +110,7 @@ def dump(method: Method, fingerprint: str, saved: Saved) -> str:
         places = sequence.given, sequence.vacancies, sequence.replacements, replaces
         body["places"] = [np.array(own, np.int64).tolist() for own in places]
     heading = {"format": FORMAT, "design": fingerprint, "checksum": _checksum(body)}
-    return json.dumps(heading | {"session": body}, separators=(",", ":"))
+    return _json(heading | {"session": body})
 
 
 def load(
@@ -168,8 +173,7 @@ def _require_plain(memo: Any) -> None:
 
 
 def _checksum(body: Any) -> str:
-    text = json.dumps(body, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(_sorted_json(body).encode()).hexdigest()[:16]
 
 
 def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str, Any]) -> Saved:
@@ -200,7 +204,7 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
     if rows.tobytes() == b"".join(part.tobytes() for part in prepared.design.prior):
         prior = prepared.design.prior
     moments = unpack(body["estimates"], steps, size), unpack(body["covariances"], steps, size, size)
-    path = tuple(Estimate(*step) for step in zip(*moments, map(bool, body["flags"]), strict=True))
+    path = tuple(map(Estimate._make, zip(*moments, map(bool, body["flags"]), strict=True)))
     steering = Steering()
     if control is not None:
         rng = stream(header.seed, EXPOSURE, header.number)

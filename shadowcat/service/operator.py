@@ -61,7 +61,7 @@ class Operator:
         Returns
         -------
         dict
-            ``client_id`` and ``client_secret``. The secret is shown this once; only its hash is kept.
+            ``client_id`` and ``client_secret``. The secret is shown once; only its hash is kept.
 
         Raises
         ------
@@ -87,7 +87,7 @@ class Operator:
         return self._frame(select(*clients.c["id", "name", "revoked"]).order_by(clients.c.name))
 
     def revoke(self, client: str) -> None:
-        """Shut a client out. Once this returns, no server starts any of its requests.
+        """Shut a client out. From then on, no server starts any of its requests.
 
         Its sessions and their answers remain.
 
