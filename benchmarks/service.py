@@ -4,6 +4,7 @@ python benchmarks/service.py [DESIGN] [--database URL] [--workers 1] [--sessions
     [--set KEY=VALUE] [--include ITEM]
 
 A wait counts from when the request was due, so a server that falls behind cannot hide it.
+CPU is that of all the server's processes, and of no database server.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import uvloop
 from measure import ROOT, default_designs, heading, row
 
@@ -71,6 +73,11 @@ async def load(
     return 1000 * np.array(waits), time.perf_counter() - start
 
 
+def cpu_seconds(server: Server) -> float:
+    parent = psutil.Process(server.process.pid)
+    return sum(sum(own.cpu_times()[:2]) for own in (parent, *parent.children(recursive=True)))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("design", nargs="?", type=Path)
@@ -100,7 +107,9 @@ if __name__ == "__main__":
                 if number % 20 == 0:  # So that every process starts some, and builds its engine.
                     platform.http = server.http()
                 begun.append(platform.begin(section))
+            before = cpu_seconds(server)
             ms, seconds = uvloop.run(load(server.url, platform, begun, design, args.rate))
+            cpu = cpu_seconds(server) - before
         result = operator.export(name, Path(folder, "out"))
     limited = result.exposure.dropna()  # Forced items have no limit.
     heading(
@@ -108,6 +117,7 @@ if __name__ == "__main__":
         "Database",
         "Processes",
         "Answers a second",
+        "CPU ms per answer",
         "Median ms",
         "99th percentile",
         "Valid tests",
@@ -118,6 +128,7 @@ if __name__ == "__main__":
         database.partition(":")[0],
         args.workers,
         f"{len(ms) / seconds:.0f}",
+        f"{1000 * cpu / len(ms):.2f}",
         *(f"{q:.0f}" for q in np.quantile(ms, [0.5, 0.99])),
         f"{result.figures['valid_tests']:.0%}",
         f"{limited['rate'].max():.3f}",

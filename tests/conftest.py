@@ -43,7 +43,8 @@ def postgres_server():
             "UTF8",
             "--no-sync",
         )
-        run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k ''")
+        # No test crashes the machine, so nothing need reach the disk.
+        run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -c fsync=off")
         try:
             yield f"postgresql://tester:s3cr3t-word@127.0.0.1:{port}"
         finally:

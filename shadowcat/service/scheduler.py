@@ -14,17 +14,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
-from shadowcat.service.errors import Refusal
+from shadowcat.service.errors import Refusal, WriteConflict
 
 MOST_WAITING = 2000  # Requests of one client, in one process.
 MOST_RUNNING = 6  # Requests of one client.
 MOST_FOR_A_SECTION = 3  # Of those that are running.
 _HANDOVER_SECONDS = 0.01  # For which the runner may be busy before another thread takes over.
 _BATCH_SECONDS = 0.01  # For which a write waits for others to share its commit, under load.
-
-
-class WriteConflict(Exception):
-    """The work's write did not stand."""
 
 
 class Uncommitted(NamedTuple):

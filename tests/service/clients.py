@@ -36,12 +36,13 @@ class Server:
 
     def __enter__(self):
         self.process = subprocess.Popen(self._command, env=self._env, start_new_session=True)
-        while self.process.poll() is None:
-            try:
-                httpx.get(f"{self.url}/health", trust_env=False, timeout=60).raise_for_status()
-                return self
-            except httpx.TransportError:
-                time.sleep(0.1)
+        with self.http() as http:
+            while self.process.poll() is None:
+                try:
+                    http.get("/health").raise_for_status()
+                    return self
+                except httpx.TransportError:
+                    time.sleep(0.1)
         raise RuntimeError("the server did not start")
 
     def __exit__(self, *_):

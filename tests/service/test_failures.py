@@ -23,7 +23,7 @@ from tests.service.clients import (
     offered,
     standard_result,
 )
-from tests.service.conftest import BANK, usage_of
+from tests.service.conftest import BANK, on_postgresql, on_sqlite, usage_of
 
 
 def test_of_two_rival_answers_in_one_commit_the_first_stands(operator, platform, tmp_path):
@@ -59,6 +59,7 @@ def test_tests_that_end_in_one_commit_are_each_counted_once(operator, platform):
     assert (ledger.examinees, claims.sum()) == (3, 0)
 
 
+@on_sqlite
 def test_a_cached_grant_ends_with_its_token(http, operator, monkeypatch):
     monkeypatch.setattr(authentication, "CACHE_SECONDS", 1e6)
     platform, own = Platform(http, operator.add_client("a")), http.app.state.authenticator
@@ -67,7 +68,7 @@ def test_a_cached_grant_ends_with_its_token(http, operator, monkeypatch):
     assert 0 < grant.until - time.monotonic() <= authentication.TOKEN_SECONDS
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_a_host_that_falls_silent_loses_its_locks(operator, monkeypatch):
     monkeypatch.setattr(database, "_MOST_IDLE", "300ms")
     store, count = operator.database, schema.usage.update()
@@ -80,7 +81,7 @@ def test_a_host_that_falls_silent_loses_its_locks(operator, monkeypatch):
         assert connection.execute(schema.usage.select()).one().begun == 2
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_a_body_is_read_as_json_or_refused_with_its_fault(http, platform):
     session, item = platform.begin(platform.section(named("small")))
 
@@ -100,7 +101,7 @@ def test_a_body_is_read_as_json_or_refused_with_its_fault(http, platform):
     assert post(text.encode("utf-8-sig")).json()["sessionState"] == "step-1"
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_bodies_are_limited_in_values_and_in_bytes_held(http, platform, monkeypatch):
     many = {"sectionConfiguration": "", "qtiMetadata": {"a": [0] * bodies.MOST_VALUES}}
     assert "commas" in platform.call("POST", "", many, expect=413)["imsx_description"]
@@ -128,7 +129,7 @@ def test_a_request_that_was_waiting_when_its_client_was_revoked_is_refused(
     platform.submit(session, standard_result(item, 1), expect=401)
 
 
-@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@on_postgresql
 def test_a_locked_session_holds_up_no_other(operator, platform, monkeypatch):
     monkeypatch.setattr(routing, "_PAUSES", [0, 0])
     section = platform.section(named("small"))
@@ -183,7 +184,7 @@ def test_a_start_that_outlasts_its_claim_is_refused(operator, platform, monkeypa
     assert claims_of(operator) == before
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 @pytest.mark.parametrize(("silence", "status"), [(0.01, 408), (60, 503)])
 def test_a_half_sent_request_is_answered_when_time_or_the_server_ends(
     database_url, monkeypatch, silence, status

@@ -22,7 +22,7 @@ from tests.service.clients import (
     standard_result,
     tao_result,
 )
-from tests.service.conftest import BANK, SMALL
+from tests.service.conftest import BANK, SMALL, on_sqlite
 from tests.support import EXAMPLE, SHARED, shared_design, small_bank
 
 PASSAGES = shared_design("reading") if SHARED.is_dir() else EXAMPLE
@@ -196,7 +196,7 @@ def test_tokens_scopes_and_ownership(http, operator, platform):
     assert "shadowcat_open_sessions 1.0" in http.get("/metrics").text
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@on_sqlite
 def test_an_upload_is_checked_and_cannot_name_a_plugin(platform, tmp_path, monkeypatch):
     (info := tmp_path / "x-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: x\nVersion: 1\n")
@@ -223,6 +223,7 @@ def test_an_uploads_work_is_limited(monkeypatch, tmp_path):
         upload_check.checked(sc.pack(SMALL), [])
 
 
+@on_sqlite
 def test_a_published_bank_shows_only_its_open_columns_and_each_version_its_own(operator, platform):
     def publish(flags):
         bank = small_bank(KEY=[*"ABCD"] * 2, BRAILLE=flags)
@@ -251,6 +252,7 @@ def test_a_published_bank_shows_only_its_open_columns_and_each_version_its_own(o
     assert "shadowcat_open_sessions 0.0" in platform.http.get("/metrics").text
 
 
+@on_sqlite
 def test_a_stage_is_offered_whole_and_answered_together_or_in_turn(operator, platform):
     staged = sc.Design(BANK, [sc.Length(6)], selection={"refresh": 3, "stages": True})
     operator.publish(staged, "staged")
@@ -274,6 +276,7 @@ def test_a_client_has_only_so_many_sections(platform, monkeypatch):
     platform.section(named("small"))
 
 
+@on_sqlite
 def test_an_answer_to_an_item_withdrawn_from_a_stage_is_kept(operator, platform, tmp_path):
     staged = sc.Design(BANK, [sc.Length(4)], selection={"refresh": 4, "stages": True})
     operator.publish(staged, "staged")
@@ -290,6 +293,7 @@ def test_an_answer_to_an_item_withdrawn_from_a_stage_is_kept(operator, platform,
     assert received["scored"].tolist() == [True, False, True, True]
 
 
+@on_sqlite
 def test_an_item_that_has_left_a_stage_stays_out_of_it_when_restored(operator, platform):
     staged = sc.Design(BANK, [sc.Length(4)], selection={"refresh": 4, "stages": True})
     operator.publish(staged, "staged")
