@@ -1,27 +1,39 @@
-"""The response models. Everything else is written in terms of ``curves`` and ``along``."""
+"""The response models: each score's probability as a function of ``z = slopes @ theta``.
+
+Each model is written once, as a loop over values of z that fills ``table[score, point]``. The
+compiler makes two things of it. For many points it is a vectorised loop. For a ``single`` point the
+loop vanishes, and the next two columns take the derivatives.
+"""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from shadowcat.irt.elementary import exp
-from shadowcat.irt.items import DICHOTOMOUS, GRADED, PARTIAL_CREDIT, Items
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
 from shadowcat_solvers.compiled import Floats, Ints, allocating, inlined, kernel, routine
 
-# Rows of the table that `curves` fills: a score's probability, and the first and second
-# derivatives of its logarithm in z.
-P, SLOPE, BEND = range(3)
+# The columns for a single point: a score's probability, and the first and second derivatives of
+# its logarithm in z.
+P, D1, D2 = range(3)
+# The rows after those of the scores: working space, and the values of z.
+_SPARE, Z = -2, -1
+# For a constant that is a plain int, numba would compile each function once more.
+ALL_SCORES = cast(int, np.int64(-1))
 
-_STEEPEST = 400.0  # Keeps every probability above zero.
+_LARGEST_LOGIT = 400.0  # Keeps every probability above zero.
 
 
 @allocating
 def curve_table(items: Items) -> Floats:
-    return np.empty((3, items.intercepts.shape[1]))
+    """An empty table for ``curves``. One for ``curves_at_points`` has a column for each point."""
+    return np.empty((items.intercepts.shape[1] + 2, 3))
 
 
 @inlined
 def project(items: Items, i: int, theta: Floats) -> float:
+    """Item i's z at this ability."""
     z = 0.0
     for k in range(len(theta)):
         z += items.slopes[i, k] * theta[k]
@@ -29,110 +41,123 @@ def project(items: Items, i: int, theta: Floats) -> float:
 
 
 @inlined
-def _logistic(x: float) -> tuple[float, float]:
+def curves(items: Items, i: int, z: float, score: int, table: Floats) -> None:
+    """Fill the columns P, D1 and D2 for item i: for this score at least, or for ``ALL_SCORES``."""
+    table[Z, 0] = z
+    if items.form[i, 0] == DICHOTOMOUS:
+        _dichotomous(items, i, table, 1, True)
+    else:
+        _polytomous(items, i, score, table, 1, True)
+
+
+@routine
+def curves_at_points(items: Items, i: int, score: int, table: Floats, count: int) -> None:
+    """Fill item i's probabilities at the first ``count`` values of ``table[Z]``, using those up."""
+    if items.form[i, 0] == DICHOTOMOUS:
+        _dichotomous(items, i, table, count, False)
+    else:
+        _polytomous(items, i, score, table, count, False)
+
+
+@inlined
+def _logistic(x: float, single: bool) -> tuple[float, float]:
     """The logistic function and its complement, each accurate in its own tail."""
-    odds_against = math.exp(-min(max(x, -_STEEPEST), _STEEPEST))
+    x = -min(max(x, -_LARGEST_LOGIT), _LARGEST_LOGIT)
+    odds_against = math.exp(x) if single else exp(x)
     p = 1 / (1 + odds_against)
     return p, odds_against * p
 
 
 @inlined
-def curves(items: Items, i: int, z: float, first: int, last: int, table: Floats) -> None:
-    """Fill the table for at least the scores from ``first`` up to, but without, ``last``."""
-    if items.form[i, 0] != DICHOTOMOUS:
-        _polytomous(items, i, z, first, last, table)
-        return
-    lower, upper = items.asymptotes[i, 0], items.asymptotes[i, 1]
-    s, t = _logistic(z + items.intercepts[i, 1])
-    rise = (upper - lower) * s * t
-    wrong, right = 1 - upper + (upper - lower) * t, lower + (upper - lower) * s
-    down, up = -rise / wrong, rise / right
-    table[P, 0], table[SLOPE, 0], table[BEND, 0] = wrong, down, down * (t - s - down)
-    table[P, 1], table[SLOPE, 1], table[BEND, 1] = right, up, up * (t - s - up)
-
-
-@routine
-def _polytomous(items: Items, i: int, z: float, first: int, last: int, table: Floats) -> None:
-    size = items.form[i, 1]
-    if items.form[i, 0] == GRADED:
-        s, t = _logistic(z + items.intercepts[i, first]) if first else (1.0, 0.0)
-        for k in range(first, last):
-            s_next, t_next = (
-                _logistic(z + items.intercepts[i, k + 1]) if k + 1 < size else (0.0, 1.0)
-            )
-            # Equal to s - s_next, which would cancel in the tails.
-            table[P, k] = s * t_next * items.scoring[i, k]
-            table[SLOPE, k], table[BEND, k] = t - s_next, -s * t - s_next * t_next
-            s, t = s_next, t_next
-        return
-    top, total, mean, variance = -np.inf, 0.0, 0.0, 0.0
-    for k in range(size):
-        table[P, k] = items.scoring[i, k] * z + items.intercepts[i, k]
-        top = max(top, table[P, k])
-    for k in range(size):
-        table[P, k] = math.exp(max(table[P, k] - top, -_STEEPEST))
-        total += table[P, k]
-    for k in range(size):
-        table[P, k] /= total
-        mean += table[P, k] * items.scoring[i, k]
-    for k in range(size):
-        table[SLOPE, k] = items.scoring[i, k] - mean
-        variance += table[P, k] * table[SLOPE, k] * table[SLOPE, k]
-    for k in range(size):
-        table[BEND, k] = -variance
-
-
-@routine
-def along(items: Items, i: int, z: Floats, count: int, chances: Floats) -> None:
-    """Fill ``chances[score, p]`` for the first ``count`` values of z. It needs a spare row.
-
-    These are the probabilities of ``curves`` again, in loops that vectorise.
-    """
-    size, lower, upper = items.form[i, 1], items.asymptotes[i, 0], items.asymptotes[i, 1]
-    if items.form[i, 0] != PARTIAL_CREDIT:
-        for p in range(count):
-            chances[0, p] = 1.0
-        for k in range(1, size):
-            intercept = items.intercepts[i, k]
-            width = items.scoring[i, k - 1] if size > 2 else 1.0
-            for p in range(count):
-                odds_against = exp(-min(max(z[p] + intercept, -_STEEPEST), _STEEPEST))
-                s = (upper - lower) / (1 + odds_against)
-                chances[k - 1, p] = 1 - upper + chances[k - 1, p] * odds_against * s * width
-                chances[k, p] = lower + s
-        return
+def _dichotomous(items: Items, i: int, table: Floats, count: int, single: bool) -> None:
+    """The logistic models: P(1) = lower + (upper - lower) logistic(z + d)."""
+    lower, upper, intercept = items.asymptotes[i, 0], items.asymptotes[i, 1], items.intercepts[i, 1]
     for p in range(count):
-        chances[size, p] = -np.inf
+        s, t = _logistic(table[Z, p] + intercept, single)
+        wrong, right = 1 - upper + (upper - lower) * t, lower + (upper - lower) * s
+        table[0, p], table[1, p] = wrong, right
+        if single:
+            rise = (upper - lower) * s * t
+            down, up = -rise / wrong, rise / right
+            table[0, D1], table[0, D2] = down, down * (t - s - down)
+            table[1, D1], table[1, D2] = up, up * (t - s - up)
+
+
+@routine
+def _polytomous(items: Items, i: int, score: int, table: Floats, count: int, single: bool) -> None:
+    if items.form[i, 0] == GRADED:
+        _graded(items, i, score, table, count, single)
+    else:
+        _partial_credit(items, i, table, count, single)
+
+
+@inlined
+def _graded(items: Items, i: int, score: int, table: Floats, count: int, single: bool) -> None:
+    """The graded response model: P(score >= k) = s_k = logistic(z + d_k).
+
+    The difference ``s_k - s_(k+1)`` would cancel in the tails, so P(k) is computed as the product
+    ``s_k (1 - s_(k+1)) (1 - exp(d_(k+1) - d_k))``.
+    """
+    size = items.form[i, 1]
+    first, last = (0, size) if score == ALL_SCORES else (score, score + 1)
+    s = t = 0.0
+    for k in range(first - 1, last):
+        for p in range(count):
+            s_next, t_next = (1.0, 0.0) if k < 0 else (0.0, 1.0)
+            if 0 <= k < size - 1:
+                s_next, t_next = _logistic(table[Z, p] + items.intercepts[i, k + 1], single)
+            if k >= first:
+                table[k, p] = (s if single else table[k, p]) * t_next * items.scoring[i, k]
+                if single:
+                    table[k, D1], table[k, D2] = t - s_next, -s * t - s_next * t_next
+            if single:
+                s, t = s_next, t_next
+            else:
+                table[k + 1, p] = s_next
+
+
+@inlined
+def _partial_credit(items: Items, i: int, table: Floats, count: int, single: bool) -> None:
+    """The partial credit and nominal models: P(k) is proportional to exp(scoring_k z + d_k)."""
+    size = items.form[i, 1]
+    for p in range(count):
+        table[_SPARE, p] = -np.inf  # The largest exponent, which is taken out of all.
     for k in range(size):
         scoring, intercept = items.scoring[i, k], items.intercepts[i, k]
         for p in range(count):
-            chances[k, p] = scoring * z[p] + intercept
-            chances[size, p] = max(chances[size, p], chances[k, p])
+            table[k, p] = scoring * table[Z, p] + intercept
+            table[_SPARE, p] = max(table[_SPARE, p], table[k, p])
     for k in range(size):
         for p in range(count):
-            chances[k, p] = exp(max(chances[k, p] - chances[size, p], -_STEEPEST))
-    for p in range(count):
-        chances[size, p] = 0.0
+            x = max(table[k, p] - table[_SPARE, p], -_LARGEST_LOGIT)
+            table[k, p] = math.exp(x) if single else exp(x)
+            table[Z, p] = table[k, p] + (table[Z, p] if k else 0.0)  # From here on, the total.
+    mean = variance = 0.0
     for k in range(size):
         for p in range(count):
-            chances[size, p] += chances[k, p]
-    for k in range(size):
-        for p in range(count):
-            chances[k, p] /= chances[size, p]
+            table[k, p] /= table[Z, p]
+        mean += table[k, P] * items.scoring[i, k]
+    for k in range(size if single else 0):
+        table[k, D1] = items.scoring[i, k] - mean
+        variance += table[k, P] * table[k, D1] * table[k, D1]
+    for k in range(size if single else 0):
+        table[k, D2] = -variance
 
 
 @inlined
 def weight(items: Items, i: int, z: float, table: Floats) -> float:
     """The w for which the item's information matrix is ``w a a'``. Fills the whole table."""
-    curves(items, i, z, 0, items.form[i, 1], table)
-    total = 0.0
-    for k in range(items.form[i, 1]):
-        total += table[P, k] * table[SLOPE, k] * table[SLOPE, k]
+    curves(items, i, z, ALL_SCORES, table)
+    # With two scores outside the loop, a dichotomous item's numbers stay in registers.
+    total: float = table[0, P] * table[0, D1] ** 2 + table[1, P] * table[1, D1] ** 2
+    for k in range(2, items.form[i, 1]):
+        total += table[k, P] * table[k, D1] ** 2
     return total
 
 
 @kernel
 def weights(items: Items, theta: Floats) -> Floats:
+    """Each item's information weight w at this ability; see ``weight``."""
     table, result = curve_table(items), np.empty(len(items.form))
     for i in range(len(result)):
         result[i] = weight(items, i, project(items, i, theta), table)
@@ -145,9 +170,9 @@ def probabilities(items: Items, theta: Floats) -> Floats:
     table = curve_table(items)
     result = np.zeros(items.intercepts.shape)
     for i in range(len(result)):
-        curves(items, i, project(items, i, theta), 0, items.form[i, 1], table)
+        curves(items, i, project(items, i, theta), ALL_SCORES, table)
         for k in range(items.form[i, 1]):
-            result[i, k] = table[P, k]
+            result[i, k] = table[k, P]
     return result
 
 
@@ -157,9 +182,9 @@ def draw_scores(items: Items, theta: Floats, uniforms: Floats) -> Ints:
     table = curve_table(items)
     scores = np.zeros(len(uniforms), np.int64)
     for i in range(len(scores)):
-        curves(items, i, project(items, i, theta), 0, items.form[i, 1], table)
+        curves(items, i, project(items, i, theta), ALL_SCORES, table)
         below = 0.0
         for k in range(items.form[i, 1] - 1):
-            below += table[P, k]
+            below += table[k, P]
             scores[i] += uniforms[i] >= below
     return scores

@@ -17,7 +17,7 @@ _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @inlined
 def exp(x: float) -> float:
-    """For x within 700 of 0."""
+    """The exponential function, for x within 700 of 0."""
     power = np.int32(np.float64(x * (1 / _LN2) + _ROUNDER).view(np.int64))
     r = x - power * _LN2
     r2 = r * r
@@ -31,7 +31,7 @@ def exp(x: float) -> float:
 
 @inlined
 def log(x: float) -> float:
-    """For x above 1e-307."""
+    """The natural logarithm, for x above 1e-307."""
     bits = np.float64(x).view(np.int64)
     power = (bits - _ROOT_HALF) >> 52
     near_one = np.int64(bits - (power << 52)).view(np.float64)

@@ -1,4 +1,4 @@
-"""Ability estimates. Each depends on the set of responses alone, and has its own covariance."""
+"""Estimators of ability. Each depends on the set of responses alone, not on their order."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -6,16 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shadowcat.errors import InputError, warn
+from shadowcat.irt import posterior
 from shadowcat.irt.items import PARTIAL_CREDIT, Items
 from shadowcat.irt.likelihood import Responses, information
 from shadowcat.irt.modes import Penalty, mode
-from shadowcat.irt.posterior import (
-    adapted_moments,
-    dense_points,
-    grid_moments,
-    line_posterior,
-    standard_points,
-)
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats
 
@@ -25,7 +19,19 @@ _UNMEASURED = 1e8
 
 
 class Estimate(NamedTuple):
-    """``flagged`` says that the likelihood has no maximum, so the value is a convention."""
+    """An estimate of ability, with its uncertainty.
+
+    Attributes
+    ----------
+    theta
+        The estimate on each dimension.
+    covariance
+        Its error covariance matrix: the posterior's for EAP, otherwise the inverse of the expected
+        information, which for MAP includes the prior's precision.
+    flagged
+        True if the responses do not determine the value, so that it is a convention: the likelihood
+        has no finite maximum, or the items leave a direction unmeasured.
+    """
 
     theta: Floats
     covariance: Floats
@@ -33,47 +39,104 @@ class Estimate(NamedTuple):
 
     @property
     def se(self) -> Floats:
+        """The standard error on each dimension: the root of the covariance's diagonal."""
         return np.sqrt(self.covariance.diagonal())
 
 
 class Estimator(Protocol):
-    def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate: ...
+    """A way to estimate ability from responses."""
+
+    def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
+        """Estimate one examinee's ability.
+
+        Parameters
+        ----------
+        responses
+            The items answered, and their scores.
+        prior
+            The examinee's prior. Only Bayesian estimators use it.
+        start
+            The ability at which the test began.
+
+        Returns
+        -------
+        Estimate
+        """
 
 
 class Map:
-    """The posterior's mode."""
+    """Maximum a posteriori (MAP): the mode of the likelihood times the normal prior.
+
+    It is found by damped Newton steps. Guessing allows several modes, so with it the search starts
+    from each peak on a line from low to high ability, and the highest is taken. The covariance is
+    the inverse of the expected information plus the prior's precision.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    scale
+        The design's prior, which sets the scale of ability.
+    """
 
     def __init__(self, items: Items, scale: Prior) -> None:
         self._items, self._sd = items, scale.sd
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
-        penalty = Penalty(prior.mean, prior.precision, self._sd, False, False)
+        penalty = Penalty(prior.mean, prior.precision, self._sd)
         return Estimate(*mode(self._items, responses, penalty)[:2])
 
 
 class Eap:
-    """The posterior's mean, from points adapted to it."""
+    """Expected a posteriori (EAP; Bock and Mislevy, 1982): the posterior's mean and covariance.
+
+    The quadrature adapts to the posterior. In one dimension an even grid is refined where the mass
+    lies. In several, Gauss-Hermite or quasi-random points are centred on the mode.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    scale
+        The design's prior, which sets the scale of ability.
+    """
 
     def __init__(self, items: Items, scale: Prior) -> None:
         self._items, self._map = items, Map(items, scale)
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
-        given = self._items, responses, prior.mean, prior.precision
-        if len(prior.mean) == 1:
-            return Estimate(*line_posterior(*given, np.inf)[2:])
-        moments = self._map(responses, prior, start)[:2]
-        mean, covariance, fitted = adapted_moments(*given, *moments, *standard_points(len(start)))
-        for _ in range(0 if fitted else 4):
-            # It is far from normal, so many more points move to the moments just found.
-            points = dense_points(len(start))
-            mean, covariance, fitted = adapted_moments(*given, mean, covariance, *points)
-            if fitted:
+        if len(start) == 1:
+            line = self._items, responses, prior.mean, prior.precision, np.inf
+            return Estimate(*posterior.line_posterior(*line)[2:])
+        mean, covariance, _ = self._map(responses, prior, start)
+        # If it proves far from normal, many more points move to the moments just found.
+        for rule in [posterior.standard_points, *[posterior.dense_points] * 4]:
+            given = self._items, responses, prior, (mean, covariance), rule(len(start))
+            mean, covariance, close = posterior.adapted_moments(*given)
+            if close:
                 break
         return Estimate(mean, covariance)
 
 
 class GridEap:
-    """The posterior's mean on an even grid, for matching published values."""
+    """EAP (Bock and Mislevy, 1982) on a fixed, even grid, for matching published values.
+
+    Each point's weight is the likelihood times the prior's density.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    low, high
+        The grid's ends, on every dimension.
+    points
+        The number of points on each dimension.
+
+    Raises
+    ------
+    InputError
+        If the grid has no width, fewer than two points, or over two million in all.
+    """
 
     def __init__(self, items: Items, low: float, high: float, points: int) -> None:
         size = items.dimensions
@@ -89,31 +152,55 @@ class GridEap:
         self._points = np.ascontiguousarray(np.linspace(low, high, points)[places])
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
-        given = self._items, responses, prior.mean, prior.precision
-        found = Estimate(*grid_moments(*given, self._points))
+        found = Estimate(*posterior.grid_moments(self._items, responses, prior, self._points))
         if found.se.min() < self._spacing / 2:
             warn("estimation.grid is too coarse for some posteriors, whose errors come out wrong")
         return found
 
 
 class Mle:
-    """Maximum likelihood. Fences beyond every finite maximum hold a pattern that has none."""
+    """Maximum likelihood, with fences (Han, 2016) for the patterns that have no maximum.
+
+    On each dimension the likelihood is multiplied by that of a steep easy item passed and a steep
+    hard one failed. These fences stand 5 SDs from the mean, or further out, so as to lie beyond
+    every finite maximum that the items allow. An estimate that a fence holds is flagged. The
+    covariance is the inverse of the expected information, without the fences.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    scale
+        The design's prior, which sets the scale of ability.
+    """
 
     def __init__(self, items: Items, scale: Prior) -> None:
         self._items = items
         # A prior that is narrow beside what the items can tell apart must not narrow the estimates.
         steepest = np.linalg.norm(items.slopes, axis=1).max()
         sd = np.maximum(scale.sd, 1 / steepest)
-        self._penalty = Penalty(scale.mean, np.diag(1 / (_UNMEASURED * sd**2)), sd, True, False)
+        self._penalty = Penalty(scale.mean, np.diag(1 / (_UNMEASURED * sd**2)), sd, fenced=True)
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
-        theta, covariance, held = mode(self._items, responses, self._penalty)
-        unmeasured = np.vdot(covariance, self._penalty.precision) > 1e-4
-        return Estimate(theta, covariance, bool(held or unmeasured))
+        return Estimate(*mode(self._items, responses, self._penalty))
 
 
 class Wle(Mle):
-    """Warm's weighted likelihood. It is finite wherever the items measure, so it has no fences."""
+    """Weighted likelihood (Warm, 1989), which removes the first-order bias of maximum likelihood.
+
+    In one dimension it solves ``d log L / d theta + J / (2 I) = 0``, where I is the information and
+    J the sum of P' P'' / P over the items and their scores. In several, the second term is the sum
+    over items of ``a (a'V a) sum_k (P_k' P_k'' / P_k) / 2``, with derivatives in ``z = a'theta``
+    and V the inverse of the information (compare Wang, 2015). Of several roots it takes the one
+    with the highest weighted likelihood. It needs no fences. The covariance is V.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    scale
+        The design's prior, which sets the scale of ability.
+    """
 
     def __init__(self, items: Items, scale: Prior) -> None:
         super().__init__(items, scale)
@@ -124,9 +211,18 @@ class Wle(Mle):
 
 
 class MleStep(Mle):
-    """While all answers point one way, a quarter SD for each from the start, up to two; then MLE.
+    """Maximum likelihood with fixed steps at first, as in Gilavert and Freire (2021).
 
-    On an item whose largest slope is negative, the lowest score points up.
+    While all scores point to high ability, or all to low, the estimate moves that way from the
+    start by a quarter SD for each item, up to 2 SDs, and is flagged. After that it is `Mle`. On an
+    item whose largest slope is negative, the lowest score points to high ability.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    scale
+        The design's prior, which sets the scale of ability.
     """
 
     def __init__(self, items: Items, scale: Prior) -> None:
@@ -144,8 +240,8 @@ class MleStep(Mle):
         if (steps := self._steps(responses)) is None:
             return super().__call__(responses, prior, start)
         theta = start + np.clip(0.25 * steps, -2, 2) * self._sd
-        known = information(self._items, responses.items, theta, self._penalty.precision)
-        return Estimate(theta, np.linalg.inv(known).astype(float), True)
+        matrix = information(self._items, responses.items, theta, self._penalty.precision)
+        return Estimate(theta, np.linalg.inv(matrix).astype(float), True)
 
     def _steps(self, responses: Responses) -> Floats | None:
         """The net number of steps on each dimension; None unless all answers point one way."""
@@ -154,7 +250,18 @@ class MleStep(Mle):
 
 
 class FinalMleStep(MleStep):
-    """``MleStep`` for a score: MLE wherever steps would rank a perfect test below a worse one."""
+    """`MleStep` as a final score, which keeps the response patterns in order.
+
+    Where the steps would leave an extreme pattern less extreme than one that differs from it by a
+    single score category, the estimate is that of `Mle`.
+
+    Parameters
+    ----------
+    items
+        The bank's item parameters.
+    scale
+        The design's prior, which sets the scale of ability.
+    """
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         stepped = super().__call__(responses, prior, start)

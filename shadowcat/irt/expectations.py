@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shadowcat.irt.curves import P, along, curve_table, curves, weight
+from shadowcat.irt.curves import ALL_SCORES, P, Z, curve_table, curves, curves_at_points, weight
 from shadowcat.irt.elementary import log
 from shadowcat.irt.items import DICHOTOMOUS, Items
 from shadowcat_solvers.compiled import Floats, kernel
@@ -22,11 +22,9 @@ def expectations(
     the curves at ``at[i]``. For nodes of mean 0 and variance 1, EXPLAINED is the share of their
     variance that the score would remove, and MUTUAL the score's mutual information with them.
     """
-    table = curve_table(items)
-    result = np.zeros(len(centre))
-    count = len(nodes)
-    z = np.empty(count)
-    chances = np.empty((table.shape[1] + 1, count))
+    table, result, count = curve_table(items), np.zeros(len(centre)), len(nodes)
+    chances = np.empty((len(table), count))
+    z = chances[Z]
     for i in range(len(result)):
         size, total, middle, width = items.form[i, 1], 0.0, centre[i], spread[i]
         for p in range(count):
@@ -35,18 +33,17 @@ def expectations(
             for p in range(count):
                 result[i] += mass[p] * weight(items, i, z[p], table)
             continue
-        along(items, i, z, count, chances)
+        curves_at_points(items, i, ALL_SCORES, chances, count)
         if kind == WEIGHT:
             lower, upper = items.asymptotes[i, 0], items.asymptotes[i, 1]
             for p in range(count):
-                rise = (
-                    (chances[1, p] - lower) * (chances[0, p] - (1 - upper)) * (1 / (upper - lower))
-                )
-                total += mass[p] * rise * rise / (chances[0, p] * chances[1, p])
+                wrong, right = chances[0, p], chances[1, p]
+                rise = (right - lower) * (wrong - (1 - upper)) * (1 / (upper - lower))
+                total += mass[p] * rise * rise / (wrong * right)
         elif kind == DIVERGENCE:
-            curves(items, i, at[i], 0, size, table)
+            curves(items, i, at[i], ALL_SCORES, table)
             for k in range(size):
-                here, own = table[P, k], 0.0
+                here, own = table[k, P], 0.0
                 for p in range(count):
                     own -= mass[p] * log(chances[k, p] * (1 / here))
                 total += here * own
@@ -58,10 +55,9 @@ def expectations(
                     moment += mass[p] * chances[k, p] * nodes[p]
                 for p in range(count if kind == MUTUAL else 0):
                     entropy -= mass[p] * chances[k, p] * log(chances[k, p])
-                total += (
-                    -entropy - marginal * math.log(marginal)
-                    if kind == MUTUAL
-                    else moment**2 / marginal
-                )
+                if kind == MUTUAL:
+                    total += -entropy - marginal * math.log(marginal)
+                else:
+                    total += moment**2 / marginal
         result[i] = max(total, 0.0)
     return result

@@ -19,14 +19,35 @@ _LARGEST_SLOPE, _LARGEST_INTERCEPT = 90, 900
 
 @dataclass(frozen=True)
 class Item:
-    """One item's parameters. ``intercepts`` has an entry for each score above 0."""
+    """One item's parameters, in slope-intercept form with ``z = slopes @ theta``.
+
+    Attributes
+    ----------
+    model
+        ``DICHOTOMOUS``: P(1) = lower + (upper - lower) logistic(z + d_1). ``GRADED``: P(score >= k)
+        = logistic(z + d_k). ``PARTIAL_CREDIT``, which covers the nominal model: P(k) is
+        proportional to exp(scoring_k z + d_k), with d_0 = 0.
+    slopes
+        The slope on each dimension, with any scaling constant D multiplied in.
+    intercepts
+        d_1, d_2 and so on: one for each score above 0.
+    lower, upper
+        A dichotomous item's asymptotes. The lower is the guessing parameter.
+    scoring
+        A nominal item's scoring value for each score from 0; by default 0, 1, 2 and so on.
+
+    Raises
+    ------
+    InputError
+        If the parameters do not fit the model, or are too large to be real.
+    """
 
     model: int
     slopes: Sequence[float]
     intercepts: Sequence[float]
     lower: float = 0.0
     upper: float = 1.0
-    scoring: Sequence[float] | None = None  # A nominal item's; 0, 1, 2, ... otherwise.
+    scoring: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.slopes) <= MOST_DIMENSIONS:
@@ -64,16 +85,44 @@ class Item:
 
 
 class Items(NamedTuple):
-    """A bank's parameters as arrays, padded to the most categories."""
+    """The parameters of a bank's items, as arrays with a row for each item.
+
+    Arrays by score are padded with 0 to the most categories in the bank. `Item` gives the models.
+
+    Attributes
+    ----------
+    slopes
+        A column for each dimension.
+    intercepts
+        A column for each score; the first is 0.
+    scoring
+        A column for each score. For partial credit and nominal items, the multiple of z. For graded
+        items, ``1 - exp(d_(k+1) - d_k)``, and 1 at either end.
+    asymptotes
+        Two columns: the lower and the upper asymptote.
+    form
+        Two columns: the model, and the number of score categories.
+    """
 
     slopes: Floats
-    intercepts: Floats  # By score; the first is 0.
-    scoring: Floats  # Partial credit: the multiple of z. Graded: 1 - exp(next intercept - this).
+    intercepts: Floats
+    scoring: Floats
     asymptotes: Floats
-    form: Ints  # The model, and the number of categories.
+    form: Ints
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> "Items":
+        """Gather items into arrays.
+
+        Parameters
+        ----------
+        items
+            At least one, all with the same number of slopes.
+
+        Returns
+        -------
+        Items
+        """
         form = np.array([(item.model, len(item.intercepts) + 1) for item in items], np.int64)
         intercepts, scoring = np.zeros((2, len(items), form[:, 1].max()))
         for i, item in enumerate(items):
@@ -91,14 +140,23 @@ class Items(NamedTuple):
 
     @property
     def dimensions(self) -> int:
+        """The number of dimensions of ability."""
         return int(self.slopes.shape[1])
 
     @property
     def categories(self) -> Ints:
+        """Each item's number of score categories."""
         return self.form[:, 1]
 
     def difficulties(self) -> Floats:
-        """Along each item's own direction, for each score above 0; NaN past its highest."""
+        """The items' difficulties, each along its own direction (MDIFF in several dimensions).
+
+        Returns
+        -------
+        numpy.ndarray
+            A column for each score above 0: a graded item's thresholds, or a partial credit item's
+            steps. It is NaN past an item's highest score.
+        """
         with np.errstate(divide="ignore", invalid="ignore"):
             steps = np.diff(self.intercepts) / np.diff(self.scoring)
         steps = np.where(self.form[:, :1] == PARTIAL_CREDIT, steps, self.intercepts[:, 1:])
@@ -106,14 +164,19 @@ class Items(NamedTuple):
         return np.where(reached, -steps / np.linalg.norm(self.slopes, axis=1)[:, None], np.nan)
 
     def item(self, i: int) -> Item:
+        """One item's parameters.
+
+        Parameters
+        ----------
+        i
+            Its place in the bank.
+
+        Returns
+        -------
+        Item
+        """
         model, size = self.form[i].tolist()
         scoring = self.scoring[i, :size].tolist() if model == PARTIAL_CREDIT else None
+        slopes, intercepts = self.slopes[i].tolist(), self.intercepts[i, 1:size].tolist()
         lower, upper = self.asymptotes[i].tolist()
-        return Item(
-            model,
-            self.slopes[i].tolist(),
-            self.intercepts[i, 1:size].tolist(),
-            lower,
-            upper,
-            scoring,
-        )
+        return Item(model, slopes, intercepts, lower, upper, scoring)

@@ -5,70 +5,90 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.irt.curves import P, along, curve_table, curves, project, weight
+from shadowcat.irt.curves import P, Z, curve_table, curves, curves_at_points, project, weight
 from shadowcat.irt.elementary import log
 from shadowcat.irt.items import Items
-from shadowcat.irt.matrices import add_outer
-from shadowcat_solvers.compiled import Floats, Ints, allocating, kernel, routine
+from shadowcat.irt.matrices import add_outer, combine
+from shadowcat_solvers.compiled import Floats, Ints, allocating, inlined, kernel, routine
 
 _AT_ONCE = 256  # Points, so that the working arrays stay in the fastest cache.
 
 
 class Responses(NamedTuple):
-    """Items by their place in the bank, and their scores."""
+    """One examinee's response pattern.
+
+    Attributes
+    ----------
+    items
+        The items answered, by their place in the bank.
+    scores
+        The score on each, counted from 0.
+    """
 
     items: Ints
     scores: Ints
 
     @classmethod
     def none(cls) -> "Responses":
+        """The pattern before any item is answered."""
         return cls(np.empty(0, np.int64), np.empty(0, np.int64))
 
     def plus(self, item: int, score: int) -> "Responses":
+        """This pattern with one more response.
+
+        Parameters
+        ----------
+        item
+            The item's place in the bank.
+        score
+            The score on it.
+
+        Returns
+        -------
+        Responses
+            A new pattern; this one is unchanged.
+        """
         size = len(self.items) + 1
         items, scores = np.empty(size, np.int64), np.empty(size, np.int64)
         items[:-1], items[-1], scores[:-1], scores[-1] = self.items, item, self.scores, score
         return Responses(items, scores)
 
 
+@inlined
+def multiply(total: float, product: float, probability: float) -> tuple[float, float]:
+    """Multiply a likelihood that is held as ``exp(total) * product``, against underflow."""
+    product *= probability
+    # A logarithm for each item would double the cost.
+    return (total + math.log(product), 1.0) if product < 1e-100 else (total, product)
+
+
 @routine
 def log_likelihood(items: Items, responses: Responses, theta: Floats, table: Floats) -> float:
+    """The log likelihood at one ability. ``table`` is working space from ``curve_table``."""
     total, product = 0.0, 1.0
     for r in range(len(responses.items)):
         i, score = responses.items[r], responses.scores[r]
-        curves(items, i, project(items, i, theta), score, score + 1, table)
-        product *= table[P, score]
-        if product < 1e-100:  # A logarithm for each item would double the cost.
-            total, product = total + math.log(product), 1.0
+        curves(items, i, project(items, i, theta), score, table)
+        total, product = multiply(total, product, table[score, P])
     return total + math.log(product)
-
-
-@routine
-def fill_information(
-    items: Items, chosen: Ints, theta: Floats, precision: Floats, total: Floats, table: Floats
-) -> None:
-    for j in range(len(theta)):
-        for k in range(len(theta)):
-            total[j, k] = precision[j, k]
-    for i in chosen:
-        add_outer(total, weight(items, i, project(items, i, theta), table), items.slopes[i])
 
 
 @kernel
 def information(items: Items, chosen: Ints, theta: Floats, precision: Floats) -> Floats:
-    """The chosen items' expected information, added to ``precision``."""
-    total = np.empty(precision.shape)
-    fill_information(items, chosen, theta, precision, total, curve_table(items))
+    """The chosen items' expected information matrix at ``theta``, added to ``precision``."""
+    total, table = precision.copy(), curve_table(items)
+    for i in chosen:
+        add_outer(total, weight(items, i, project(items, i, theta), table), items.slopes[i])
     return total
 
 
 @allocating
-def log_likelihoods_in(items: Items, responses: Responses, points: Floats) -> Floats:
-    """At many abilities, each a column of ``points``."""
-    result = np.empty(points.shape[1])
-    work = np.empty((items.intercepts.shape[1] + 3, min(len(result), _AT_ONCE)))
+def log_likelihoods_by_column(items: Items, responses: Responses, points: Floats) -> Floats:
+    """The log likelihood at many abilities, each a column of ``points``."""
+    result, width = np.empty(points.shape[1]), min(points.shape[1], _AT_ONCE)
+    table = np.empty((items.intercepts.shape[1] + 3, width))  # One more row, for a product.
     for first in range(0, len(result), _AT_ONCE):
-        _fill_logs(items, responses, points, first, result[first : first + _AT_ONCE], work)
+        _fill_logs(items, responses, points, first, result[first : first + _AT_ONCE], table)
     return result
 
 
@@ -76,27 +96,22 @@ def log_likelihoods_in(items: Items, responses: Responses, points: Floats) -> Fl
 def _fill_logs(
     items: Items, responses: Responses, points: Floats, first: int, logs: Floats, work: Floats
 ) -> None:
-    z, product, chances = work[0], work[1], work[2:]
-    for p in range(len(logs)):
+    product, table, count = work[0], work[1:], len(logs)
+    for p in range(count):
         logs[p], product[p] = 0.0, 1.0
     for r in range(len(responses.items)):
-        i, seen = responses.items[r], chances[responses.scores[r]]
-        for p in range(len(logs)):
-            z[p] = 0.0
-        for k in range(len(points)):
-            slope, thetas = items.slopes[i, k], points[k, first:]
-            for p in range(len(logs) if slope else 0):
-                z[p] += slope * thetas[p]
-        along(items, i, z, len(logs), chances)
-        for p in range(len(logs)):
-            value = product[p] * seen[p]
+        i, score = responses.items[r], responses.scores[r]
+        combine(0.0, items.slopes[i], points, first, table[Z, :count])
+        curves_at_points(items, i, score, table, count)
+        for p in range(count):
+            value = product[p] * table[score, p]
             product[p] = value * 1e200 if value < 1e-100 else value
             logs[p] -= 200 * math.log(10) if value < 1e-100 else 0.0
-    for p in range(len(logs)):
+    for p in range(count):
         logs[p] += log(product[p])
 
 
 @kernel
 def log_likelihoods(items: Items, responses: Responses, points: Floats) -> Floats:
-    """At each row of ``points``."""
-    return log_likelihoods_in(items, responses, points.T.copy())
+    """The log likelihood at each row of ``points``."""
+    return log_likelihoods_by_column(items, responses, points.T.copy())

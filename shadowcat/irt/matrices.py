@@ -48,11 +48,29 @@ def invert(root: Floats, result: Floats) -> None:
 
 @allocating
 def inverse(matrix: Floats) -> Floats:
-    """Of a positive definite matrix."""
+    """The inverse of a positive definite matrix."""
     root, result = np.zeros(matrix.shape), np.empty(matrix.shape)
     cholesky(matrix, root)
     invert(root, result)
     return result
+
+
+@inlined
+def copy(source: Floats, target: Floats) -> None:
+    """As ``target[:] = source``, for which numba compiles much more."""
+    for k in range(len(source)):
+        target[k] = source[k]
+
+
+@inlined
+def combine(constant: float, weights: Floats, rows: Floats, first: int, result: Floats) -> None:
+    """Fill ``result`` with ``constant + weights @ rows``, from the column ``first`` on."""
+    for p in range(len(result)):
+        result[p] = constant
+    for k in range(len(weights)):
+        weight, row = weights[k], rows[k, first:]
+        for p in range(len(result) if weight else 0):
+            result[p] += weight * row[p]
 
 
 @inlined
@@ -63,7 +81,7 @@ def add_outer(matrix: Floats, amount: float, vector: Floats) -> None:
                 matrix[row, column] += amount * vector[row] * vector[column]
 
 
-@routine
+@inlined
 def quadratic(matrix: Floats, vector: Floats) -> float:
     total = 0.0
     for row in range(len(vector)):

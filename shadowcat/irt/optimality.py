@@ -9,30 +9,27 @@ import numpy as np
 
 from shadowcat.irt.curves import curve_table, project, weight
 from shadowcat.irt.items import Items
-from shadowcat.irt.matrices import add_outer, inverse, quadratic
+from shadowcat.irt.matrices import add_outer, combine, inverse, quadratic
 from shadowcat_solvers.compiled import Floats, kernel
 
 
 @kernel
-def determinant_gains(items: Items, w: Floats, known: Floats) -> Floats:
+def determinant_gains(items: Items, w: Floats, matrix: Floats) -> Floats:
     """The change in the log determinant."""
-    covariance, gains = inverse(known), np.empty(len(w))
+    covariance, gains = inverse(matrix), np.empty(len(w))
     for i in range(len(w)):
         gains[i] = math.log1p(w[i] * quadratic(covariance, items.slopes[i]))
     return gains
 
 
 @kernel
-def variance_gains(items: Items, w: Floats, known: Floats, targets: Floats) -> Floats:
+def variance_gains(items: Items, w: Floats, matrix: Floats, targets: Floats) -> Floats:
     """The drop in the summed variances of the composites that are the rows of ``targets``."""
-    covariance, gains = inverse(known), np.empty(len(w))
-    pull, spread = np.empty(len(known)), np.zeros(known.shape)
+    covariance, gains = inverse(matrix), np.empty(len(w))
+    product, spread = np.empty(len(matrix)), np.zeros(matrix.shape)
     for target in targets:
-        for j in range(len(known)):
-            pull[j] = 0.0
-            for k in range(len(known)):
-                pull[j] += covariance[j, k] * target[k]
-        add_outer(spread, 1.0, pull)
+        combine(0.0, target, covariance, 0, product)
+        add_outer(spread, 1.0, product)
     for i in range(len(w)):
         slopes = items.slopes[i]
         gains[i] = w[i] * quadratic(spread, slopes) / (1 + w[i] * quadratic(covariance, slopes))
@@ -56,9 +53,9 @@ def eigenvalue_gains(w: Floats, rotated: Floats, eigenvalues: Floats) -> Floats:
         for _ in range(100):
             factor, slope = 1.0, 0.0
             for k in range(1, size):
-                room = eigenvalues[k] - eigenvalues[0] - rise
-                term = w[i] * rotated[i, k] ** 2 / room
-                factor, slope = factor + term, slope + term / room
+                gap = eigenvalues[k] - eigenvalues[0] - rise
+                term = w[i] * rotated[i, k] ** 2 / gap
+                factor, slope = factor + term, slope + term / gap
             excess = rise * factor - own
             if excess <= 1e-10 * own:
                 break
@@ -68,10 +65,10 @@ def eigenvalue_gains(w: Floats, rotated: Floats, eigenvalues: Floats) -> Floats:
 
 
 @kernel
-def quadratic_gains(items: Items, theta: Floats, slope: Floats) -> Floats:
+def quadratic_gains(items: Items, theta: Floats, gradient: Floats) -> Floats:
     """The first-order gain in a function that has this derivative in the information matrix."""
     gains, table = np.empty(len(items.form)), curve_table(items)
     for i in range(len(gains)):
         w = weight(items, i, project(items, i, theta), table)
-        gains[i] = w * quadratic(slope, items.slopes[i])
+        gains[i] = w * quadratic(gradient, items.slopes[i])
     return gains

@@ -1,4 +1,4 @@
-"""The posterior as weighted points, placed where its mass lies. Each point is a column."""
+"""Quadrature of the posterior, with points placed where its mass lies. Each point is a column."""
 
 import math
 from functools import cache
@@ -8,13 +8,17 @@ import numpy as np
 from shadowcat.irt.curves import curve_table
 from shadowcat.irt.elementary import exp
 from shadowcat.irt.items import Items
-from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_in
-from shadowcat.irt.matrices import cholesky
+from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_by_column
+from shadowcat.irt.matrices import cholesky, combine
+from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, allocating, kernel, routine
 
 _NEGLIGIBLE = 18.0  # In logs below the peak.
 _MOST_POINTS = 2000
 _HERMITE_POINTS = {2: 31, 3: 15, 4: 9}
+
+_Pair = tuple[Floats, Floats]
+_Grid = tuple[float, float, float, float]  # The prior's mean and SD, the first point, the spacing.
 
 
 @kernel
@@ -24,102 +28,82 @@ def line_posterior(
     """One dimension: points at most ``widest`` apart, their weights, the mean and the variance.
 
     Evenly spaced points integrate a smooth peak almost exactly once they are closer than its
-    width. So a coarse scan is trimmed to where the mass is, and halved until the logarithm bends
+    width. So a coarse scan is trimmed to where the mass is, and halved until the logarithm curves
     little between neighbours.
     """
     table, theta = curve_table(items), np.empty(1)
     sd = 1 / math.sqrt(precision[0, 0])
     spacing = 0.8 * sd
     first = mean[0] - 6.4 * sd
-    heights = np.full(17, np.nan)
+    logs = np.full(17, np.nan)
     while True:
-        _fill_gaps(items, responses, (mean[0], sd), (first, spacing), heights, theta, table)
-        peak, low, high, bend = _survey(heights)
-        if len(heights) > _MOST_POINTS:
+        _fill_gaps(items, responses, (mean[0], sd, first, spacing), logs, theta, table)
+        peak, low, high, curvature = _extent(logs)
+        if len(logs) > _MOST_POINTS:
             break
-        if low == 0 or high == len(heights) - 1:
-            before = 8 * (low == 0)
-            after = 8 * (high == len(heights) - 1)
-            stride = 1
-            low, high = 0, len(heights) - 1
-        elif bend > 0.9 or spacing > widest:
+        if low == 0 or high == len(logs) - 1:
+            before, after, stride = 8 * (low == 0), 8 * (high == len(logs) - 1), 1
+            low, high = 0, len(logs) - 1
+        elif curvature > 0.9 or spacing > widest:
             before, after, stride, low, high = 0, 0, 2, low - 1, high + 1
         else:
             break
         finer = np.full(before + (high - low) * stride + 1 + after, np.nan)
         for p in range(low, high + 1):
-            finer[before + (p - low) * stride] = heights[p]
-        first, spacing, heights = first + (low - before) * spacing, spacing / stride, finer
+            finer[before + (p - low) * stride] = logs[p]
+        first, spacing, logs = first + (low - before) * spacing, spacing / stride, finer
 
-    points = np.empty((1, high + 1 - low))
-    mass = np.empty(high + 1 - low)
+    points, mass = np.empty((1, high + 1 - low)), np.empty(high + 1 - low)
     for p in range(low, high + 1):
         points[0, p - low] = first + p * spacing
-        mass[p - low] = math.exp(heights[p] - peak)
+        mass[p - low] = math.exp(logs[p] - peak)
     centre, covariance = _moments(points, mass)
     return points, mass, centre, covariance
 
 
 @routine
 def _fill_gaps(
-    items: Items,
-    responses: Responses,
-    prior: tuple[float, float],
-    grid: tuple[float, float],
-    heights: Floats,
-    theta: Floats,
-    table: Floats,
+    items: Items, responses: Responses, grid: _Grid, logs: Floats, theta: Floats, table: Floats
 ) -> None:
     """Compute the log posterior at each point where it is NaN."""
-    (mean, sd), (first, spacing) = prior, grid
-    for p in range(len(heights)):
-        if np.isnan(heights[p]):
+    mean, sd, first, spacing = grid
+    for p in range(len(logs)):
+        if np.isnan(logs[p]):
             theta[0] = first + p * spacing
-            heights[p] = log_likelihood(items, responses, theta, table)
-            heights[p] -= ((theta[0] - mean) / sd) ** 2 / 2
+            logs[p] = log_likelihood(items, responses, theta, table)
+            logs[p] -= ((theta[0] - mean) / sd) ** 2 / 2
 
 
 @routine
-def _survey(heights: Floats) -> tuple[float, int, int, float]:
-    """The peak, the first and last points that matter, and the sharpest bend near the mass."""
+def _extent(logs: Floats) -> tuple[float, int, int, float]:
+    """The peak, the first and last points that matter, and the largest curvature near the mass."""
     peak = -np.inf
-    for height in heights:
-        peak = max(peak, height)
-    low, high, bend = len(heights), 0, 0.0
-    for p in range(len(heights)):
-        if heights[p] > peak - _NEGLIGIBLE:
+    for value in logs:
+        peak = max(peak, value)
+    low, high, curvature = len(logs), 0, 0.0
+    for p in range(len(logs)):
+        if logs[p] > peak - _NEGLIGIBLE:
             low, high = min(low, p), p
-        if heights[p] > peak - 8 and 0 < p < len(heights) - 1:
-            bend = max(bend, 2 * heights[p] - heights[p - 1] - heights[p + 1])
-    return peak, low, high, bend
-
-
-@kernel
-def grid_moments(
-    items: Items, responses: Responses, mean: Floats, precision: Floats, points: Floats
-) -> tuple[Floats, Floats]:
-    return _weighed(items, responses, mean, precision, points, np.zeros(points.shape[1]))
+        if logs[p] > peak - 8 and 0 < p < len(logs) - 1:
+            curvature = max(curvature, 2 * logs[p] - logs[p - 1] - logs[p + 1])
+    return peak, low, high, curvature
 
 
 @kernel
 def adapted_moments(
-    items: Items,
-    responses: Responses,
-    mean: Floats,
-    precision: Floats,
-    centre: Floats,
-    covariance: Floats,
-    standard: Floats,
-    log_volumes: Floats,
+    items: Items, responses: Responses, prior: Prior, guess: _Pair, rule: _Pair
 ) -> tuple[Floats, Floats, bool]:
-    """From standard points moved to a guess at the moments; and whether the guess was close."""
-    size = len(mean)
-    points = np.empty(standard.shape)
-    root = np.zeros(covariance.shape)
+    """The posterior's mean and covariance by adaptive quadrature, and whether the guess was close.
+
+    ``rule`` has points for a standard normal and the log volume of each. They are moved to the mean
+    and covariance in ``guess``.
+    """
+    (centre, covariance), (standard, log_volumes) = guess, rule
+    size, points, root = len(centre), np.empty(standard.shape), np.zeros(covariance.shape)
     cholesky(covariance, root)
     for j in range(size):
-        _combine(centre[j], root[j, : j + 1], standard, points[j])
-    found, spread = _weighed(items, responses, mean, precision, points, log_volumes)
+        combine(centre[j], root[j, : j + 1], standard, 0, points[j])
+    found, spread = _quadrature(items, responses, prior, (points, log_volumes))
     close = True
     for j in range(size):
         close &= (found[j] - centre[j]) ** 2 < 0.16 * covariance[j, j]
@@ -129,26 +113,24 @@ def adapted_moments(
     return found, spread, close
 
 
+@kernel
+def grid_moments(items: Items, responses: Responses, prior: Prior, points: Floats) -> _Pair:
+    """The posterior's mean and covariance over evenly spaced points."""
+    return _quadrature(items, responses, prior, (points, np.zeros(points.shape[1])))
+
+
 @allocating
-def _weighed(
-    items: Items,
-    responses: Responses,
-    mean: Floats,
-    precision: Floats,
-    points: Floats,
-    log_volumes: Floats,
-) -> tuple[Floats, Floats]:
-    """The mean and covariance over points that each stand for a volume."""
-    mass = log_likelihoods_in(items, responses, points)
-    peak = -np.inf
-    root = np.zeros(precision.shape)
-    whitened = np.empty(points.shape[1])
-    cholesky(precision, root)
-    for j in range(len(mean)):  # The prior's log density is minus half the squares of these.
+def _quadrature(items: Items, responses: Responses, prior: Prior, rule: _Pair) -> _Pair:
+    """The posterior's mean and covariance over points that each stand for a volume."""
+    points, log_volumes = rule
+    mass, peak = log_likelihoods_by_column(items, responses, points), -np.inf
+    root, whitened = np.zeros(prior.precision.shape), np.empty(points.shape[1])
+    cholesky(prior.precision, root)
+    for j in range(len(root)):  # The prior's log density is minus half the squares of these.
         weights, shift = root[:, j].copy(), 0.0
-        for k in range(len(mean)):
-            shift -= weights[k] * mean[k]
-        _combine(shift, weights, points, whitened)
+        for k in range(len(root)):
+            shift -= weights[k] * prior.mean[k]
+        combine(shift, weights, points, 0, whitened)
         for p in range(len(mass)):
             mass[p] -= whitened[p] * whitened[p] / 2
     for p in range(len(mass)):
@@ -159,19 +141,9 @@ def _weighed(
     return _moments(points, mass)
 
 
-@routine
-def _combine(constant: float, weights: Floats, rows: Floats, result: Floats) -> None:
-    for p in range(len(result)):
-        result[p] = constant
-    for k in range(len(weights)):
-        weight = weights[k]
-        for p in range(len(result) if weight else 0):
-            result[p] += weight * rows[k, p]
-
-
 @allocating
 def _moments(points: Floats, mass: Floats) -> tuple[Floats, Floats]:
-    """Also makes the mass sum to 1."""
+    """The mean and covariance of weighted points. It also scales ``mass`` to sum to 1."""
     size, total = len(points), 0.0
     centre, covariance = np.empty(size), np.empty((size, size))
     for p in range(len(mass)):
@@ -210,7 +182,7 @@ def standard_points(dimensions: int) -> tuple[Floats, Floats]:
 
 @cache
 def dense_points(dimensions: int) -> tuple[Floats, Floats]:
-    """The same, for something that is far from normal."""
+    """Points and log volumes as in ``standard_points``, for a posterior that is far from normal."""
     return _quasi_random(dimensions, 13 if dimensions < 7 else 15, 5)
 
 

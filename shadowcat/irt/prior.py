@@ -10,6 +10,18 @@ from shadowcat_solvers.compiled import Floats
 
 
 class Prior(NamedTuple):
+    """A multivariate normal distribution of ability. Make one with `Prior.of`.
+
+    Attributes
+    ----------
+    mean
+        The mean on each dimension.
+    covariance
+        The covariance matrix.
+    precision
+        Its inverse.
+    """
+
     mean: Floats
     covariance: Floats
     precision: Floats
@@ -18,12 +30,31 @@ class Prior(NamedTuple):
     def of(
         cls, dimensions: int, mean: ArrayLike | None = None, covariance: ArrayLike | None = None
     ) -> "Prior":
-        """Standard normal in whatever is left out."""
+        """Check a mean and a covariance, and make the prior.
+
+        Parameters
+        ----------
+        dimensions
+            The number of dimensions of ability.
+        mean
+            A number for each dimension, or one for all; by default 0.
+        covariance
+            By default, the identity matrix.
+
+        Returns
+        -------
+        Prior
+
+        Raises
+        ------
+        InputError
+            If a shape is wrong, a value is not finite, or the covariance is not symmetric and
+            positive definite.
+        """
         centre = np.zeros(dimensions) if mean is None else per_dimension("mean", mean, dimensions)
+        stated = np.eye(dimensions) if covariance is None else covariance
         try:
-            matrix = (
-                np.eye(dimensions) if covariance is None else np.array(covariance, float, ndmin=2)
-            )
+            matrix = np.array(stated, float, ndmin=2)
         except ValueError:
             raise InputError("the covariance's rows must be numbers, all of one length") from None
         if matrix.shape != (dimensions, dimensions):
@@ -40,10 +71,21 @@ class Prior(NamedTuple):
 
     @property
     def sd(self) -> Floats:
+        """The standard deviation on each dimension."""
         return np.sqrt(self.covariance.diagonal())
 
     def widened(self, factor: float) -> "Prior":
-        """With its variances multiplied."""
+        """A prior with the same mean and a larger covariance.
+
+        Parameters
+        ----------
+        factor
+            What the covariance is multiplied by.
+
+        Returns
+        -------
+        Prior
+        """
         return Prior(self.mean, self.covariance * factor, self.precision / factor)
 
 
@@ -61,6 +103,7 @@ def per_dimension(name: str, values: ArrayLike, dimensions: int) -> Floats:
 
 
 def dimension_weights(weights: ArrayLike | None, dimensions: int) -> Floats:
+    """Checked weights for the dimensions; by default all 1."""
     vector = per_dimension("weights", 1 if weights is None else weights, dimensions)
     if (vector < 0).any() or not vector.any():
         raise InputError("weights cannot be negative, or all 0")
@@ -68,7 +111,7 @@ def dimension_weights(weights: ArrayLike | None, dimensions: int) -> Floats:
 
 
 def composite_of(weights: ArrayLike | None, dimensions: int) -> Floats:
-    """The mean of the dimensions unless stated."""
+    """Checked weights of a composite; by default those of the dimensions' mean."""
     vector = per_dimension("composite", 1 / dimensions if weights is None else weights, dimensions)
     if not vector.any():
         raise InputError("a composite's weights cannot all be 0")

@@ -8,10 +8,23 @@ from shadowcat.irt.prior import Prior
 
 
 class Standing(NamedTuple):
+    """What is known of one examinee's ability between two items.
+
+    Attributes
+    ----------
+    responses
+        The scored items so far, in order, and their scores.
+    prior
+        The examinee's prior.
+    path
+        The starting estimate, then the estimate after each response.
+    """
+
     responses: Responses
     prior: Prior
-    path: tuple[Estimate, ...]  # The start, then the estimate after each response.
+    path: tuple[Estimate, ...]
 
     @property
     def estimate(self) -> Estimate:
+        """The current estimate, which is the last of the path."""
         return self.path[-1]

@@ -1,4 +1,4 @@
-"""Where ability may lie, in the form that criteria average over."""
+"""The posterior or the likelihood of ability, in the form that criteria average over."""
 
 from functools import cache
 from typing import NamedTuple
@@ -19,8 +19,11 @@ _FINEST = 0.05
 _legendre = cache(np.polynomial.legendre.leggauss)
 
 
-class Belief(NamedTuple):
-    """A distribution's moments, and its shape along any item as nodes of mean 0 and variance 1."""
+class Distribution(NamedTuple):
+    """A distribution of ability: its moments, and quadrature nodes of mean 0 and variance 1.
+
+    An item depends on ability only through its z, so the same nodes serve every item.
+    """
 
     mean: Floats
     covariance: Floats
@@ -29,24 +32,23 @@ class Belief(NamedTuple):
     mass: Floats
 
     def average(self, items: Items, kind: int, theta: Floats) -> Floats:
+        """Each item's average of this kind; see ``expectations``. ``theta`` is the estimate."""
         at, centre = items.slopes @ theta, items.slopes @ self.mean
         return expectations(items, kind, at, centre, self.spread, self.nodes, self.mass)
 
 
-def belief(items: Items, standing: Standing, *, prior: bool) -> Belief:
+def ability_distribution(items: Items, standing: Standing, *, prior: bool) -> Distribution:
     """The posterior, or without the prior the likelihood; in several dimensions, a normal fit."""
     responses, own = standing.responses, standing.prior
     if items.dimensions > 1:
         # A normal with the variance of the flat range stands in for it.
         own = own if prior else own.widened(RANGE**2 / 3)
-        mean, covariance, _ = mode(
-            items, responses, Penalty(own.mean, own.precision, own.sd, False, False)
-        )
+        mean, covariance, _ = mode(items, responses, Penalty(own.mean, own.precision, own.sd))
         spread = np.sqrt(np.einsum("ij,ij->i", items.slopes @ covariance, items.slopes))
         spacing = np.clip(1.5 / spread.max(), _FINEST, 0.9)
         nodes = spacing * np.arange(-int(5 / spacing), int(5 / spacing) + 1)
         mass = np.exp(-(nodes**2) / 2)
-        return Belief(mean, covariance, spread, nodes, mass / mass.sum())
+        return Distribution(mean, covariance, spread, nodes, mass / mass.sum())
 
     slopes, sd = items.slopes[:, 0], own.sd[0]
     spacing = max(1.5 / np.abs(slopes).max(), _FINEST * sd)  # Close enough for the steepest item.
@@ -61,6 +63,5 @@ def belief(items: Items, standing: Standing, *, prior: bool) -> Belief:
     places, mass = points[0, keep], mass[keep] / mass[keep].sum()
     centre = mass @ places
     width = max(np.sqrt(mass @ (places - centre) ** 2), 1e-9 * sd)
-    return Belief(
-        np.array([centre]), np.array([[width**2]]), slopes * width, (places - centre) / width, mass
-    )
+    nodes = (places - centre) / width
+    return Distribution(np.array([centre]), np.array([[width**2]]), slopes * width, nodes, mass)
