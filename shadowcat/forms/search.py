@@ -14,8 +14,8 @@ import numpy as np
 from shadowcat.forms.joint import Block, JointProgram, Model, Relaxation, averaged
 from shadowcat.forms.objectives import Objective
 from shadowcat_solvers import Engine, Limits, Round, Stop, open_solver
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.compiled import Bools, Floats
-from shadowcat_solvers.warm.solver import Warm
 
 _STEP_NODES, _GENERAL_STEP_NODES = 5000, 30  # For one step.
 
@@ -205,7 +205,7 @@ class Search:
         limits = Limits(gap, self._limits.nodes, seconds)
         if quick and engine == "auto" and self.few_rows and not general:
             # A step that fails costs little, so it is not handed on to a slower engine.
-            engine = Warm
+            engine = BranchAndBound
             limits = limits._replace(nodes=min(limits.nodes, _STEP_NODES))
         elif quick:  # Here a general engine's heuristics find what plain branching does not.
             engine = "scip" if engine == "auto" else engine

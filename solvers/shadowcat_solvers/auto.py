@@ -1,28 +1,40 @@
-"""The default engine: the warm path first, and a general engine for what that leaves open."""
+"""The default engine: the built-in branch and bound, then a general engine if need be."""
 
 import math
 import time
 from functools import cache
 
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.engines import open_solver
 from shadowcat_solvers.program import Limits, Program, Round, Solution, SolverError, Stop
-from shadowcat_solvers.warm.solver import Warm
 
 # Past this many nodes, the cuts and presolve of a general engine are worth their start-up.
-_WARM_NODES = 50_000
+_MOST_NODES = 50_000
 # Each is tried only if those before it fail. CBC is a program that some machines cannot run.
 _GENERAL_ENGINES = ("scip", "cbc", "cp-sat")
 
 
 class Auto:
+    """The solver ``auto``: the built-in branch and bound, backed by general engines.
+
+    A round that it cannot finish within 50,000 nodes goes to SCIP; if that fails, to CBC; and if
+    that fails, to CP-SAT.
+
+    Parameters
+    ----------
+    program
+        The program whose rounds it will solve.
+    """
+
     def __init__(self, program: Program) -> None:
-        self._warm = Warm(program)
+        self._search = BranchAndBound(program)
         self._general = cache(lambda name: open_solver(name, program))
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
-        nodes = min(limits.nodes, _WARM_NODES)
+        """Solve one round; see `Solver.solve`. It fails only if every general engine does."""
+        nodes = min(limits.nodes, _MOST_NODES)
         if limits.seconds == math.inf:
-            first = self._warm.solve(round_, Limits(limits.gap, nodes), start)
+            first = self._search.solve(round_, Limits(limits.gap, nodes), start)
         else:
             first, left = self._against_the_clock(round_, limits._replace(nodes=nodes), start)
             if left <= 0:
@@ -42,7 +54,8 @@ class Auto:
     def _against_the_clock(
         self, round_: Round, limits: Limits, start: Solution | None
     ) -> tuple[Solution, float]:
-        """The answer, and the seconds left for another engine.
+        """The branch and bound's answer under a time limit, and the seconds left for another
+        engine.
 
         Compiled code cannot read the clock, so it starts again with as many more nodes as seem to
         fit. A round that finishes in time then gets the same answer as with no limit.
@@ -50,7 +63,7 @@ class Auto:
         deadline, nodes = time.perf_counter() + limits.seconds, 4
         while True:
             began = time.perf_counter()
-            answer = self._warm.solve(round_, Limits(limits.gap, min(nodes, limits.nodes)), start)
+            answer = self._search.solve(round_, Limits(limits.gap, min(nodes, limits.nodes)), start)
             now = time.perf_counter()
             if answer.stop is not Stop.LIMIT or nodes >= limits.nodes:
                 return answer, deadline - now

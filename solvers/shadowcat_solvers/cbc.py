@@ -14,6 +14,14 @@ from shadowcat_solvers.program import Limits, SolverError, Stop
 
 
 class Cbc(GeneralSolver):
+    """The solver ``cbc``: COIN-OR's branch and cut, as the program that PuLP ships.
+
+    Parameters
+    ----------
+    program
+        The program whose rounds it will solve.
+    """
+
     name = "cbc"
 
     def run(self, problem: Problem, limits: Limits) -> Outcome:
@@ -31,9 +39,8 @@ class Cbc(GeneralSolver):
         for row, (low, high) in enumerate(zip(row_lower, row_upper, strict=True)):
             entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
             members = [columns[j] for j in matrix.indices[entries]]
-            total = pulp.LpAffineExpression(
-                zip(members, matrix.data[entries].tolist(), strict=True)
-            )
+            coefficients = matrix.data[entries].tolist()
+            total = pulp.LpAffineExpression(zip(members, coefficients, strict=True))
             if low == high:
                 model += total == float(low)
                 continue
@@ -49,11 +56,8 @@ class Cbc(GeneralSolver):
         in_time = time.perf_counter() - began < limits.seconds
         # After a limit `status` still says optimal; only `sol_status` tells them apart.
         if model.sol_status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
-            return Outcome(
-                Stop.INFEASIBLE
-                if in_time and model.status == pulp.LpStatusInfeasible
-                else Stop.LIMIT
-            )
+            infeasible = in_time and model.status == pulp.LpStatusInfeasible
+            return Outcome(Stop.INFEASIBLE if infeasible else Stop.LIMIT)
         values = np.array([column.value() for column in columns], dtype=float)
         if model.sol_status == pulp.LpSolutionIntegerFeasible:
             return Outcome(Stop.LIMIT, values)
@@ -69,11 +73,8 @@ def _solve(model: pulp.LpProblem, limits: Limits) -> None:
     path = pulp.PULP_CBC_CMD.pulp_cbc_path
     options = f"-sec {limits.seconds} " * (limits.seconds < np.inf)
     options += f"-ratio {limits.gap} -maxNodes {limits.nodes} -timeMode elapsed"
-    command = [
-        path,
-        *f"round.mps {options} -solve -printingOptions all -solution round.sol".split(),
-    ]
-    quiet = subprocess.DEVNULL
+    options += " -solve -printingOptions all -solution round.sol"
+    command, quiet = [path, "round.mps", *options.split()], subprocess.DEVNULL
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             names = model.writeMPS(str(Path(folder, "round.mps")), rename=1)[:3]

@@ -59,6 +59,7 @@ def allocating(function: F) -> F:
 
 
 def _piece(function: F, **options: bool) -> F:
+    # `_nrt` and `_numba_type_` are private to numba, so pyproject.toml bounds its version.
     # Without wrappers for Python a piece compiles much faster. `register_jitable` would do the
     # same, but compiles it again for each caller whose options differ.
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -12,7 +12,24 @@ SOLVERS: Registry[Callable[[Program], Solver]] = Registry("shadowcat.solvers")
 
 
 def open_solver(engine: Engine, program: Program) -> Solver:
-    """The engine, ready for rounds of the program, with its answers checked."""
+    """Make a solver for a program, with its answers checked.
+
+    Parameters
+    ----------
+    engine
+        The name of an installed solver, or something that builds one from a program.
+    program
+        The program whose rounds it will solve.
+
+    Returns
+    -------
+    Solver
+
+    Raises
+    ------
+    SolverError
+        If the named solver cannot be loaded.
+    """
     try:
         return Verified(program, SOLVERS[engine] if isinstance(engine, str) else engine)
     except PluginError as error:

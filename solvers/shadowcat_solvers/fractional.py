@@ -14,6 +14,8 @@ _INFEASIBLE = 2
 
 
 class Fractional(NamedTuple):
+    """The optimum of a linear relaxation: its value, its columns, and its dual solution."""
+
     worth: float
     values: Floats
     losses: Floats  # For each column at its lower bound, what a unit more would lose.

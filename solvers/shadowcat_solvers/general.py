@@ -30,7 +30,21 @@ _WIDENING, _MOST_TERMS = 2e-5, 500
 
 
 class Problem(NamedTuple):
-    """A round without its fixed columns and the rows that they leave empty."""
+    """A round as a general engine gets it: without fixed columns and the rows they leave empty.
+
+    Attributes
+    ----------
+    matrix
+        The coefficients that remain, with each row scaled to a size that suits engines.
+    round
+        The objective and the bounds, for those columns and rows.
+    binary
+        Whether each column is 0 or 1.
+    offset
+        What the fixed columns add to the objective.
+    hint
+        The columns' values at a feasible point, or None.
+    """
 
     matrix: sparse.csr_array
     round: Round
@@ -40,12 +54,40 @@ class Problem(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """A general engine's answer to a `Problem`.
+
+    Attributes
+    ----------
+    stop
+        Why the search ended.
+    values
+        The value of each of the problem's columns, or None if no feasible point was found.
+    bound
+        A value of the objective, with its offset, that no feasible point exceeds.
+    """
+
     stop: Stop
     values: Floats | None = None
     bound: float = np.inf
 
 
 class GeneralSolver(ABC):
+    """The base of a `Solver` that hands each round to a mixed-integer engine as a new problem.
+
+    A subclass sets ``name`` and writes `run`. This class scales the rows and the objective, removes
+    the fixed columns, and keeps a feasible start if the engine finds nothing better.
+
+    Parameters
+    ----------
+    program
+        The program whose rounds it will solve.
+
+    Attributes
+    ----------
+    name
+        The name under which a run's ``solves`` counts its rounds.
+    """
+
     name: str
 
     def __init__(self, program: Program) -> None:
@@ -65,13 +107,28 @@ class GeneralSolver(ABC):
 
     @abstractmethod
     def run(self, problem: Problem, limits: Limits) -> Outcome:
-        """Maximise ``offset + objective @ x`` to a gap relative to that value."""
+        """Maximise ``offset + objective @ x``.
+
+        Parameters
+        ----------
+        problem
+            The reduced round.
+        limits
+            When the search may end. Here the gap is relative to the value with its offset.
+
+        Returns
+        -------
+        Outcome
+
+        Raises
+        ------
+        SolverError
+            If the engine fails.
+        """
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
-        known = None if start is None else start.point
-        if known is not None and self._verifier.fault(round_, known):
-            known = None
-        answer = self._solve_once(round_, limits, known)
+        """Solve one round through `run`; see `Solver.solve`."""
+        answer = self._solve_once(round_, limits, self._verifier.feasible_start(round_, start))
         if answer.stop is Stop.OPTIMAL and answer.point is not None:
             terms = round_.objective[answer.point.columns] * answer.point.values
             reward = terms[terms > 0].sum()
@@ -126,7 +183,7 @@ class GeneralSolver(ABC):
 
 
 def _polished(problem: Problem, values: Floats) -> Floats:
-    """Only noise is rounded away: a binary at 0.5 stays, for the verifier to find."""
+    """The values with binaries rounded. Only noise goes: a 0.5 stays, for the verifier to find."""
     whole = problem.binary & (np.abs(values - values.round()) < 1e-4)
     values = np.where(whole, values.round(), values)
     if problem.binary.all():

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from itertools import takewhile
+from traceback import walk_stack
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -43,25 +43,22 @@ def interruptible() -> Iterator[None]:
     if not in_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    outside, usual_hook = set(_stack(sys._getframe())), sys.unraisablehook
+    outside, usual_hook = {own for own, _ in walk_stack(sys._getframe())}, sys.unraisablehook
 
     def on_interrupt(_: int, frame: FrameType | None) -> None:
         INTERRUPTED[0] = True
         if isinstance(sys.exception(), KeyboardInterrupt):
             return  # A second Ctrl-C would cut short the cleaning up after the first.
-        # Waiting for work in the background is safe, whoever asked for that work.
-        inside = takewhile(
-            lambda own: own not in outside and own.f_code is not in_background.__code__,
-            _stack(frame),
-        )
-        fragile = [
-            own
-            for own in inside
-            if own.f_globals.get("__name__", "").startswith(_CALLED_BY_NATIVE_CODE)
-        ]
-        if not fragile:
+        fragile = None  # The outermost frame that native code called.
+        for own, _line in walk_stack(frame or sys._getframe()):
+            # Waiting for work in the background is safe, whoever asked for that work.
+            if own in outside or own.f_code is in_background.__code__:
+                break
+            if own.f_globals.get("__name__", "").startswith(_CALLED_BY_NATIVE_CODE):
+                fragile = own
+        if fragile is None:
             raise KeyboardInterrupt
-        _raise_on_return_to(fragile[-1].f_back)
+        _raise_on_return_to(fragile.f_back)
 
     def on_unraisable(event: Any) -> None:
         if event.exc_type is KeyboardInterrupt:  # It fell in a finaliser, which cannot pass it on.
@@ -145,12 +142,6 @@ def _watching() -> Iterator[None]:
             writer.shutdown(socket.SHUT_WR)
             if watcher.is_alive():
                 watcher.join()
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def _raise_on_return_to(frame: FrameType | None) -> None:

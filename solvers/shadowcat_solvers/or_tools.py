@@ -38,17 +38,22 @@ def _model(problem: Problem) -> helper.ModelBuilderHelper:
 
 
 def _stop(engine: str, status: str, detail: str) -> Stop:
-    match status:
-        case "OPTIMAL":
-            return Stop.OPTIMAL
-        case "INFEASIBLE":
-            return Stop.INFEASIBLE
-        case "FEASIBLE" | "NOT_SOLVED" | "UNKNOWN_STATUS":
-            return Stop.LIMIT
+    if status in ("OPTIMAL", "INFEASIBLE"):
+        return Stop[status]
+    if status in ("FEASIBLE", "NOT_SOLVED", "UNKNOWN_STATUS"):
+        return Stop.LIMIT
     raise SolverError(f"{engine} ended with {status}: {detail}")
 
 
 class Scip(GeneralSolver):
+    """The solver ``scip``: SCIP's branch and cut, through OR-Tools.
+
+    Parameters
+    ----------
+    program
+        The program whose rounds it will solve.
+    """
+
     name = "scip"
 
     def run(self, problem: Problem, limits: Limits) -> Outcome:
@@ -73,6 +78,16 @@ class Scip(GeneralSolver):
 
 
 class CpSat(GeneralSolver):
+    """The solver ``cp-sat``: OR-Tools' CP-SAT, with one worker so that a run repeats exactly.
+
+    It has no nodes, so ``Limits.nodes`` limits its conflicts.
+
+    Parameters
+    ----------
+    program
+        The program whose rounds it will solve.
+    """
+
     name = "cp-sat"
 
     def run(self, problem: Problem, limits: Limits) -> Outcome:

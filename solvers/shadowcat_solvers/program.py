@@ -39,7 +39,19 @@ class SolverError(RuntimeError):
 
 
 class Round(NamedTuple):
-    """What changes between solves: the objective to maximise, and bounds within the program's."""
+    """One solve of a program: the objective, and bounds that lie within the program's own.
+
+    An adaptive test has a round for each shadow test.
+
+    Attributes
+    ----------
+    objective
+        Each column's coefficient in the sum to maximise.
+    lower, upper
+        Each column's bounds. A column is fixed where they are equal.
+    row_lower, row_upper
+        The bounds on each row's total.
+    """
 
     objective: Floats
     lower: Floats
@@ -50,10 +62,24 @@ class Round(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Rows ``row_lower <= matrix @ x <= row_upper`` over columns ``0 <= x <= upper``.
+    """A mixed 0-1 linear program, without its objective.
 
-    A column is binary or continuous. ``priority`` is higher for the columns to branch on first;
-    an engine may ignore it.
+    It has rows ``row_lower <= matrix @ x <= row_upper`` over columns ``0 <= x <= upper``.
+
+    Attributes
+    ----------
+    matrix
+        The coefficients, with a row for each constraint and a column for each variable.
+    row_lower, row_upper
+        The bounds on each row's total; infinite where there is none.
+    row_names
+        Each row's name, for messages.
+    upper
+        Each column's upper bound, which is finite.
+    binary
+        Whether each column is 0 or 1. The others are continuous.
+    priority
+        Higher for the columns to branch on first. An engine may ignore it.
     """
 
     matrix: sparse.csr_array
@@ -70,14 +96,25 @@ class Program:
         return np.asarray(abs(self.matrix) @ ~self.binary > 0)
 
     def round(self, objective: ArrayLike) -> Round:
-        """A round with the program's own bounds."""
+        """A round with the program's own bounds.
+
+        Parameters
+        ----------
+        objective
+            Each column's coefficient in the sum to maximise.
+
+        Returns
+        -------
+        Round
+            Its arrays are copies, which the caller may change.
+        """
         lower, upper = np.zeros(len(self.upper)), self.upper.copy()
         gains = np.array(objective, dtype=float)
         return Round(gains, lower, upper, self.row_lower.copy(), self.row_upper.copy())
 
 
 class ProgramBuilder:
-    """Collects columns and rows."""
+    """Collects columns and rows, and makes a `Program` of them."""
 
     def __init__(self) -> None:
         self._columns: list[tuple[float, bool, int]] = []
@@ -88,6 +125,25 @@ class ProgramBuilder:
     def add_columns(
         self, count: int, *, upper: float = 1.0, binary: bool = True, priority: int = 0
     ) -> Ints:
+        """Add columns that are alike.
+
+        Parameters
+        ----------
+        count
+            How many.
+        upper, binary, priority
+            As in `Program`.
+
+        Returns
+        -------
+        numpy.ndarray
+            The new columns' numbers.
+
+        Raises
+        ------
+        ValueError
+            If the bound is negative or infinite, or for a binary column neither 0 nor 1.
+        """
         if not 0 <= upper < np.inf or (binary and upper not in (0, 1)):
             raise ValueError(f"a column cannot have the upper bound {upper}")
         self._columns += [(upper, binary, priority)] * count
@@ -101,6 +157,24 @@ class ProgramBuilder:
         lower: float = -np.inf,
         upper: float = np.inf,
     ) -> int:
+        """Add the constraint ``lower <= coefficients @ x[columns] <= upper``.
+
+        Parameters
+        ----------
+        name
+            For messages.
+        columns
+            The numbers of the columns in the sum.
+        coefficients
+            One for each of those columns, or one for all.
+        lower, upper
+            The bounds on the sum.
+
+        Returns
+        -------
+        int
+            The row's number.
+        """
         indices = np.asarray(columns, dtype=np.int64)
         self._indices.append(indices)
         self._coefficients.append(np.full(len(indices), coefficients, dtype=float))
@@ -108,6 +182,17 @@ class ProgramBuilder:
         return len(self._rows) - 1
 
     def build(self) -> Program:
+        """Make the program.
+
+        Returns
+        -------
+        Program
+
+        Raises
+        ------
+        ValueError
+            If a coefficient is not finite.
+        """
         starts = np.cumsum([len(row) for row in self._indices])
         entries = np.concatenate(self._coefficients), np.concatenate(self._indices), starts
         matrix = sparse.csr_array(entries, shape=(len(self._rows), len(self._columns)))
@@ -127,10 +212,18 @@ class ProgramBuilder:
 
 
 class Limits(NamedTuple):
-    """When a search may end. Without ``seconds``, work is only counted, so a run repeats exactly.
+    """When a search may end.
 
-    ``gap`` is relative to the smaller of the answer's absolute value and the sum of its positive
-    terms, so a large penalty that cannot be avoided does not loosen it.
+    Attributes
+    ----------
+    gap
+        How far from the optimum an answer may be. It is relative to the smaller of the answer's
+        absolute value and the sum of its positive terms, so that a large penalty that cannot be
+        avoided does not loosen it.
+    nodes
+        The most nodes of branch and bound.
+    seconds
+        The most time. While it is infinite, work is only counted, so a run repeats exactly.
     """
 
     gap: float = 1e-4
@@ -147,17 +240,40 @@ class Stop(Enum):
 
 
 class Point(NamedTuple):
-    """The columns that are not zero, ascending, and their values."""
+    """A value for every column, in sparse form.
+
+    Attributes
+    ----------
+    columns
+        The columns that are not zero, ascending.
+    values
+        Their values.
+    """
 
     columns: Ints
     values: Floats
 
     def worth(self, round_: Round) -> float:
+        """The value of the round's objective at this point."""
         return float(round_.objective[self.columns] @ self.values)
 
 
 class Solution(NamedTuple):
-    """An engine's answer, and the start of the next round. No point exceeds ``bound``."""
+    """An engine's answer to a round, which is also the start for the next.
+
+    Attributes
+    ----------
+    stop
+        Why the search ended.
+    point
+        The best feasible point found, or None.
+    bound
+        A value of the objective that no feasible point exceeds.
+    engine
+        The name under which a run's ``solves`` counts this round.
+    basis
+        The simplex basis of the linear relaxation, if the engine keeps one.
+    """
 
     stop: Stop
     point: Point | None
@@ -167,7 +283,30 @@ class Solution(NamedTuple):
 
 
 class Solver(Protocol):
-    """Solves rounds of one program. The answer depends on the arguments alone."""
+    """An engine that solves rounds of one program, from which it is built.
+
+    An answer must depend on the arguments alone, since one object serves all examinees and threads.
+    Every answer is checked against the program.
+    """
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
-        """``start`` is an earlier answer, which need not be feasible in this round."""
+        """Solve one round.
+
+        Parameters
+        ----------
+        round_
+            The objective and the bounds.
+        limits
+            When the search may end.
+        start
+            An earlier answer to start from. It need not be feasible in this round.
+
+        Returns
+        -------
+        Solution
+
+        Raises
+        ------
+        SolverError
+            If the engine fails.
+        """

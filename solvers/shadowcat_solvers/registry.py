@@ -2,19 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import TypeVar
 
 Part = TypeVar("Part")
 
+_installed = cache(entry_points)
+
 
 class PluginError(ImportError):
     """An installed part cannot be used."""
-
-
-@cache
-def _installed() -> EntryPoints:
-    return entry_points()  # type: ignore[return-value,unused-ignore]
 
 
 class Registry(Mapping[str, Part]):

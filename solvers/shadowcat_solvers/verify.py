@@ -22,19 +22,23 @@ from shadowcat_solvers.program import (
 )
 
 _MOST_NEAR_MISSES = 200  # In one round, which then counts as out of work.
+# The matrix by column, which columns are binary, each row's slack, and the two tolerances.
+_Arrays = tuple[Indices, Indices, Floats, Bools, Floats, float, float]
 
 
 class Verifier:
+    """Checks points against a program's rows and a round's bounds."""
+
     def __init__(self, program: Program) -> None:
         by_column = program.matrix.tocsc()
         starts, rows = by_column.indptr.astype(np.uint32), by_column.indices.astype(np.uint32)
         slack = TOLERANCE * largest_coefficients(program.matrix) * program.continuous_rows
-        self._arrays = starts, rows, by_column.data, program.binary, slack
+        self._arrays = starts, rows, by_column.data, program.binary, slack, TOLERANCE, PRECISION
         self._program = program
 
     def first_broken(self, round_: Round, point: Point) -> int:
-        """A column, or the number of columns plus a row, or -1."""
-        return _first_broken(*self._arrays, *round_[1:], *point, TOLERANCE, PRECISION)
+        """The first bound broken: a column, or the number of columns plus a row; -1 if none is."""
+        return _first_broken(self._arrays, round_, *point)
 
     def fault(self, round_: Round, point: Point) -> str | None:
         """What the point breaks, if anything."""
@@ -42,6 +46,11 @@ class Verifier:
             return None
         row = broken - len(round_.lower)
         return f"column {broken}" if row < 0 else f"row {self._program.row_names[row]}"
+
+    def feasible_start(self, round_: Round, start: Solution | None) -> Point | None:
+        """The earlier answer's point, if it is feasible in this round."""
+        point = None if start is None else start.point
+        return None if point is None or self.fault(round_, point) else point
 
 
 class Verified:
@@ -62,11 +71,8 @@ class Verified:
             raise SolverError(f"{answer.engine} gave a malformed answer")
         if answer.point is None or self._verifier.first_broken(round_, answer.point) < 0:
             return answer
-        known = None if start is None else start.point
-        if known is not None and self._verifier.fault(round_, known):
-            known = None
         answer = self._with_cuts(round_, limits, answer, deadline)
-        if answer.point is None and known is not None:
+        if answer.point is None and (known := self._verifier.feasible_start(round_, start)):
             return answer._replace(stop=Stop.LIMIT, point=known)
         return answer
 
@@ -74,9 +80,8 @@ class Verified:
         self, round_: Round, limits: Limits, answer: Solution, deadline: float
     ) -> Solution:
         cuts, width, seen = Cuts(self._program, round_), len(round_.lower), set[bytes]()
-        while (point := answer.point) and (
-            broken := self._verifier.first_broken(round_, point)
-        ) >= 0:
+        first_broken = self._verifier.first_broken
+        while (point := answer.point) and (broken := first_broken(round_, point)) >= 0:
             is_new = point.columns.tobytes() not in seen
             if not (is_new and broken >= width and cuts.add(broken - width, point)):
                 fault = self._verifier.fault(round_, point)
@@ -88,29 +93,16 @@ class Verified:
             again = self._engine(program).solve(wider, limits._replace(seconds=left))
             if again.point is not None:
                 own = again.point.columns < width
-                again = again._replace(
-                    point=Point(again.point.columns[own], again.point.values[own])
-                )
+                point = Point(again.point.columns[own], again.point.values[own])
+                again = again._replace(point=point)
             answer = again._replace(basis=answer.basis)
         return answer
 
 
 @kernel
-def _first_broken(
-    starts: Indices,
-    rows: Indices,
-    coefficients: Floats,
-    binary: Bools,
-    slack: Floats,
-    lower: Floats,
-    upper: Floats,
-    row_lower: Floats,
-    row_upper: Floats,
-    columns: Ints,
-    values: Floats,
-    tolerance: float,
-    precision: float,
-) -> int:
+def _first_broken(program: _Arrays, round_: Round, columns: Ints, values: Floats) -> int:
+    starts, rows, coefficients, binary, slack, tolerance, precision = program
+    _, lower, upper, row_lower, row_upper = round_
     activity, allowed = np.zeros(len(row_lower)), slack.copy()
     forced = 0
     for j in range(len(lower)):

@@ -12,8 +12,8 @@ import pytest
 
 import shadowcat as sc
 from shadowcat_solvers import Limits, ProgramBuilder, open_solver
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.interrupts import has_background_work, interruptible
-from shadowcat_solvers.warm.solver import Warm
 from tests.support import EXAMPLE
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
@@ -69,7 +69,7 @@ def test_a_command_ends_with_130_and_leaves_nothing(case, tmp_path):
     assert not list(tmp_path.glob("cache/**/search*.nbc"))  # It did not wait for the compiler.
 
 
-@pytest.mark.parametrize("engine", [Warm, "scip", "cp-sat", "cbc"])
+@pytest.mark.parametrize("engine", [BranchAndBound, "scip", "cp-sat", "cbc"])
 def test_a_search_that_would_take_hours_is_stopped(engine):
     rng, builder = np.random.default_rng(1), ProgramBuilder()
     columns = builder.add_columns(50)

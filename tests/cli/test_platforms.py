@@ -13,8 +13,8 @@ import shadowcat as sc
 from shadowcat.cli.main import app
 from shadowcat.formats.folders import variant_folder
 from shadowcat_solvers import Limits, ProgramBuilder, Solution, SolverError, Stop, open_solver
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.or_tools import Scip
-from shadowcat_solvers.warm.solver import Warm
 
 
 def best_pair(engine):
@@ -46,7 +46,9 @@ def test_auto_needs_no_cbc(tmp_path, monkeypatch):
         raise SolverError("scip failed")
 
     monkeypatch.setattr(pulp.PULP_CBC_CMD, "pulp_cbc_path", str(tmp_path / "absent"))
-    monkeypatch.setattr(Warm, "solve", lambda *_: Solution(Stop.LIMIT, None, np.inf, "warm"))
+    monkeypatch.setattr(
+        BranchAndBound, "solve", lambda *_: Solution(Stop.LIMIT, None, np.inf, "warm")
+    )
     assert best_pair("auto") == ("scip", [0, 2])
     monkeypatch.setattr(Scip, "run", fail)
     assert best_pair("auto") == ("cp-sat", [0, 2])

@@ -3,7 +3,8 @@
 import numpy as np
 
 from shadowcat_solvers.compiled import Bools, Floats, Ints, allocating, routine
-from shadowcat_solvers.warm.relaxation import HELD, Matrix, Relaxation, add_column, clear_ray
+
+from .relaxation import HELD, Matrix, Relaxation, add_column, clear_ray
 
 _SLACK = 1e-8
 
@@ -42,7 +43,7 @@ def is_feasible(a: Matrix, lp: Relaxation, columns: Ints, values: Floats) -> boo
 
 
 @routine
-def worth(lp: Relaxation, columns: Ints, values: Floats) -> tuple[float, float]:
+def objective_value(lp: Relaxation, columns: Ints, values: Floats) -> tuple[float, float]:
     """The point's value, and the amount that a gap is relative to."""
     value = reward = 0.0
     for c in range(len(columns)):

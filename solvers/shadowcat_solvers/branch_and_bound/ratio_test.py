@@ -3,7 +3,8 @@
 import numpy as np
 
 from shadowcat_solvers.compiled import Floats, Indices, inlined, routine
-from shadowcat_solvers.warm.relaxation import FEASIBLE, FREE, TIGHT, Matrix, Relaxation, shift
+
+from .relaxation import FEASIBLE, FREE, TIGHT, Matrix, Relaxation, shift
 
 _SMALLEST_PIVOT = 1e-8
 _TIE = 1e-12

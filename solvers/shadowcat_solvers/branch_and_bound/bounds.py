@@ -6,8 +6,9 @@ has a range. So rounding can weaken a bound computed this way, but cannot make i
 
 from shadowcat_solvers.compiled import inlined, routine
 from shadowcat_solvers.program import PRECISION
-from shadowcat_solvers.warm.inverse import add_multiple
-from shadowcat_solvers.warm.relaxation import (
+
+from .inverse import add_multiple
+from .relaxation import (
     CANDIDATES,
     FEASIBLE,
     FREE,

@@ -28,7 +28,7 @@ class Matrix(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """The rest of what never changes between rounds."""
+    """The program's row scales and kinds of column, which like the matrix never change."""
 
     scale: Floats
     least: Floats  # The range that a row's coefficients allow it.
@@ -38,6 +38,12 @@ class Shape(NamedTuple):
 
 
 class Relaxation(NamedTuple):
+    """The state of the dual simplex at one node, in arrays that are changed in place.
+
+    A row is *tight* if its total is non-basic, and so stands at a bound. The basis is the square
+    part of the matrix in the tight rows and the basic columns.
+    """
+
     interrupted: Bools  # One flag, which another thread may set to end the search.
     counts: Ints
     cost: Floats
@@ -61,7 +67,7 @@ class Relaxation(NamedTuple):
 
 
 def scaled(program: Program) -> tuple[Matrix, Shape]:
-    """Each row is scaled by a power of two, which is exact."""
+    """The program as arrays, with each row scaled by a power of two, which is exact."""
     rows = program.matrix
     largest = largest_coefficients(rows)
     scale = 2.0 ** -np.ceil(np.log2(np.where(largest > 0, largest, 1)))
@@ -77,9 +83,10 @@ def scaled(program: Program) -> tuple[Matrix, Shape]:
     return matrix, Shape(scale, least, most, program.binary, program.priority)
 
 
-def workspace(program: Program, room: int) -> Relaxation:
+def workspace(program: Program, basis_size: int) -> Relaxation:
+    """Empty arrays for a relaxation with up to ``basis_size`` tight rows."""
     m, n = len(program.row_lower), len(program.upper)
-    room = min(m, n, room)
+    basis_size = min(m, n, basis_size)
     return Relaxation(
         interrupted=INTERRUPTED if in_main_thread() else np.zeros(1, np.bool_),
         counts=np.zeros(4, np.int64),
@@ -91,13 +98,13 @@ def workspace(program: Program, room: int) -> Relaxation:
         base=np.zeros(m + 1),
         free=np.zeros(n, np.uint32),
         held=np.zeros(n, np.uint32),
-        basic=np.zeros(room, np.uint32),
-        tight=np.zeros(room, np.uint32),
+        basic=np.zeros(basis_size, np.uint32),
+        tight=np.zeros(basis_size, np.uint32),
         place=np.full(n + m, -1),
-        inverse=np.zeros((room, room)),
+        inverse=np.zeros((basis_size, basis_size)),
         alpha=np.zeros(n + m),
         ray=np.zeros(m),
-        edges=np.zeros((CANDIDATES + 1, room)),
+        edges=np.zeros((CANDIDATES + 1, basis_size)),
         ratios=np.zeros(n + m + CANDIDATES),
         queue=np.zeros(n + m + CANDIDATES, np.uint32),
     )

@@ -3,10 +3,11 @@
 import numpy as np
 
 from shadowcat_solvers.compiled import inlined, routine
-from shadowcat_solvers.warm.bounds import price, proves_infeasible
-from shadowcat_solvers.warm.inverse import add_multiple, exchange, factorise
-from shadowcat_solvers.warm.ratio_test import choose_entering
-from shadowcat_solvers.warm.relaxation import (
+
+from .bounds import price, proves_infeasible
+from .inverse import add_multiple, exchange, factorise
+from .ratio_test import choose_entering
+from .relaxation import (
     CANDIDATES,
     FEASIBLE,
     FREE,
@@ -104,10 +105,10 @@ def _pivot_until_done(a: Matrix, lp: Relaxation, cutoff: float) -> int:
 def _solve_basic(a: Matrix, lp: Relaxation) -> float:
     """Compute the basic columns and the slack rows, and return the objective."""
     n, m, k = len(lp.cost), len(lp.ray), lp.counts[TIGHT]
-    owed, kept = lp.edges[CANDIDATES], lp.edges[0]
+    residual, kept = lp.edges[CANDIDATES], lp.edges[0]
     for t in range(k):
         kept[t] = lp.value[n + lp.tight[t]]
-        owed[t] = kept[t] - lp.base[lp.tight[t]]
+        residual[t] = kept[t] - lp.base[lp.tight[t]]
     totals = lp.value[n:]
     for row in range(m):
         totals[row] = lp.base[row]
@@ -115,7 +116,7 @@ def _solve_basic(a: Matrix, lp: Relaxation) -> float:
     for b in range(k):
         value = 0.0
         for t in range(k):
-            value += lp.inverse[b, t] * owed[t]
+            value += lp.inverse[b, t] * residual[t]
         lp.value[lp.basic[b]] = value
         objective += value * lp.cost[lp.basic[b]]
         if abs(value) > 1e-13:

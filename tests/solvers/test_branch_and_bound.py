@@ -1,17 +1,17 @@
-"""The warm path against other engines, and its pieces against linear algebra."""
+"""The branch and bound against other engines, and its pieces against linear algebra."""
 
 import numpy as np
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from shadowcat_solvers import Limits, ProgramBuilder, Stop, auto, open_solver
-from shadowcat_solvers.warm.bounds import price
-from shadowcat_solvers.warm.fixing import propagate
-from shadowcat_solvers.warm.inverse import factorise
-from shadowcat_solvers.warm.nodes import load_round
-from shadowcat_solvers.warm.relaxation import FREE, TIGHT, scaled, workspace
-from shadowcat_solvers.warm.simplex import relax
-from shadowcat_solvers.warm.solver import Warm
+from shadowcat_solvers.branch_and_bound.bounds import price
+from shadowcat_solvers.branch_and_bound.fixing import propagate
+from shadowcat_solvers.branch_and_bound.inverse import factorise
+from shadowcat_solvers.branch_and_bound.nodes import load_round
+from shadowcat_solvers.branch_and_bound.relaxation import FREE, TIGHT, scaled, workspace
+from shadowcat_solvers.branch_and_bound.simplex import relax
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from tests.solvers.programs import allowance, brute_force, random_program, random_round, value
 
 
@@ -21,10 +21,10 @@ def test_larger_programs_match_each_engine(peer):
     stops = set()
     for _ in range(25):
         program = random_program(rng, rng.integers(25, 60), rng.integers(5, 22), rng.random() < 0.3)
-        warm, other, ours = Warm(program), open_solver(peer, program), None
+        own, other, ours = BranchAndBound(program), open_solver(peer, program), None
         for _ in range(3):
             round_ = random_round(rng, program)
-            ours, theirs = warm.solve(round_, Limits(), ours), other.solve(round_, Limits())
+            ours, theirs = own.solve(round_, Limits(), ours), other.solve(round_, Limits())
             stops.add(ours.stop)
             assert ours.stop is theirs.stop
             if ours.stop is Stop.OPTIMAL:
@@ -37,15 +37,15 @@ def test_an_answer_does_not_depend_on_earlier_rounds():
     rng = np.random.default_rng(3)
     program = random_program(rng, 80, 8)
     rounds = [program.round(rng.integers(0, 3, 80)) for _ in range(20)]
-    used = Warm(program)
+    used = BranchAndBound(program)
     for round_ in rounds:
-        after_others, alone = (s.solve(round_, Limits()) for s in (used, Warm(program)))
+        after_others, alone = (s.solve(round_, Limits()) for s in (used, BranchAndBound(program)))
         assert after_others.point.columns.tolist() == alone.point.columns.tolist()
         assert after_others.basis.tolist() == alone.basis.tolist()
 
 
 def test_auto_hands_over_when_the_budget_ends(monkeypatch):
-    monkeypatch.setattr(auto, "_WARM_NODES", 1)
+    monkeypatch.setattr(auto, "_MOST_NODES", 1)
     builder = ProgramBuilder()
     builder.add_row("knapsack", builder.add_columns(4), [5, 4, 3, 3], upper=7)
     program = builder.build()

@@ -1,7 +1,8 @@
 """Fixes columns that can take only one value in any point better than the incumbent."""
 
 from shadowcat_solvers.compiled import Bools, routine
-from shadowcat_solvers.warm.relaxation import FREE, HELD, Matrix, Relaxation, add_column, fix
+
+from .relaxation import FREE, HELD, Matrix, Relaxation, add_column, fix
 
 _MARGIN = 1e-7
 _MOST_SWEEPS = 4

@@ -1,7 +1,8 @@
 """The dense inverse of the tight rows, so that slack rows cost nothing."""
 
 from shadowcat_solvers.compiled import Floats, inlined, routine
-from shadowcat_solvers.warm.relaxation import CANDIDATES, TIGHT, Matrix, Relaxation
+
+from .relaxation import CANDIDATES, TIGHT, Matrix, Relaxation
 
 _SINGULAR = 1e-9
 

@@ -4,20 +4,18 @@ import numpy as np
 
 from shadowcat_solvers.compiled import Indices, allocating, routine
 from shadowcat_solvers.program import Round
-from shadowcat_solvers.warm.relaxation import FEASIBLE, FREE, HELD, TIGHT, Relaxation, Shape, fix
+
+from .relaxation import FEASIBLE, FREE, HELD, TIGHT, Relaxation, Shape, fix
 
 
 @routine
 def load_round(lp: Relaxation, shape: Shape, round_: Round) -> float:
-    """Returns the objective's unit, or 0 if bounds cross.
+    """Set the root's costs and bounds. Returns the objective's unit, or 0 if bounds cross.
 
     The unit is the largest gain, since beside a huge penalty all gains would look like noise.
     """
-    n = len(lp.cost)
-    free = 0
-    crossed = False
-    gain = 0.0
-    penalty = 1e-300
+    n, free, crossed = len(lp.cost), 0, False
+    gain, penalty = 0.0, 1e-300
     lp.counts[HELD] = 0
     for j in range(n):
         gain = max(gain, round_.objective[j])
@@ -55,7 +53,7 @@ def save_basis(lp: Relaxation, extra: int) -> Indices:
 
 @routine
 def load_basis(lp: Relaxation, saved: Indices) -> None:
-    """One that does not fit this program gives way to the empty basis."""
+    """Restore a saved basis; or the empty one, if the saved one does not fit this program."""
     k = lp.counts[TIGHT] = int(saved[0]) if len(saved) > 2 * saved[0] else 0
     for p in range(k):
         lp.basic[p], lp.tight[p] = saved[1 + p], saved[1 + k + p]
@@ -91,6 +89,7 @@ def load_node(lp: Relaxation, round_: Round, saved: Indices) -> None:
 
 @routine
 def take_branch(lp: Relaxation, column: int, side: int) -> None:
+    """Fix a free column at ``side``, which is 0 or 1."""
     kept = 0
     for f in range(lp.counts[FREE]):
         lp.free[kept] = lp.free[f]
