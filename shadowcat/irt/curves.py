@@ -149,7 +149,7 @@ def weight(items: Items, i: int, z: float, table: Floats) -> float:
     """The w for which the item's information matrix is ``w a a'``. Fills the whole table."""
     curves(items, i, z, ALL_SCORES, table)
     # With two scores outside the loop, a dichotomous item's numbers stay in registers.
-    total: float = table[0, P] * table[0, D1] ** 2 + table[1, P] * table[1, D1] ** 2
+    total: float = table[1, P] * table[1, D1] ** 2 + table[0, P] * table[0, D1] ** 2
     for k in range(2, items.form[i, 1]):
         total += table[k, P] * table[k, D1] ** 2
     return total
