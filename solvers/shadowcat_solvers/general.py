@@ -119,6 +119,7 @@ class GeneralSolver(ABC):
         Returns
         -------
         Outcome
+            Why the engine stopped, and the values that it found.
 
         Raises
         ------

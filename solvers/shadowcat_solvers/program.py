@@ -304,6 +304,7 @@ class Solver(Protocol):
         Returns
         -------
         Solution
+            The best point found, with a bound on any other and why the search ended.
 
         Raises
         ------
