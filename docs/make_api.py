@@ -36,6 +36,8 @@ JOBS = {
         shadowcat.irt.likelihood.Responses[] shadowcat.irt.estimators.Estimate[se]
         shadowcat.irt.prior.Prior[sd] shadowcat.selection.method.Setting[]
         shadowcat.selection.method.Choice[] shadowcat.exposure.offer.Offer[pool,barred]
+        shadowcat.sequence.sequence.Sequence[open_items]
+        shadowcat.exposure.eligibility.Eligibility[] shadowcat.exposure.offer.Steering[]
         shadowcat.delivery.progress.Progress shadowcat.exposure.methods.Ground[]
         shadowcat.exposure.methods.Visits[] shadowcat.exposure.methods.Draw[]
         shadowcat_solvers.Program[] shadowcat_solvers.Round[] shadowcat_solvers.Limits[]

@@ -151,3 +151,30 @@ def test_bad_choices_are_refused(choice, message):
 
     with pytest.raises(sc.InputError, match=message):
         sc.simulate(sc.Design(BANK, [sc.Length(2)], selection={"method": Bad()}), 1)
+
+
+def test_a_stop_rule_that_is_a_class_or_returns_an_array_is_named():
+    class Enough:
+        def __call__(self, progress):
+            return progress.standing.responses.scores > 0
+
+    with pytest.raises(sc.InputError, match=r"write Enough\(...\), not Enough"):
+        sc.Design(BANK, [sc.Length(min=2, max=5)], stop={"rules": [Enough]})
+    design = sc.Design(BANK, [sc.Length(min=2, max=5)], stop={"rules": [Enough()]})
+    with pytest.raises(sc.InputError, match="Enough must return True or False"):
+        sc.simulate(design, 1)
+
+
+@pytest.mark.parametrize("interim", ["eap", "map"])
+def test_the_posterior_before_the_first_response_is_the_prior(interim):
+    seen = []
+
+    def looks_back(progress):
+        seen.append(progress.posterior(back=9))
+        return True
+
+    settings = {"stop": {"rules": [looks_back]}, "estimation": {"interim": interim}}
+    session = sc.Engine(sc.Design(BANK, [sc.Length(min=2, max=5)], **settings)).start()
+    while item := session.next_item():
+        session.answer(item, 1)
+    assert [*seen[0].theta, *seen[0].se] == pytest.approx([0, 1], abs=1e-6)

@@ -99,15 +99,14 @@ class FieldTest:
     ) -> int | None:
         """One of the ``open_`` items, if it is due before the scored items that are ``coming``."""
         passage, position = self._passage, len(sequence.given) + len(sequence.unscored) + 1
-        inside = (passage == sequence.passage) & (passage >= 0)
         fits = open_ & sequence.interposable(coming[0] if coming else None)
-        fits &= inside | ~self._embedded
+        fits &= (passage == sequence.passage) | ~self._embedded
         own = [item for item in self.own_items(slots) if open_[item]]
         # An embedded item keeps its slot only while its passage can still come.
         own = [
             item
             for item, left in zip(own, sequence.has_left(passage[own]), strict=True)
-            if inside[item] or not self._embedded[item] or (coming and not left)
+            if sequence.stays_for(item) or not self._embedded[item] or (coming and not left)
         ]
         candidates = own
         if len(own) < len(slots.positions):
@@ -117,7 +116,7 @@ class FieldTest:
             return None
         leaving = not coming or passage[coming[0]] != passage[item]
         last_chance = item in own and leaving and position >= self._first
-        goes_on = inside[item] and (last_chance or not self._embedded[item])
+        goes_on = sequence.stays_for(item) and (last_chance or not self._embedded[item])
         return item if goes_on or slots.positions[0] <= position else None
 
 

@@ -55,7 +55,7 @@ class Progress:
         Parameters
         ----------
         back
-            How many of the latest responses to leave out.
+            How many of the latest responses to leave out. If there are no more, it is the prior.
 
         Returns
         -------
@@ -63,9 +63,9 @@ class Progress:
             Its mean and covariance; in several dimensions its mode, unless EAP steers the test.
         """
         (items, scores), _, path = self.standing
-        if self._is_interim(self.estimation.posterior):
-            return path[-1 - back]
-        earlier = Responses(items[: len(items) - back], scores[: len(items) - back])
+        if (kept := max(len(items) - back, 0)) and self._is_interim(self.estimation.posterior):
+            return path[kept]
+        earlier = Responses(items[:kept], scores[:kept])
         return self.estimation.posterior(earlier, self.prior, path[0].theta)
 
     def _is_interim(self, estimator: Estimator) -> bool:

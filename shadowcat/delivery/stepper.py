@@ -107,7 +107,7 @@ class Stepper:
         """The state with these items out of the pool. One that was handed out counts as skipped."""
         return self._within_pool(state._replace(eligibility=state.eligibility.without(items)))
 
-    def instead(self, state: State, item: int, score: int | None) -> State:
+    def respond_to(self, state: State, item: int, score: int | None) -> State:
         """The state after a response to an item that need not be the one chosen. None is a skip."""
         if item == state.item:
             return self.skip(state) if score is None else self.answer(state, score)
@@ -119,7 +119,7 @@ class Stepper:
         return self.replanned(self._scored(state, item, score, None))
 
     def replanned(self, state: State) -> State:
-        """The next step from the responses alone, where no earlier choice leads to them."""
+        """The state with its next item chosen afresh, with no earlier plan to start from."""
         return self._advance(state.choosing(), None)
 
     def states(self, state: State, scores: Ints) -> Iterator[State]:
@@ -145,7 +145,10 @@ class Stepper:
         return state.final or self.progress(state).final
 
     def may_stop(self, state: State, last: Choice | None, lengths: range) -> bool:
-        """Whether the items given make a whole test of one of these lengths."""
+        """Whether the test may end here: its length is one of these, and it meets the blueprint.
+
+        A test that can no longer meet it may end where going on would not bring it closer.
+        """
         if len(items := state.standing.responses.items) < lengths.start:
             return False
         if last is None:
@@ -192,7 +195,7 @@ class Stepper:
         if choice is None:
             return state.choosing(None, "exhausted")
         chosen = state.choosing(choice)
-        # Nothing needs a whole test to go on, so it takes no item that breaks a rule or is barred.
+        # A test that could end here does so, rather than break a rule or take a barred item.
         lengths = self.blueprint.lengths
         harmful = len(lengths) > 1 and (not choice.valid or self._takes_barred(chosen))
         if harmful and self.may_stop(state, last, lengths):

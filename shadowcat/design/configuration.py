@@ -175,6 +175,8 @@ class Configuration:
         }
         for number, rule in enumerate(stop.rules or [], 1):
             name = name_of(rule)
+            if isinstance(rule, type):
+                raise InputError(f"rules takes functions or objects; write {name}(...), not {name}")
             self.stop_rules[f"{name} {number}" if name in self.stop_rules else name] = rule
         if stop.pser is None and (stop.pser_continue or stop.pser_stop):
             warn("pser_continue and pser_stop have no effect without pser, the target error")
@@ -186,9 +188,8 @@ class Configuration:
         if self.classifier is not None:
             self.stop_rules["classification"] = Classified(self.classifier)
         needed = (self.settings.reporting and self.settings.reporting.min_items) or 0
-        if needed > (
-            soonest := lengths.start if self.stop_rules else stop.length or lengths.stop - 1
-        ):
+        soonest = lengths.start if self.stop_rules else stop.length or lengths.stop - 1
+        if needed > soonest:
             warn(f"reporting.min_items is {needed}, so a test that ends at {soonest} has no result")
 
     @cached_property

@@ -29,11 +29,8 @@ class GuardedCriterion:
 
     def plan_gains(self, standing: Standing, planned: Ints) -> Floats | None:
         own = getattr(self._criterion, "plan_gains", None)
-        return (
-            None
-            if own is None or (gains := own(standing, planned)) is None
-            else self._checked(gains)
-        )
+        gains = None if own is None else own(standing, planned)
+        return None if gains is None else self._checked(gains)
 
     def _checked(self, returned: Any) -> Floats:
         gains = np.array(returned, float)
@@ -68,9 +65,7 @@ class GuardedMethod:
         elif item in standing.responses.items:
             fault = f"chose {self._bank.ids[item]} a second time"
         elif not self._bank.attributes.scored[item] or not (pool is None or pool[item]):
-            fault = (
-                f"chose {self._bank.ids[item]}, which is outside offer.pool or a field-test item"
-            )
+            fault = f"chose {self._bank.ids[item]}, which is outside offer.pool or is not scored"
         else:
             return choice._replace(item=int(item))
         raise InputError(f"the method {name_of(self._method)} {fault}")

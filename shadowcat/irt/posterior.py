@@ -5,20 +5,19 @@ from functools import cache
 
 import numpy as np
 
-from shadowcat.irt.curves import curve_table
 from shadowcat.irt.elementary import exp
 from shadowcat.irt.items import Items
-from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_by_column
+from shadowcat.irt.likelihood import Responses, log_likelihoods_by_column
 from shadowcat.irt.matrices import cholesky, combine
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, allocating, kernel, routine
 
 _NEGLIGIBLE = 18.0  # In logs below the peak.
 _MOST_POINTS = 2000
+_LANES = 8  # A multiple of this many points fills the processor's vector instructions.
 _HERMITE_POINTS = {2: 31, 3: 15, 4: 9}
 
 _Pair = tuple[Floats, Floats]
-_Grid = tuple[float, float, float, float]  # The prior's mean and SD, the first point, the spacing.
 
 
 @kernel
@@ -31,47 +30,30 @@ def line_posterior(
     width. So a coarse scan is trimmed to where the mass is, and halved until the logarithm curves
     little between neighbours.
     """
-    table, theta = curve_table(items), np.empty(1)
     sd = 1 / math.sqrt(precision[0, 0])
-    spacing = 0.8 * sd
-    first = mean[0] - 6.4 * sd
-    logs = np.full(17, np.nan)
+    first, spacing, count = mean[0] - 6.4 * sd, 0.8 * sd, 17
     while True:
-        _fill_gaps(items, responses, (mean[0], sd, first, spacing), logs, theta, table)
+        points = np.empty((1, -(-count // _LANES) * _LANES))
+        for p in range(points.size):
+            points[0, p] = first + p * spacing
+        logs = log_likelihoods_by_column(items, responses, points)[:count]
+        for p in range(count):
+            logs[p] -= ((points[0, p] - mean[0]) / sd) ** 2 / 2
         peak, low, high, curvature = _extent(logs)
-        if len(logs) > _MOST_POINTS:
+        if count > _MOST_POINTS:
             break
-        if low == 0 or high == len(logs) - 1:
-            before, after, stride = 8 * (low == 0), 8 * (high == len(logs) - 1), 1
-            low, high = 0, len(logs) - 1
+        if low == 0 or high == count - 1:
+            first -= 8 * spacing * (low == 0)
+            count += 8 * (low == 0) + 8 * (high == count - 1)
         elif curvature > 0.9 or spacing > widest:
-            before, after, stride, low, high = 0, 0, 2, low - 1, high + 1
+            first, spacing, count = first + (low - 1) * spacing, spacing / 2, 2 * (high - low) + 5
         else:
             break
-        finer = np.full(before + (high - low) * stride + 1 + after, np.nan)
-        for p in range(low, high + 1):
-            finer[before + (p - low) * stride] = logs[p]
-        first, spacing, logs = first + (low - before) * spacing, spacing / stride, finer
-
-    points, mass = np.empty((1, high + 1 - low)), np.empty(high + 1 - low)
-    for p in range(low, high + 1):
-        points[0, p - low] = first + p * spacing
-        mass[p - low] = math.exp(logs[p] - peak)
+    points, mass = points[:, low : high + 1].copy(), np.empty(high + 1 - low)
+    for p in range(len(mass)):
+        mass[p] = math.exp(logs[low + p] - peak)
     centre, covariance = _moments(points, mass)
     return points, mass, centre, covariance
-
-
-@routine
-def _fill_gaps(
-    items: Items, responses: Responses, grid: _Grid, logs: Floats, theta: Floats, table: Floats
-) -> None:
-    """Compute the log posterior at each point where it is NaN."""
-    mean, sd, first, spacing = grid
-    for p in range(len(logs)):
-        if np.isnan(logs[p]):
-            theta[0] = first + p * spacing
-            logs[p] = log_likelihood(items, responses, theta, table)
-            logs[p] -= ((theta[0] - mean) / sd) ** 2 / 2
 
 
 @routine

@@ -16,10 +16,12 @@ from shadowcat.live.result import Result
 from shadowcat.live.saved import Header, Saved, dump
 from shadowcat_solvers.compiled import Floats
 
+_NUMBERS = int, np.bool_, Real  # The test for a plain int is far quicker than that for any real.
+
 
 def checked_score(bank: Bank, item: int, score: object) -> int:
     top = int(bank.items.categories[item] - 1) if bank.calibrated[item] else 99
-    if not isinstance(score, Real | np.bool_) or score not in range(top + 1):
+    if not isinstance(score, _NUMBERS) or score not in range(top + 1):
         raise InputError(
             f"the score is {score!r}, but item {bank.ids[item]} takes whole scores from 0 to {top}"
         )
@@ -90,7 +92,7 @@ class Session:
             return self._hand_out(self._current().stage)
 
     def planned(self) -> list[str]:
-        """Look ahead, without handing anything out.
+        """For the service: look ahead, without handing anything out.
 
         Returns
         -------
@@ -156,9 +158,10 @@ class Session:
                 self._step(self._stepper.skip)
 
     def answer_planned(self, item: str | int, score: int | None) -> None:
-        """Enter an item that the host gave from `planned`, in place of the next item.
+        """For the service: enter an item that a platform gave in place of the next item.
 
-        If the test has ended or the item has been withdrawn since, the answer does not count.
+        The caller has checked that `planned` listed it. If the test has ended or the item has
+        been withdrawn since, the answer does not count.
 
         Parameters
         ----------
@@ -180,7 +183,7 @@ class Session:
             if place == self._state.item:
                 self._hand_out([place])
             if self._current().item is not None and self._bank.ids[place] not in self._withdrawn():
-                self._step(lambda state: self._stepper.instead(state, place, score))
+                self._step(lambda state: self._stepper.respond_to(state, place, score))
 
     def finish(self, reason: str = "finished early") -> Result:
         """End the test now, whether or not it meets the blueprint.
@@ -214,14 +217,14 @@ class Session:
 
     def _awaits(self, item: str | int, score: object) -> bool:
         """True if this item awaits its score, and False if it has been withdrawn."""
-        place = self._bank.attributes.index.get(str(item))
-        if place is not None and place in self._state.stage:
+        place = self._bank.attributes.index.get(str(item), -1)
+        if is_checked := place in self._state.stage:
             checked_score(self._bank, place, score)
-        if place is not None and place == self._state.item:
+        if place == self._state.item and place not in self._state.sequence.handed_out:
             self._hand_out([place])
-        state = self._current()
-        if place is not None and place == state.item:
-            checked_score(self._bank, place, score)
+        if place == (state := self._current()).item:
+            if not is_checked:
+                checked_score(self._bank, place, score)
             return True
         spelt = self._bank.attributes.own_spelling(str(item))
         if spelt in self._withdrawn() and place not in state.sequence.given:
@@ -239,11 +242,8 @@ class Session:
     def _current(self) -> State:
         """The state, once the store's withdrawals have been applied to it."""
         if (ids := self._withdrawn()) and self._state.item is not None:
-            items, pool = (
-                items_where("withdrawn", list(ids), self._bank),
-                self._state.eligibility.pool,
-            )
-            if pool is None or pool[items].any():
+            items = items_where("withdrawn", list(ids), self._bank)
+            if (pool := self._state.eligibility.pool) is None or pool[items].any():
                 self._step(lambda state: self._stepper.withdraw(state, items), response=False)
         return self._state
 

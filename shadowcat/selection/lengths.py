@@ -67,7 +67,7 @@ class Lengths:
                 raise
         return best
 
-    def aimed(
+    def with_forecast(
         self, solve: Solve, plan: ShadowTest, standing: Standing, gains: Floats
     ) -> ShadowTest:
         """The same plan, or one of the length that the stop rules are expected to need."""

@@ -29,7 +29,7 @@ class ShadowTest(NamedTuple):
     items: Ints
     length: int
     elastic: bool
-    ceiling: int  # No longer plan is worth looking for, until this one has been given.
+    ceiling: int  # The greatest length still worth trying; those above it were tried and failed.
     barred: tuple[int, ...] = ()  # How many of its items and passages each strict rank bars.
     penalty: float = 0.0  # For soft rules.
     mean_gain: float = 1.0

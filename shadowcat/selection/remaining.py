@@ -17,31 +17,24 @@ class Remaining:
     """
 
     def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint = blueprint
-        bank = blueprint.bank
-        n = len(blueprint.bank)
-        builder = ProgramBuilder()
-        builder.add_columns(n + len(bank.passages))
+        self._passage, bank, builder = blueprint.bank.passage, blueprint.bank, ProgramBuilder()
+        builder.add_columns(len(bank) + len(bank.passages))
         for c in blueprint.constraints:
             if isinstance(c, Total) and not c.rule.soft and (c.amounts >= 0).all():
-                columns = blueprint.columns(c)
-                builder.add_row(
-                    c.name, columns, c.amounts, upper=c.bounds(blueprint.lengths[-1])[1]
-                )
+                most = c.bounds(blueprint.lengths[-1])[1]
+                builder.add_row(c.name, blueprint.columns(c), c.amounts, upper=most)
         for items, most in zip(bank.passage_items, blueprint.passage_sizes()[1], strict=True):
             builder.add_row("passage", items, 1, upper=most)
         self._limits = builder.build()
         self._entries = sparse.coo_array(self._limits.matrix)
 
     def __call__(self, offer: Offer) -> Bools:
-        passage, given = self._blueprint.bank.passage, offer.sequence.given
-        n = len(self._blueprint.bank)
+        passage, n, given = self._passage, len(self._passage), offer.sequence.given
         chosen = np.zeros(len(self._limits.upper))
         open_ = self._limits.upper.copy()
         chosen[given] = chosen[n + passage[given][passage[given] >= 0]] = 1
         room = self._limits.row_upper * (1 + PRECISION) - self._limits.matrix @ chosen
         open_[self._entries.col[self._entries.data > room[self._entries.row]]] = 0
         open_[n:] = np.maximum(open_[n:], chosen[n:])
-        offer.sequence.close(open_)
-        found = open_[:n] * np.append(open_[n:], 1)[passage] > 0
+        found = (open_[:n] * np.append(open_[n:], 1)[passage] > 0) & offer.sequence.open_items()
         return np.asarray(found if offer.pool is None else found & offer.pool)

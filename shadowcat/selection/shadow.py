@@ -110,8 +110,7 @@ class Shadow:
             return False
         if eligibility.counts(plan.solution.point.columns) > plan.barred:
             return False
-        inside = (passage := sequence.order.passage[item]) >= 0 and passage == sequence.passage
-        return not self._refresh.due(standing, memo.solved_at, bool(inside))
+        return not self._refresh.due(standing, memo.solved_at, sequence.stays_for(item))
 
     def _plan(
         self, standing: Standing, gains: Floats, offer: Offer, last: ShadowTest | None
@@ -123,7 +122,7 @@ class Shadow:
             return None
         try:
             if plan := self._lengths.plan(solve, last, given):
-                return self._lengths.aimed(solve, plan, standing, gains)
+                return self._lengths.with_forecast(solve, plan, standing, gains)
         except LimitError:
             # A test under way must go on, and the rules can bend where the search gave up.
             if last is None or whole:
@@ -161,18 +160,16 @@ class Shadow:
                     sequence.plus(int(i), vacancy)
                     for i in items[np.lexsort((-gains[items], ~planned[items]))]
                 ),
-                sequence._replace(vacancies=sequence.vacancies[1:]),
+                sequence.leaving_vacant(1),
             ]
             found = (filled(offer._replace(sequence=option), plan) for option in options)
             return next(filter(None, found), None)
 
-        recent = {extra.item for extra in sequence.unscored if extra.after >= began}
-        vacancies = tuple(item for item in sequence.vacancies if item in recent)
+        own = offer._replace(sequence=sequence.keeping_vacancies(began))
         with suppress(LimitError):
-            own = offer._replace(sequence=sequence._replace(vacancies=vacancies))
-            if vacancies and (found := filled(own, last)):
+            if own.sequence.vacancies and (found := filled(own, last)):
                 return found
-        return offer._replace(sequence=sequence._replace(vacancies=())), None
+        return offer._replace(sequence=sequence.leaving_vacant()), None
 
     def _drawn(
         self, standing: Standing, summed: Floats, gains: Floats, offer: Offer, best: ShadowTest

@@ -1,8 +1,8 @@
 """All that one examinee has been shown, and what that leaves open.
 
 Two things bind the order of delivery: a passage comes in one piece, and ranks never fall. Both
-hold for every item that was shown, whether it was scored, skipped or a field-test item. No other
-module reasons about them.
+hold for every item that was shown, whether it was scored, skipped or a field-test item. Other
+modules choose among what it leaves open, and never work that out for themselves.
 """
 
 from collections.abc import Iterable
@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.sequence.order import DeliveryOrder
-from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel
+from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel, routine
 
 _NO_LIMIT = 2**62
-_ANY_WAY_OUT = [(_NO_LIMIT, 0)]
+_ANY_RANKS = [(_NO_LIMIT, 0)]
 
 
 class Unscored(NamedTuple):
@@ -88,7 +88,7 @@ class Sequence(NamedTuple):
         return items
 
     def placed(self) -> Ints:
-        """The same since the start, with each replacement moved to the place that it fills."""
+        """The items shown in this test, with each replacement right after the item it replaces."""
         if not self.unscored:
             return self.given[self.known :] if self.known else self.given
         items = self.presented()[self.known :]
@@ -108,17 +108,16 @@ class Sequence(NamedTuple):
         placed = self.placed()
         return int(self.order.passage[placed[-1]]) if len(placed) else -1
 
-    def close(self, upper: Floats) -> None:
-        """Set ``upper`` to 0 for what can no longer follow. It runs over items, then passages."""
-        _close(*self.order[:3], self.placed(), upper)
-        if self.known:
-            upper[self.given] = 0
-
     def open_items(self) -> Bools:
-        """The items that can still follow."""
-        upper = np.ones(len(self.order.passage) + len(self.order.top))
-        self.close(upper)
-        return upper[: len(self.order.passage)] > 0
+        """The items that can still follow.
+
+        Returns
+        -------
+        ndarray
+            A mask over the bank: False for what was shown, and what a passage or order has closed.
+        """
+        passage, rank, scored, top, _ = self.order
+        return _open_items(passage, rank, scored, self.placed(), self.given, len(top))
 
     def bounds(self, upper: Floats) -> list[tuple[Floats, Floats]]:
         """Lower and upper bounds on a 0-1 program's columns, within ``upper``.
@@ -129,7 +128,7 @@ class Sequence(NamedTuple):
         """
         placed, (passage, rank, scored, _, spans) = self.placed(), self.order
         pairs = []
-        for inside, outside in self._ways_out(placed) if spans else _ANY_WAY_OUT:
+        for inside, outside in self._rank_ranges(placed) if spans else _ANY_RANKS:
             pairs.append(_bounds(passage, rank, scored, placed, self.given, upper, inside, outside))
         for vacancy in self.vacancies:
             items = np.flatnonzero(self.fitting(vacancy))
@@ -138,7 +137,7 @@ class Sequence(NamedTuple):
                 own[columns] = np.maximum(upper[columns], lower[columns])
         return pairs
 
-    def _ways_out(self, placed: Ints) -> list[tuple[int, int]]:
+    def _rank_ranges(self, placed: Ints) -> list[tuple[int, int]]:
         """Pairs of the highest rank that the open passage reaches, and the lowest that follows it.
 
         Once it rises to a higher rank, the other items of its present rank cannot follow. No single
@@ -146,10 +145,10 @@ class Sequence(NamedTuple):
         """
         passage, rank, scored, top, _ = self.order
         if not len(placed) or passage[last := placed[-1]] < 0 or top[passage[last]] <= 0:
-            return _ANY_WAY_OUT
+            return _ANY_RANKS
         floor = int(rank[placed[scored[placed]]][-1:].sum())
         if top[passage[last]] <= floor:
-            return _ANY_WAY_OUT
+            return _ANY_RANKS
         if not self.unscored:  # The program's rows then keep others out of the ranks between.
             return [(floor, 0), (_NO_LIMIT, floor + 1)]
         higher = rank[(passage == passage[last]) & scored & (rank > floor)]
@@ -170,6 +169,15 @@ class Sequence(NamedTuple):
         while len(candidates := sequence.next_among(items)):
             sequence = sequence.plus(int(candidates[0]))
         return list(map(int, sequence.given[len(self.given) :]))
+
+    def keeping_vacancies(self, since: int) -> "Sequence":
+        """With only the vacancies of the stage that began after ``since`` scored items."""
+        recent = {extra.item for extra in self.unscored if extra.after >= since}
+        return self._replace(vacancies=tuple(item for item in self.vacancies if item in recent))
+
+    def leaving_vacant(self, count: int | None = None) -> "Sequence":
+        """With the first ``count`` vacancies, or all, left empty for good."""
+        return self._replace(vacancies=() if count is None else self.vacancies[count:])
 
     def fitting(self, vacancy: int) -> Bools:
         """The items that could stand in this skipped item's place."""
@@ -197,6 +205,10 @@ class Sequence(NamedTuple):
         taken = [*passage[self.placed()], after]
         return np.asarray((passage < 0) | (passage == before) | ~np.isin(passage, taken))
 
+    def stays_for(self, item: int) -> bool:
+        """Whether this item belongs to the passage that the examinee is in."""
+        return (passage := self.order.passage.item(item)) >= 0 and passage == self.passage
+
     def has_left(self, passages: Iterable[int]) -> list[bool]:
         """For each of these passages, whether it was entered and is over."""
         left = set(self.order.passage[self.placed()].tolist()) - {self.passage}
@@ -204,7 +216,19 @@ class Sequence(NamedTuple):
 
 
 @kernel
+def _open_items(
+    passage: Ints, rank: Ints, scored: Bools, placed: Ints, given: Ints, passages: int
+) -> Bools:
+    upper = np.ones(len(passage) + passages)
+    _close(passage, rank, scored, placed, upper)
+    for item in given:
+        upper[item] = 0.0
+    return upper[: len(passage)] > 0
+
+
+@routine
 def _close(passage: Ints, rank: Ints, scored: Bools, placed: Ints, upper: Floats) -> None:
+    """Set ``upper`` to 0 for what can no longer follow. It runs over items, then passages."""
     n, floor, left = len(passage), 0, False
     for item in placed:
         upper[item] = 0.0

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from shadowcat.delivery.progress import Progress
+from shadowcat.errors import InputError
 from shadowcat.irt.criteria import Trace
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.global_criteria import PosteriorVariance
@@ -42,9 +43,12 @@ class StopRule(Protocol):
 
 def fired(rules: Mapping[str, StopRule], together: bool, progress: Progress) -> str | None:
     """The name of the first rule that fires; or, if they must all fire ``together``, of all."""
-    if together:
-        return "+".join(rules) if all(rule(progress) for rule in rules.values()) else None
-    return next((name for name, rule in rules.items() if rule(progress)), None)
+    for name, rule in rules.items():
+        if getattr(fires := rule(progress), "size", 1) != 1:
+            raise InputError(f"the stop rule {name} must return True or False, not an array")
+        if bool(fires) != together:
+            return None if together else name
+    return "+".join(rules) if together else None
 
 
 class Classified:

@@ -1,4 +1,4 @@
-"""The frame that the heuristics share. Each supplies only its formula for an item's priority."""
+"""What the heuristics have in common. Each supplies only its formula for an item's priority."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -70,11 +70,11 @@ class Heuristic(ABC):
         # Other rules give way when no item meets them all, but an exclusion never does.
         self._usable = compile_blueprint(blueprint).usable(blueprint.bank)
         self._hard = ImpliedCounts(blueprint, self._usable)
-        self._standards = [self._hard]
+        self._rule_sets = [self._hard]
         if not np.array_equal(blueprint.passage_sizes(), blueprint.passage_sizes(soft=True)):
             # No formula weighs these soft rules, so they are kept like hard ones while they can be.
-            self._standards.insert(0, ImpliedCounts(blueprint, self._usable, soft_sizes=True))
-        self._pace = cache(self._schedule_and_quotas)
+            self._rule_sets.insert(0, ImpliedCounts(blueprint, self._usable, soft_sizes=True))
+        self._for_length = cache(self._schedule_and_quotas)
 
     @abstractmethod
     def priorities(self, standing: Standing, quotas: Quotas, options: Options) -> Floats:
@@ -121,7 +121,7 @@ class Heuristic(ABC):
         """Whether the test is valid, or else no longer one could miss the hard rules by less."""
         given, blueprint = standing.responses.items, self._setting.blueprint
         longer = range(len(given) + 1, self._setting.lengths.stop)
-        for rules in self._standards:
+        for rules in self._rule_sets:
             if conflict := rules.after(given, self._usable, len(given)).conflict:
                 left = self._usable & Sequence(blueprint.order, given).open_items()
                 if any(rules.after(given, left, length).conflict < conflict for length in longer):
@@ -149,7 +149,7 @@ class Heuristic(ABC):
         left = available = self._usable & sequence.open_items()
         for pool in eligibility.widening_pools(self._passage, given):
             available = left & pool
-            for rules, length in product(self._standards, self._lengths(eligibility, given, pool)):
+            for rules, length in product(self._rule_sets, self._lengths(eligibility, given, pool)):
                 aim = _Aim(rules, length, available)
                 if not (outlook := aim.after(given)).conflict:
                     step = self._best(round_, sequence, aim, outlook)
@@ -172,7 +172,7 @@ class Heuristic(ABC):
         self, round_: _Round, sequence: Sequence, aim: _Aim, outlook: Outlook
     ) -> _Step | None:
         """Try items in order of priority, until one adds no more conflict than any other must."""
-        (standing, offer, gains), (schedule, quotas) = round_, self._pace(aim.length)
+        (standing, offer, gains), (schedule, quotas) = round_, self._for_length(aim.length)
         given, current, used = sequence.given, sequence.passage, outlook.used
         misses = outlook.misses.copy()
         barred = _NONE_BARRED

@@ -63,18 +63,18 @@ def candidates(
     """
     n = len(schedule.passage)
     low, high, kind = schedule.positions[position]
-    # By passage, and last for lone items.
-    missed, lapses = np.zeros(len(used) + 1), np.zeros(len(used) + 1)
-    for s in range(len(lapses)):
+    # By passage, and last for lone items. A departure from the schedule has a bit for each cause.
+    missed, departures = np.zeros(len(used) + 1), np.zeros(len(used) + 1)
+    for s in range(len(departures)):
         alone = s == len(used)
         if not alone:
-            missed[s], lapses[s] = misses[n + s], -1.0 * (due[n + s] and not used[s])
+            missed[s], departures[s] = misses[n + s], -1.0 * (due[n + s] and not used[s])
         if s != current:
-            lapses[s] += 4 * (alone if passage_owed else kind == alone)
+            departures[s] += 4 * (alone if passage_owed else kind == alone)
         if current >= 0:
             too_long = s == current and used[current] >= schedule.sizes[current, 2]
             too_short = s != current and used[current] < schedule.sizes[current, 1]
-            lapses[s] += 8 * (too_long or too_short)
+            departures[s] += 8 * (too_long or too_short)
     # To enter a passage with too few free items commits the test to some that are barred.
     lacking, lightest = np.zeros(len(missed)), np.full(len(missed), np.inf)
     for i in range(len(barred)):
@@ -89,11 +89,11 @@ def candidates(
     for i in range(n):
         s = schedule.passage[i]
         if misses[i] + missed[s] <= best[0]:
-            lapse = lapses[s] + 16 * (not low <= schedule.rank[i] <= high) - due[i]
+            departure = departures[s] + 16 * (not low <= schedule.rank[i] <= high) - due[i]
             weight = barred[i] if len(barred) else 0.0
             if lacking[s] and lightest[s] < np.inf:
                 weight += (lacking[s] - (weight > 0)) * lightest[s]
-            key = misses[i] + missed[s], weight, lapse
+            key = misses[i] + missed[s], weight, departure
             if key < best:
                 best, first = key, i
             found[i] = key == best
