@@ -122,10 +122,8 @@ class ImpliedCounts:
 
         If no test of this length is valid, the ranges mean nothing.
         """
-        bounds, found = (
-            self._bounds(length),
-            self.after(np.empty(0, np.int64), self._usable, length),
-        )
+        bounds = self._bounds(length)
+        found = self.after(np.empty(0, np.int64), self._usable, length)
         size = len(self._members)
         narrower = (found.owed > bounds[0, :size]) | (found.room < bounds[1, :size])
         return list(compress(map(ImpliedCount, self._members, found.owed, found.room), narrower))

@@ -39,12 +39,8 @@ def least_change(blueprint: Blueprint, open_: Collection[Rule]) -> Blueprint:
         if c.rule in open_ and not c.rule.soft:
             price = price_of(c, int(shortest))
             constraints.append(c if isinstance(c.rule, Order) else _priced(c, price))
-            if (
-                isinstance(c, Total)
-                and c.name != c.rule.id
-                and not c.has_share
-                and c.allows_only is None
-            ):
+            by_value = c.name != c.rule.id
+            if isinstance(c, Total) and by_value and not c.has_share and c.allows_only is None:
                 # All values share one bound, so two that miss by 1 are better than one by 2.
                 wider = replace(c, lower=c.lower - 1 / price, upper=c.upper + 1 / price)
                 constraints.append(_priced(wider, price / 4))

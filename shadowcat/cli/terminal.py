@@ -110,10 +110,8 @@ def running() -> Iterator[None]:
 @contextmanager
 def _exiting_on_interrupt() -> Iterator[None]:
     """Exit at Ctrl-C without an exception, which an import could lose or turn into another."""
-    is_ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    is_ours = in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     if is_ours:
         signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
     try:

@@ -89,12 +89,9 @@ class Configuration:
         with prefixed("[estimation] "):
             self.estimation = Estimation(self.bank.items, self.prior, self.settings.estimation)
         with prefixed("[classification] "):
-            cuts = stated.classification
-            self.classifier = (
-                None
-                if cuts is None
-                else Classifier(self.bank.items, cuts, self.prior, self.dimensions)
-            )
+            self.classifier: Classifier | None = None
+            if (cuts := stated.classification) is not None:
+                self.classifier = Classifier(self.bank.items, cuts, self.prior, self.dimensions)
         with prefixed("[selection] "):
             self._set_criterion()
         with prefixed("[exposure] "):
@@ -150,13 +147,10 @@ class Configuration:
             scored = np.flatnonzero(self.bank.attributes.scored)
             limit = ExposureLimit(rule.id, rule, scored, rule.max_rate)
             self.blueprint = self.blueprint.limited([*self.blueprint.exposure_limits, limit])
-        if stated.method == "sympson-hetter" and stated.parameters is not None:
+        has_chances = stated.method == "sympson-hetter"
+        if has_chances and stated.parameters is not None:
             self.chances = read_chances(folder / stated.parameters, self.bank)
-        elif (
-            stated.method == "sympson-hetter"
-            and not self.blueprint.exposure_limits
-            and self.chances is None
-        ):
+        elif has_chances and not self.blueprint.exposure_limits and self.chances is None:
             raise InputError("sympson-hetter needs a limit: max_rate, or an Exposure rule")
 
     def _set_stop_rules(self) -> None:
@@ -229,11 +223,8 @@ def _dimension_names(bank: Bank, settings: Settings) -> list[str]:
     stated, origin, size = settings.prior, bank.origin, bank.dimensions
     if origin.dimensions and stated.dimensions not in (None, origin.dimensions):
         raise InputError(f"the bank's dimensions are {listing(origin.dimensions)}, in that order")
-    if (
-        origin.dimensions
-        and not (stated.dimensions or origin.ordered)
-        and (stated.chosen() or settings.population.chosen())
-    ):
+    order_unknown = not (stated.dimensions or origin.ordered)
+    if origin.dimensions and order_unknown and (stated.chosen() or settings.population.chosen()):
         raise InputError(
             f"list {listing(origin.dimensions)} under dimensions, in the order of the covariance"
         )

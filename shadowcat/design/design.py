@@ -120,13 +120,9 @@ class Design(Configuration):
     def inputs(self) -> list[Path]:
         folder = self.path.parent if self.path else Path()
         bank = self.files.get("bank", {})
-        tables = (
-            []
-            if "database" in bank
-            else [bank.get(key) for key in ("items", "attributes", "passages")]
-        )
+        tables = () if "database" in bank else ("items", "attributes", "passages")
         names = [
-            *tables,
+            *map(bank.get, tables),
             self.files.get("blueprint", {}).get("rules"),
             self.settings.exposure.parameters,
         ]
@@ -180,9 +176,7 @@ def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) ->
     if unscored.all():
         raise InputError(f"{place}[field_test] where matches every item, so none is left to score")
     if unscored.any():
-        rules = (
-            *rules,
-            Exclude([bank.ids[i] for i in np.flatnonzero(unscored).tolist()], id=SET_APART),
-        )
+        ids = [bank.ids[i] for i in np.flatnonzero(unscored).tolist()]
+        rules = (*rules, Exclude(ids, id=SET_APART))
     attributes = dataclasses.replace(bank.attributes, unscored=unscored)
     return Blueprint.bind(dataclasses.replace(bank, attributes=attributes), rules)

@@ -21,10 +21,8 @@ _STEERING_WEIGHT = 1e3  # Far above an item's information.
 class _OutwardShare(Total):
     def bounds(self, length: int) -> tuple[float, float]:
         lower, upper = self.lower, self.upper
-        return (
-            math.floor(lower * length) if isinstance(lower, Fraction) else lower,
-            math.ceil(upper * length) if isinstance(upper, Fraction) else upper,
-        )
+        low = math.floor(lower * length) if isinstance(lower, Fraction) else lower
+        return low, math.ceil(upper * length) if isinstance(upper, Fraction) else upper
 
 
 def format_1_design(design: Design) -> Design:

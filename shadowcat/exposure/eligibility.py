@@ -119,6 +119,8 @@ class Eligibility:
 
 
 def _by_item(weights: Floats, passage: Ints, given: Ints) -> Floats:
-    passages = np.append(weights[len(passage) :], 0)
+    if len(weights) == len(passage):
+        return weights
+    passages = np.concatenate((weights[len(passage) :], (0.0,)))
     passages[passage[given]] = 0
     return np.asarray(weights[: len(passage)] + passages[passage])

@@ -239,12 +239,8 @@ def _searched(
         usual = 10_000 if stated.seconds else _ROUNDS if search.few_rows else _ROUNDS_WITH_MANY_ROWS
         rounds = usual if stated.rounds is None else stated.rounds
         search.improve(rounds, advancing(progress if rounds else None, "improving", rounds))
-    if (
-        search.gap > gap
-        and search.few_rows
-        and not small
-        and (len(objectives) == 1 or stated.seconds)
-    ):
+    is_tractable = search.few_rows and (len(objectives) == 1 or stated.seconds)
+    if search.gap > gap and is_tractable and not small:
         search.solve_jointly(quick=not (thorough or stated.seconds))
     if stated.each is not None:
         search.improve_each()

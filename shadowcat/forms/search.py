@@ -62,11 +62,9 @@ class Search:
         """Find first forms, one at a time. If a step fails, ``forms`` stays empty."""
         forms: list[Floats] = []
         for k in range(len(self._objectives)):
-            relaxed = self.model.relaxed(self._objectives[k:], forms) if k else self._relaxed
-            if (
-                relaxed is None
-                or (form := self._next(self._objectives[k:], forms, relaxed)) is None
-            ):
+            rest = self._objectives[k:]
+            relaxed = self.model.relaxed(rest, forms) if k else self._relaxed
+            if relaxed is None or (form := self._next(rest, forms, relaxed)) is None:
                 return
             forms.append(form)
             advance(1)

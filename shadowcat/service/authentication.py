@@ -38,9 +38,8 @@ _MOST_CACHED = 10_000
 _BEARER = (
     select(tokens.c.client, tokens.c.scopes, tokens.c.expires)
     .join(clients)
-    .where(
-        tokens.c.hash == bindparam("hash"), tokens.c.expires > bindparam("now"), ~clients.c.revoked
-    )
+    .where(tokens.c.hash == bindparam("hash"))
+    .where(tokens.c.expires > bindparam("now"), ~clients.c.revoked)
 )
 
 

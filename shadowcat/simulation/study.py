@@ -229,11 +229,10 @@ def _study(
                     builder.tables["sympson_hetter"] = rows.assign(chance=chances)
                 advance = advancing(options.progress, name, batch.size)
                 records = counted(run(prepared, batch, workers, chances), advance)
-                study.variants[name] = (
-                    builder.in_memory(records)
-                    if out is None
-                    else builder.into(out, records, alone=alone)
-                )
+                if out is None:
+                    study.variants[name] = builder.in_memory(records)
+                else:
+                    study.variants[name] = builder.into(out, records, alone=alone)
         if out is not None and not alone:
             study.conclude(out)
     return study

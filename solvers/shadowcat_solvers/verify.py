@@ -38,7 +38,8 @@ class Verifier:
 
     def first_broken(self, round_: Round, point: Point) -> int:
         """The first bound broken: a column, or the number of columns plus a row; -1 if none is."""
-        return _first_broken(self._arrays, round_, *point)
+        # numba takes a plain tuple in half the time of a named one.
+        return _first_broken(self._arrays, round_[:], *point)
 
     def fault(self, round_: Round, point: Point) -> str | None:
         """What the point breaks, if anything."""
@@ -100,7 +101,9 @@ class Verified:
 
 
 @kernel
-def _first_broken(program: _Arrays, round_: Round, columns: Ints, values: Floats) -> int:
+def _first_broken(
+    program: _Arrays, round_: tuple[Floats, ...], columns: Ints, values: Floats
+) -> int:
     starts, rows, coefficients, binary, slack, tolerance, precision = program
     _, lower, upper, row_lower, row_upper = round_
     activity, allowed = np.zeros(len(row_lower)), slack.copy()

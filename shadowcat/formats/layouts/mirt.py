@@ -183,10 +183,8 @@ class Mirt(base.TableLayout):
 
     def _nominal_item(self, row: base.Row) -> Item:
         """With IRTpars, a1.. and c1.. are the slopes and intercepts of the scores, centred on 0."""
-        scoring, levels = (
-            base.leading_numbers(row, self._slopes),
-            base.leading_numbers(row, self._nominal),
-        )
+        scoring = base.leading_numbers(row, self._slopes)
+        levels = base.leading_numbers(row, self._nominal)
         if len(scoring) != len(levels) or max(abs(np.mean(scoring)), abs(np.mean(levels))) > 0.01:
             raise InputError(
                 "c1.. belong to a nominal item, which has an a and a c for each score, each set "
