@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import gc
 import platform
 import subprocess
 import sys
@@ -20,6 +21,7 @@ def default_designs() -> list[Path]:
 
 def timed(call):
     """The call's result, and its CPU seconds."""
+    gc.collect()  # Or a full collection that earlier work made due would fall on this call.
     began = cpu_seconds()
     return call(), cpu_seconds() - began
 
