@@ -250,7 +250,7 @@ class _AmongBest(Steering):
     def pick(self, count: int, standing: Standing) -> int:
         # The draw does not depend on the count unless it is beyond it. So a method can draw first,
         # and then look for only as many items as it needs.
-        place, rest = divmod(self.breadth * self._uniforms[len(standing.responses.items)], 1)
+        place, rest = divmod(self.breadth * self._uniforms.item(len(standing.responses.items)), 1)
         return int(place if place < count else rest * count)
 
 

@@ -184,7 +184,7 @@ class Shadow:
 
         def add(plan: ShadowTest) -> None:
             items = sequence.next_among(plan.items)
-            for item in items[np.argsort(-gains[items], kind="stable")].tolist():
+            for item in items[(-gains[items]).argsort(kind="stable")[: steering.breadth]].tolist():
                 found.setdefault(item, plan)
 
         add(best)
