@@ -6,8 +6,6 @@ literary passages. If it has 41 items, and the other parts take at most 33, all 
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,14 +18,6 @@ from shadowcat.blueprint.constraints import Average, Bundle, Total
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _THIN = 4  # A part with this many times fewer members of a count than its share is thin in it.
-
-
-class ImpliedCount(NamedTuple):
-    """Every valid test has ``lower`` to ``upper`` of these columns: items, then passages."""
-
-    columns: Ints
-    lower: float
-    upper: float
 
 
 class ImpliedCounts:
@@ -48,10 +38,15 @@ class ImpliedCounts:
         A mask of the items that no hard rule excludes.
     soft_sizes
         Whether to treat soft rules on the sizes of passages as hard.
+
+    Attributes
+    ----------
+    members
+        The columns of each count, in the order of an outlook's ``owed`` and ``room``.
     """
 
     def __init__(self, blueprint: Blueprint, usable: Bools, *, soft_sizes: bool = False) -> None:
-        bank, self._usable = blueprint.bank, usable
+        bank = blueprint.bank
         n, columns = len(bank), len(bank) + len(bank.passages)
         passage = np.append(bank.passage, np.full(columns - n, -1))
         items = [own[usable[own]] for own in bank.passage_items]
@@ -73,7 +68,7 @@ class ImpliedCounts:
         links = _links(sets, kinds, in_passage, *sizes)
         rows += range(len(sets.members), len(sets.members) + len(stated) - quotas)
         members = [own[np.argsort(passage[own], kind="stable")] for own in sets.members]
-        self._members = members = members + stated[quotas:]
+        self.members = members = members + stated[quotas:]
         self._counts = [
             (row, c) for row, c in zip(rows, counts, strict=True) if isinstance(c, Total)
         ]
@@ -117,23 +112,12 @@ class ImpliedCounts:
         """
         return self._recent(given.astype(np.int64).tobytes(), available.tobytes(), length, entering)
 
-    def at(self, length: int) -> list[ImpliedCount]:
-        """The counts whose range in valid tests of this length is narrower than stated.
-
-        If no test of this length is valid, the ranges mean nothing.
-        """
-        bounds = self._bounds(length)
-        found = self.after(np.empty(0, np.int64), self._usable, length)
-        size = len(self._members)
-        narrower = (found.owed > bounds[0, :size]) | (found.room < bounds[1, :size])
-        return list(compress(map(ImpliedCount, self._members, found.owed, found.room), narrower))
-
     def _propagate(self, given: bytes, available: bytes, length: int, entering: int) -> Outlook:
         items, mask = np.frombuffer(given, np.int64), np.frombuffer(available, bool)
         return propagate(self._rules, self._bounds(length), items, mask, entering)
 
     def _stated(self, length: int) -> Floats:
-        bounds = np.array([(0, min(len(own), length)) for own in self._members], float)
+        bounds = np.array([(0, min(len(own), length)) for own in self.members], float)
         bounds[LENGTH] = length
         for row, count in self._counts:
             lower, upper = linear_rows(count, length)[0][1:]

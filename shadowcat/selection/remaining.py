@@ -37,4 +37,5 @@ class Remaining:
         open_[self._entries.col[self._entries.data > room[self._entries.row]]] = 0
         open_[n:] = np.maximum(open_[n:], chosen[n:])
         found = (open_[:n] * np.append(open_[n:], 1)[passage] > 0) & offer.sequence.open_items()
-        return np.asarray(found if offer.pool is None else found & offer.pool)
+        pool = offer.eligibility.pool
+        return np.asarray(found if pool is None else found & pool)

@@ -19,9 +19,11 @@ def implied_by(bank, rules):
     return ImpliedCounts(blueprint, usable), usable
 
 
-def ranges(bank, rules, length):
-    counts = implied_by(bank, rules)[0].at(length)
-    return {tuple(count.columns.tolist()): (count.lower, count.upper) for count in counts}
+def ranges(implied, usable, length):
+    """Each count's least and greatest value before any item is given, by its columns."""
+    outlook = implied.after(np.empty(0, np.int64), usable, length)
+    columns = [tuple(own.tolist()) for own in implied.members]
+    return dict(zip(columns, zip(outlook.owed, outlook.room, strict=True), strict=False))
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -41,8 +43,8 @@ def test_no_valid_test_is_ruled_out_and_every_invalid_one_is_at_its_end(seed):
         if not is_valid:
             continue
         columns = {*test, *(N + s for s in case.bank.passage[test] if s >= 0)}
-        for count in implied.at(len(test)):
-            assert count.lower <= len(columns.intersection(count.columns)) <= count.upper
+        for members, (lower, upper) in ranges(implied, usable, len(test)).items():
+            assert lower <= len(columns.intersection(members)) <= upper
         for m, pool in itertools.product(range(len(test)), [usable, np.isin(range(N), test)]):
             outlook = implied.after(test[:m], pool, len(test))
             assert (outlook.conflict, outlook.misses[test[m:]].any()) == (0, False)
@@ -60,7 +62,7 @@ def test_quotas_on_items_are_rounded_to_whole_passages():
         sc.Count('PART == "report"', min=2, max=5),
         sc.Count('PART == "alone"', min=3, max=5),
     ]
-    found = ranges(bank, rules, 17)
+    found = ranges(*implied_by(bank, rules), 17)
     # One report gives at most 4 items, so the other parts must give all that they may.
     assert [found[tuple(range(a, a + 20))] for a in (0, 20, 40)] == [(8, 8), (4, 4), (5, 5)]
     assert [found[tuple(range(a, a + 4))] for a in (60, 64)] == [(2, 2), (1, 1)]
@@ -69,6 +71,6 @@ def test_quotas_on_items_are_rounded_to_whole_passages():
 def test_a_part_makes_up_for_another_that_cannot_serve_a_quota():
     bank = small_bank(AREA=["x"] * 40 + ["y"] * 40, DEEP=[i < 30 for i in range(80)])
     rules = [sc.Length(8), sc.Count(by="AREA", min=4, max=4), sc.Count("(DEEP)", min=4)]
-    assert ranges(bank, rules, 8)[tuple(range(30, 40))] == (0, 0)
+    assert ranges(*implied_by(bank, rules), 8)[tuple(range(30, 40))] == (0, 0)
     bank = small_bank(AREA=["x"] * 40 + ["y"] * 40, DEEP=[i < 30 or i == 79 for i in range(80)])
-    assert ranges(bank, rules, 8)[tuple(range(30, 40))] == (0, 1)
+    assert ranges(*implied_by(bank, rules), 8)[tuple(range(30, 40))] == (0, 1)
