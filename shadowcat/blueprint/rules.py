@@ -55,12 +55,8 @@ class _Selecting(Rule):
         return {f"{self.id}:{value}": members for value, members in found.items()}
 
     def reaches_field_test(self) -> bool:
-        """Whether field-test items count: for enemies, exclusions and exposure by condition."""
-        if isinstance(self, Exposure):
-            return self.where is not None
-        if isinstance(self, Count):
-            return self.max == 1 and not self.min
-        return isinstance(self, Enemies | Exclude)
+        """Whether the rule covers field-test items as well as scored ones."""
+        return False
 
     def sets_of_two_or_more(self, bank: Bank) -> dict[str, Ints]:
         if self.where is None and self.by is None:
@@ -182,6 +178,9 @@ class Count(_Selecting):
             if tree.data == "name":  # A bare column means each of its values.
                 object.__setattr__(self, "by", str(tree.children[0]).strip("`"))
                 object.__setattr__(self, "where", None)
+
+    def reaches_field_test(self) -> bool:
+        return self.max == 1 and not self.min  # It is an enemy set.
 
     def bind(self, bank: Bank) -> list[Constraint]:
         lower, upper = limits(self.min, self.max, shares=True)
@@ -415,6 +414,9 @@ class Exclude(_Selecting):
         When a design is made, if ``where`` is absent.
     """
 
+    def reaches_field_test(self) -> bool:
+        return True
+
     def bind(self, bank: Bank) -> list[Constraint]:
         if self.where is None:
             raise InputError("the rule needs a condition")
@@ -456,6 +458,9 @@ class Enemies(_Selecting):
     """
 
     listed: str | None = None
+
+    def reaches_field_test(self) -> bool:
+        return True
 
     def bind(self, bank: Bank) -> list[Constraint]:
         if self.listed is None:
@@ -577,6 +582,9 @@ class Exposure(_Selecting):
         super().__post_init__()
         if not 0 < self.max_rate <= 1:
             raise InputError(f"an exposure rate is above 0 and at most 1, not {self.max_rate:g}")
+
+    def reaches_field_test(self) -> bool:
+        return self.where is not None
 
     def bind(self, bank: Bank) -> list[Constraint]:
         sets = self.sets(bank)
