@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shadowcat.assembly.block_counts import add_block_counts
 from shadowcat.assembly.cliques import cliques
 from shadowcat.assembly.linear import Row, linear_rows
+from shadowcat.assembly.presolve import PassageCounts, add_bundle_counts
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
@@ -28,11 +28,16 @@ class Compiled:
     slacks: dict[int, Rule]  # The soft rule whose miss each such column measures.
     length_row: int
     length_columns: Ints  # One for each length, where shares depend on it.
+    passage_counts: PassageCounts | None
 
     def round(self, length: int | None = None) -> Round:
         """The bounds before any item, with no gains, for tests of one length or of any."""
         round_ = self.program.round(-self.prices)._replace(upper=self.upper.copy())
+        if length is None and len(self.lengths) == 1:
+            length = self.lengths.start
         if length is not None:
+            if self.passage_counts is not None:
+                self.passage_counts.bound(round_, length)
             round_.row_lower[self.length_row] = round_.row_upper[self.length_row] = length
             if len(self.length_columns):
                 round_.upper[self.length_columns] = np.equal(self.lengths, length)
@@ -80,7 +85,11 @@ class _Compiler:
         self._passages()
         for order in self.blueprint.orders[-1:]:
             self.blueprint.order.add_rows(self.builder, order.name)
-        add_block_counts(self.builder, self.blueprint, self.bundles)
+        add_bundle_counts(self.builder, self.bundles)
+        bank, counts = self.blueprint.bank, None
+        if bank.passage_count:
+            excluded = np.isin(np.arange(len(bank) + bank.passage_count), self.excluded)
+            counts = PassageCounts(self.builder, self.blueprint, ~bank.items_of(excluded))
 
         program = self.builder.build()
         upper = program.upper.copy()
@@ -89,7 +98,7 @@ class _Compiler:
         prices[list(self.prices)] = list(self.prices.values())
         lengths = self.blueprint.lengths
         return Compiled(
-            program, lengths, upper, prices, self.slacks, length_row, self.length_columns
+            program, lengths, upper, prices, self.slacks, length_row, self.length_columns, counts
         )
 
     def _length(self) -> int:

@@ -43,6 +43,8 @@ class ImpliedCounts:
     ----------
     members
         The columns of each count, in the order of an outlook's ``owed`` and ``room``.
+    kinds
+        Which of those count a kind of passage.
     """
 
     def __init__(self, blueprint: Blueprint, usable: Bools, *, soft_sizes: bool = False) -> None:
@@ -63,7 +65,7 @@ class ImpliedCounts:
         rows = [sets.add(own) for own in stated[:quotas]]
         required = [row for row, c in zip(rows, counts, strict=False) if getattr(c, "lower", 0) > 0]
         in_passage = _matrix(items, columns)
-        kinds = _add_kinds(sets, in_passage)
+        self.kinds = kinds = _add_kinds(sets, in_passage)
         partitions = list(_add_partitions(sets, required))
         links = _links(sets, kinds, in_passage, *sizes)
         rows += range(len(sets.members), len(sets.members) + len(stated) - quotas)

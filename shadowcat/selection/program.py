@@ -116,7 +116,9 @@ class ShadowTestProgram:
     def _price(self, plan: ShadowTest) -> float:
         assert plan.solution.point is not None
         columns, values = plan.solution.point
-        return float(self._compiled.prices[columns] @ values)
+        # A saved plan may have further helper columns, which have no price.
+        own = columns < len(self._compiled.prices)
+        return float(self._compiled.prices[columns[own]] @ values[own])
 
     def _model(self, length: int, elastic: bool) -> _Model:
         if (length, elastic) not in self._models:

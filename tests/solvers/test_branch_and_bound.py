@@ -6,10 +6,12 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from shadowcat_solvers import Limits, ProgramBuilder, Stop, auto, open_solver
 from shadowcat_solvers.branch_and_bound.bounds import price
+from shadowcat_solvers.branch_and_bound.core import IN, extract
 from shadowcat_solvers.branch_and_bound.fixing import propagate
 from shadowcat_solvers.branch_and_bound.inverse import factorise
-from shadowcat_solvers.branch_and_bound.nodes import load_round
-from shadowcat_solvers.branch_and_bound.relaxation import FREE, TIGHT, scaled, workspace
+from shadowcat_solvers.branch_and_bound.model import model_of
+from shadowcat_solvers.branch_and_bound.relaxation import FREE, TIGHT
+from shadowcat_solvers.branch_and_bound.root import unit_of
 from shadowcat_solvers.branch_and_bound.simplex import relax
 from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from tests.solvers.programs import allowance, brute_force, random_program, random_round, value
@@ -54,20 +56,24 @@ def test_auto_hands_over_when_the_budget_ends(monkeypatch):
     assert answer.point.columns.tolist() == [1, 2]
 
 
+def whole_core(program, round_):
+    model, parts = model_of(program), np.full(len(program.upper), IN, np.uint32)
+    return extract(
+        model, round_, unit_of(model, round_), parts, np.zeros(1, np.uint32), np.zeros(12, int)
+    )
+
+
 def loaded(seed, columns):
     rng = np.random.default_rng(seed)
     program = random_program(rng, columns, 7)
     round_ = program.round(rng.random(columns))
-    (matrix, shape), lp = scaled(program), workspace(program, 50)
-    load_round(lp, shape, round_)
-    return program, round_, matrix, shape, lp
+    return program, round_, *whole_core(program, round_)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("seed", range(12))
 def test_the_simplex_finds_the_relaxed_optimum_and_keeps_a_true_inverse(seed):
-    program, round_, matrix, shape, lp = loaded(seed, 25)
-    price(matrix, lp)
+    program, round_, matrix, core, lp = loaded(seed, 25)
     bound = relax(matrix, lp, -np.inf)
     rows = LinearConstraint(program.matrix, program.row_lower, program.row_upper)
     highs = milp(-round_.objective, constraints=rows, bounds=Bounds(0, 1))
@@ -75,18 +81,18 @@ def test_the_simplex_finds_the_relaxed_optimum_and_keeps_a_true_inverse(seed):
         -np.inf if highs.x is None else pytest.approx(-highs.fun / round_.objective.max())
     )
 
-    k, dense = lp.counts[TIGHT], program.matrix.toarray() * shape.scale[:, None]
+    scaled = program.matrix.toarray() * model_of(program).ranges[:, :1]
+    k, dense = lp.counts[TIGHT], scaled[core.origin[25:].astype(int) - 25]
     for _ in ("updated", "refactorised"):
         basis = dense[np.ix_(lp.tight[:k], lp.basic[:k])]
         np.testing.assert_allclose(lp.inverse[:k, :k] @ basis, np.eye(k), atol=1e-9)
-        factorise(matrix, lp)
+        factorise(matrix, lp, k, k)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("seed", [0, 2, 4])
 def test_a_damaged_inverse_weakens_the_bound_but_never_falsifies_it(seed):
     program, round_, matrix, _, lp = loaded(seed, 12)
-    price(matrix, lp)
     relax(matrix, lp, -np.inf)
     lp.inverse[:] += np.random.default_rng(seed).normal(0, 0.3, lp.inverse.shape)
     assert price(matrix, lp) >= brute_force(program, round_)
@@ -101,8 +107,7 @@ def test_propagation_follows_a_chain_of_rows():
     program = builder.build()
     round_ = program.round(np.ones(5))
     round_.lower[0] = 1
-    (matrix, shape), lp = scaled(program), workspace(program, 50)
-    load_round(lp, shape, round_)
-    assert propagate(matrix, lp, shape.binary)
+    matrix, core, lp = whole_core(program, round_)
+    assert propagate(matrix, lp, core.priority)
     assert lp.lower[:4].tolist() == lp.upper[:4].tolist() == [1, 0, 0, 1]
     assert lp.free[: lp.counts[FREE]].tolist() == [4]

@@ -51,18 +51,22 @@ def price(a: Matrix, lp: Relaxation) -> float:
 
 @routine
 def proves_infeasible(a: Matrix, lp: Relaxation, sign: float) -> bool:
-    """Whether ``ray @ rows + alpha @ columns``, which is zero at any point, cannot reach zero."""
+    """Whether ``ray @ rows + alpha @ columns``, which is zero at any point, cannot reach zero.
+
+    It leaves the ray with that sign: the direction in which the duals lower the bound without end.
+    """
     reach = 0.0
     for row in range(len(lp.ray)):
         variable = len(lp.cost) + row
-        reach += _largest(lp, variable, sign * lp.ray[row])
+        lp.ray[row] *= sign
+        reach += _largest(lp, variable, lp.ray[row])
         # Rows that are nearly parallel have huge multipliers, which magnify their rounding.
         size = min(abs(lp.lower[variable]), abs(lp.upper[variable])) + _CANCELLING
         reach += PRECISION * size * abs(lp.ray[row])
     for f in range(lp.counts[FREE]):
         reach += _largest(lp, lp.free[f], sign * lp.alpha[lp.free[f]])
     for h in range(lp.counts[HELD]):
-        reach -= sign * dot_column(a, lp.held[h], lp.ray) * lp.lower[lp.held[h]]
+        reach -= dot_column(a, lp.held[h], lp.ray) * lp.lower[lp.held[h]]
     return reach < -FEASIBLE / 2
 
 

@@ -1,32 +1,37 @@
-"""Pseudo-cost branching: columns are ranked by what branching on them has cost in this round."""
+"""Pseudo-cost branching: variables are ranked by what branching on them has cost in this round."""
+
+import numpy as np
 
 from shadowcat_solvers.compiled import Floats, inlined, routine
 
-from .relaxation import TIGHT, Relaxation, Shape
-
-WHOLE = 1e-8
+from .core import Core
+from .model import NEVER
+from .relaxation import TIGHT, WHOLE, Relaxation
 
 
 @routine
-def choose_branch(lp: Relaxation, shape: Shape, pseudo_costs: Floats) -> int:
-    """A fractional column of the highest priority, or -1 if there is none."""
+def choose_branch(lp: Relaxation, core: Core, pseudo_costs: Floats) -> int:
+    """A fractional variable of the highest priority, or -1 if there is none."""
     best, best_priority, best_score = -1, 0, 0.0
-    for b in range(lp.counts[TIGHT]):
-        j = lp.basic[b]
-        value = lp.value[j]
-        if not (shape.binary[j] and WHOLE < value < 1 - WHOLE):
+    for b in range(lp.counts[TIGHT] + len(core.counting)):
+        j = lp.basic[b] if b < lp.counts[TIGHT] else core.counting[b - lp.counts[TIGHT]]
+        value = lp.value[j] - np.floor(lp.value[j])
+        if not (core.priority[j] != NEVER and WHOLE < value < 1 - WHOLE):
             continue
-        down, up = _unit_loss(pseudo_costs, j, 0), _unit_loss(pseudo_costs, j, 1)
+        down, up = (
+            _unit_loss(pseudo_costs, core.origin[j], 0),
+            _unit_loss(pseudo_costs, core.origin[j], 1),
+        )
         score = value * down * (1 - value) * up
-        if best < 0 or (shape.priority[j], score) > (best_priority, best_score):
-            best, best_priority, best_score = int(j), shape.priority[j], score
+        if best < 0 or (core.priority[j], score) > (best_priority, best_score):
+            best, best_priority, best_score = int(j), core.priority[j], score
     return best
 
 
 @inlined
 def record_loss(pseudo_costs: Floats, column: int, side: int, unit_loss: float) -> None:
     """Add to ``pseudo_costs[column, side]``, a sum and a count, and to the last, pooled row."""
-    for row in (column, len(pseudo_costs) - 1):
+    for row in (np.int64(column), np.int64(len(pseudo_costs) - 1)):
         pseudo_costs[row, side, 0] += unit_loss
         pseudo_costs[row, side, 1] += 1
 

@@ -1,7 +1,8 @@
 """Fixes columns that can take only one value in any point better than the incumbent."""
 
-from shadowcat_solvers.compiled import Bools, routine
+from shadowcat_solvers.compiled import Ints, routine
 
+from .model import NEVER
 from .relaxation import FREE, HELD, Matrix, Relaxation, add_column, fix
 
 _MARGIN = 1e-7
@@ -9,12 +10,12 @@ _MOST_SWEEPS = 4
 
 
 @routine
-def fix_by_reduced_cost(lp: Relaxation, binary: Bools, room: float) -> None:
+def fix_by_reduced_cost(lp: Relaxation, priority: Ints, room: float) -> None:
     """Fix each column whose other value would lower the bound by more than ``room``."""
     kept = 0
     for f in range(lp.counts[FREE]):
         j = lp.free[f]
-        if abs(lp.reduced[j]) > room + 1e-12 and binary[j]:
+        if abs(lp.reduced[j]) > room + 1e-12 and priority[j] != NEVER:
             fix(lp, j, 1.0 if lp.reduced[j] > 0 else 0.0)
         else:
             lp.free[kept] = j
@@ -23,7 +24,7 @@ def fix_by_reduced_cost(lp: Relaxation, binary: Bools, room: float) -> None:
 
 
 @routine
-def propagate(a: Matrix, lp: Relaxation, binary: Bools) -> bool:
+def propagate(a: Matrix, lp: Relaxation, priority: Ints) -> bool:
     """Fix each column whose other value would put a row out of reach; False if one already is."""
     n, m = len(lp.cost), len(lp.ray)
     # How much each row could still rise from its least, and fall from its most, within bounds.
@@ -49,7 +50,7 @@ def propagate(a: Matrix, lp: Relaxation, binary: Bools) -> bool:
                 value, row = a.value[entry], a.other[entry]
                 to_zero |= (value > rise[row]) | (-value > fall[row])
                 to_one |= (value > fall[row]) | (-value > rise[row])
-            if not (binary[j] and (to_zero or to_one)):
+            if not (priority[j] != NEVER and (to_zero or to_one)):
                 lp.free[kept] = j
                 kept += 1
                 continue

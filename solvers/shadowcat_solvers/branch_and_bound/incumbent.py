@@ -1,53 +1,58 @@
-"""Candidates for the best point so far."""
+"""The best point so far, and candidates for it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Bools, Floats, Ints, allocating, routine
+from shadowcat_solvers.compiled import Floats, Ints, allocating, routine
 
-from .relaxation import HELD, Matrix, Relaxation, add_column, clear_ray
+from .core import Core
+from .model import NEVER
+from .relaxation import NODES, Matrix, Relaxation, add_column, clear_ray
 
+LEAST_GAIN = 1e-9  # In the objective's unit.
+_EXACT_NODES = 8  # A round this easy is solved exactly, whatever the gap.
 _SLACK = 1e-8
 
 
+class Candidate(NamedTuple):
+    """A point, in the columns of the whole program."""
+
+    columns: Ints
+    values: Floats
+    value: float  # -inf if it is not feasible.
+    scale: float  # What a gap is relative to.
+
+
 @allocating
-def current_point(lp: Relaxation, binary: Bools) -> tuple[Ints, Floats]:
-    """The relaxation's optimum, with its binary columns rounded."""
-    n, size = len(lp.cost), 0
-    for j in range(n):
-        if lp.upper[j] > 0:
-            value = min(max(lp.value[j], lp.lower[j]), lp.upper[j])
-            if value > (0.5 if binary[j] else 1e-12):
-                lp.queue[size] = j
-                lp.ratios[size] = 1.0 if binary[j] else value
-                size += 1
+def candidate(a: Matrix, core: Core, lp: Relaxation) -> Candidate:
+    """The point in ``lp.value``, with its binary columns rounded."""
+    size, value, scale = _judge(a, core, lp)
     columns, values = np.empty(size, np.int64), np.empty(size)
     for c in range(size):
-        columns[c], values[c] = lp.queue[c], lp.ratios[c]
-    return columns, values
+        columns[c], values[c] = core.origin[lp.queue[c]], lp.ratios[c]
+    return Candidate(columns, values, value, scale)
 
 
 @routine
-def is_feasible(a: Matrix, lp: Relaxation, columns: Ints, values: Floats) -> bool:
-    """Whether the point lies in the current node."""
-    n, feasible, held = len(lp.cost), True, 0
+def _judge(a: Matrix, core: Core, lp: Relaxation) -> tuple[int, float, float]:
+    """Put the point's columns in ``queue`` and their values in ``ratios``, and count them."""
+    n, size, total, reward = len(lp.cost), 0, 0.0, 0.0
     clear_ray(lp)
-    for c in range(len(columns)):
-        j = columns[c]
-        feasible &= lp.lower[j] <= values[c] <= lp.upper[j]
-        held += int(lp.lower[j] == lp.upper[j])
-        add_column(a, j, values[c], lp.ray, 0)
+    for j in range(n):
+        value, binary = min(max(lp.value[j], lp.lower[j]), lp.upper[j]), core.priority[j] != NEVER
+        if value > (0.5 if binary else 1e-12):
+            value = 1.0 if binary else value
+            lp.queue[size], lp.ratios[size], size = j, value, size + 1
+            total, reward = total + lp.cost[j] * value, reward + max(lp.cost[j] * value, 0.0)
+            add_column(a, j, value, lp.ray, 0)
+    feasible = True
     for row in range(len(lp.ray)):
-        total = lp.ray[row]
-        feasible &= (lp.lower[n + row] - _SLACK <= total) & (total <= lp.upper[n + row] + _SLACK)
-    return bool(feasible and held == lp.counts[HELD])
+        feasible &= core.lower[n + row] - _SLACK <= lp.ray[row] <= core.upper[n + row] + _SLACK
+    return size, total if feasible else -np.inf, min(abs(total), reward)
 
 
 @routine
-def objective_value(lp: Relaxation, columns: Ints, values: Floats) -> tuple[float, float]:
-    """The point's value, and the amount that a gap is relative to."""
-    value = reward = 0.0
-    for c in range(len(columns)):
-        term = lp.cost[columns[c]] * values[c]
-        value += term
-        reward += max(term, 0.0)
-    return value, min(abs(value), reward)
+def cutoff(lp: Relaxation, value: float, allowance: float) -> float:
+    """The bound at or below which a node is pruned, given the incumbent's value and its gap."""
+    return value + max(allowance if lp.counts[NODES] > _EXACT_NODES else 0.0, LEAST_GAIN)

@@ -16,13 +16,14 @@ def add_multiple(target: Floats, i: int, amount: float, source: Floats, j: int, 
 
 
 @routine
-def factorise(a: Matrix, lp: Relaxation) -> None:
+def factorise(a: Matrix, lp: Relaxation, columns: int, rows: int) -> None:
     """Invert the basis by Gauss-Jordan in place, after dropping what no longer plays a part.
 
-    A row with no free column goes, and with it a fixed column. So does any singular part.
+    It starts from this many basic columns and tight rows. A row with no free column goes, and
+    with it a fixed column. So does any singular part.
     """
     n, w, spare = len(lp.cost), lp.inverse, lp.edges
-    columns, rows = lp.counts[TIGHT], _prune(a, lp)
+    rows = _prune(a, lp, columns, rows)
     lp.place[:] = -1
     for t in range(rows):
         lp.place[n + lp.tight[t]] = t
@@ -67,14 +68,16 @@ def factorise(a: Matrix, lp: Relaxation) -> None:
 
 
 @inlined
-def _prune(a: Matrix, lp: Relaxation) -> int:
+def _prune(a: Matrix, lp: Relaxation, basic: int, tight: int) -> int:
     """Move the free basic columns and the rows that hold a free column to the front."""
     n, columns, rows = len(lp.cost), 0, 0
-    for p in range(lp.counts[TIGHT]):
-        j, row = lp.basic[p], lp.tight[p]
+    for p in range(basic):
+        j = lp.basic[p]
         if lp.lower[j] < lp.upper[j]:
             lp.basic[p], lp.basic[columns] = lp.basic[columns], j
             columns += 1
+    for p in range(tight):
+        row = lp.tight[p]
         for entry in range(a.start[n + row], a.start[n + row + 1]):
             if lp.lower[a.other[entry]] < lp.upper[a.other[entry]]:
                 lp.tight[rows] = row

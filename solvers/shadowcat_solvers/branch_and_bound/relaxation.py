@@ -6,14 +6,13 @@ The variables are the n columns, then the m rows' totals. Each has finite bounds
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, inlined, routine
-from shadowcat_solvers.interrupts import INTERRUPTED, in_main_thread
-from shadowcat_solvers.program import Program, largest_coefficients
+from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, allocating, inlined, routine
 
 FEASIBLE = 1e-9  # How far a variable may pass a bound.
+WHOLE = 1e-8  # How far from a whole number a value may be and count as one.
 CANDIDATES = 48  # How many violated variables are weighed for one pivot.
+LARGEST_BASIS = 2600  # With more tight rows, a dense inverse loses to a general engine.
 
 # Places in `Relaxation.counts`.
 TIGHT, FREE, HELD, NODES = range(4)
@@ -25,16 +24,6 @@ class Matrix(NamedTuple):
     start: Indices
     other: Indices  # The row of a column's entry, or the column of a row's.
     value: Floats
-
-
-class Shape(NamedTuple):
-    """The program's row scales and kinds of column, which like the matrix never change."""
-
-    scale: Floats
-    least: Floats  # The range that a row's coefficients allow it.
-    most: Floats
-    binary: Bools
-    priority: Ints
 
 
 class Relaxation(NamedTuple):
@@ -66,47 +55,32 @@ class Relaxation(NamedTuple):
     queue: Indices
 
 
-def scaled(program: Program) -> tuple[Matrix, Shape]:
-    """The program as arrays, with each row scaled by a power of two, which is exact."""
-    rows = program.matrix
-    largest = largest_coefficients(rows)
-    scale = 2.0 ** -np.ceil(np.log2(np.where(largest > 0, largest, 1)))
-    rows = sparse.csr_array(sparse.diags_array(scale) @ rows)
-    rows.sort_indices()
-    columns = rows.tocsc()
-    matrix = Matrix(
-        np.concatenate([columns.indptr, rows.nnz + rows.indptr[1:]]).astype(np.uint32),
-        np.concatenate([columns.indices, rows.indices]).astype(np.uint32),
-        np.concatenate([columns.data, rows.data]),
-    )
-    least, most = rows.minimum(0) @ program.upper, rows.maximum(0) @ program.upper
-    return matrix, Shape(scale, least, most, program.binary, program.priority)
-
-
-def workspace(program: Program, basis_size: int) -> Relaxation:
-    """Empty arrays for a relaxation with up to ``basis_size`` tight rows."""
-    m, n = len(program.row_lower), len(program.upper)
-    basis_size = min(m, n, basis_size)
+@allocating
+def workspace(n: int, m: int, interrupted: Bools) -> Relaxation:
+    """Arrays for a relaxation of n columns and m rows, with nothing in them yet."""
+    size, both = min(m, n, LARGEST_BASIS), n + m + CANDIDATES
+    reals, places = np.empty((9, both)), np.empty((5, both), np.uint32)
+    squares = np.empty((size + CANDIDATES + 1, size))
     return Relaxation(
-        interrupted=INTERRUPTED if in_main_thread() else np.zeros(1, np.bool_),
+        interrupted=interrupted,
         counts=np.zeros(4, np.int64),
-        cost=np.zeros(n),
-        lower=np.zeros(n + m),
-        upper=np.zeros(n + m),
-        value=np.zeros(n + m),
-        reduced=np.zeros(n + m),
-        base=np.zeros(m + 1),
-        free=np.zeros(n, np.uint32),
-        held=np.zeros(n, np.uint32),
-        basic=np.zeros(basis_size, np.uint32),
-        tight=np.zeros(basis_size, np.uint32),
-        place=np.full(n + m, -1),
-        inverse=np.zeros((basis_size, basis_size)),
-        alpha=np.zeros(n + m),
-        ray=np.zeros(m),
-        edges=np.zeros((CANDIDATES + 1, basis_size)),
-        ratios=np.zeros(n + m + CANDIDATES),
-        queue=np.zeros(n + m + CANDIDATES, np.uint32),
+        cost=reals[0, :n],
+        lower=reals[1, : n + m],
+        upper=reals[2, : n + m],
+        value=reals[3, : n + m],
+        reduced=reals[4, : n + m],
+        base=reals[5, : m + 1],
+        free=places[0, :n],
+        held=places[1, :n],
+        basic=places[2, :size],
+        tight=places[3, :size],
+        place=np.empty(n + m, np.int64),
+        inverse=squares[:size],
+        alpha=reals[6, : n + m],
+        ray=reals[7, :m],
+        edges=squares[size:],
+        ratios=reals[8],
+        queue=places[4],
     )
 
 

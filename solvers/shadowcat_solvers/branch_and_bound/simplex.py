@@ -47,7 +47,7 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
             bound = price(a, lp)
             if outcome == SOLVED or bound <= cutoff:
                 return bound
-        factorise(a, lp)
+        factorise(a, lp, lp.counts[TIGHT], lp.counts[TIGHT])
         price(a, lp)
     return np.nan
 

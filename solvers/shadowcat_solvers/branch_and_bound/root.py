@@ -1,0 +1,181 @@
+"""The relaxation of a whole round, by sifting: solve it on a core, price the other columns, and
+take in the best of them until none would help.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, allocating, routine
+from shadowcat_solvers.program import Round
+
+from .core import IN, OUT, Core, extract
+from .incumbent import LEAST_GAIN, Candidate, candidate
+from .model import Model
+from .pricing import price_all, row_range, threshold
+from .relaxation import FEASIBLE, TIGHT, Relaxation
+from .simplex import relax
+
+_SPARE = 32  # The columns at 0 that a core begins with, and the first number that join it.
+_FAR = 1e4  # How far the duals follow a proof that a core is infeasible.
+
+# The tight rows' number; the basic columns; those rows; and the columns of the next core.
+Start = tuple[Indices, Ints, Floats]  # Such a basis, and a point's columns and values.
+
+
+class Root(NamedTuple):
+    """What the relaxation of a round has shown."""
+
+    bound: float  # -inf if the round is infeasible, and NaN if the simplex failed.
+    margins: Floats
+    basis: Indices
+    best: Candidate
+    scale: float  # About the size of the objective.
+
+
+@routine
+def unit_of(model: Model, round_: Round) -> float:
+    """The objective's unit, or 0 if bounds cross.
+
+    It is the largest gain, since beside a huge penalty all gains would look like noise.
+    """
+    gain, penalty, crossed = 0.0, 1e-300, False
+    for j in range(len(round_.objective)):
+        gain, penalty = max(gain, round_.objective[j]), max(penalty, -round_.objective[j])
+    for j in range(len(round_.objective)):
+        crossed |= round_.lower[j] > round_.upper[j]
+    for row in range(len(model.inner)):
+        lower, upper = row_range(model, round_, row)
+        crossed |= lower > upper + FEASIBLE
+    return 0.0 if crossed else max(gain, 1e-5 * penalty)
+
+
+@allocating
+def solve_root(model: Model, round_: Round, unit: float, start: Start, interrupted: Bools) -> Root:
+    n, (basis, columns, values) = len(round_.lower), start
+    parts, margins, space = np.empty(n, np.uint32), np.empty(n), np.empty(n + len(model.inner))
+    if not _fits(basis, n, len(model.inner)):
+        basis = np.zeros(1, np.uint32)
+    usable = _first_core(round_, start[1], basis, parts)
+    best, joining = Candidate(columns, values, -np.inf, 0.0), _SPARE
+    while True:
+        a, core, lp = extract(model, round_, unit, parts, basis, interrupted)
+        if usable:
+            _set_point(core, lp, columns, values)
+            best, usable = candidate(a, core, lp), False
+        value = relax(a, lp, best.value + LEAST_GAIN)
+        if np.isnan(value):
+            return Root(value, margins, basis, best, 0.0)
+        rows = np.empty(len(lp.ray), np.uint32)
+        _duals(core, lp, n, value == -np.inf, rows, lp.ratios)
+        bound = price_all(model, round_, unit, (rows, lp.ratios), margins, space)
+        if bound <= max(value, best.value) + LEAST_GAIN or (
+            value == -np.inf and bound < _least(round_, unit)
+        ):
+            break
+        basis = _saved(core, lp, n, margins, np.inf)
+        if not _take_in(model, parts, margins, joining, space):
+            break
+        joining += joining // 2
+    if value == -np.inf:
+        return Root(value, margins, basis, best, 0.0)
+    scale = best.scale
+    if value > best.value + LEAST_GAIN:
+        rounded = candidate(a, core, lp)
+        best, scale = rounded if rounded.value > best.value else best, rounded.scale
+    basis = _saved(core, lp, n, margins, threshold(margins, -LEAST_GAIN, _SPARE))
+    return Root(bound, margins, basis, best, scale)
+
+
+@routine
+def _fits(basis: Indices, n: int, m: int) -> bool:
+    """False for the basis of another program."""
+    k = int(basis[0]) if len(basis) else len(basis)
+    fits = len(basis) > 2 * k
+    for p in range(1, len(basis)):
+        fits &= basis[p] < (m if k < p <= 2 * k else n)
+    return fits
+
+
+@routine
+def _first_core(round_: Round, point: Ints, basis: Indices, parts: Indices) -> bool:
+    """What is forced, the last core and the last point. False if that point cannot be used."""
+    for j in range(len(parts)):
+        parts[j] = IN if round_.lower[j] > 0 else OUT
+    for p in range(1 + 2 * basis[0], len(basis)):
+        parts[basis[p]] = IN
+    for c in range(len(point)):
+        if not (point[c - 1] if c else -1) < point[c] < len(parts):
+            return False
+        parts[point[c]] = IN
+    return len(point) > 0
+
+
+@routine
+def _set_point(core: Core, lp: Relaxation, columns: Ints, values: Floats) -> None:
+    c = 0
+    for j in range(len(lp.cost)):
+        chosen = c < len(columns) and core.origin[j] == columns[c]
+        lp.value[j] = values[c] if chosen else 0.0
+        c += int(chosen)
+
+
+@routine
+def _duals(
+    core: Core, lp: Relaxation, n: int, infeasible: bool, rows: Indices, duals: Floats
+) -> None:
+    first, largest = len(lp.cost), 1e-300
+    for row in range(len(rows)):
+        largest = max(largest, abs(lp.ray[row]))
+    for row in range(len(rows)):
+        rows[row] = core.origin[first + row] - n
+        duals[row] = lp.reduced[first + row] if lp.place[first + row] >= 0 else 0.0
+        if infeasible:
+            duals[row] += _FAR * lp.ray[row] / largest
+
+
+@routine
+def _least(round_: Round, unit: float) -> float:
+    """Clearly less than any point is worth."""
+    least = -1.0
+    for j in range(len(round_.upper)):
+        least += min(round_.objective[j], 0.0) * round_.upper[j] / unit
+    return least * (1 + 1e-6)
+
+
+@routine
+def _take_in(model: Model, parts: Indices, margins: Floats, count: int, outside: Floats) -> bool:
+    """Add to the core about this many of the best columns outside it. False if there is none."""
+    n, top = len(parts), -np.inf
+    for j in range(n):
+        outside[j] = margins[j] if parts[j] == OUT else -np.inf
+        top = max(top, outside[j])
+    if top == -np.inf:
+        return False
+    least = threshold(outside[:n], top, count)
+    for j in range(n):
+        parts[j] = IN if outside[j] >= least else parts[j]
+    for block in range(len(model.blocks)):
+        if parts[model.blocks[block, 0]] == IN:  # A leader is no use without its best columns.
+            place = n + model.blocks[block, 1]
+            for entry in range(model.start[place], model.start[place + 1]):
+                if margins[model.other[entry]] >= 0:
+                    parts[model.other[entry]] = IN
+    return True
+
+
+@allocating
+def _saved(core: Core, lp: Relaxation, n: int, margins: Floats, least: float) -> Indices:
+    """The basis in the program's own numbers, and the columns with at least this margin."""
+    k, size = lp.counts[TIGHT], 0
+    for j in range(n):
+        size += int(margins[j] >= least)
+    saved = np.empty(1 + 2 * k + size + 1, np.uint32)
+    saved[0], at = k, 1 + 2 * k
+    for p in range(k):
+        saved[1 + p] = core.origin[lp.basic[p]]
+        saved[1 + k + p] = core.origin[len(lp.cost) + lp.tight[p]] - n
+    for j in range(n):
+        saved[at] = j
+        at += int(margins[j] >= least)
+    return saved[:-1]

@@ -1,0 +1,76 @@
+"""Branch and bound on one core."""
+
+import heapq
+
+import numpy as np
+
+from shadowcat_solvers.compiled import Floats, allocating
+
+from . import nodes
+from .bounds import price
+from .branching import choose_branch, record_loss
+from .core import Core
+from .fixing import fix_by_reduced_cost, propagate
+from .incumbent import Candidate, candidate, cutoff
+from .inverse import factorise
+from .relaxation import FREE, NODES, TIGHT, Matrix, Relaxation
+from .simplex import relax
+
+_ROUNDING = 1e-11  # Of a bound, which penalties can make far larger than the objective's unit.
+_MOST_SAVED = 40_000_000  # Four bytes each, over all open nodes.
+
+_Pass = tuple[float, int, float, Floats]  # The gap, the most nodes, the floor, the pseudo-costs.
+
+
+@allocating
+def explore(
+    a: Matrix, core: Core, lp: Relaxation, pass_: _Pass, best: Candidate
+) -> tuple[bool, Candidate]:
+    """Search for points above the floor, diving from the best open node. False if it gave up."""
+    gap, most_nodes, floor, costs = pass_
+    # An open node: minus its parent's bound, its place in `saved`, and the variable to round down.
+    waiting = [(0.0, 0, 0, 0.0) for _ in range(0)]
+    saved = [np.empty(0, np.uint32) for _ in range(0)]
+    parent, variable, value, side = np.inf, -1, 0.0, 0
+    stored, factorised = 0, 0
+    while lp.counts[NODES] < most_nodes and stored < _MOST_SAVED:
+        lp.counts[NODES] += 1
+        bound, least = -np.inf, max(floor, cutoff(lp, best.value, gap * best.scale))
+        # Fixing an ordinary column seldom fixes others, so propagation would not pay.
+        if (variable >= 0 and core.priority[variable] == 0) or propagate(a, lp, core.priority):
+            # The basis shrinks with the free columns, but only when it is factorised.
+            if not 0 < factorised < 2 * lp.counts[FREE]:
+                factorise(a, lp, lp.counts[TIGHT], lp.counts[TIGHT])
+                price(a, lp)
+                factorised = lp.counts[FREE]
+            bound = relax(a, lp, least)
+        if np.isnan(bound):
+            break
+        if variable >= 0 and max(bound, least) > -np.inf:
+            loss = max(parent - max(bound, least), 0.0) / abs(side - value % 1)
+            record_loss(costs, core.origin[variable], side, loss)
+
+        variable = choose_branch(lp, core, costs) if bound > least else -1
+        if bound > least and variable < 0:
+            found = candidate(a, core, lp)
+            if cutoff(lp, found.value, gap * found.scale) < bound - _ROUNDING * abs(bound):
+                break  # The numbers have drifted.
+            best = found if found.value > best.value else best
+            bound, least = -np.inf, max(floor, cutoff(lp, best.value, gap * best.scale))
+
+        if bound > least:
+            fix_by_reduced_cost(lp, core.priority, bound - least)
+            parent, side, value = bound, 1, lp.value[variable]
+            heapq.heappush(waiting, (-bound, len(saved), variable, value))
+            saved.append(nodes.save_node(lp, core))
+            stored += len(saved[-1])
+        elif waiting and -waiting[0][0] > least:
+            parent, place, variable, value = heapq.heappop(waiting)
+            parent, side, factorised = -parent, 0, 0
+            nodes.load_node(lp, core, saved[place])
+            stored -= len(saved[place])
+            saved[place] = saved[place][:0].copy()
+        else:
+            return True, best
+        nodes.take_branch(lp, variable, value, side)
+    return False, best
