@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from shadowcat.bank.bank import Bank
 from shadowcat.irt import curves, likelihood
 from shadowcat.irt.prior import composite_of, per_dimension
+from shadowcat.irt.weights import InformationWeights
 from shadowcat_solvers.compiled import Floats
 
 
@@ -100,7 +101,7 @@ def item_information(
             per_dimension("direction", direction, bank.dimensions), bank.dimensions
         )
         sizes = bank.items.slopes @ vector / np.linalg.norm(vector)
-    values = curves.weights(bank.items, _ability(bank, theta)) * sizes**2
+    values = InformationWeights(bank.items, sizes**2)(_ability(bank, theta))
     return pd.Series(values, _ids(bank), name="information")
 
 

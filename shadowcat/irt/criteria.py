@@ -12,11 +12,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from shadowcat.irt import optimality
-from shadowcat.irt.curves import weights as information_weights
 from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import information
 from shadowcat.irt.prior import composite_of, dimension_weights
 from shadowcat.irt.standing import Standing
+from shadowcat.irt.weights import InformationWeights
 from shadowcat_solvers.compiled import Floats, Ints
 
 # Until the items given span every dimension, this share of the prior's precision stands in.
@@ -82,7 +82,7 @@ class _Optimality(ABC):
     usual_objective = "summed"  # As measured in docs/benchmarks.md.
 
     def __init__(self, items: Items, *, prior: bool = True, objective: str | None = None) -> None:
-        self._items, self._prior = items, prior
+        self._items, self._prior, self._weights = items, prior, InformationWeights(items)
         # In one dimension the linearised objective is exact: it sums Fisher information.
         usual = "linearised" if items.dimensions == 1 else self.usual_objective
         self._linearised = (objective or usual) == "linearised"
@@ -96,7 +96,7 @@ class _Optimality(ABC):
         """The function's derivative in the matrix."""
 
     def gains(self, standing: Standing) -> Floats:
-        w = information_weights(self._items, standing.estimate.theta)
+        w = self._weights(standing.estimate.theta)
         matrix = information_matrix(self._items, standing.responses.items, standing, self._prior)
         return self._item_gains(w, matrix)
 
@@ -267,11 +267,11 @@ class Trace:
     """
 
     def __init__(self, items: Items, *, weights: Sequence[float] | None = None) -> None:
-        self._items = items
-        self._sizes = items.slopes**2 @ dimension_weights(weights, items.dimensions)
+        sizes = items.slopes**2 @ dimension_weights(weights, items.dimensions)
+        self._information = InformationWeights(items, sizes)
 
     def gains(self, standing: Standing) -> Floats:
-        return np.asarray(information_weights(self._items, standing.estimate.theta) * self._sizes)
+        return self._information(standing.estimate.theta)
 
 
 class CompositeInformation(Trace):
@@ -293,8 +293,8 @@ class CompositeInformation(Trace):
     """
 
     def __init__(self, items: Items, *, composite: Sequence[float] | None = None) -> None:
-        self._items = items
-        self._sizes = (items.slopes @ composite_of(composite, items.dimensions)) ** 2
+        sizes = (items.slopes @ composite_of(composite, items.dimensions)) ** 2
+        self._information = InformationWeights(items, sizes)
 
 
 def _or_information(criterion: type[_Optimality]) -> Callable[..., Criterion]:

@@ -22,7 +22,7 @@ _SPARE, Z = -2, -1
 # For a constant that is a plain int, numba would compile each function once more.
 ALL_SCORES = cast(int, np.int64(-1))
 
-_LARGEST_LOGIT = 400.0  # Keeps every probability above zero.
+LARGEST_LOGIT = 400.0  # Keeps every probability above zero.
 
 
 @allocating
@@ -60,9 +60,9 @@ def curves_at_points(items: Items, i: int, score: int, table: Floats, count: int
 
 
 @inlined
-def _logistic(x: float, single: bool) -> tuple[float, float]:
+def logistic(x: float, single: bool) -> tuple[float, float]:
     """The logistic function and its complement, each accurate in its own tail."""
-    x = -min(max(x, -_LARGEST_LOGIT), _LARGEST_LOGIT)
+    x = -min(max(x, -LARGEST_LOGIT), LARGEST_LOGIT)
     odds_against = math.exp(x) if single else exp(x)
     p = 1 / (1 + odds_against)
     return p, odds_against * p
@@ -73,7 +73,7 @@ def _dichotomous(items: Items, i: int, table: Floats, count: int, single: bool) 
     """The logistic models: P(1) = lower + (upper - lower) logistic(z + d)."""
     lower, upper, intercept = items.asymptotes[i, 0], items.asymptotes[i, 1], items.intercepts[i, 1]
     for p in range(count):
-        s, t = _logistic(table[Z, p] + intercept, single)
+        s, t = logistic(table[Z, p] + intercept, single)
         wrong, right = 1 - upper + (upper - lower) * t, lower + (upper - lower) * s
         table[0, p], table[1, p] = wrong, right
         if single:
@@ -105,7 +105,7 @@ def _graded(items: Items, i: int, score: int, table: Floats, count: int, single:
         for p in range(count):
             s_next, t_next = (1.0, 0.0) if k < 0 else (0.0, 1.0)
             if 0 <= k < size - 1:
-                s_next, t_next = _logistic(table[Z, p] + items.intercepts[i, k + 1], single)
+                s_next, t_next = logistic(table[Z, p] + items.intercepts[i, k + 1], single)
             if k >= first:
                 table[k, p] = (s if single else table[k, p]) * t_next * items.scoring[i, k]
                 if single:
@@ -129,7 +129,7 @@ def _partial_credit(items: Items, i: int, table: Floats, count: int, single: boo
             table[_SPARE, p] = max(table[_SPARE, p], table[k, p])
     for k in range(size):
         for p in range(count):
-            x = max(table[k, p] - table[_SPARE, p], -_LARGEST_LOGIT)
+            x = max(table[k, p] - table[_SPARE, p], -LARGEST_LOGIT)
             table[k, p] = math.exp(x) if single else exp(x)
             table[Z, p] = table[k, p] + (table[Z, p] if k else 0.0)  # From here on, the total.
     mean = variance = 0.0
@@ -153,15 +153,6 @@ def weight(items: Items, i: int, z: float, table: Floats) -> float:
     for k in range(2, items.form[i, 1]):
         total += table[k, P] * table[k, D1] ** 2
     return total
-
-
-@kernel
-def weights(items: Items, theta: Floats) -> Floats:
-    """Each item's information weight w at this ability; see ``weight``."""
-    table, result = curve_table(items), np.empty(len(items.form))
-    for i in range(len(result)):
-        result[i] = weight(items, i, project(items, i, theta), table)
-    return result
 
 
 @kernel

@@ -103,11 +103,13 @@ class Eap:
 
     def __init__(self, items: Items, scale: Prior) -> None:
         self._items, self._map = items, Map(items, scale)
+        self._arrays = items[:]
+        # A prior, items, scores and their density. It is replaced whole, so threads can share it.
+        self._latest = scale, b"", b"", posterior.PRIOR_DENSITY
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         if len(start) == 1:
-            line = self._items, responses, prior.mean, prior.precision, np.inf
-            return Estimate(*posterior.line_posterior(*line)[2:])
+            return self._on_line(responses, prior)
         mean, covariance, _ = self._map(responses, prior, start)
         # If it proves far from normal, many more points move to the moments just found.
         for rule in [posterior.standard_points, *[posterior.dense_points] * 4]:
@@ -116,6 +118,22 @@ class Eap:
             if close:
                 break
         return Estimate(mean, covariance)
+
+    def _on_line(self, responses: Responses, prior: Prior) -> Estimate:
+        """A pattern that extends the latest goes on from its density, to the very same result."""
+        items, scores = responses.items.tobytes(), responses.scores.tobytes()
+        last_prior, last_items, last_scores, density = self._latest
+        known = len(last_items) // responses.items.itemsize
+        if not (
+            prior is last_prior and items.startswith(last_items) and scores.startswith(last_scores)
+        ):
+            density, known = posterior.PRIOR_DENSITY, 0
+        density, theta, covariance = density.copy(), np.empty(1), np.empty((1, 1))
+        theta[0], covariance[0, 0] = posterior.line_moments(
+            self._arrays, responses[:], prior.mean.item(), prior.covariance.item(), density, known
+        )
+        self._latest = prior, items, scores, density
+        return Estimate(theta, covariance)
 
 
 class GridEap:

@@ -16,6 +16,9 @@ MOST_CATEGORIES = 100
 # A slope or intercept beyond this is a code for a missing value, or a failed calibration.
 _LARGEST_SLOPE, _LARGEST_INTERCEPT = 90, 900
 
+# `Items` as a plain tuple, ``items[:]``, which a kernel takes in half the time of a named one.
+ItemArrays = tuple[Floats, Floats, Floats, Floats, Ints]
+
 
 @dataclass(frozen=True)
 class Item:

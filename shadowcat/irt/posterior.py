@@ -5,55 +5,115 @@ from functools import cache
 
 import numpy as np
 
+from shadowcat.irt.curves import Z, curves_at_points
 from shadowcat.irt.elementary import exp
-from shadowcat.irt.items import Items
+from shadowcat.irt.items import ItemArrays, Items
 from shadowcat.irt.likelihood import Responses, log_likelihoods_by_column
-from shadowcat.irt.matrices import cholesky, combine
+from shadowcat.irt.matrices import cholesky, combine, copy
 from shadowcat.irt.prior import Prior
-from shadowcat_solvers.compiled import Floats, allocating, kernel, routine
+from shadowcat_solvers.compiled import Floats, Ints, allocating, kernel, routine
 
-_NEGLIGIBLE = 18.0  # In logs below the peak.
+_NEAR_PEAK, _NEGLIGIBLE = 8.0, 18.0  # In logs below the peak.
+_MOST_CURVATURE = 0.9  # Near the peak, minus the second difference of the log density.
 _MOST_POINTS = 2000
 _LANES = 8  # A multiple of this many points fills the processor's vector instructions.
 _HERMITE_POINTS = {2: 31, 3: 15, 4: 9}
 
+# The usual points in one dimension, in the prior's SDs from its mean, and its density at each.
+_LINE = 0.08 * (np.arange(192) - 95.5)
+PRIOR_DENSITY = np.exp(-(_LINE**2) / 2)
+_LEAST_DENSITY = 1e-120  # The square of a peak this low is still far from underflow.
+
 _Pair = tuple[Floats, Floats]
+
+
+@kernel
+def line_moments(
+    arrays: ItemArrays,
+    pattern: tuple[Ints, Ints],
+    mean: float,
+    variance: float,
+    density: Floats,
+    known: int,
+) -> tuple[float, float]:
+    """The posterior's mean and variance in one dimension, given the prior's.
+
+    ``density`` is `PRIOR_DENSITY` times the likelihood of the first ``known`` responses, and is
+    multiplied by that of the rest. If its points do not suit the posterior, others are placed.
+    """
+    items, responses, sd = Items(*arrays), Responses(*pattern), math.sqrt(variance)
+    points, mass = np.empty((1, len(_LINE))), np.empty(len(_LINE))
+    for p in range(len(_LINE)):
+        points[0, p] = mean + sd * _LINE[p]
+    table = np.empty((items.intercepts.shape[1] + 2, len(_LINE)))
+    for r in range(known, len(responses.items)):
+        i, score = responses.items[r], responses.scores[r]
+        combine(0.0, items.slopes[i], points, 0, table[Z])
+        curves_at_points(items, i, score, table, len(_LINE))
+        for p in range(len(_LINE)):
+            density[p] *= table[score, p]
+    copy(density, mass)
+    if not _resolved(density):
+        points, mass = _refined(items, responses, mean, sd, np.inf)
+    centre, covariance = _moments(points, mass)
+    return centre[0], covariance[0, 0]
+
+
+@routine
+def _resolved(density: Floats) -> bool:
+    """Whether even points with this density reach far enough, and are close enough."""
+    total, sharp = 0.0, 0
+    for p in range(len(density)):
+        total += density[p]
+    # A tenth of the total stands in for the peak, since a sum vectorises and a maximum does not.
+    near, most = total * math.exp(-_NEAR_PEAK) / 10, math.exp(_MOST_CURVATURE)
+    for p in range(len(density) - 2):
+        before, own, after = density[p], density[p + 1], density[p + 2]
+        sharp += (own > near) & (own * own > most * before * after)
+    ends = density[0] + density[len(density) - 1]
+    return total > _LEAST_DENSITY and not sharp and ends < total * math.exp(-_NEGLIGIBLE) / 10
 
 
 @kernel
 def line_posterior(
     items: Items, responses: Responses, mean: Floats, precision: Floats, widest: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """One dimension: points at most ``widest`` apart, their weights, the mean and the variance.
+    """One dimension: points at most ``widest`` apart, their weights, the mean and the variance."""
+    points, mass = _refined(items, responses, mean[0], 1 / math.sqrt(precision[0, 0]), widest)
+    centre, covariance = _moments(points, mass)
+    return points, mass, centre, covariance
+
+
+@allocating
+def _refined(items: Items, responses: Responses, mean: float, sd: float, widest: float) -> _Pair:
+    """Points on a line, and the posterior's relative density at each.
 
     Evenly spaced points integrate a smooth peak almost exactly once they are closer than its
     width. So a coarse scan is trimmed to where the mass is, and halved until the logarithm curves
     little between neighbours.
     """
-    sd = 1 / math.sqrt(precision[0, 0])
-    first, spacing, count = mean[0] - 6.4 * sd, 0.8 * sd, 17
+    first, spacing, count = mean - 6.4 * sd, 0.8 * sd, 17
     while True:
         points = np.empty((1, -(-count // _LANES) * _LANES))
         for p in range(points.size):
             points[0, p] = first + p * spacing
         logs = log_likelihoods_by_column(items, responses, points)[:count]
         for p in range(count):
-            logs[p] -= ((points[0, p] - mean[0]) / sd) ** 2 / 2
+            logs[p] -= ((points[0, p] - mean) / sd) ** 2 / 2
         peak, low, high, curvature = _extent(logs)
         if count > _MOST_POINTS:
             break
         if low == 0 or high == count - 1:
             first -= 8 * spacing * (low == 0)
             count += 8 * (low == 0) + 8 * (high == count - 1)
-        elif curvature > 0.9 or spacing > widest:
+        elif curvature > _MOST_CURVATURE or spacing > widest:
             first, spacing, count = first + (low - 1) * spacing, spacing / 2, 2 * (high - low) + 5
         else:
             break
     points, mass = points[:, low : high + 1].copy(), np.empty(high + 1 - low)
     for p in range(len(mass)):
         mass[p] = math.exp(logs[low + p] - peak)
-    centre, covariance = _moments(points, mass)
-    return points, mass, centre, covariance
+    return points, mass
 
 
 @routine
@@ -66,7 +126,7 @@ def _extent(logs: Floats) -> tuple[float, int, int, float]:
     for p in range(len(logs)):
         if logs[p] > peak - _NEGLIGIBLE:
             low, high = min(low, p), p
-        if logs[p] > peak - 8 and 0 < p < len(logs) - 1:
+        if logs[p] > peak - _NEAR_PEAK and 0 < p < len(logs) - 1:
             curvature = max(curvature, 2 * logs[p] - logs[p - 1] - logs[p + 1])
     return peak, low, high, curvature
 

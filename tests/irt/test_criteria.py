@@ -8,11 +8,12 @@ import pytest
 from scipy.special import entr, rel_entr
 
 import shadowcat as sc
-from shadowcat.irt.curves import probabilities, weights
+from shadowcat.irt.curves import probabilities
 from shadowcat.irt.estimators import Estimate, Map
 from shadowcat.irt.likelihood import information, log_likelihoods
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
+from shadowcat.irt.weights import InformationWeights
 from shadowcat.parts import CRITERIA
 from tests.support import SEVEN, answered, delivered, mixed_items, small_bank
 
@@ -32,7 +33,7 @@ def state(size, given):
 
 
 def own_matrices(items, theta):
-    return np.einsum("i,ij,ik->ijk", weights(items, theta), items.slopes, items.slopes)
+    return np.einsum("i,ij,ik->ijk", InformationWeights(items)(theta), items.slopes, items.slopes)
 
 
 @pytest.mark.parametrize(("size", "prior"), list(itertools.product([2, 4, 10], [True, False])))
@@ -85,7 +86,8 @@ def test_averaged_criteria_in_one_dimension(given, prior):
     mass /= mass.sum()
     p = np.array([probabilities(items, np.array([theta])) for theta in grid])
     fisher = (
-        np.array([weights(items, np.array([theta])) for theta in grid]) * items.slopes[:, 0] ** 2
+        np.array([InformationWeights(items)(np.array([theta])) for theta in grid])
+        * items.slopes[:, 0] ** 2
     )
     marginal = np.tensordot(mass, p, 1)
     after = [

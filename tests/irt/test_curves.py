@@ -4,9 +4,10 @@ import pytest
 from scipy.special import expit
 
 import shadowcat as sc
-from shadowcat.irt.curves import draw_scores, probabilities, weights
+from shadowcat.irt.curves import draw_scores, probabilities
 from shadowcat.irt.items import GRADED, PARTIAL_CREDIT, Item, Items
 from shadowcat.irt.likelihood import information, log_likelihoods
+from shadowcat.irt.weights import InformationWeights
 from tests.support import SHARED, answered, dichotomous, mixed_items, needs_shared
 
 
@@ -22,7 +23,7 @@ def test_the_3pl_curve():
 )
 def test_polytomous_information(model, intercepts, expected):
     items = Items.of([Item(model, [1.5], intercepts)])
-    assert weights(items, np.zeros(1))[0] * 1.5**2 == pytest.approx(expected, abs=1e-6)
+    assert InformationWeights(items)(np.zeros(1))[0] * 1.5**2 == pytest.approx(expected, abs=1e-6)
 
 
 @needs_shared
@@ -53,7 +54,7 @@ def test_information_is_the_curvature_of_the_expected_log_likelihood(dimensions)
 def test_far_abilities_stay_finite(theta):
     items = mixed_items(np.random.default_rng(0), 10, 1)
     np.testing.assert_allclose(probabilities(items, np.array([theta], float)).sum(1), 1)
-    assert (weights(items, np.array([theta], float)) < 1e-9).all()
+    assert (InformationWeights(items)(np.array([theta], float)) < 1e-9).all()
 
 
 def test_drawn_scores_follow_the_probabilities():
@@ -72,3 +73,22 @@ def test_the_vectorised_likelihood_is_the_plain_one():
     points = np.concatenate([rng.normal(0, 3, (300, 2)), [[500.0, -500.0]]])
     expected = [np.log(probabilities(items, t)[responses]).sum() for t in points]
     np.testing.assert_allclose(log_likelihoods(items, responses, points), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("dimensions", [1, 3])
+@pytest.mark.parametrize("spread", [1, 8])
+def test_the_weights_of_a_bank_are_those_of_each_item(dimensions, spread):
+    rng = np.random.default_rng(dimensions)
+    items, theta = mixed_items(rng, 200, dimensions), rng.normal(0, spread, dimensions)
+    factors, nothing = rng.random(200), np.zeros((dimensions, dimensions))
+    traces = [information(items, np.array([i]), theta, nothing).trace() for i in range(200)]
+    expected = factors * traces / (items.slopes**2).sum(1)
+    np.testing.assert_allclose(InformationWeights(items, factors)(theta), expected, rtol=1e-10)
+
+
+def test_twins_have_the_very_same_weight():
+    rng = np.random.default_rng(0)
+    few = mixed_items(rng, 12, 2)
+    weights = InformationWeights(Items.of([few.item(i % 12) for i in range(12 * 37)]))
+    for theta in rng.normal(size=(20, 2)):
+        assert not np.ptp(weights(theta).reshape(37, 12), axis=0).any()

@@ -223,3 +223,39 @@ def test_map_matches_a_general_optimiser():
 
     found = estimate("map", items, answered(scores), prior).theta
     np.testing.assert_allclose(found, minimize(depth, np.zeros(4)).x, atol=1e-4)
+
+
+def test_eap_does_not_depend_on_the_patterns_before_it():
+    rng = np.random.default_rng(0)
+    items, priors = mixed_items(rng, 150, 1), [Prior.of(1), Prior.of(1, 0.5, 2)]
+    used = ESTIMATORS["eap"](items, priors[0])
+    for _ in range(6):
+        order, length = rng.permutation(150), 0
+        scores = draw_scores(items, rng.normal(size=1), rng.random(150))[order]
+        while (length := length + rng.choice([-1, 0, 1, 1, 9])) < 150:
+            # Now and then an earlier score, an earlier item or the prior is another.
+            length, change = max(length, 2), rng.integers(8)
+            scores[0] = not scores[0] if change == 0 else scores[0]
+            if change == 1 and scores[:2].max() < 2:
+                order[:2] = order[1::-1].copy()
+            responses = answered(scores[:length].copy(), order[:length].copy())
+            prior = priors[int(change == 2)]
+            found, fresh = (
+                used(responses, prior, prior.mean),
+                estimate("eap", items, responses, prior),
+            )
+            assert (found.theta, found.se) == (fresh.theta, fresh.se)
+
+
+@pytest.mark.parametrize("variance", [0.05, 1, 100])
+@pytest.mark.parametrize("truth", [-4, 0.3, 9])
+def test_eap_is_accurate_after_every_response_under_any_prior(variance, truth):
+    rng = np.random.default_rng(0)
+    items, prior = mixed_items(rng, 80, 1), Prior.of(1, 0.2, variance)
+    eap, fine = ESTIMATORS["eap"](items, prior), GridEap(items, -80, 80, 8001)
+    scores = draw_scores(items, np.array([truth], float), rng.random(80))
+    for length in range(1, 81):
+        found, exact = (e(answered(scores[:length]), prior, prior.mean) for e in (eap, fine))
+        np.testing.assert_allclose(
+            [found.theta, found.se], [exact.theta, exact.se], atol=1e-4 * variance**0.5
+        )

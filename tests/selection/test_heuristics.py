@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shadowcat as sc
-from shadowcat.irt.curves import weights
+from shadowcat.irt.weights import InformationWeights
 from tests.blueprints import numbers, random_case
 from tests.support import delivered, small_bank
 
@@ -50,7 +50,7 @@ def test_choices_follow_the_published_formula(method):
     for _, rows in result.responses.groupby("examinee"):
         test = numbers(rows["item"])
         for m, theta in enumerate([0.0, *rows["estimate_1"][:3]]):  # Before any bound is reached.
-            gains = weights(bank.items, np.array([theta])) * bank.items.slopes[:, 0] ** 2
+            gains = InformationWeights(bank.items)(np.array([theta])) * bank.items.slopes[:, 0] ** 2
             gains[test[:m]] = 0
             score = textbook_score(method, gains, member, member[test[:m]].sum(0), bounds, m, 14)
             score[test[:m]] = -np.inf

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import shadowcat as sc
-from shadowcat.irt.curves import weights
+from shadowcat.irt.weights import InformationWeights
 from shadowcat_solvers import Solution, Stop
 from shadowcat_solvers.auto import Auto
 from tests.blueprints import numbers, random_case
@@ -33,7 +33,7 @@ def test_each_item_is_the_best_of_the_best_whole_test():
         responses = sc.simulate(sc.Design(case.bank, case.rules), 1, seed=seed).responses
         items, test = case.bank.items, numbers(responses["item"])
         for m, theta in enumerate([0.0, *responses["estimate_1"][:-1]]):
-            gains = weights(items, np.array([theta])) * items.slopes[:, 0] ** 2
+            gains = InformationWeights(items)(np.array([theta])) * items.slopes[:, 0] ** 2
             plans = [plan for plan in valid if set(test[:m]) <= set(plan)]
             best = max(plans, key=lambda plan: gains[list(plan)].sum())
             assert test[m] == max(set(best) - set(test[:m]), key=gains.__getitem__)

@@ -1,0 +1,110 @@
+"""The information weights of a whole bank at one ability, which every round of selection needs.
+
+They are those of ``curves.weight``. Here the items are sorted into groups of one model and one
+number of scores, so that the processor can work on several at once.
+"""
+
+import numpy as np
+
+from shadowcat.irt.curves import LARGEST_LOGIT, logistic
+from shadowcat.irt.elementary import exp
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
+from shadowcat.irt.matrices import combine
+from shadowcat_solvers.compiled import Floats, Indices, Ints, inlined, kernel
+
+# Items are repeated to make each group a multiple of this. A remainder would be taken singly,
+# which is slower, and could round an item differently from its twin.
+_LANES = 32
+# The slopes, intercepts, scoring values and asymptotes, with a column for each sorted item.
+_Parameters = tuple[Floats, Floats, Floats, Floats]
+
+
+class InformationWeights:
+    """Gives each item's w, for which its information matrix is ``w a a'``, times any factor."""
+
+    def __init__(self, items: Items, factors: Floats | None = None) -> None:
+        forms, kinds = np.unique(items.form, axis=0, return_inverse=True)
+        members = [np.flatnonzero(kinds.ravel() == kind) for kind in range(len(forms))]
+        members = [np.resize(own, -(-len(own) // _LANES) * _LANES) for own in members]
+        order, ends = np.concatenate(members), np.cumsum([0, *map(len, members)])
+        self._parameters = tuple(np.ascontiguousarray(array[order].T) for array in items[:4])
+        self._groups = np.ascontiguousarray(np.column_stack([forms, ends[:-1], ends[1:]]))
+        self._places = np.unique(order, return_index=True)[1].astype(np.uint32)
+        self._factors = np.ones(len(kinds)) if factors is None else factors
+
+    def __call__(self, theta: Floats) -> Floats:
+        result = self._factors.copy()
+        _multiply(self._parameters, self._groups, self._places, theta, result)
+        return result
+
+
+@kernel
+def _multiply(
+    parameters: _Parameters, groups: Ints, places: Indices, theta: Floats, result: Floats
+) -> None:
+    """Multiply ``result`` by the weights. A group is a model, a size, and a range of columns."""
+    slopes, intercepts, scoring, asymptotes = parameters
+    work = np.empty((5, slopes.shape[1]))
+    combine(0.0, theta, slopes, 0, work[1])
+    for g in range(len(groups)):
+        model, size, first, last = groups[g, 0], groups[g, 1], groups[g, 2], groups[g, 3]
+        w, z = work[0, first:last], work[1, first:last]
+        if model == DICHOTOMOUS:
+            _dichotomous(z, intercepts[1, first:], asymptotes[0, first:], asymptotes[1, first:], w)
+        elif model == GRADED:
+            _graded(z, intercepts[:size], scoring, first, work[2:], w)
+        else:
+            _partial_credit(z, intercepts[:size], scoring, first, work[2:], w)
+    for i in range(len(result)):
+        result[i] *= work[0, places[i]]
+
+
+@inlined
+def _dichotomous(z: Floats, intercept: Floats, lower: Floats, upper: Floats, w: Floats) -> None:
+    """The square of the curve's slope, over P(0) P(1)."""
+    for i in range(len(z)):
+        s, t = logistic(z[i] + intercept[i], False)
+        span = upper[i] - lower[i]
+        rise = span * s * t
+        w[i] = rise * rise / ((1 - upper[i] + span * t) * (lower[i] + span * s))
+
+
+@inlined
+def _graded(
+    z: Floats, intercepts: Floats, scoring: Floats, first: int, work: Floats, w: Floats
+) -> None:
+    """The sum over the scores k of ``P(k) (P(score < k) - P(score > k))^2``."""
+    at_least, below = work[0], work[1]
+    for i in range(len(z)):
+        w[i], at_least[i], below[i] = 0.0, 1.0, 0.0
+    for k in range(len(intercepts) - 1):
+        intercept, width = intercepts[k + 1, first:], scoring[k, first:]
+        for i in range(len(z)):
+            above, at_most = logistic(z[i] + intercept[i], False)
+            w[i] += at_least[i] * at_most * width[i] * (below[i] - above) ** 2
+            at_least[i], below[i] = above, at_most
+    for i in range(len(z)):
+        w[i] += at_least[i] * below[i] ** 2
+
+
+@inlined
+def _partial_credit(
+    z: Floats, intercepts: Floats, scoring: Floats, first: int, work: Floats, w: Floats
+) -> None:
+    """The variance of the scoring value, by a running mean, so that nothing cancels."""
+    largest, total, mean = work[0], work[1], work[2]
+    for i in range(len(z)):
+        w[i], largest[i], total[i], mean[i] = 0.0, -np.inf, 0.0, 0.0
+    for k in range(len(intercepts)):
+        intercept, value = intercepts[k, first:], scoring[k, first:]
+        for i in range(len(z)):
+            largest[i] = max(largest[i], value[i] * z[i] + intercept[i])
+    for k in range(len(intercepts)):
+        intercept, value = intercepts[k, first:], scoring[k, first:]
+        for i in range(len(z)):
+            mass = exp(max(value[i] * z[i] + intercept[i] - largest[i], -LARGEST_LOGIT))
+            share, distance = mass / (total[i] + mass), value[i] - mean[i]
+            w[i] += total[i] * share * distance * distance
+            total[i], mean[i] = total[i] + mass, mean[i] + share * distance
+    for i in range(len(z)):
+        w[i] /= total[i]
