@@ -101,7 +101,7 @@ def item_information(
             per_dimension("direction", direction, bank.dimensions), bank.dimensions
         )
         sizes = bank.items.slopes @ vector / np.linalg.norm(vector)
-    values = InformationWeights(bank.items, sizes**2)(_ability(bank, theta))
+    values = InformationWeights(bank.items)(_ability(bank, theta)) * sizes**2
     return pd.Series(values, _ids(bank), name="information")
 
 

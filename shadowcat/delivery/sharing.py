@@ -1,27 +1,40 @@
 """Lets examinees who answer alike share their states, so that common paths are solved once."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.exposure.control import Allotment
 
-_MOST_SHARED = 10_000
+_MOST_SHARED = 10_000  # States.
+# Of the steps that an examinee is the first to take, how many are remembered. Each further one
+# saves about half as much work as the one before.
+_NEW_STEPS = 3
+
+
+@dataclass(slots=True)
+class _Remembered:
+    """A state, and by score those that have followed it."""
+
+    state: State
+    new_steps: int  # How many more may be remembered from here on.
+    following: dict[int, "_Remembered"] = field(default_factory=dict)
 
 
 class SharingStepper(Stepper):
-    """Gives the same states as a `Stepper`, and remembers those that several examinees reach.
+    """Gives the same states as a `Stepper`, and remembers those that many examinees may reach.
 
     Only examinees with nothing of their own can share: no prior, pool or random draw.
     """
 
     @cached_property
-    def _usual(self) -> State:
-        return super().start(Examinee(), 0, 0)
+    def _usual(self) -> _Remembered:
+        return _Remembered(super().start(Examinee(), 0, 0), _NEW_STEPS)
 
     @cached_property
-    def _following(self) -> dict[int, dict[int, State]]:
-        """By the identity of a remembered state's choice, which is unique to it; then by score."""
+    def _by_choice(self) -> dict[int, _Remembered]:
+        """By the identity of the state's choice, which is unique to it."""
         return {}
 
     def start(
@@ -29,22 +42,24 @@ class SharingStepper(Stepper):
     ) -> State:
         if any(own is not None for own in (*examinee, allotment, self.field_test)):
             return super().start(examinee, seed, number, allotment)
-        return self._remembered(self._usual)
+        return self._noted(self._usual).state
 
     def answer(self, state: State, score: int) -> State:
-        following = self._following.get(id(state.choice))
-        if following is None or state.eligibility is not self._usual.eligibility:
-            return super().answer(state, score)
-        if score in following:
-            after = self._remembered(following[score])
-        else:
-            own = state.handing_out(()) if len(state.sequence.handed_out) > 1 else state
-            after = following.setdefault(score, super().answer(own, score))
+        before = self._by_choice.get(id(state.choice))
+        if before is None or state.eligibility is not before.state.eligibility:
+            return Stepper.answer(self, state, score)
         rest = state.sequence.handed_out[1:]
-        return after.handing_out(rest) if rest else after
+        if (after := before.following.get(score)) is not None:
+            after.new_steps = _NEW_STEPS
+        elif before.new_steps and len(self._by_choice) < _MOST_SHARED:
+            new = Stepper.answer(self, state.handing_out(()) if rest else state, score)
+            after = before.following.setdefault(score, _Remembered(new, before.new_steps - 1))
+            self._noted(after)
+        else:
+            return Stepper.answer(self, state, score)
+        return after.state.handing_out(rest) if rest else after.state
 
-    def _remembered(self, state: State) -> State:
-        """Start to remember the steps from this state, now that it has been reached again."""
-        if state.choice is not None and len(self._following) < _MOST_SHARED:
-            self._following.setdefault(id(state.choice), {})
-        return state
+    def _noted(self, remembered: _Remembered) -> _Remembered:
+        if (choice := remembered.state.choice) is not None:
+            self._by_choice[id(choice)] = remembered
+        return remembered

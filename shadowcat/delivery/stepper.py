@@ -17,7 +17,7 @@ from shadowcat.exposure.control import Allotment
 from shadowcat.exposure.eligibility import Rank
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
-from shadowcat.irt.likelihood import Responses
+from shadowcat.irt.likelihood import Responses, appended
 from shadowcat.scoring.estimation import Estimation
 from shadowcat.selection.method import Choice, Method
 from shadowcat.selection.remaining import Remaining
@@ -158,7 +158,7 @@ class Stepper:
     def _scored(self, state: State, item: int, score: int, replaces: int | None) -> State:
         sequence = state.sequence.plus(item, replaces)
         items, scores = state.standing.responses
-        responses = Responses(sequence.given, np.concatenate((scores, (score,))))
+        responses = Responses(sequence.given, appended(scores, score))
         if sequence.replacements:
             by_item = dict(zip([*items, item], responses.scores, strict=True))
             responses = Responses(items := sequence.scored(), np.array([by_item[i] for i in items]))

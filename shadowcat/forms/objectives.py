@@ -9,6 +9,7 @@ from shadowcat.errors import InputError
 from shadowcat.irt import curves
 from shadowcat.irt.items import Items
 from shadowcat.irt.prior import composite_of, per_dimension
+from shadowcat.irt.weights import InformationWeights
 from shadowcat.settings import FormAim, FormsSettings
 from shadowcat_solvers.compiled import Floats
 
@@ -34,7 +35,7 @@ def information(items: Items, theta: Floats, composite: list[float] | None) -> F
     if composite is not None:
         weights = composite_of(composite, items.dimensions)
         slopes = (weights @ slopes)[None] / np.linalg.norm(weights)
-    return np.asarray(curves.weights(items, theta) * slopes**2)
+    return np.asarray(InformationWeights(items)(theta) * slopes**2)
 
 
 def expected_scores(items: Items, theta: Floats) -> Floats:

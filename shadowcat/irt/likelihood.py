@@ -48,10 +48,14 @@ class Responses(NamedTuple):
         Responses
             A new pattern; this one is unchanged.
         """
-        size = len(self.items) + 1
-        items, scores = np.empty(size, np.int64), np.empty(size, np.int64)
-        items[:-1], items[-1], scores[:-1], scores[-1] = self.items, item, self.scores, score
-        return Responses(items, scores)
+        return Responses(appended(self.items, item), appended(self.scores, score))
+
+
+def appended(values: Ints, value: int) -> Ints:
+    """As ``np.append``, in a quarter of its time."""
+    result = np.empty(len(values) + 1, np.int64)
+    result[:-1], result[-1] = values, value
+    return result
 
 
 @inlined

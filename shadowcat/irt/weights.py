@@ -15,8 +15,6 @@ from shadowcat_solvers.compiled import Floats, Indices, Ints, inlined, kernel
 # Items are repeated to make each group a multiple of this. A remainder would be taken singly,
 # which is slower, and could round an item differently from its twin.
 _LANES = 32
-# The slopes, intercepts, scoring values and asymptotes, with a column for each sorted item.
-_Parameters = tuple[Floats, Floats, Floats, Floats]
 
 
 class InformationWeights:
@@ -27,6 +25,7 @@ class InformationWeights:
         members = [np.flatnonzero(kinds.ravel() == kind) for kind in range(len(forms))]
         members = [np.resize(own, -(-len(own) // _LANES) * _LANES) for own in members]
         order, ends = np.concatenate(members), np.cumsum([0, *map(len, members)])
+        # The slopes, intercepts, scoring values and asymptotes, with a column for each item.
         self._parameters = tuple(np.ascontiguousarray(array[order].T) for array in items[:4])
         self._groups = np.ascontiguousarray(np.column_stack([forms, ends[:-1], ends[1:]]))
         self._places = np.unique(order, return_index=True)[1].astype(np.uint32)
@@ -40,7 +39,7 @@ class InformationWeights:
 
 @kernel
 def _multiply(
-    parameters: _Parameters, groups: Ints, places: Indices, theta: Floats, result: Floats
+    parameters: tuple[Floats, ...], groups: Ints, places: Indices, theta: Floats, result: Floats
 ) -> None:
     """Multiply ``result`` by the weights. A group is a model, a size, and a range of columns."""
     slopes, intercepts, scoring, asymptotes = parameters

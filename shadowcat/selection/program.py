@@ -38,6 +38,7 @@ class ShadowTest(NamedTuple):
 class _Model(NamedTuple):
     solver: Solver
     round: Round  # Its objective has only the prices of soft rules.
+    limits: Limits
     hard_prices: Floats | None  # In an elastic model, those of hard rules; the lowest is 1.
 
 
@@ -58,35 +59,23 @@ class ShadowTestProgram:
         """The best test of this length around the items given; None only if there is none."""
         if not self._attainable.get(length, True) and not elastic:
             return None
-        solver, (costs, _, upper, row_lower, row_upper), hard_prices = self._model(length, elastic)
-        n, limits = len(gains), self._setting.limits
-        if elastic:
-            limits = limits._replace(nodes=min(limits.nodes, _ELASTIC_NODES))
+        model = self._models.get((length, elastic)) or self._add_model(length, elastic)
+        (eligibility, sequence, _), n, costs = offer, len(gains), model.round.objective
         objective = costs.copy()
         objective[:n] = gains
-        eligibility, start = offer.eligibility, None if last is None else last.solution
-
-        def best(open_: Floats | Bools | None) -> Solution | None:
-            own = upper
-            if open_ is not None:
-                own = upper.copy()
-                own[: len(open_)] *= open_
-            pairs = offer.sequence.bounds(own)
-            return _best(solver, objective, pairs, (row_lower, row_upper), limits, start)
-
+        start = None if last is None else last.solution
         solution: Solution | None = None
-        counts: tuple[int, ...] | None = None
+        counts: tuple[int, ...] | None = None if eligibility.ranked else ()
         if eligibility.ranked and not (elastic or (last and last.barred)):
             # Where it works this is exact, and quicker than weighing what is barred.
             with suppress(LimitError):
-                solution, counts = best(eligibility.unbarred), None if last is None else ()
+                solution = _best(model, objective, eligibility.unbarred, sequence, start)
+            if solution is not None and last is not None:
+                counts = ()
         if solution is None:
             if eligibility.ranked or elastic:
-                given = offer.sequence.given
-                objective -= _ranked_costs(
-                    objective, upper, given, eligibility, hard_prices, length, n
-                )
-            solution, counts = best(eligibility.pool), None
+                objective -= _ranked_costs(model, objective, sequence.given, eligibility, length, n)
+            solution = _best(model, objective, eligibility.pool, sequence, start)
         if solution is None or solution.point is None:
             if length not in self._attainable:
                 # Or every round of every test would prove again that no test has this length.
@@ -95,7 +84,9 @@ class ShadowTestProgram:
         columns, values = solution.point
         ceiling = self._setting.lengths[-1] if last is None else last.ceiling
         counts = eligibility.counts(columns) if counts is None else counts
-        plan = ShadowTest(solution, columns[columns < n], length, elastic, ceiling, counts)
+        # The items' columns come first, and only an elastic test can have fewer than its length.
+        items = columns[columns < n] if elastic else columns[:length]
+        plan = ShadowTest(solution, items, length, elastic, ceiling, counts)
         if len(self._setting.lengths) == 1:
             return plan
         return plan._replace(
@@ -120,11 +111,11 @@ class ShadowTestProgram:
         own = columns < len(self._compiled.prices)
         return float(self._compiled.prices[columns[own]] @ values[own])
 
-    def _model(self, length: int, elastic: bool) -> _Model:
-        if (length, elastic) not in self._models:
-            model = _Model(self._solver, self._compiled.round(length), None)
-            self._models[length, elastic] = self._elastic(length) if elastic else model
-        return self._models[length, elastic]
+    def _add_model(self, length: int, elastic: bool) -> _Model:
+        model = _Model(self._solver, self._compiled.round(length), self._setting.limits, None)
+        return self._models.setdefault(
+            (length, elastic), self._elastic(length) if elastic else model
+        )
 
     def _elastic(self, length: int) -> _Model:
         blueprint = self._setting.blueprint
@@ -135,21 +126,26 @@ class ShadowTestProgram:
         round_ = compiled.round()._replace(objective=hard_prices - compiled.prices)
         # A rule's weight is the price of one typical item; a sum's own unit may be far smaller.
         hard_prices /= min(rule.weight for rule in blueprint.rules if not rule.soft)
-        return _Model(open_solver(self._setting.solver, compiled.program), round_, hard_prices)
+        solver, limits = open_solver(self._setting.solver, compiled.program), self._setting.limits
+        limits = limits._replace(nodes=min(limits.nodes, _ELASTIC_NODES))
+        return _Model(solver, round_, limits, hard_prices)
 
 
 def _best(
-    solver: Solver,
+    model: _Model,
     objective: Floats,
-    bounds: list[tuple[Floats, Floats]],
-    row_bounds: tuple[Floats, Floats],
-    limits: Limits,
+    open_: Floats | Bools | None,
+    sequence: Sequence,
     start: Solution | None,
 ) -> Solution | None:
-    """The best answer within any of these pairs of bounds; None if they hold none."""
+    """The best test of the open columns that can follow the sequence; None if there is none."""
+    solver, (_, _, upper, row_lower, row_upper), limits, _ = model
+    if open_ is not None:
+        upper = upper.copy()
+        upper[: len(open_)] *= open_
     best, undecided = None, False
-    for pair in bounds:
-        round_ = Round(objective, *pair, *row_bounds)
+    for own_lower, own_upper in sequence.bounds(upper):
+        round_ = Round(objective, own_lower, own_upper, row_lower, row_upper)
         answer = solver.solve(round_, limits, start)
         if answer.point is None and answer.stop is Stop.LIMIT and limits.seconds < np.inf:
             # With no valid plan to fall back on, a late answer is the only answer.
@@ -166,15 +162,10 @@ def _best(
 
 
 def _ranked_costs(
-    objective: Floats,
-    upper: Floats,
-    given: Ints,
-    eligibility: Eligibility,
-    hard_prices: Floats | None,
-    length: int,
-    n: int,
+    model: _Model, objective: Floats, given: Ints, eligibility: Eligibility, length: int, n: int
 ) -> Floats:
     """Costs under which each rank outweighs all that a test can gain from the ranks below it."""
+    upper, hard_prices = model.round.upper, model.hard_prices
     below = length * (objective[:n].max() or 1.0) - objective[n:] @ upper[n:]
     costs, free = np.zeros(len(objective)), upper > 0
     free[:n] &= True if eligibility.pool is None else eligibility.pool

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shadowcat.irt.likelihood import appended
 from shadowcat.sequence.order import DeliveryOrder
 from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel, routine
 
@@ -57,7 +58,7 @@ class Sequence(NamedTuple):
 
     def plus(self, item: int, replaces: int | None = None) -> "Sequence":
         """After a scored response to this item, which may fill a vacancy."""
-        return self._responded(np.concatenate((self.given, (item,))), self.unscored, item, replaces)
+        return self._responded(appended(self.given, item), self.unscored, item, replaces)
 
     def plus_unscored(
         self, item: int, score: int | None, replaces: int | None = None
@@ -129,7 +130,9 @@ class Sequence(NamedTuple):
         placed, (passage, rank, scored, _, spans) = self.placed(), self.order
         pairs = []
         for inside, outside in self._rank_ranges(placed) if spans else _ANY_RANKS:
-            pairs.append(_bounds(passage, rank, scored, placed, self.given, upper, inside, outside))
+            lower, own = np.zeros(len(upper)), upper.copy()
+            _narrow(passage, rank, scored, placed, self.given, lower, own, inside, outside)
+            pairs.append((lower, own))
         for vacancy in self.vacancies:
             items = np.flatnonzero(self.fitting(vacancy))
             columns = np.append(items, len(passage) + np.setdiff1d(passage[items], [-1]))
@@ -245,17 +248,18 @@ def _close(passage: Ints, rank: Ints, scored: Bools, placed: Ints, upper: Floats
 
 
 @kernel
-def _bounds(
+def _narrow(
     passage: Ints,
     rank: Ints,
     scored: Bools,
     placed: Ints,
     given: Ints,
-    template: Floats,
+    lower: Floats,
+    upper: Floats,
     highest_inside: int,
     lowest_outside: int,
-) -> tuple[Floats, Floats]:
-    n, lower, upper = len(passage), np.zeros(len(template)), template.copy()
+) -> None:
+    n = len(passage)
     _close(passage, rank, scored, placed, upper)
     if highest_inside < _NO_LIMIT or lowest_outside > 0:
         for i in range(n):
@@ -266,7 +270,6 @@ def _bounds(
         lower[item] = upper[item] = 1.0
         if passage[item] >= 0:
             lower[n + passage[item]] = upper[n + passage[item]] = 1.0
-    return lower, upper
 
 
 @kernel
