@@ -8,7 +8,7 @@ import numpy as np
 
 from shadowcat.irt.curves import LARGEST_LOGIT, logistic
 from shadowcat.irt.elementary import exp
-from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_CATEGORIES, Items
 from shadowcat.irt.matrices import combine
 from shadowcat_solvers.compiled import Floats, Indices, Ints, inlined, kernel
 
@@ -21,13 +21,13 @@ class InformationWeights:
     """Gives each item's w, for which its information matrix is ``w a a'``, times any factor."""
 
     def __init__(self, items: Items, factors: Floats | None = None) -> None:
-        forms, kinds = np.unique(items.form, axis=0, return_inverse=True)
-        members = [np.flatnonzero(kinds.ravel() == kind) for kind in range(len(forms))]
+        kinds = items.form @ (MOST_CATEGORIES + 1, 1)
+        members = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
         members = [np.resize(own, -(-len(own) // _LANES) * _LANES) for own in members]
         order, ends = np.concatenate(members), np.cumsum([0, *map(len, members)])
         # The slopes, intercepts, scoring values and asymptotes, with a column for each item.
         self._parameters = tuple(np.ascontiguousarray(array[order].T) for array in items[:4])
-        self._groups = np.ascontiguousarray(np.column_stack([forms, ends[:-1], ends[1:]]))
+        self._groups = np.column_stack([items.form[order[ends[:-1]]], ends[:-1], ends[1:]])
         self._places = np.unique(order, return_index=True)[1].astype(np.uint32)
         self._factors = np.ones(len(kinds)) if factors is None else factors
 
