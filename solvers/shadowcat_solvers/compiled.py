@@ -12,6 +12,8 @@ import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
+from shadowcat_solvers.compiler.linking import as_a_whole
+from shadowcat_solvers.compiler.lowering import Compiler
 from shadowcat_solvers.interrupts import in_background
 
 Floats = NDArray[np.float64]
@@ -22,8 +24,13 @@ Indices = NDArray[np.uint32]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Enough freedom to vectorise sums, while infinities and NaN keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_OPTIONS = {
+    "error_model": "numpy",
+    # Enough freedom to vectorise sums, while infinities and NaN keep their meaning.
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Compiler,
+}
 
 
 def kernel(function: F) -> F:
@@ -36,7 +43,7 @@ def kernel(function: F) -> F:
     except RuntimeError:  # No folder is writable.
         compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     # The compiler stays in native code for many seconds, and can swallow an interrupt.
-    compile_now = compiled.compile
+    compile_now = as_a_whole()(compiled.compile)
     compiled.compile = lambda signature: in_background(lambda: compile_now(signature))
     return cast(F, compiled)
 
@@ -62,8 +69,12 @@ def _piece(function: F, **options: bool) -> F:
     # `_nrt` and `_numba_type_` are private to numba, so pyproject.toml bounds its version.
     # Without wrappers for Python a piece compiles much faster. `register_jitable` would do the
     # same, but compiles it again for each caller whose options differ.
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options, **_OPTIONS)(function)
+    compiled = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
+    # numba would compile it again for each constant that it is called with.
+    typed_for = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: typed_for(
+        tuple(map(numba.types.unliteral, kinds)), named
+    )
     vars(function).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
     return function
 
@@ -89,4 +100,5 @@ def _digest(folder: Path) -> str:
     sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
     marks = (b"@kernel", b"@routine", b"@inlined", b"@allocating")
     compiled = [source for source in sources if any(mark in source for mark in marks)]
-    return hashlib.sha256(b"".join([*compiled, Path(__file__).read_bytes()])).hexdigest()[:12]
+    compiler = [Path(__file__), *sorted(Path(__file__).with_name("compiler").glob("*.py"))]
+    return hashlib.sha256(b"".join([*compiled, *map(Path.read_bytes, compiler)])).hexdigest()[:12]

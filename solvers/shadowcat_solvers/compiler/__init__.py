@@ -1,0 +1,1 @@
+"""Shortens the time that numba takes to compile the kernels."""
