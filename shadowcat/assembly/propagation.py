@@ -200,7 +200,8 @@ def _review_passages(rules: HardRules, now: Outlook, supply: _Supply, entered: F
         for i in items:
             left += now.misses[i] == 0
         if not entered[s]:
-            now.misses[n + s] = max(now.misses[n + s], owed > min(left, now.room[LENGTH]))
+            cannot_fit = 1.0 if owed > min(left, now.room[LENGTH]) else 0.0
+            now.misses[n + s] = max(now.misses[n + s], cannot_fit)
             continue
         now.misses[n + s] = room <= 0
         lacking += max(owed - left, 0) + max(-room, 0)

@@ -58,14 +58,12 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         elif isinstance(source, ir.Expr) and source.op == "exhaust_iter":
             value, kind = self._hold(source.value.name), self.typeof(source.value.name)
         elif isinstance(source, ir.Expr) and source.op in ("getattr", "static_getitem"):
-            whole = self.typeof(source.value.name)
+            whole, members = self.typeof(source.value.name), self._hold(source.value.name)
             place = source.index if source.op == "static_getitem" else None
             if source.op == "getattr" and source.attr in getattr(whole, "fields", ()):
                 place = whole.fields.index(source.attr)
-            if isinstance(whole, types.BaseTuple) and isinstance(place, int):
-                if (members := self._hold(source.value.name)) is not None:
-                    value = self.builder.extract_value(members, place % len(whole))
-                    kind = whole[place]
+            if members is not None and isinstance(whole, types.BaseTuple) and type(place) is int:
+                value, kind = self.builder.extract_value(members, place % len(whole)), whole[place]
         if value is None or kind != self.typeof(name):
             return None
         self._held[name] = value
