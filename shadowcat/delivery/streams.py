@@ -1,5 +1,7 @@
 """Random numbers. Each examinee and purpose has a stream of its own, so none affects another."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from shadowcat.irt.curves import draw_scores
@@ -8,6 +10,7 @@ from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, Ints
 
 ABILITIES, RESPONSES, EXPOSURE, ALLOTMENT, FIELD_TEST = range(5)
+_MOST_DRAWN = 50_000  # Scores at once. Drawing for several examinees together vectorises.
 
 
 def stream(seed: int, purpose: int, examinee: int = 0) -> np.random.Generator:
@@ -20,6 +23,12 @@ def drawn_abilities(population: Prior, count: int, seed: int) -> Floats:
     return np.asarray(population.mean + normal @ np.linalg.cholesky(population.covariance).T)
 
 
-def drawn_scores(items: Items, ability: Floats, seed: int, examinee: int) -> Ints:
-    """What a simulated examinee would score on every item, whenever it came."""
-    return draw_scores(items, ability, stream(seed, RESPONSES, examinee).random(len(items.form)))
+def drawn_scores(items: Items, abilities: Floats, seed: int, first: int) -> Iterator[Ints]:
+    """What each examinee would score on every item, whenever it came. They count from ``first``."""
+    at_once = int(np.clip(_MOST_DRAWN // len(items.form), 1, 32))
+    for start in range(0, len(abilities), at_once):
+        own = abilities[start : start + at_once]
+        uniforms = np.empty((len(own), len(items.form)))
+        for number, row in enumerate(uniforms, first + start):
+            stream(seed, RESPONSES, number).random(out=row)
+        yield from draw_scores(items, own, uniforms)

@@ -61,7 +61,7 @@ class PreparedDesign:
 
     def load_kernels(self) -> None:
         """Take a first step now, so that no examinee waits for compiled code to load."""
-        scores = drawn_scores(self.design.bank.items, self.design.prior.mean, 0, 0)
+        (scores,) = drawn_scores(self.design.bank.items, self.design.prior.mean[None], 0, 0)
         state = self.stepper.start(Examinee(), 0, 0)
         if state.item is not None:
             state = self.stepper.answer(state, scores.item(state.item))
@@ -83,10 +83,10 @@ class PreparedDesign:
         abilities = drawn_abilities(design.population, design.settings.exposure.calibration, seed)
         for first in range(0, len(abilities), BATCH):
             ends = []
-            for number, ability in enumerate(abilities[first : first + BATCH], first):
+            drawn = drawn_scores(design.bank.items, abilities[first : first + BATCH], seed, first)
+            for number, scores in enumerate(drawn, first):
                 allotment = control.allot(memory, None, stream(seed, EXPOSURE, number))
                 start = self.stepper.start(Examinee(), seed, number, allotment)
-                scores = drawn_scores(design.bank.items, ability, seed, number)
                 *_, end = self.stepper.states(start, scores)
                 ends.append(end)
             finals = [end.standing.estimate for end in ends]

@@ -12,6 +12,7 @@ import numpy as np
 
 from shadowcat.irt.elementary import exp
 from shadowcat.irt.items import DICHOTOMOUS, GRADED, Items
+from shadowcat.irt.matrices import combine
 from shadowcat_solvers.compiled import Floats, Ints, allocating, inlined, kernel, routine
 
 # The columns for a single point: a score's probability, and the first and second derivatives of
@@ -167,15 +168,26 @@ def probabilities(items: Items, theta: Floats) -> Floats:
     return result
 
 
-@kernel
-def draw_scores(items: Items, theta: Floats, uniforms: Floats) -> Ints:
-    """A score on every item, each decided by its own uniform number."""
-    table = curve_table(items)
-    scores = np.zeros(len(uniforms), np.int64)
-    for i in range(len(scores)):
-        curves(items, i, project(items, i, theta), ALL_SCORES, table)
-        below = 0.0
-        for k in range(items.form[i, 1] - 1):
-            below += table[k, P]
-            scores[i] += uniforms[i] >= below
+def draw_scores(items: Items, abilities: Floats, uniforms: Floats) -> Ints:
+    """A score on every item, each decided by its own uniform number.
+
+    The arrays are one examinee's, or have a row for each of several.
+    """
+    scores, size = np.zeros(uniforms.shape, np.int64), len(items.form)
+    points = abilities.reshape(-1, items.dimensions).T.copy()
+    _draw(items, points, uniforms.reshape(-1, size), scores.reshape(-1, size))
     return scores
+
+
+@kernel
+def _draw(items: Items, points: Floats, uniforms: Floats, scores: Ints) -> None:
+    table = np.empty((items.intercepts.shape[1] + 2, len(scores)))
+    for i in range(len(items.form)):
+        combine(0.0, items.slopes[i], points, 0, table[Z])
+        curves_at_points(items, i, ALL_SCORES, table, len(scores))
+        for p in range(len(scores)):
+            below, score = 0.0, 0
+            for k in range(items.form[i, 1] - 1):
+                below += table[k, p]
+                score += uniforms[p, i] >= below
+            scores[p, i] = score

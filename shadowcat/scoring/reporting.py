@@ -28,8 +28,10 @@ def by_dimension(prefix: str, dimensions: Sequence[str], values: Floats) -> Colu
 
 
 def stacked(estimates: Sequence[Estimate], size: int) -> tuple[Floats, Floats]:
-    thetas = np.array([estimate.theta for estimate in estimates]).reshape(-1, size)
-    return thetas, np.array([e.covariance for e in estimates]).reshape(-1, size, size)
+    # numpy takes over twice as long to join so many small arrays.
+    thetas = np.frombuffer(bytearray().join([e.theta.tobytes() for e in estimates]))
+    covariances = np.frombuffer(bytearray().join([e.covariance.tobytes() for e in estimates]))
+    return thetas.reshape(-1, size), covariances.reshape(-1, size, size)
 
 
 def estimate_columns(estimates: Sequence[Estimate], dimensions: Sequence[str]) -> Columns:

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadowcat.delivery.state import State
+from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.streams import EXPOSURE, stream
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.control import Control, Ledger
 from shadowcat.exposure.methods import Visits
 from shadowcat.formats.writing import csv_text
 from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.prior import Prior
 from shadowcat.scoring.reporting import Columns
 from shadowcat.simulation.people import People
 from shadowcat.simulation.responses import interim_of, response_columns
@@ -93,6 +94,11 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.people.labels)
 
+    def rows(self, usual: Prior) -> Iterator[tuple[int, Examinee, Ints]]:
+        """Each row, with what is that examinee's own, and their score on every item."""
+        scores = self.people.scores(self.first, self.seed)
+        return zip(range(self.size), self.people.examinees(usual), scores, strict=True)
+
     def part(self, rows: Ints) -> "Batch":
         """The batch of these consecutive examinees."""
         people, first = self.people.take(rows), self.first + int(rows[0])
@@ -116,26 +122,26 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | None]:
     """Test each examinee. Returns the record, and what exposure control learns from, if any."""
-    began, solves = cpu_seconds(), Counter[str]()
-    ends, finals, shadow_tests, waits = [], [], [], []
-    for row in range(batch.size):
-        asked = time.perf_counter()
-        for state in states_of(prepared, batch, row):
-            if state.item is None:
+    began = cpu_seconds()
+    ends, finals, shadow_tests, engines, waits = [], [], [], [], []
+    for row, examinee, scores in batch.rows(prepared.design.prior):
+        asked, is_first = time.perf_counter(), batch.first + row == 0
+        for state in states_of(prepared, batch, row, examinee, scores):
+            if (choice := state.choice) is not None and state.field_test_item is None:
+                engines.append(choice.engine)
+                if is_first and len(choice.planned):
+                    shadow_tests.append(np.array(choice.planned))
+            elif state.item is None:
                 ends.append(state)
                 finals.append(prepared.stepper.final(state))
-            elif state.field_test_item is None and (choice := state.choice) is not None:
-                if choice.engine:
-                    solves[choice.engine] += 1
-                if batch.first + row == 0 and len(choice.planned):
-                    shadow_tests.append(np.array(choice.planned))
             waits.append((now := time.perf_counter()) - asked)
             asked = now
     visits = None if batch.control is None else prepared.visits(batch.control, ends, finals)
     seconds = [cpu_seconds() - began]
     record = record_of(prepared, batch, ends, finals, recorded=batch.people.answers is not None)
+    solves = [Counter(filter(None, engines))]
     return replace(
-        record, shadow_tests=shadow_tests, solves=[solves], seconds=seconds, waits=np.array(waits)
+        record, shadow_tests=shadow_tests, solves=solves, seconds=seconds, waits=np.array(waits)
     ), visits
 
 
@@ -164,17 +170,16 @@ def record_of(
     )
 
 
-def states_of(prepared: PreparedDesign, batch: Batch, row: int) -> Iterator[State]:
+def states_of(
+    prepared: PreparedDesign, batch: Batch, row: int, examinee: Examinee, scores: Ints
+) -> Iterator[State]:
     """Each state of one examinee's test, from the first to the last."""
-    design, people, number = prepared.design, batch.people, batch.first + row
-    scores = people.scores(row, number, batch.seed)
-    examinee, allotment = people.examinee(row, design.prior), None
-    if scores.min() < 0:
+    stepper, number, allotment = prepared.stepper, batch.first + row, None
+    if batch.people.answers is not None and scores.min() < 0:
         pool = (scores >= 0) & (True if examinee.pool is None else examinee.pool)
         examinee = examinee._replace(pool=pool)
     if batch.control is not None:
         assert batch.ledger is not None and batch.allotted is not None
         rng = stream(batch.seed, EXPOSURE, number)
         allotment = batch.control.allot(batch.ledger.memory, batch.allotted[row], rng)
-    stepper = prepared.stepper
     return stepper.states(stepper.start(examinee, batch.seed, number, allotment), scores)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -81,12 +81,18 @@ class People(NamedTuple):
         pool, avoid = (None if sets is None else sets[row] for sets in (self.pools, self.avoids))
         return Examinee(prior, start, pool, avoid)
 
-    def scores(self, row: int, number: int, seed: int) -> Ints:
-        """This person's score on every item: recorded, or drawn for the study's ``number``-th."""
+    def examinees(self, usual: Prior) -> Iterable[Examinee]:
+        """The same for each person in turn."""
+        if all(own is None for own in (*self.personal, self.pools, self.avoids)):
+            return [Examinee()] * len(self.labels)
+        return (self.examinee(row, usual) for row in range(len(self.labels)))
+
+    def scores(self, first: int, seed: int) -> Iterable[Ints]:
+        """Each person's score on every item: recorded, or drawn for numbers from ``first`` on."""
         if self.answers is not None:
-            return np.array(self.answers[row], np.int64)
+            return (np.array(row, np.int64) for row in self.answers)
         assert self.abilities is not None and self.items is not None
-        return drawn_scores(self.items, self.abilities[row], seed, number)
+        return drawn_scores(self.items, self.abilities, seed, first)
 
     def digest(self) -> str:
         """A hash of all that is known of these people."""

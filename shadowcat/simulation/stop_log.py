@@ -94,9 +94,9 @@ def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, b
         np.full((*shape, len(rules)), np.inf),
         np.zeros(shape, bool),
     )
-    for row in range(shape[0]):
+    for row, examinee, scores in batch.rows(design.prior):
         last = None
-        for state in states_of(prepared, batch, row):
+        for state in states_of(prepared, batch, row, examinee, scores):
             length = len(items := state.standing.responses.items)
             if everywhere:
                 asked = length >= stepper.lengths.start
