@@ -104,7 +104,8 @@ class _Optimality(ABC):
         if not self._linearised:
             return None
         gradient = self._gradient(information_matrix(self._items, planned, standing, self._prior))
-        return optimality.quadratic_gains(self._items, standing.estimate.theta, gradient)
+        w = self._weights(standing.estimate.theta)
+        return optimality.quadratic_gains(self._items.slopes, w, gradient)
 
 
 class Determinant(_Optimality):
@@ -127,7 +128,7 @@ class Determinant(_Optimality):
     """
 
     def _item_gains(self, w: Floats, matrix: Floats) -> Floats:
-        return optimality.determinant_gains(self._items, w, matrix)
+        return optimality.determinant_gains(self._items.slopes, w, matrix)
 
     def _gradient(self, matrix: Floats) -> Floats:
         return np.asarray(np.linalg.inv(matrix))
@@ -170,7 +171,7 @@ class Variance(_Optimality):
         self._targets = np.diag(np.sqrt(dimension_weights(weights, items.dimensions)))
 
     def _item_gains(self, w: Floats, matrix: Floats) -> Floats:
-        return optimality.variance_gains(self._items, w, matrix, self._targets)
+        return optimality.variance_gains(self._items.slopes, w, matrix, self._targets)
 
     def _gradient(self, matrix: Floats) -> Floats:
         covariances = self._targets @ np.linalg.inv(matrix)
@@ -238,7 +239,7 @@ class Eigenvalue(_Optimality):
 
     def _item_gains(self, w: Floats, matrix: Floats) -> Floats:
         values, vectors = np.linalg.eigh(matrix)
-        tie_break = 1e-7 * values[0] * optimality.determinant_gains(self._items, w, matrix)
+        tie_break = 1e-7 * values[0] * optimality.determinant_gains(self._items.slopes, w, matrix)
         rise = optimality.eigenvalue_gains(w, self._items.slopes @ vectors, values)
         return np.asarray(rise + tie_break)
 

@@ -53,7 +53,7 @@ def curves(items: Items, i: int, z: float, score: int, table: Floats) -> None:
 
 @routine
 def curves_at_points(items: Items, i: int, score: int, table: Floats, count: int) -> None:
-    """Fill item i's probabilities at the first ``count`` values of ``table[Z]``, using those up."""
+    """As ``curves``, for P alone, at ``count`` values of ``table[Z]``, which are used up."""
     if items.form[i, 0] == DICHOTOMOUS:
         _dichotomous(items, i, table, count, False)
     else:
@@ -89,7 +89,7 @@ def _polytomous(items: Items, i: int, score: int, table: Floats, count: int, sin
     if items.form[i, 0] == GRADED:
         _graded(items, i, score, table, count, single)
     else:
-        _partial_credit(items, i, table, count, single)
+        _partial_credit(items, i, score, table, count, single)
 
 
 @inlined
@@ -118,7 +118,9 @@ def _graded(items: Items, i: int, score: int, table: Floats, count: int, single:
 
 
 @inlined
-def _partial_credit(items: Items, i: int, table: Floats, count: int, single: bool) -> None:
+def _partial_credit(
+    items: Items, i: int, score: int, table: Floats, count: int, single: bool
+) -> None:
     """The partial credit and nominal models: P(k) is proportional to exp(scoring_k z + d_k)."""
     size = items.form[i, 1]
     for p in range(count):
@@ -135,7 +137,7 @@ def _partial_credit(items: Items, i: int, table: Floats, count: int, single: boo
             table[Z, p] = table[k, p] + (table[Z, p] if k else 0.0)  # From here on, the total.
     mean = variance = 0.0
     for k in range(size):
-        for p in range(count):
+        for p in range(count if single or score in (k, ALL_SCORES) else 0):
             table[k, p] /= table[Z, p]
         mean += table[k, P] * items.scoring[i, k]
     for k in range(size if single else 0):

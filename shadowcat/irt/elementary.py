@@ -35,7 +35,9 @@ def log(x: float) -> float:
     bits = np.float64(x).view(np.int64)
     power = (bits - _ROOT_HALF) >> 52
     near_one = np.int64(bits - (power << 52)).view(np.float64)
-    ratio, series = (near_one - 1) / (near_one + 1), 0.0
-    for n in range(17, 0, -2):
-        series = 1 / n + series * (ratio * ratio)
+    ratio = (near_one - 1) / (near_one + 1)
+    # The series is written out, since a loop here would keep the caller's from vectorising.
+    r2 = ratio * ratio
+    high = 1 / 9 + r2 * (1 / 11 + r2 * (1 / 13 + r2 * (1 / 15 + r2 * (1 / 17))))
+    series = 1 + r2 * (1 / 3 + r2 * (1 / 5 + r2 * (1 / 7 + r2 * high)))
     return float(2 * ratio * series + np.int32(power) * _LN2)

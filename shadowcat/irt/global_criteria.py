@@ -157,7 +157,7 @@ class PosteriorInformation(Averaged):
         if items.dimensions == 1:
             return np.asarray(w * items.slopes[:, 0] ** 2)
         matrix = information_matrix(items, standing.responses.items, standing, self._prior)
-        return determinant_gains(items, w, matrix)
+        return determinant_gains(items.slopes, w, matrix)
 
 
 class LikelihoodInformation(PosteriorInformation):

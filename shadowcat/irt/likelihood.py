@@ -7,11 +7,11 @@ import numpy as np
 
 from shadowcat.irt.curves import P, Z, curve_table, curves, curves_at_points, project, weight
 from shadowcat.irt.elementary import log
-from shadowcat.irt.items import Items
+from shadowcat.irt.items import ItemArrays, Items
 from shadowcat.irt.matrices import add_outer, combine
 from shadowcat_solvers.compiled import Floats, Ints, allocating, inlined, kernel, routine
 
-_AT_ONCE = 256  # Points, so that the working arrays stay in the fastest cache.
+AT_ONCE = 256  # Points, so that the working arrays stay in the fastest cache.
 
 
 class Responses(NamedTuple):
@@ -77,22 +77,28 @@ def log_likelihood(items: Items, responses: Responses, theta: Floats, table: Flo
     return total + math.log(product)
 
 
-@kernel
 def information(items: Items, chosen: Ints, theta: Floats, precision: Floats) -> Floats:
     """The chosen items' expected information matrix at ``theta``, added to ``precision``."""
-    total, table = precision.copy(), curve_table(items)
+    total = precision.copy()
+    _add_information(items[:], chosen, theta, total)
+    return total
+
+
+@kernel
+def _add_information(arrays: ItemArrays, chosen: Ints, theta: Floats, total: Floats) -> None:
+    items = Items(*arrays)
+    table = curve_table(items)
     for i in chosen:
         add_outer(total, weight(items, i, project(items, i, theta), table), items.slopes[i])
-    return total
 
 
 @allocating
 def log_likelihoods_by_column(items: Items, responses: Responses, points: Floats) -> Floats:
     """The log likelihood at many abilities, each a column of ``points``."""
-    result, width = np.empty(points.shape[1]), min(points.shape[1], _AT_ONCE)
+    result, width = np.empty(points.shape[1]), min(points.shape[1], AT_ONCE)
     table = np.empty((items.intercepts.shape[1] + 3, width))  # One more row, for a product.
-    for first in range(0, len(result), _AT_ONCE):
-        _fill_logs(items, responses, points, first, result[first : first + _AT_ONCE], table)
+    for first in range(0, len(result), AT_ONCE):
+        _fill_logs(items, responses, points, first, result[first : first + AT_ONCE], table)
     return result
 
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.irt.curves import D1, D2, P, curve_table, curves, project, weight
-from shadowcat.irt.items import Items
+from shadowcat.irt.items import ItemArrays, Items
 from shadowcat.irt.likelihood import Responses, log_likelihood, log_likelihoods_by_column, multiply
 from shadowcat.irt.matrices import add_outer, cholesky, copy, invert, quadratic, solve
 from shadowcat.irt.ranges import furthest_maximum, threshold_range
-from shadowcat_solvers.compiled import Floats, allocating, inlined, kernel, routine
+from shadowcat_solvers.compiled import Floats, Ints, allocating, inlined, kernel, routine
 
 # In units of `Penalty.sd`: the fences' least distance from the mean and from any finite maximum,
 # their slope, and the longest step.
@@ -52,13 +52,20 @@ class _Search(NamedTuple):
     skews: Floats  # For each response, the item's sum of P' P'' / P in z.
 
 
-@kernel
 def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, Floats, bool]:
     """The mode, the inverse of the information there, and whether the data fail to determine it.
 
     They fail if a fence holds the mode or hides a higher likelihood, or if in some direction the
     prior gives more than 1e-4 of the information.
     """
+    return _mode(items[:], responses[:], penalty[:])
+
+
+@kernel
+def _mode(
+    arrays: ItemArrays, pattern: tuple[Ints, Ints], terms: tuple[Floats, Floats, Floats, bool, bool]
+) -> tuple[Floats, Floats, bool]:
+    items, responses, penalty = Items(*arrays), Responses(*pattern), Penalty(*terms)
     size = len(penalty.mean)
     vectors, matrices = np.zeros((7, size)), np.zeros((3, size, size))
     table, skews, fences = curve_table(items), np.empty(len(responses.items)), vectors[5:]

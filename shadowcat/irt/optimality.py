@@ -3,27 +3,29 @@
 An item adds ``w a a'``, which has rank one, so each gain needs only one inverse for the bank.
 """
 
-import math
-
 import numpy as np
 
-from shadowcat.irt.curves import curve_table, project, weight
-from shadowcat.irt.items import Items
 from shadowcat.irt.matrices import add_outer, combine, inverse, quadratic
 from shadowcat_solvers.compiled import Floats, kernel
 
 
-@kernel
-def determinant_gains(items: Items, w: Floats, matrix: Floats) -> Floats:
+def determinant_gains(slopes: Floats, w: Floats, matrix: Floats) -> Floats:
     """The change in the log determinant."""
-    covariance, gains = inverse(matrix), np.empty(len(w))
-    for i in range(len(w)):
-        gains[i] = math.log1p(w[i] * quadratic(covariance, items.slopes[i]))
-    return gains
+    gains = w.copy()
+    _times_variances(slopes, matrix, gains)
+    return np.log1p(gains, out=gains)
 
 
 @kernel
-def variance_gains(items: Items, w: Floats, matrix: Floats, targets: Floats) -> Floats:
+def _times_variances(slopes: Floats, matrix: Floats, values: Floats) -> None:
+    """Multiply each item's value by the variance of its z, under the matrix's inverse."""
+    covariance = inverse(matrix)
+    for i in range(len(values)):
+        values[i] *= quadratic(covariance, slopes[i])
+
+
+@kernel
+def variance_gains(slopes: Floats, w: Floats, matrix: Floats, targets: Floats) -> Floats:
     """The drop in the summed variances of the composites that are the rows of ``targets``."""
     covariance, gains = inverse(matrix), np.empty(len(w))
     product, spread = np.empty(len(matrix)), np.zeros(matrix.shape)
@@ -31,8 +33,8 @@ def variance_gains(items: Items, w: Floats, matrix: Floats, targets: Floats) -> 
         combine(0.0, target, covariance, 0, product)
         add_outer(spread, 1.0, product)
     for i in range(len(w)):
-        slopes = items.slopes[i]
-        gains[i] = w[i] * quadratic(spread, slopes) / (1 + w[i] * quadratic(covariance, slopes))
+        own = slopes[i]
+        gains[i] = w[i] * quadratic(spread, own) / (1 + w[i] * quadratic(covariance, own))
     return gains
 
 
@@ -65,10 +67,9 @@ def eigenvalue_gains(w: Floats, rotated: Floats, eigenvalues: Floats) -> Floats:
 
 
 @kernel
-def quadratic_gains(items: Items, theta: Floats, gradient: Floats) -> Floats:
+def quadratic_gains(slopes: Floats, w: Floats, gradient: Floats) -> Floats:
     """The first-order gain in a function that has this derivative in the information matrix."""
-    gains, table = np.empty(len(items.form)), curve_table(items)
-    for i in range(len(gains)):
-        w = weight(items, i, project(items, i, theta), table)
-        gains[i] = w * quadratic(gradient, items.slopes[i])
+    gains = np.empty(len(w))
+    for i in range(len(w)):
+        gains[i] = w[i] * quadratic(gradient, slopes[i])
     return gains

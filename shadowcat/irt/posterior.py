@@ -8,7 +8,7 @@ import numpy as np
 from shadowcat.irt.curves import Z, curves_at_points
 from shadowcat.irt.elementary import exp
 from shadowcat.irt.items import ItemArrays, Items
-from shadowcat.irt.likelihood import Responses, log_likelihoods_by_column
+from shadowcat.irt.likelihood import AT_ONCE, Responses, log_likelihoods_by_column
 from shadowcat.irt.matrices import cholesky, combine, copy
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, Ints, allocating, kernel, routine
@@ -140,12 +140,10 @@ def adapted_moments(
     ``rule`` has points for a standard normal and the log volume of each. They are moved to the mean
     and covariance in ``guess``.
     """
-    (centre, covariance), (standard, log_volumes) = guess, rule
-    size, points, root = len(centre), np.empty(standard.shape), np.zeros(covariance.shape)
+    centre, covariance = guess
+    size, root = len(centre), np.zeros(covariance.shape)
     cholesky(covariance, root)
-    for j in range(size):
-        combine(centre[j], root[j, : j + 1], standard, 0, points[j])
-    found, spread = _quadrature(items, responses, prior, (points, log_volumes))
+    found, spread = _quadrature(items, responses, prior, (centre, root), rule)
     close = True
     for j in range(size):
         close &= (found[j] - centre[j]) ** 2 < 0.16 * covariance[j, j]
@@ -158,29 +156,75 @@ def adapted_moments(
 @kernel
 def grid_moments(items: Items, responses: Responses, prior: Prior, points: Floats) -> _Pair:
     """The posterior's mean and covariance over evenly spaced points."""
-    return _quadrature(items, responses, prior, (points, np.zeros(points.shape[1])))
+    unmoved = np.zeros(len(points)), np.eye(len(points))
+    return _quadrature(items, responses, prior, unmoved, (points, np.zeros(points.shape[1])))
 
 
 @allocating
-def _quadrature(items: Items, responses: Responses, prior: Prior, rule: _Pair) -> _Pair:
-    """The posterior's mean and covariance over points that each stand for a volume."""
-    points, log_volumes = rule
-    mass, peak = log_likelihoods_by_column(items, responses, points), -np.inf
-    root, whitened = np.zeros(prior.precision.shape), np.empty(points.shape[1])
-    cholesky(prior.precision, root)
-    for j in range(len(root)):  # The prior's log density is minus half the squares of these.
-        weights, shift = root[:, j].copy(), 0.0
-        for k in range(len(root)):
-            shift -= weights[k] * prior.mean[k]
-        combine(shift, weights, points, 0, whitened)
+def _quadrature(
+    items: Items, responses: Responses, prior: Prior, move: _Pair, rule: _Pair
+) -> _Pair:
+    """The posterior's mean and covariance over a rule's points, moved by a centre and a root.
+
+    The points are taken in blocks that fit the fastest cache. The covariance is then that between
+    the blocks' means, plus the mean of those within them.
+    """
+    (centre, root), (standard, log_volumes) = move, rule
+    size, blocks = len(centre), -(-len(log_volumes) // AT_ONCE)
+    means, within, shares = (
+        np.empty((size, blocks)),
+        np.empty((blocks, size, size)),
+        np.empty(blocks),
+    )
+    prior_root = np.zeros((size, size))
+    cholesky(prior.precision, prior_root)
+    for b in range(blocks):
+        own_volumes = log_volumes[b * AT_ONCE : (b + 1) * AT_ONCE]
+        points = np.empty((size, len(own_volumes)))
+        for j in range(size):
+            combine(centre[j], root[j, : j + 1], standard, b * AT_ONCE, points[j])
+        mass = log_likelihoods_by_column(items, responses, points)
+        _add_log_prior(prior.mean, prior_root, points, mass)
         for p in range(len(mass)):
-            mass[p] -= whitened[p] * whitened[p] / 2
-    for p in range(len(mass)):
-        mass[p] += log_volumes[p]
-        peak = max(peak, mass[p])
-    for p in range(len(mass)):
-        mass[p] = exp(max(mass[p] - peak, -600.0))
-    return _moments(points, mass)
+            mass[p] += own_volumes[p]
+        shares[b] = _exponentiate(mass)
+        mean, covariance = _moments(points, mass)
+        for j in range(size):
+            means[j, b] = mean[j]
+            copy(covariance[j], within[b, j])
+    _exponentiate(shares)
+    mean, covariance = _moments(means, shares)
+    for b in range(blocks):
+        for j in range(size):
+            for k in range(size):
+                covariance[j, k] += shares[b] * within[b, j, k]
+    return mean, covariance
+
+
+@allocating
+def _add_log_prior(mean: Floats, root: Floats, points: Floats, logs: Floats) -> None:
+    """Add the log density of a normal whose precision has this Cholesky root."""
+    weights, whitened = np.empty(len(mean)), np.empty(len(logs))
+    for j in range(len(mean)):
+        shift = 0.0
+        for k in range(len(mean)):
+            weights[k] = root[k, j]
+            shift -= root[k, j] * mean[k]
+        combine(shift, weights, points, 0, whitened)
+        for p in range(len(logs)):
+            logs[p] -= whitened[p] * whitened[p] / 2
+
+
+@routine
+def _exponentiate(logs: Floats) -> float:
+    """Turn logs into masses relative to the largest, and return the log of their true total."""
+    peak, total = -np.inf, 0.0
+    for p in range(len(logs)):
+        peak = max(peak, logs[p])
+    for p in range(len(logs)):
+        logs[p] = exp(max(logs[p] - peak, -600.0))
+        total += logs[p]
+    return peak + math.log(total)
 
 
 @allocating

@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit
 
 import shadowcat as sc
+from shadowcat.delivery.streams import RESPONSES, drawn_scores, stream
 from shadowcat.irt.curves import draw_scores, probabilities
 from shadowcat.irt.items import GRADED, PARTIAL_CREDIT, Item, Items
 from shadowcat.irt.likelihood import information, log_likelihoods
@@ -92,3 +93,13 @@ def test_twins_have_the_very_same_weight():
     weights = InformationWeights(Items.of([few.item(i % 12) for i in range(12 * 37)]))
     for theta in rng.normal(size=(20, 2)):
         assert not np.ptp(weights(theta).reshape(37, 12), axis=0).any()
+
+
+def test_scores_drawn_together_follow_each_examinees_own_numbers():
+    rng = np.random.default_rng(2)
+    items, abilities = mixed_items(rng, 40, 2), rng.normal(size=(70, 2))
+    for number, scores in enumerate(drawn_scores(items, abilities, 5, 100), 100):
+        below = probabilities(items, abilities[number - 100]).cumsum(1)
+        uniforms = stream(5, RESPONSES, number).random(40)
+        np.testing.assert_array_equal(scores, (uniforms[:, None] >= below).sum(1))
+    assert number == 169
