@@ -10,6 +10,7 @@ import typer
 import shadowcat as sc
 from shadowcat.cli import options, service
 from shadowcat.cli.options import Study, load_design, shared
+from shadowcat.cli.second_core import compiling_ahead
 from shadowcat.cli.terminal import (
     Commands,
     printable,
@@ -84,7 +85,7 @@ def _matches(rule: Any) -> str:
 @on_study
 def simulate(design: "sc.Design", study: Study) -> None:
     """Give one design to many examinees."""
-    with progress_bars() as progress:
+    with compiling_ahead(design), progress_bars() as progress:
         result = sc.simulate(design, progress=progress, **vars(study))
     show_summary(result.summary())
 
@@ -104,7 +105,7 @@ def compare(
 ) -> None:
     """Run several variants on the same examinees and responses."""
     names, grid = options.names(methods), options.grid(vary)
-    with progress_bars() as progress:
+    with compiling_ahead(design, names or (() if grid else None)), progress_bars() as progress:
         result = sc.compare(design, methods=names, vary=grid, progress=progress, **vars(study))
     show_summary(result.summary())
 
@@ -127,7 +128,7 @@ def tradeoff(
     """Trace precision against length, for each stop rule."""
     from shadowcat.report.tradeoffs import cells, midway
 
-    with progress_bars() as progress:
+    with compiling_ahead(design), progress_bars() as progress:
         result = sc.tradeoff(design, rules=options.names(rules), progress=progress, **vars(study))
     show_table(*cells(midway(result.table))[:3])
 

@@ -81,7 +81,7 @@ def reporting() -> Iterator[None]:
     from shadowcat_solvers import SolverError
     from shadowcat_solvers.compiled import on_first_compile
 
-    notice = "Compiling for this machine. This happens once, and takes up to a minute."
+    notice = "Compiling for this machine. This happens once, and takes up to half a minute."
     with warnings.catch_warnings(), on_first_compile(lambda: tell(notice)):
         warnings.simplefilter("default", DesignWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from shadowcat_solvers.compiler.linking import as_a_whole
 from shadowcat_solvers.compiler.lowering import Compiler
+from shadowcat_solvers.compiler.sharing import in_one_process
 from shadowcat_solvers.interrupts import in_background
 
 Floats = NDArray[np.float64]
@@ -24,6 +25,7 @@ Indices = NDArray[np.uint32]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+UNCACHED: list[str] = []  # The kernels that each process has to compile for itself.
 _OPTIONS = {
     "error_model": "numpy",
     # Enough freedom to vectorise sums, while infinities and NaN keep their meaning.
@@ -42,8 +44,9 @@ def kernel(function: F) -> F:
         compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable.
         compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    # The compiler stays in native code for many seconds, and can swallow an interrupt.
-    compile_now = as_a_whole()(compiled.compile)
+        UNCACHED.append(function.__qualname__)
+    compile_now = as_a_whole()(in_one_process(compiled))
+    # The compiler stays in native code for seconds, and can swallow an interrupt.
     compiled.compile = lambda signature: in_background(lambda: compile_now(signature))
     return cast(F, compiled)
 

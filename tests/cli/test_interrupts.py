@@ -9,6 +9,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from joblib import cpu_count
 
 import shadowcat as sc
 from shadowcat_solvers import Limits, ProgramBuilder, open_solver
@@ -55,6 +56,8 @@ def test_a_command_ends_with_130_and_leaves_nothing(case, tmp_path):
         until(
             lambda: "Compiling" in log.read_text() if cache else any(out.glob(".*/responses.csv"))
         )
+        if cache and cpu_count() > 1:  # A second process then compiles too.
+            until(command.children)
         children = command.children(recursive=True)
         assert len(children) >= 2 * (case == "workers")
         os.killpg(command.pid, signal.SIGINT)

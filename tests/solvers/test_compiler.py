@@ -1,5 +1,8 @@
 """Compiled kernels do what the same functions do in plain Python."""
 
+import subprocess
+import sys
+from functools import partial
 from typing import NamedTuple
 
 import numba
@@ -97,3 +100,48 @@ def test_a_programs_own_functions_can_use_what_numba_compiled_for_a_kernel():
 
     options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     assert kernel(spread)(4) == numba.njit(**options)(spread)(4) == numba.njit(spread)(4) == 12
+
+
+_KERNEL = """
+import time
+from pathlib import Path
+from numba.extending import overload
+from shadowcat_solvers.compiled import kernel, on_first_compile
+
+def held(x): ...
+
+@overload(held)
+def _(x):  # This runs within the compiler, which then goes on only when the test says so.
+    while not Path("go").exists():
+        time.sleep(0.01)
+    return lambda x: x + 1
+
+@kernel
+def following(x):
+    return held(x)
+
+look = following._cache._load_overload
+
+def look_and_tell(*signature):
+    found = look(*signature)
+    print("missing" if found is None else "found", flush=True)
+    return found
+
+following._cache._load_overload = look_and_tell
+with on_first_compile(lambda: print("compiling", flush=True)):
+    print(following(1))
+"""
+
+
+def test_a_process_waits_for_the_kernel_that_another_is_compiling(tmp_path):
+    (tmp_path / "script.py").write_text(_KERNEL)
+    command = [sys.executable, "script.py"]
+    start = partial(subprocess.Popen, command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+    with start() as first:
+        try:
+            assert "compiling\n" in iter(first.stdout.readline, "")
+            second = start()
+            assert second.stdout.readline() == "missing\n"
+        finally:
+            (tmp_path / "go").touch()
+        assert second.communicate()[0].split() == ["found", "2"]

@@ -6,17 +6,21 @@ as LLVM instructions until the kernel is complete.
 """
 
 import gc
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
+from graphlib import TopologicalSorter
 from typing import Any
 
 from llvmlite import binding as llvm
+from numba.core import types
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Flags
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-_DEFAULT_FLAGS = Flags().values()
+_OPERATIONS = {*filter(callable, vars(operator).values()), abs, int, len, max, min, range}
+_ON_ARRAYS = {operator.getitem, operator.setitem, len}
+_signatures: dict[Any, Any] = {}
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -35,13 +39,30 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         passes.run(module, self._codegen._pass_builder())
 
     def finalize(self) -> None:
-        for callee in dict.fromkeys(self._linking_libraries):
-            self._final_module.link_in(callee._get_module_for_linking(), preserve=True)
         self._finalized = True
+        gc.collect(0)  # What the last function left, while it is still in the processor's cache.
+
+    def _get_module_for_linking(self) -> Any:
+        """With all that it calls, as numba expects when a program's own function calls it."""
+        module = super()._get_module_for_linking()
+        return module if self._has_machine_code else self._with_callees(module.clone())
+
+    def _with_callees(self, module: Any) -> Any:
+        callees, waiting = {}, [self]
+        while waiting:
+            if (library := waiting.pop()) not in callees:
+                is_whole = getattr(library, "_has_machine_code", True)
+                callees[library] = [] if is_whole else library._linking_libraries
+                waiting += callees[library]
+        # Callers go first, because a function is linked in only if a call to it is there.
+        for library in list(TopologicalSorter(callees).static_order())[-2::-1]:
+            module.link_in(JITCodeLibrary._get_module_for_linking(library), preserve=True)
+        return module
 
     def get_pointer_to_function(self, name: str) -> Any:
         if not self._has_machine_code and name in {f.name for f in self.get_defined_functions()}:
             self._ensure_finalized()
+            self._with_callees(self._final_module)
             self._optimize_final_module()
             self._finalize_final_module()
             self._has_machine_code = True
@@ -62,6 +83,17 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         passes.run(self._final_module, builder)
 
 
+def _signature(function: Any, context: Any, kinds: Any, named: Any) -> Any:
+    """The type of a call, remembered for simple operations, since numba searches long for it."""
+    find = types.functions.BaseFunction.get_call_type
+    on_numbers = all(isinstance(kind, types.Number | types.Boolean) for kind in kinds)
+    if named or function.typing_key not in (_OPERATIONS if on_numbers else _ON_ARRAYS):
+        return find(function, context, kinds, named)
+    if (key := (function, *kinds)) not in _signatures:
+        _signatures[key] = find(function, context, kinds, named)
+    return _signatures[key]
+
+
 @contextmanager
 def as_a_whole() -> Iterator[None]:
     """Compile so within this block. Its lock keeps a program's own use of numba out meanwhile."""
@@ -77,12 +109,11 @@ def as_a_whole() -> Iterator[None]:
         codegen.set_env = lambda name, env: (
             codegen._engine.is_symbol_defined(name) and set_env(name, env)
         )
-        # The same result as numba's, which it works out slowly at every operator.
-        Flags.values = lambda flags: _DEFAULT_FLAGS | flags._values
+        types.Function.get_call_type = _signature
         gc.disable()  # It would walk the compiler's millions of objects again and again.
         try:
             yield
         finally:
-            del codegen._library_class, codegen.set_env, Flags.values
+            del codegen._library_class, codegen.set_env, types.Function.get_call_type
             if was_collecting:
                 gc.enable()

@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import Any
 
 from llvmlite import ir as llvm
-from numba.core import cgutils, compiler, ir, lowering, typed_passes, types
+from numba.core import cgutils, compiler, ir, lowering, typed_passes, types, untyped_passes
 from numba.core.compiler_machinery import register_pass
 
 
@@ -167,9 +167,12 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
 
     def define_pipelines(self) -> Any:
         (pipeline,) = super().define_pipelines()
+        # These rewrite comprehensions and arithmetic on whole arrays, which a routine cannot have.
+        idle = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites
         pipeline.passes = [
             (_Lowering if step is typed_passes.NativeLowering else step, text)
             for step, text in pipeline.passes
+            if self.state.flags.nrt or step not in idle
         ]
         pipeline.finalize()
         return [pipeline]

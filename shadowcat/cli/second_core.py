@@ -1,0 +1,72 @@
+"""On a first run, a second process compiles the kernels that a study will need later.
+
+The command begins with the solver, so that process begins with the estimators. The two meet only in
+numba's cache, and if the second fails, the command compiles the rest itself.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shadowcat.design.design import Design
+
+
+@contextmanager
+def compiling_ahead(design: Design, methods: Sequence[str] | None = ()) -> Iterator[None]:
+    """Start the second process if a kernel is not cached, and end it with this block.
+
+    ``methods`` are those compared in place of the design's own; None stands for the usual three.
+    """
+    from shadowcat_solvers.compiled import UNCACHED, on_first_compile
+
+    def start() -> None:
+        import cloudpickle
+        from joblib import cpu_count  # It heeds a container's share of the processors.
+
+        if UNCACHED or cpu_count() < 2:
+            return
+        with suppress(OSError, pickle.PicklingError, TypeError), tempfile.TemporaryFile() as work:
+            cloudpickle.dump((design, methods), work)
+            work.seek(0)
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=work,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            )
+            ending.callback(process.wait)
+            ending.callback(process.kill)
+
+    with ExitStack() as ending, on_first_compile(start):
+        yield
+
+
+def compile_kernels(design: Design, methods: Sequence[str] | None) -> None:
+    """Run the kernels of a study, leaving until last those that need a solved blueprint."""
+    from shadowcat.delivery.streams import drawn_scores
+    from shadowcat.design.preparation import PreparedDesign
+    from shadowcat.sequence.sequence import Sequence
+    from shadowcat.simulation.study import DEFAULT_METHODS
+
+    estimation = design.estimation
+    opening = estimation.opening()
+    design.criterion.gains(opening)
+    (scores,) = drawn_scores(design.bank.items, design.prior.mean[None], 0, 0)
+    estimation.final_estimate(estimation.after(opening, opening.responses.plus(0, scores.item(0))))
+    Sequence(design.blueprint.order).open_items()
+    methods = DEFAULT_METHODS if methods is None else methods
+    for variant in [design.varied({"selection.method": name}) for name in methods] or [design]:
+        PreparedDesign(variant).load_kernels()
+
+
+if __name__ == "__main__":
+    compile_kernels(*pickle.load(sys.stdin.buffer))
