@@ -84,7 +84,8 @@ class Map:
 
     def __call__(self, responses: Responses, prior: Prior, start: Floats) -> Estimate:
         penalty = Penalty(prior.mean, prior.precision, self._sd)
-        return Estimate(*mode(self._items, responses, penalty)[:2])
+        theta, covariance, _ = mode(self._items, responses, penalty)
+        return Estimate(theta, covariance)
 
 
 class Eap:

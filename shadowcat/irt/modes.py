@@ -58,19 +58,24 @@ def mode(items: Items, responses: Responses, penalty: Penalty) -> tuple[Floats, 
     They fail if a fence holds the mode or hides a higher likelihood, or if in some direction the
     prior gives more than 1e-4 of the information.
     """
-    return _mode(items[:], responses[:], penalty[:])
+    theta, covariance = penalty.mean.copy(), np.empty(penalty.precision.shape)
+    return theta, covariance, _find_mode(items[:], responses[:], penalty[:], theta, covariance)
 
 
 @kernel
-def _mode(
-    arrays: ItemArrays, pattern: tuple[Ints, Ints], terms: tuple[Floats, Floats, Floats, bool, bool]
-) -> tuple[Floats, Floats, bool]:
+def _find_mode(
+    arrays: ItemArrays,
+    pattern: tuple[Ints, Ints],
+    terms: tuple[Floats, Floats, Floats, bool, bool],
+    best: Floats,
+    covariance: Floats,
+) -> bool:
     items, responses, penalty = Items(*arrays), Responses(*pattern), Penalty(*terms)
     size = len(penalty.mean)
     vectors, matrices = np.zeros((7, size)), np.zeros((3, size, size))
     table, skews, fences = curve_table(items), np.empty(len(responses.items)), vectors[5:]
     search = _Search(items, responses, penalty, fences, table, matrices, vectors, skews)
-    best, theta, covariance = penalty.mean.copy(), np.empty(size), np.empty((size, size))
+    theta = np.empty(size)
     _place_fences(search)
     starts, columns = _scan_line(search)
     if len(starts) > 1:
@@ -91,12 +96,14 @@ def _mode(
         for k in range(size):
             finite &= spread[k, k] < (_LARGEST_ERROR * penalty.sd[k]) ** 2
         if finite:
-            best, highest, covariance, shift = theta, reached, spread, 0.0
+            highest, shift = reached, 0.0
+            copy(theta, best)
+            _fill_covariance(search, best, covariance)
     for j in range(size):
         for k in range(size):
             prior_share += covariance[j, k] * penalty.precision[j, k]
     flagged = shift > 0.01 or prior_share > 1e-4
-    return best, covariance, flagged or (penalty.fenced and _rises_again(search, best, highest))
+    return flagged or (penalty.fenced and _rises_again(search, best, highest))
 
 
 @routine

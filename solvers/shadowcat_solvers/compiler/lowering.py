@@ -31,6 +31,16 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         self.builder = _Builder(self.entry_block)
         self.call_helper = self.call_conv.init_call_helper(self.builder)
 
+    def create_cpython_wrapper(self, release_gil: bool = False) -> None:
+        """A kernel that returns only numbers borrows Python's arrays, which is quicker."""
+        result = self.fndesc.restype
+        parts = result if isinstance(result, types.BaseTuple) else [result]
+        scalars = types.Number | types.Boolean | types.NoneType
+        context = self.context.subtarget(enable_nrt=not all(isinstance(p, scalars) for p in parts))
+        context.create_cpython_wrapper(
+            self.library, self.fndesc, self.env, self.call_helper, release_gil
+        )
+
     # Arguments and their members. The caller holds these for the whole call, so they need no
     # place on the stack and no count of references.
 
