@@ -42,31 +42,32 @@ def line_moments(
     multiplied by that of the rest. If its points do not suit the posterior, others are placed.
     """
     items, responses, sd = Items(*arrays), Responses(*pattern), math.sqrt(variance)
-    points, mass = np.empty((1, len(_LINE))), np.empty(len(_LINE))
-    for p in range(len(_LINE)):
-        points[0, p] = mean + sd * _LINE[p]
     table = np.empty((items.intercepts.shape[1] + 2, len(_LINE)))
     for r in range(known, len(responses.items)):
         i, score = responses.items[r], responses.scores[r]
-        combine(0.0, items.slopes[i], points, 0, table[Z])
+        slope = items.slopes[i, 0]
+        for p in range(len(_LINE)):
+            table[Z, p] = slope * (mean + sd * _LINE[p])
         curves_at_points(items, i, score, table, len(_LINE))
         for p in range(len(_LINE)):
             density[p] *= table[score, p]
-    copy(density, mass)
-    if not _resolved(density):
-        points, mass = _refined(items, responses, mean, sd, np.inf)
+    total = first = second = 0.0
+    for p in range(len(_LINE)):
+        total += density[p]
+        first += density[p] * _LINE[p]
+        second += density[p] * _LINE[p] * _LINE[p]
+    if _resolved(density, total):
+        return mean + sd * first / total, variance * (second / total - (first / total) ** 2)
+    points, mass = _refined(items, responses, mean, sd, np.inf)
     centre, covariance = _moments(points, mass)
     return centre[0], covariance[0, 0]
 
 
 @routine
-def _resolved(density: Floats) -> bool:
+def _resolved(density: Floats, total: float) -> bool:
     """Whether even points with this density reach far enough, and are close enough."""
-    total, sharp = 0.0, 0
-    for p in range(len(density)):
-        total += density[p]
     # A tenth of the total stands in for the peak, since a sum vectorises and a maximum does not.
-    near, most = total * math.exp(-_NEAR_PEAK) / 10, math.exp(_MOST_CURVATURE)
+    near, most, sharp = total * math.exp(-_NEAR_PEAK) / 10, math.exp(_MOST_CURVATURE), 0
     for p in range(len(density) - 2):
         before, own, after = density[p], density[p + 1], density[p + 2]
         sharp += (own > near) & (own * own > most * before * after)
