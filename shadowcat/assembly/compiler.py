@@ -12,6 +12,7 @@ from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Average, Bundle, PassageSizes, Total
 from shadowcat.blueprint.rules import Length
+from shadowcat.sequence.spans import add_order_rows
 from shadowcat_solvers import Program, ProgramBuilder, Round
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 from shadowcat_solvers.program import working_unit
@@ -84,7 +85,8 @@ class _Compiler:
             self.builder.add_row(name, clique, 1, upper=1)
         self._passages()
         for order in self.blueprint.orders[-1:]:
-            self.blueprint.order.add_rows(self.builder, order.name)
+            fewest = self.blueprint.passage_sizes()[0]
+            add_order_rows(self.builder, order.name, self.blueprint.order, fewest)
         add_bundle_counts(self.builder, self.bundles)
         bank, counts = self.blueprint.bank, None
         if bank.passage_count:

@@ -124,7 +124,7 @@ class Sequence(NamedTuple):
         """Lower and upper bounds on a 0-1 program's columns, within ``upper``.
 
         They force in the items given. A test can follow what was shown exactly when it lies within
-        one of these pairs and meets the rows of `DeliveryOrder.add_rows`. But any number of items
+        one of these pairs and meets the rows of `add_order_rows`. But any number of items
         may fill a vacancy, so that with vacancies this is only a necessary condition.
         """
         placed, (passage, rank, scored, _, spans) = self.placed(), self.order
@@ -153,7 +153,8 @@ class Sequence(NamedTuple):
         if top[passage[last]] <= floor:
             return _ANY_RANKS
         if not self.unscored:  # The program's rows then keep others out of the ranks between.
-            return [(floor, 0), (_NO_LIMIT, floor + 1)]
+            shared = (passage[rank == floor] != passage[last]).any()
+            return [(floor, 0), (_NO_LIMIT, floor + 1)] if shared else _ANY_RANKS
         higher = rank[(passage == passage[last]) & scored & (rank > floor)]
         return [(own, own) for own in [floor, *np.unique(higher).tolist()]]
 

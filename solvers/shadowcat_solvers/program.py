@@ -60,6 +60,24 @@ class Round(NamedTuple):
     row_upper: Floats
 
 
+class Alternative(NamedTuple):
+    """One of the ways in which a column can be 1, as a passage can span one range of sort keys.
+
+    Attributes
+    ----------
+    leader
+        That column. In any feasible point in which it is 1, one of its alternatives holds.
+    helpers
+        The helper columns that are then 1. Those that only its other alternatives list are 0.
+    members
+        The columns that may then be 1, of those that are 0 without the leader.
+    """
+
+    leader: int
+    helpers: Ints
+    members: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """A mixed 0-1 linear program, without its objective.
@@ -80,6 +98,8 @@ class Program:
         Whether each column is 0 or 1. The others are continuous.
     priority
         Higher for the columns to branch on first. An engine may ignore it.
+    alternatives
+        What the rows imply about some columns, for an engine that can use it.
     """
 
     matrix: sparse.csr_array
@@ -89,6 +109,7 @@ class Program:
     upper: Floats
     binary: Bools
     priority: Ints
+    alternatives: tuple[Alternative, ...] = ()
 
     @property
     def continuous_rows(self) -> Bools:
@@ -114,9 +135,16 @@ class Program:
 
 
 class ProgramBuilder:
-    """Collects columns and rows, and makes a `Program` of them."""
+    """Collects columns and rows, and makes a `Program` of them.
+
+    Attributes
+    ----------
+    alternatives
+        As in `Program`; a list to add to.
+    """
 
     def __init__(self) -> None:
+        self.alternatives: list[Alternative] = []
         self._columns: list[tuple[float, bool, int]] = []
         self._rows: list[tuple[str, float, float]] = []
         self._indices: list[Ints] = [np.empty(0, np.int64)]
@@ -208,6 +236,7 @@ class ProgramBuilder:
             upper=np.array([column[0] for column in self._columns], float),
             binary=np.array([column[1] for column in self._columns], bool),
             priority=np.array([column[2] for column in self._columns], np.int64),
+            alternatives=tuple(self.alternatives),
         )
 
 

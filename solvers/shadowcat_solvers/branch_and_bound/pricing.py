@@ -8,9 +8,10 @@ other value: positive where it is 1, and negative where it is 0.
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Floats, Indices, inlined, routine
+from shadowcat_solvers.compiled import Floats, Indices, Ints, inlined, routine
 from shadowcat_solvers.program import Round
 
+from .blocks import ALTERNATIVES, END, FEWEST, FIRST, LEADER, MOST
 from .model import Model
 
 LOWEST = -1e300  # Below any finite margin.
@@ -31,11 +32,11 @@ def price_all(
     unit: float,
     duals: tuple[Indices, Floats],
     margins: Floats,
-    best: Floats,
+    space: Floats,
 ) -> float:
     """Set the margins, and return the bound. A fixed column's margin is -inf.
 
-    ``duals`` are rows and their multipliers, and ``best`` is space for a block's columns.
+    ``duals`` are rows and their multipliers, and ``space`` has two places for each column.
     """
     n, bound, (rows, multipliers) = len(margins), 0.0, duals
     for j in range(n):
@@ -48,7 +49,7 @@ def price_all(
             for entry in range(model.start[n + row], model.start[n + row + 1]):
                 margins[model.other[entry]] -= dual * model.value[entry]
     for block in range(len(model.blocks)):
-        bound += _price_block(model, round_, block, margins, best)
+        bound += _price_block(model, round_, block, margins, space)
     for j in range(n):
         margin, lower, upper = margins[j], round_.lower[j], round_.upper[j]
         bound += margin * (upper if margin > 0 else lower) if margin > -np.inf else 0.0
@@ -57,42 +58,73 @@ def price_all(
 
 
 @inlined
-def _price_block(model: Model, round_: Round, block: int, margins: Floats, best: Floats) -> float:
+def _price_block(model: Model, round_: Round, block: int, margins: Floats, space: Floats) -> float:
     """Turn a block's reduced costs into margins: its whole worth goes to its leader.
 
     Returns what the bound loses because the block must be taken.
     """
-    leader, place = model.blocks[block, 0], len(margins) + model.blocks[block, 1]
-    fewest, most = model.blocks[block, 2], model.blocks[block, 3]
-    worth = margins[leader]
+    entries, lists = model.blocks[block], model.lists
+    leader, forced, worth = entries[LEADER], 0, -np.inf
+    for place in range(entries[FIRST], entries[ALTERNATIVES]):
+        space[lists[np.uint32(place)]] = -np.inf
+        forced += int(round_.lower[lists[np.uint32(place)]] > 0)
+    place = entries[ALTERNATIVES] if round_.upper[leader] > 0 else entries[END]
+    while place < entries[END]:
+        first = place + 2 + lists[place]
+        helpers, members = lists[place + 2 : first], lists[first : first + lists[place + 1]]
+        own = _price_alternative(round_, entries, forced, helpers, members, margins, space)
+        worth, place = max(worth, own), first + len(members)
+    needed = forced > 0 or round_.lower[leader] > 0
+    taken = worth if needed and worth > -np.inf else max(worth, 0.0)
+    for place in range(entries[FIRST], entries[ALTERNATIVES]):
+        j = lists[np.uint32(place)]
+        margins[j] = 0.0 if round_.lower[j] > 0 else space[j] - taken
+    margins[leader] = max(worth, 0.0) if needed else worth
+    return min(worth, 0.0) if needed else 0.0
+
+
+@inlined
+def _price_alternative(
+    round_: Round,
+    block: Ints,
+    forced: int,
+    helpers: Indices,
+    members: Indices,
+    reduced: Floats,
+    space: Floats,
+) -> float:
+    """What a block is worth in this alternative, which must hold all ``forced`` columns.
+
+    It raises each column's entry in ``space`` to the block's worth with that column. The entries
+    after the columns' are for the best members.
+    """
+    best, worth, held = space[len(reduced) :], reduced[block[LEADER]], 0
+    for j in helpers:
+        worth += reduced[j] if round_.upper[j] > 0 else -np.inf
+        forced -= int(round_.lower[j] > 0)
+    most = np.uint32(min(block[MOST], len(members)))
     for c in range(most):
         best[c] = -np.inf
-    held = 0
-    for entry in range(model.start[place], model.start[place + 1]):
-        j = model.other[entry]
-        if j == leader or round_.upper[j] == 0:
-            continue
-        margin = margins[j]
+    for j in members:
+        cost = reduced[j]
         if round_.lower[j] > 0:
-            worth, held, margins[j] = worth + margin, held + 1, 0.0
-        else:
+            worth, held = worth + cost, held + 1
+        elif round_.upper[j] > 0:
             for c in range(most):  # Keeps the largest in order, without a branch to mispredict.
-                best[c], margin = max(best[c], margin), min(best[c], margin)
-    # Another column comes in beside those taken, or in the place of the weakest.
+                best[c], cost = max(best[c], cost), min(best[c], cost)
+    # Another member comes in beside those taken, or in the place of the weakest.
     displaced = 0.0 if held < most else np.inf
     for c in range(most - held):
-        if c < fewest - held or best[c] > 0:
+        if c < block[FEWEST] - held or best[c] > 0:
             worth += best[c]
             displaced = best[c] if c == most - held - 1 else min(best[c], 0.0)
-    possible = worth > -np.inf and held <= most and fewest <= most and round_.upper[leader] > 0
-    needed, loss = held > 0 or round_.lower[leader] > 0, min(worth, 0.0) if possible else -np.inf
-    entering = 0.0 if needed else loss
-    for entry in range(model.start[place], model.start[place + 1]):
-        j = model.other[entry]
-        if round_.lower[j] == 0:
-            margins[j] = min(margins[j] - displaced, 0.0) + entering if possible else -np.inf
-    margins[leader] = max(worth, 0.0) + entering if possible else -np.inf
-    return loss if needed else 0.0
+    if held < forced or max(held, block[FEWEST]) > most or worth == -np.inf:
+        return -np.inf
+    for j in helpers:
+        space[j] = max(space[j], worth)
+    for j in members:
+        space[j] = max(space[j], worth + min(reduced[j] - displaced, 0.0))
+    return float(worth)
 
 
 @routine

@@ -9,6 +9,7 @@ import numpy as np
 from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, allocating, routine
 from shadowcat_solvers.program import Round
 
+from .blocks import ALTERNATIVES, FIRST, LEADER
 from .core import IN, OUT, Core, extract
 from .incumbent import LEAST_GAIN, Candidate, candidate
 from .model import Model
@@ -53,7 +54,7 @@ def unit_of(model: Model, round_: Round) -> float:
 @allocating
 def solve_root(model: Model, round_: Round, unit: float, start: Start, interrupted: Bools) -> Root:
     n, (basis, columns, values) = len(round_.lower), start
-    parts, margins, space = np.empty(n, np.uint32), np.empty(n), np.empty(n + len(model.inner))
+    parts, margins, space = np.empty(n, np.uint32), np.empty(n), np.empty(2 * n)
     if not _fits(basis, n, len(model.inner)):
         basis = np.zeros(1, np.uint32)
     usable = _first_core(round_, start[1], basis, parts)
@@ -156,11 +157,9 @@ def _take_in(model: Model, parts: Indices, margins: Floats, count: int, outside:
     for j in range(n):
         parts[j] = IN if outside[j] >= least else parts[j]
     for block in range(len(model.blocks)):
-        if parts[model.blocks[block, 0]] == IN:  # A leader is no use without its best columns.
-            place = n + model.blocks[block, 1]
-            for entry in range(model.start[place], model.start[place + 1]):
-                if margins[model.other[entry]] >= 0:
-                    parts[model.other[entry]] = IN
+        if parts[model.blocks[block, LEADER]] == IN:  # A leader is no use without its best members.
+            for j in model.lists[model.blocks[block, FIRST] : model.blocks[block, ALTERNATIVES]]:
+                parts[j] = IN if margins[j] >= 0 else parts[j]
     return True
 
 
