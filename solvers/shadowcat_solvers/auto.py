@@ -10,6 +10,9 @@ from shadowcat_solvers.program import Limits, Program, Round, Solution, SolverEr
 
 # Past this many nodes, the cuts and presolve of a general engine are worth their start-up.
 _MOST_NODES = 50_000
+# With a point in hand, someone is waiting only for a better one, and a general engine's nodes are
+# about a hundred times slower. So it gets few of them, and none if the point is this many gaps near.
+_FEW_NODES, _NEAR = 2000, 100
 # Each is tried only if those before it fail. CBC is a program that some machines cannot run.
 _GENERAL_ENGINES = ("scip", "cbc", "cp-sat")
 
@@ -17,8 +20,8 @@ _GENERAL_ENGINES = ("scip", "cbc", "cp-sat")
 class Auto:
     """The solver ``auto``: the built-in branch and bound, backed by general engines.
 
-    A round that it cannot finish within 50,000 nodes goes to SCIP; if that fails, to CBC; and if
-    that fails, to CP-SAT.
+    It takes a quarter of the nodes, or up to 50,000. A round that it cannot finish goes to SCIP,
+    unless its point is within 100 times the gap; if SCIP fails, to CBC; and then to CP-SAT.
 
     Parameters
     ----------
@@ -32,7 +35,7 @@ class Auto:
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
         """Solve one round; see `Solver.solve`. It fails only if every general engine does."""
-        nodes = min(limits.nodes, _MOST_NODES)
+        nodes = max(min(limits.nodes, _MOST_NODES), limits.nodes // 4)
         if limits.seconds == math.inf:
             first = self._search.solve(round_, Limits(limits.gap, nodes), start)
         else:
@@ -42,6 +45,10 @@ class Auto:
             limits = limits._replace(seconds=left)
         if first.stop is not Stop.LIMIT:
             return first
+        if first.point is not None:
+            if first.gap(round_) <= _NEAR * limits.gap:
+                return first
+            limits = limits._replace(nodes=max(min(limits.nodes, _FEW_NODES), limits.nodes // 100))
         failures = []
         for name in _GENERAL_ENGINES:
             try:

@@ -310,6 +310,25 @@ class Solution(NamedTuple):
     engine: str
     basis: Indices | None = None
 
+    def gap(self, round_: Round) -> float:
+        """How far the point may be from the round's optimum.
+
+        Parameters
+        ----------
+        round_
+            The round that this answers.
+
+        Returns
+        -------
+        float
+            The distance to the bound, relative as in `Limits`; infinite if there is no point.
+        """
+        if self.point is None:
+            return np.inf
+        terms = round_.objective[self.point.columns] * self.point.values
+        distance, scale = self.bound - terms.sum(), min(abs(terms.sum()), terms[terms > 0].sum())
+        return 0.0 if distance <= 0 else float(distance / scale) if scale else np.inf
+
 
 class Solver(Protocol):
     """An engine that solves rounds of one program, from which it is built.

@@ -6,7 +6,7 @@ from shadowcat_solvers.compiled import Floats, inlined, routine
 
 from .core import Core
 from .model import NEVER
-from .relaxation import TIGHT, WHOLE, Relaxation
+from .relaxation import FREE, TIGHT, WHOLE, Relaxation
 
 
 @routine
@@ -25,6 +25,17 @@ def choose_branch(lp: Relaxation, core: Core, pseudo_costs: Floats) -> int:
         score = value * down * (1 - value) * up
         if best < 0 or (core.priority[j], score) > (best_priority, best_score):
             best, best_priority, best_score = int(j), core.priority[j], score
+    return best
+
+
+@routine
+def free_leader(lp: Relaxation, core: Core) -> int:
+    """The free column with a priority that is nearest to 1, or -1 if there is none."""
+    best = -1
+    for f in range(lp.counts[FREE]):
+        j = lp.free[f]
+        if core.priority[j] > 0 and (best < 0 or lp.value[j] > lp.value[best]):
+            best = int(j) + 0
     return best
 
 

@@ -29,6 +29,7 @@ class Core(NamedTuple):
     lower: Floats  # The bounds before any branch.
     upper: Floats
     counting: Indices  # The rows that are branched on.
+    grain: Floats  # Of each row.
 
 
 @allocating
@@ -44,14 +45,25 @@ def extract(
     a = Matrix(
         np.empty(size + 2, np.uint32), np.empty(2 * entries, np.uint32), np.empty(2 * entries)
     )
-    lp, bounds = workspace(columns, rows, interrupted), np.empty((2, size))
+    lp, bounds = workspace(columns, rows, interrupted), np.empty((3, size))
     core = Core(
-        origin[:size], np.empty(size, np.int64), bounds[0], bounds[1], np.empty(rows, np.uint32)
+        origin[:size],
+        np.empty(size, np.int64),
+        bounds[0],
+        bounds[1],
+        np.empty(rows, np.uint32),
+        bounds[2, :rows],
     )
     _copy_entries(model, n, core.origin[:columns], place, a)
     counting = _copy_bounds(model, round_, unit, parts, core, lp)
     _start_from(basis, n, place, a, lp)
-    return a, Core(core.origin, core.priority, core.lower, core.upper, core.counting[:counting]), lp
+    return (
+        a,
+        Core(
+            core.origin, core.priority, core.lower, core.upper, core.counting[:counting], core.grain
+        ),
+        lp,
+    )
 
 
 @routine
@@ -141,6 +153,7 @@ def _copy_bounds(
                 fix(lp, own, lower)
         else:
             lower, upper = row_range(model, round_, j - len(parts))
+            core.grain[own - len(lp.cost)] = model.ranges[j - len(parts), 3]
             if model.priority[j] != NEVER and np.ceil(lower - WHOLE) <= upper + WHOLE:
                 lower, upper = np.ceil(lower - WHOLE), np.floor(upper + WHOLE)
                 core.counting[counting], counting = own, counting + 1

@@ -19,7 +19,7 @@ class Model(NamedTuple):
     start: Indices  # These three are the scaled coefficients, as in `Matrix`.
     other: Indices
     value: Floats
-    ranges: Floats  # [row]: its scale, and the least and most that its coefficients allow.
+    ranges: Floats  # [row]: its scale, the least and most that its coefficients allow, its grain.
     priority: Ints  # Of each column, then each row.
     blocks: Ints  # These three are as in `Blocks`.
     lists: Indices
@@ -40,10 +40,20 @@ def model_of(program: Program) -> Model:
         np.concatenate([columns.indptr, rows.nnz + rows.indptr[1:]]).astype(np.uint32),
         np.concatenate([columns.indices, rows.indices]).astype(np.uint32),
         np.concatenate([columns.data, rows.data]),
-        np.column_stack([scale, least, most]),
+        np.column_stack([scale, least, most, _grains(program.matrix)]),
         np.append(priority, _row_priorities(program.matrix, priority)),
         *find_blocks(program, priority),
     )
+
+
+def _grains(rows: sparse.csr_array) -> Floats:
+    """About the step between a row's totals, as a share of its largest coefficient."""
+    grains = np.ones(rows.shape[0])
+    for row in np.flatnonzero(
+        np.diff(rows.indptr) > ones_among(rows, np.ones(rows.shape[1], bool)) + 2
+    ):
+        grains[row] = 1 / len(np.unique(abs(rows.data[rows.indptr[row] : rows.indptr[row + 1]])))
+    return grains
 
 
 def _row_priorities(matrix: sparse.csr_array, priority: Ints) -> Ints:

@@ -14,12 +14,15 @@ from shadowcat_solvers.program import Round
 from .core import AT_ONE, IN, OUT, extract
 from .incumbent import LEAST_GAIN, cutoff
 from .model import NEVER, Model
+from .pricing import threshold
 from .relaxation import NODES
 from .root import Start, solve_root, unit_of
 from .tree import explore
 
 # How far below the bound the first pass looks, and the last before a full search, as shares of it.
 _FIRST_WINDOW, _LAST_WINDOW = 7e-4, 0.1
+_FIRST_DIVE, _LAST_DIVE = 64, 5000  # Its columns at 0, and also its nodes.
+_ANY_GAP = 1e9
 
 
 @kernel
@@ -44,17 +47,33 @@ def search(
     proven, least, nodes = bound, best.value + LEAST_GAIN, 1
     if bound > least:
         parts, costs = np.empty(len(margins), np.uint32), np.zeros((len(model.priority) + 1, 2, 2))
-        window = max(_FIRST_WINDOW, 2 * gap)
+        window, spare, stalled = max(_FIRST_WINDOW, 2 * gap), _FIRST_DIVE, False
         while proven > least:
             floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
-            _within(model, round_, margins, bound - max(floor, least), parts)
+            room, pass_ = (
+                bound - max(floor, least),
+                (gap, most_nodes - most_nodes // 4, floor, costs),
+            )
+            # Until there is a point, dives look for one among ever more of the best columns.
+            dive = best.value == -np.inf and spare < min(_LAST_DIVE, len(margins) // 2)
+            if dive:
+                room = -threshold(margins, -LEAST_GAIN, spare)
+                pass_ = _ANY_GAP, min(nodes + spare, most_nodes), -np.inf, costs
+            elif stalled:  # The proof is out of reach, so the last nodes go to a better point.
+                pass_ = gap, most_nodes, -np.inf, costs
+            _within(model, round_, margins, room, parts)
             a, core, lp = extract(model, round_, unit, parts, basis, interrupted)
             lp.counts[NODES] = nodes
-            finished, best = explore(a, core, lp, (gap, most_nodes, floor, costs), best)
+            finished, best = explore(a, core, lp, pass_, best)
             least, nodes = cutoff(lp, best.value, gap * best.scale), lp.counts[NODES]
-            if not finished:
+            if dive:
+                spare *= 4
+            elif finished:
+                proven, window = floor, 2 * window
+            elif stalled or nodes < pass_[1]:
                 break
-            proven, window = floor, 2 * window
+            else:
+                stalled = True
     bound = np.inf if np.isnan(proven) else max(proven, least) * unit
     return proven <= least, best.value > -np.inf, bound, best.columns, best.values, basis
 

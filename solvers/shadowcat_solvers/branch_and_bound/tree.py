@@ -8,8 +8,9 @@ from shadowcat_solvers.compiled import Floats, allocating
 
 from . import nodes
 from .bounds import price
-from .branching import choose_branch, record_loss
+from .branching import choose_branch, free_leader, record_loss
 from .core import Core
+from .enumeration import enumerate_node, has_narrow_sum
 from .fixing import fix_by_reduced_cost, propagate
 from .incumbent import Candidate, candidate, cutoff
 from .inverse import factorise
@@ -18,6 +19,9 @@ from .simplex import relax
 
 _ROUNDING = 1e-11  # Of a bound, which penalties can make far larger than the objective's unit.
 _MOST_SAVED = 40_000_000  # Four bytes each, over all open nodes.
+_FIRST_ENUMERATION = 10  # The node at which it is first tried.
+_FIRST_PATIENCE = 4000  # The work that it then gets, in nodes.
+_STEPS_PER_NODE = 200
 
 _Pass = tuple[float, int, float, Floats]  # The gap, the most nodes, the floor, the pseudo-costs.
 
@@ -28,11 +32,12 @@ def explore(
 ) -> tuple[bool, Candidate]:
     """Search for points above the floor, diving from the best open node. False if it gave up."""
     gap, most_nodes, floor, costs = pass_
-    # An open node: minus its parent's bound, its place in `saved`, and the variable to round down.
-    waiting = [(0.0, 0, 0, 0.0) for _ in range(0)]
+    # An open node: minus its parent's bound, its place in `saved`, and the branch to take.
+    waiting = [(0.0, 0, 0, 0, 0.0) for _ in range(0)]
     saved = [np.empty(0, np.uint32) for _ in range(0)]
     parent, variable, value, side = np.inf, -1, 0.0, 0
     stored, factorised = 0, 0
+    due, patience = _FIRST_ENUMERATION if has_narrow_sum(core) else most_nodes, _FIRST_PATIENCE
     while lp.counts[NODES] < most_nodes and stored < _MOST_SAVED:
         lp.counts[NODES] += 1
         bound, least = -np.inf, max(floor, cutoff(lp, best.value, gap * best.scale))
@@ -61,12 +66,34 @@ def explore(
         if bound > least:
             fix_by_reduced_cost(lp, core.priority, bound - least)
             parent, side, value = bound, 1, lp.value[variable]
-            heapq.heappush(waiting, (-bound, len(saved), variable, value))
+            if lp.counts[NODES] >= due and core.priority[variable] == 0:
+                leader = free_leader(lp, core)
+                if leader >= 0:  # Enumeration cannot change a passage.
+                    variable, value, side = leader, 0.5, int(lp.value[leader] > 0.5)
+                else:
+                    limits = (
+                        gap,
+                        floor,
+                        _STEPS_PER_NODE * min(patience, most_nodes - lp.counts[NODES]),
+                    )
+                    settled, steps, best = enumerate_node(a, core, lp, limits, best)
+                    lp.counts[NODES] += steps // _STEPS_PER_NODE
+                    least = max(floor, cutoff(lp, best.value, gap * best.scale))
+                    if settled:
+                        bound = -np.inf
+                    else:  # Branching gets as much work before the next try.
+                        due, patience = (
+                            lp.counts[NODES] + 1 + steps // _STEPS_PER_NODE,
+                            2 * patience,
+                        )
+
+        if bound > least:
+            heapq.heappush(waiting, (-bound, len(saved), variable, 1 - side, value))
             saved.append(nodes.save_node(lp, core))
             stored += len(saved[-1])
         elif waiting and -waiting[0][0] > least:
-            parent, place, variable, value = heapq.heappop(waiting)
-            parent, side, factorised = -parent, 0, 0
+            parent, place, variable, side, value = heapq.heappop(waiting)
+            parent, factorised = -parent, 0
             nodes.load_node(lp, core, saved[place])
             stored -= len(saved[place])
             saved[place] = saved[place][:0].copy()
