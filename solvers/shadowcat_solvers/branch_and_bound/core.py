@@ -142,7 +142,7 @@ def _copy_bounds(
     counting = 0
     for own in range(len(core.origin)):
         j = core.origin[own]
-        core.priority[own] = model.priority[j]
+        core.priority[own], lp.lengths[own], lp.value[own] = model.priority[j], 1.0, 0.0
         if own < len(lp.cost):
             lower, upper = _bounds(round_, parts, j)
             lp.cost[own] = round_.objective[j] * (1 / unit)

@@ -5,6 +5,7 @@ from shadowcat_solvers.compiled import Floats, inlined, routine
 from .relaxation import CANDIDATES, TIGHT, Matrix, Relaxation
 
 _SINGULAR = 1e-9
+_LONG_ROW = 100  # So a pivot is at least a hundredth of the largest in its column.
 
 
 @inlined
@@ -38,11 +39,15 @@ def factorise(a: Matrix, lp: Relaxation, columns: int, rows: int) -> None:
 
     p = 0
     while p < min(rows, columns):
-        best, pivot = p, 0.0
+        # A short row leaves the most zeros, which later steps skip.
+        best, pivot, merit = p, 0.0, 0.0
         for t in range(p, rows):
-            if abs(w[t, p]) > abs(pivot):
-                best, pivot = t, w[t, p]
-        if abs(pivot) < _SINGULAR:
+            if abs(w[t, p]) >= _SINGULAR:
+                row = n + lp.tight[t]
+                own = abs(w[t, p]) / min(a.start[row + 1] - a.start[row], _LONG_ROW)
+                if own > merit:
+                    best, pivot, merit = t, w[t, p], own
+        if pivot == 0:
             columns -= 1
             lp.basic[p] = lp.basic[columns]
             for t in range(rows):

@@ -18,27 +18,23 @@ def choose_entering(a: Matrix, lp: Relaxation, sign: float, violation: float) ->
     """
     n, free = len(lp.cost), lp.counts[FREE]
     ratios, queue = lp.ratios, lp.queue
-    # A variable that could absorb the whole violation ends the step, so none beyond it matters.
-    furthest, size = np.inf, 0
+    # These loops have no branches, which would be mispredicted half of the time.
+    size = 0
     for f in range(free + lp.counts[TIGHT]):
-        j = lp.free[f] if f < free else np.uint32(n + lp.tight[f - free])
-        travel = lp.lower[j] + lp.upper[j] - 2 * lp.value[j]
-        effect = sign * lp.alpha[j] * travel
-        steepness = abs(lp.alpha[j])
-        near = abs(lp.reduced[j]) <= furthest * steepness
-        if (effect > 0) & near & (steepness > _SMALLEST_PIVOT):
-            if j < n and lp.place[j] >= 0:
-                continue
-            ratios[size], queue[size] = abs(lp.reduced[j]) / steepness, j
-            if effect >= violation:
-                furthest = min(furthest, ratios[size] + _TIE)
-            size += 1
-
+        j = queue[size] = lp.free[f] if f < free else np.uint32(n + lp.tight[f - free])
+        helps = sign * lp.alpha[j] * (lp.lower[j] + lp.upper[j] - 2 * lp.value[j]) > 0
+        size += int(helps & (abs(lp.alpha[j]) > _SMALLEST_PIVOT) & ((j >= n) | (lp.place[j] < 0)))
+    # A variable that could absorb the whole violation ends the step, so none beyond it matters.
+    furthest = np.inf
+    for c in range(size):
+        j = queue[c]
+        ratios[c] = abs(lp.reduced[j] / lp.alpha[j])
+        ends = abs(lp.alpha[j]) * (lp.upper[j] - lp.lower[j]) >= violation
+        furthest = min(furthest, ratios[c] + (_TIE if ends else np.inf))
     kept = 0
     for c in range(size):
-        if ratios[c] <= furthest:
-            ratios[kept], queue[kept] = ratios[c], queue[c]
-            kept += 1
+        ratios[kept], queue[kept] = ratios[c], queue[c]
+        kept += int(ratios[kept] <= furthest)
     size = kept
     for c in range(size // 2 - 1, -1, -1):
         _sift(ratios, queue, c, size)

@@ -11,7 +11,7 @@ from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, allocating,
 
 FEASIBLE = 1e-9  # How far a variable may pass a bound.
 WHOLE = 1e-8  # How far from a whole number a value may be and count as one.
-CANDIDATES = 48  # How many violated variables are weighed for one pivot.
+CANDIDATES = 6  # How many violated variables are weighed for one pivot.
 LARGEST_BASIS = 2600  # With more tight rows, a dense inverse loses to a general engine.
 
 # Places in `Relaxation.counts`.
@@ -40,13 +40,14 @@ class Relaxation(NamedTuple):
     upper: Floats
     value: Floats
     reduced: Floats  # A column's reduced cost; a row's dual value.
-    base: Floats  # Each row's total, then the objective's, over the non-basic columns.
+    totals: Floats  # Each row's, then the objective's, at the columns' present values.
     free: Indices  # The columns not fixed.
     held: Indices  # The columns fixed above zero.
     basic: Indices  # As many columns as there are tight rows.
     tight: Indices
     place: Ints  # Where a variable stands in `basic` or `tight`, or -1.
     inverse: Floats  # Of the tight rows' basic columns; indexed [basic, tight].
+    lengths: Floats  # Of each variable's edge, squared, when it was last computed.
     # Scratch space.
     alpha: Floats
     ray: Floats
@@ -59,7 +60,7 @@ class Relaxation(NamedTuple):
 def workspace(n: int, m: int, interrupted: Bools) -> Relaxation:
     """Arrays for a relaxation of n columns and m rows, with nothing in them yet."""
     size, both = min(m, n, LARGEST_BASIS), n + m + CANDIDATES
-    reals, places = np.empty((9, both)), np.empty((5, both), np.uint32)
+    reals, places = np.empty((10, both)), np.empty((5, both), np.uint32)
     squares = np.empty((size + CANDIDATES + 1, size))
     return Relaxation(
         interrupted=interrupted,
@@ -69,13 +70,14 @@ def workspace(n: int, m: int, interrupted: Bools) -> Relaxation:
         upper=reals[2, : n + m],
         value=reals[3, : n + m],
         reduced=reals[4, : n + m],
-        base=reals[5, : m + 1],
+        totals=reals[5, : m + 1],
         free=places[0, :n],
         held=places[1, :n],
         basic=places[2, :size],
         tight=places[3, :size],
         place=np.empty(n + m, np.int64),
         inverse=squares[:size],
+        lengths=reals[9],
         alpha=reals[6, : n + m],
         ray=reals[7, :m],
         edges=squares[size:],
@@ -100,10 +102,10 @@ def dot_column(a: Matrix, column: int, weights: Floats) -> float:
 
 @inlined
 def shift(a: Matrix, lp: Relaxation, column: int, amount: float) -> None:
-    """Add to a non-basic column's share of the totals."""
+    """Bring the totals up to date with this change in a column's value."""
     if amount != 0:
-        add_column(a, column, amount, lp.base, 0)
-        lp.base[len(lp.ray)] += amount * lp.cost[column]
+        add_column(a, column, amount, lp.totals, 0)
+        lp.totals[len(lp.ray)] += amount * lp.cost[column]
 
 
 @inlined

@@ -17,7 +17,7 @@ from .pricing import price_all, row_range, threshold
 from .relaxation import FEASIBLE, TIGHT, Relaxation
 from .simplex import relax
 
-_SPARE = 32  # The columns at 0 that a core begins with, and the first number that join it.
+_SPARE = 24  # The columns at 0 that a core begins with, and the first number that join it.
 _FAR = 1e4  # How far the duals follow a proof that a core is infeasible.
 
 # The tight rows' number; the basic columns; those rows; and the columns of the next core.

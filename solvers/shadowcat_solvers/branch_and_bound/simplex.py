@@ -15,7 +15,6 @@ from .relaxation import (
     TIGHT,
     Matrix,
     Relaxation,
-    add_column,
     clear_ray,
     combine,
     shift,
@@ -56,14 +55,17 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
 def _place_at_bounds(a: Matrix, lp: Relaxation) -> None:
     """Put each non-basic variable at the bound that its reduced cost favours."""
     n, free = len(lp.cost), lp.counts[FREE]
-    for row in range(len(lp.base)):
-        lp.base[row] = 0.0
+    for row in range(len(lp.totals)):
+        lp.totals[row] = 0.0
     for f in range(free + lp.counts[HELD]):
         j = lp.free[f] if f < free else lp.held[f - free]
         if lp.place[j] < 0:
             lp.value[j] = lp.upper[j] if lp.reduced[j] > 0 else lp.lower[j]
             shift(a, lp, j, lp.value[j])
     for t in range(lp.counts[TIGHT]):
+        j = lp.basic[t]  # It starts from its last value, which is seldom far off.
+        lp.value[j] = lp.value[j] if abs(lp.value[j]) <= 2 * lp.upper[j] else 0.0
+        shift(a, lp, j, lp.value[j])
         j = n + lp.tight[t]
         lp.value[j] = lp.upper[j] if lp.reduced[j] > 0 else lp.lower[j]
 
@@ -92,38 +94,34 @@ def _pivot_until_done(a: Matrix, lp: Relaxation, cutoff: float) -> int:
             lp.reduced[lp.free[f]] -= step * lp.alpha[lp.free[f]]
         for t in range(lp.counts[TIGHT]):
             lp.reduced[n + lp.tight[t]] -= step * lp.alpha[n + lp.tight[t]]
-        lp.reduced[leaving], lp.value[leaving] = step, target
-        if entering < n:
-            shift(a, lp, entering, -lp.value[entering])
         if leaving < n:
-            shift(a, lp, leaving, target)
+            shift(a, lp, leaving, target - lp.value[leaving])
+        lp.reduced[leaving], lp.value[leaving] = step, target
         exchange(a, lp, leaving, entering, edge)
     return STUCK
 
 
 @routine
 def _solve_basic(a: Matrix, lp: Relaxation) -> float:
-    """Compute the basic columns and the slack rows, and return the objective."""
-    n, m, k = len(lp.cost), len(lp.ray), lp.counts[TIGHT]
-    residual, kept = lp.edges[CANDIDATES], lp.edges[0]
+    """Move the basic columns so that the tight rows are at their bounds; return the objective.
+
+    A pivot disturbs only a few of those rows.
+    """
+    n, m, k, off = len(lp.cost), len(lp.ray), lp.counts[TIGHT], 0
     for t in range(k):
-        kept[t] = lp.value[n + lp.tight[t]]
-        residual[t] = kept[t] - lp.base[lp.tight[t]]
-    totals = lp.value[n:]
-    for row in range(m):
-        totals[row] = lp.base[row]
-    objective: float = lp.base[m]
+        lp.queue[off], lp.ratios[off] = t, lp.value[n + lp.tight[t]] - lp.totals[lp.tight[t]]
+        off += int(abs(lp.ratios[off]) > 1e-13)
     for b in range(k):
-        value = 0.0
-        for t in range(k):
-            value += lp.inverse[b, t] * residual[t]
-        lp.value[lp.basic[b]] = value
-        objective += value * lp.cost[lp.basic[b]]
-        if abs(value) > 1e-13:
-            add_column(a, lp.basic[b], value, totals, 0)
-    for t in range(k):
-        totals[lp.tight[t]] = kept[t]
-    return objective
+        change = 0.0
+        for c in range(off):
+            change += lp.inverse[b, lp.queue[c]] * lp.ratios[c]
+        if abs(change) > 1e-15:
+            lp.value[lp.basic[b]] += change
+            shift(a, lp, lp.basic[b], change)
+    values, places = lp.value[n:], lp.place[n:]
+    for row in range(m):
+        values[row] = lp.totals[row] if places[row] < 0 else values[row]
+    return float(lp.totals[m])
 
 
 @inlined
@@ -134,41 +132,47 @@ def _violation(lp: Relaxation, variable: int) -> float:
 
 @routine
 def _choose_leaving(a: Matrix, lp: Relaxation) -> int:
-    """The violated variable with the steepest edge, as its place in ``queue`` and ``edges``."""
-    n, k, count = len(lp.cost), lp.counts[TIGHT], 0
-    for b in range(k):
-        if _violation(lp, lp.basic[b]) > FEASIBLE and count < CANDIDATES:
-            lp.queue[count] = lp.basic[b]
-            for t in range(k):
-                lp.edges[count, t] = lp.inverse[b, t]
-            count += 1
-    columns = count
-    for row in range(len(lp.ray)):
-        if _violation(lp, n + row) > FEASIBLE and count < CANDIDATES:
-            # For the length of this function, a place below -1 marks a row's edge.
-            lp.queue[count], lp.place[n + row] = n + row, -2 - count
-            for t in range(k):
-                lp.edges[count, t] = 0.0
-            count += 1
-    if count > columns:
-        places = lp.place[n:]
-        for b in range(k):
-            for entry in range(a.start[lp.basic[b]], a.start[lp.basic[b] + 1]):
-                mark = places[a.other[entry]]
-                if mark < -1:
-                    add_multiple(lp.edges, -2 - mark, a.value[entry], lp.inverse, b, k)
+    """The violated variable with the steepest edge, as its place in ``queue`` and ``edges``.
 
+    An edge is dear to compute, so only those few are that were steepest when last seen.
+    """
+    n, k, count = len(lp.cost), lp.counts[TIGHT], _shortlist(lp)
     best, steepest = -1, 0.0
     for edge in range(count):
-        length = 1e-12
-        if edge >= columns:
-            length, lp.place[lp.queue[edge]] = 1.0, -1
+        j, length = lp.queue[edge], 1e-12
+        for t in range(k):
+            lp.edges[edge, t] = 0.0
+        if j < n:
+            add_multiple(lp.edges, edge, 1.0, lp.inverse, lp.place[j], k)
+        else:
+            length = 1.0
+            for entry in range(a.start[j], a.start[j + 1]):
+                b = lp.place[a.other[entry]]
+                if b >= 0:
+                    add_multiple(lp.edges, edge, a.value[entry], lp.inverse, b, k)
         for t in range(k):
             length += lp.edges[edge, t] * lp.edges[edge, t]
-        steepness = _violation(lp, lp.queue[edge]) ** 2 / length
+        lp.lengths[j], steepness = length, _violation(lp, j) ** 2 / length
         if steepness > steepest:
             best, steepest = edge, steepness
     return best
+
+
+@inlined
+def _shortlist(lp: Relaxation) -> int:
+    """Put in ``queue`` the violated variables that seem steepest, and return their number."""
+    n, k, count = len(lp.cost), lp.counts[TIGHT], 0
+    for b in range(k + len(lp.ray)):
+        j = lp.basic[b] if b < k else np.uint32(n + b - k)
+        violation = _violation(lp, j)
+        if violation > FEASIBLE:
+            steepness, at = violation * violation / lp.lengths[j], count
+            count = min(count + 1, CANDIDATES)
+            while at > 0 and lp.ratios[at - 1] < steepness:
+                lp.ratios[at], lp.queue[at] = lp.ratios[at - 1], lp.queue[at - 1]
+                at -= 1
+            lp.ratios[at], lp.queue[at] = steepness, j
+    return count
 
 
 @routine
