@@ -11,7 +11,7 @@ from shadowcat_solvers.program import Limits, Program, Round, Solution, SolverEr
 # Past this many nodes, the cuts and presolve of a general engine are worth their start-up.
 _MOST_NODES = 50_000
 # With a point in hand, someone is waiting only for a better one, and a general engine's nodes are
-# about a hundred times slower. So it gets few of them, and none if the point is this many gaps near.
+# a hundred times slower. So it gets few of them, and none if the point is this many gaps near.
 _FEW_NODES, _NEAR = 2000, 100
 # Each is tried only if those before it fail. CBC is a program that some machines cannot run.
 _GENERAL_ENGINES = ("scip", "cbc", "cp-sat")

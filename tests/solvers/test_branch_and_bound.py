@@ -51,7 +51,7 @@ def test_auto_hands_over_when_the_budget_ends(monkeypatch):
     builder = ProgramBuilder()
     builder.add_row("knapsack", builder.add_columns(4), [5, 4, 3, 3], upper=7)
     program = builder.build()
-    answer = open_solver("auto", program).solve(program.round([10, 7, 5, 4]), Limits())
+    answer = open_solver("auto", program).solve(program.round([10, 7, 5, 4]), Limits(nodes=4))
     assert (answer.engine, answer.stop) == ("scip", Stop.OPTIMAL)
     assert answer.point.columns.tolist() == [1, 2]
 
@@ -111,3 +111,14 @@ def test_propagation_follows_a_chain_of_rows():
     assert propagate(matrix, lp, core.priority)
     assert lp.lower[:4].tolist() == lp.upper[:4].tolist() == [1, 0, 0, 1]
     assert lp.free[: lp.counts[FREE]].tolist() == [4]
+
+
+@pytest.mark.parametrize(("gap", "engine"), [(0.01, "warm"), (1e-4, "scip")])
+def test_auto_keeps_an_unproven_point_only_if_it_is_near_the_bound(monkeypatch, gap, engine):
+    monkeypatch.setattr(auto, "_MOST_NODES", 1)
+    builder = ProgramBuilder()
+    builder.add_row("knapsack", builder.add_columns(4), [5, 4, 3, 3], upper=7)
+    solver = open_solver("auto", program := builder.build())
+    start = solver.solve(program.round([0, 1, 0, 1]), Limits())
+    answer = solver.solve(program.round([10, 7, 5, 4]), Limits(gap, 4), start)
+    assert (answer.engine, answer.point.columns[1]) == (engine, 3 if engine == "warm" else 2)

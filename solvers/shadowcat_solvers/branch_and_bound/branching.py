@@ -1,8 +1,8 @@
-"""Pseudo-cost branching: variables are ranked by what branching on them has cost in this round."""
+"""Which variable to branch on."""
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Floats, inlined, routine
+from shadowcat_solvers.compiled import routine
 
 from .core import Core
 from .model import NEVER
@@ -10,21 +10,23 @@ from .relaxation import FREE, TIGHT, WHOLE, Relaxation
 
 
 @routine
-def choose_branch(lp: Relaxation, core: Core, pseudo_costs: Floats) -> int:
-    """A fractional variable of the highest priority, or -1 if there is none."""
-    best, best_priority, best_score = -1, 0, 0.0
-    for b in range(lp.counts[TIGHT] + len(core.counting)):
-        j = lp.basic[b] if b < lp.counts[TIGHT] else core.counting[b - lp.counts[TIGHT]]
-        value = lp.value[j] - np.floor(lp.value[j])
-        if not (core.priority[j] != NEVER and WHOLE < value < 1 - WHOLE):
-            continue
-        down, up = (
-            _unit_loss(pseudo_costs, core.origin[j], 0),
-            _unit_loss(pseudo_costs, core.origin[j], 1),
-        )
-        score = value * down * (1 - value) * up
-        if best < 0 or (core.priority[j], score) > (best_priority, best_score):
-            best, best_priority, best_score = int(j), core.priority[j], score
+def choose_branch(lp: Relaxation, core: Core) -> int:
+    """A fractional variable of the highest priority, or -1 if there is none.
+
+    Among columns it takes the one that the basis can least easily make whole, which is the steepest
+    edge: its branches lower the bound most.
+    """
+    k, best, best_priority, best_score = lp.counts[TIGHT], -1, 0, 0.0
+    for b in range(k + len(core.counting)):
+        j = lp.basic[b] if b < k else core.counting[b - k]
+        fraction = lp.value[j] - np.floor(lp.value[j])
+        if core.priority[j] != NEVER and WHOLE < fraction < 1 - WHOLE:
+            length = 1e-9
+            for t in range(k if b < k else 0):
+                length += lp.inverse[b, t] * lp.inverse[b, t]
+            score = fraction * (1 - fraction) / np.sqrt(length)
+            if best < 0 or (core.priority[j], score) > (best_priority, best_score):
+                best, best_priority, best_score = int(j), core.priority[j], score
     return best
 
 
@@ -35,19 +37,5 @@ def free_leader(lp: Relaxation, core: Core) -> int:
     for f in range(lp.counts[FREE]):
         j = lp.free[f]
         if core.priority[j] > 0 and (best < 0 or lp.value[j] > lp.value[best]):
-            best = int(j) + 0
+            best = int(j)
     return best
-
-
-@inlined
-def record_loss(pseudo_costs: Floats, column: int, side: int, unit_loss: float) -> None:
-    """Add to ``pseudo_costs[column, side]``, a sum and a count, and to the last, pooled row."""
-    for row in (np.int64(column), np.int64(len(pseudo_costs) - 1)):
-        pseudo_costs[row, side, 0] += unit_loss
-        pseudo_costs[row, side, 1] += 1
-
-
-@inlined
-def _unit_loss(pseudo_costs: Floats, column: int, side: int) -> float:
-    row = int(column) if pseudo_costs[column, side, 1] else len(pseudo_costs) - 1
-    return float((pseudo_costs[row, side, 0] + 1e-9) / max(pseudo_costs[row, side, 1], 1.0))

@@ -13,14 +13,15 @@ import numpy as np
 from shadowcat_solvers.compiled import Floats, Indices, allocating, routine
 
 from .core import Core
-from .incumbent import Candidate, candidate, cutoff
+from .incumbent import Candidate, Pass, candidate, cutoff
 from .model import NEVER
-from .relaxation import FREE, Matrix, Relaxation, clear_ray, dot_column
+from .relaxation import FREE, NODES, Matrix, Relaxation, clear_ray, dot_column
 
 NARROW = 0.1  # The chance of meeting the rows by luck, below which this pays.
 _WIDENING = 1.25  # Of the loss that is allowed. The lists then grow about threefold.
 _LONGEST_LIST = 4**9  # 17 MB for the two.
-_STEPS_PER_CANDIDATE = 30
+_LEAST_PATIENCE = 4000  # The work of one try, in nodes; or as much as the round has had so far.
+_STEPS_PER_NODE, _STEPS_PER_CANDIDATE = 200, 30
 
 
 class _Sets(NamedTuple):
@@ -48,23 +49,24 @@ def has_narrow_sum(core: Core) -> bool:
 
 @allocating
 def enumerate_node(
-    a: Matrix, core: Core, lp: Relaxation, limits: tuple[float, float, int], best: Candidate
-) -> tuple[bool, int, Candidate]:
-    """Look for points above the floor, within a gap and about a number of steps.
+    a: Matrix, core: Core, lp: Relaxation, pass_: Pass, best: Candidate
+) -> tuple[bool, Candidate]:
+    """Look for points above the floor, and count the work as nodes.
 
-    Returns whether the node is settled, the steps taken, and the best point. It overwrites
-    ``lp.value``.
+    Returns whether the node is settled, and the best point. It overwrites ``lp.value``.
     """
-    gap, floor, most_steps = limits
+    (gap, most_nodes, floor), nodes = pass_, lp.counts[NODES]
+    most_steps = _STEPS_PER_NODE * min(max(nodes, _LEAST_PATIENCE), most_nodes - nodes)
     losses, keys = np.empty(len(lp.cost)), np.empty(len(lp.cost))
     bound, steps, size = _price_changes(a, core, lp, losses), 0, 256
     if np.isnan(bound):
-        return False, most_steps, best
+        return False, best
     room = bound - max(floor, cutoff(lp, best.value, gap * best.scale))
     order = np.empty(lp.counts[FREE], np.uint32)
     order = order[: _by_falling_loss(core, lp, losses, room, order)]
     allowed = max(losses[order[-min(len(order), 20)]], 1e-7) if len(order) else room
-    while steps < most_steps:
+    settled = False
+    while steps < most_steps and not (settled or lp.interrupted[0]):
         allowed = min(allowed, room)
         low, high, chance = _set_keys(a, core, lp, losses, allowed, keys)
         if chance > NARROW:
@@ -85,13 +87,13 @@ def enumerate_node(
                 room = bound - max(floor, cutoff(lp, best.value, gap * best.scale))
                 steps += _STEPS_PER_CANDIDATE
         whole = first < size and end < 2 * size and other == end
-        if room < 0 or (whole and allowed >= room):
-            return True, steps, best
+        settled = room < 0 or (whole and allowed >= room)
         if not whole and size == _LONGEST_LIST:
             break
         allowed *= _WIDENING if whole else 1.0
         size = min(4 * size, _LONGEST_LIST) if 4 * max(first, end - size) > size else size
-    return False, steps, best
+    lp.counts[NODES] += steps // _STEPS_PER_NODE
+    return settled, best
 
 
 @routine

@@ -14,6 +14,8 @@ LEAST_GAIN = 1e-9  # In the objective's unit.
 _EXACT_NODES = 8  # A round this easy is solved exactly, whatever the gap.
 _SLACK = 1e-8
 
+Pass = tuple[float, int, float]  # The gap, the most nodes, and the floor: the least value sought.
+
 
 class Candidate(NamedTuple):
     """A point, in the columns of the whole program."""

@@ -46,21 +46,21 @@ def search(
     bound, margins, basis, best, scale = solve_root(model, round_, unit, start, interrupted)
     proven, least, nodes = bound, best.value + LEAST_GAIN, 1
     if bound > least:
-        parts, costs = np.empty(len(margins), np.uint32), np.zeros((len(model.priority) + 1, 2, 2))
+        parts = np.empty(len(margins), np.uint32)
         window, spare, stalled = max(_FIRST_WINDOW, 2 * gap), _FIRST_DIVE, False
         while proven > least:
             floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
             room, pass_ = (
                 bound - max(floor, least),
-                (gap, most_nodes - most_nodes // 4, floor, costs),
+                (gap, most_nodes - most_nodes // 4, floor),
             )
             # Until there is a point, dives look for one among ever more of the best columns.
             dive = best.value == -np.inf and spare < min(_LAST_DIVE, len(margins) // 2)
             if dive:
                 room = -threshold(margins, -LEAST_GAIN, spare)
-                pass_ = _ANY_GAP, min(nodes + spare, most_nodes), -np.inf, costs
+                pass_ = _ANY_GAP, min(nodes + spare, most_nodes), -np.inf
             elif stalled:  # The proof is out of reach, so the last nodes go to a better point.
-                pass_ = gap, most_nodes, -np.inf, costs
+                pass_ = gap, most_nodes, -np.inf
             _within(model, round_, margins, room, parts)
             a, core, lp = extract(model, round_, unit, parts, basis, interrupted)
             lp.counts[NODES] = nodes

@@ -4,15 +4,15 @@ import heapq
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Floats, allocating
+from shadowcat_solvers.compiled import allocating
 
 from . import nodes
 from .bounds import price
-from .branching import choose_branch, free_leader, record_loss
+from .branching import choose_branch, free_leader
 from .core import Core
 from .enumeration import enumerate_node, has_narrow_sum
 from .fixing import fix_by_reduced_cost, propagate
-from .incumbent import Candidate, candidate, cutoff
+from .incumbent import Candidate, Pass, candidate, cutoff
 from .inverse import factorise
 from .relaxation import FREE, NODES, TIGHT, Matrix, Relaxation
 from .simplex import relax
@@ -20,24 +20,20 @@ from .simplex import relax
 _ROUNDING = 1e-11  # Of a bound, which penalties can make far larger than the objective's unit.
 _MOST_SAVED = 40_000_000  # Four bytes each, over all open nodes.
 _FIRST_ENUMERATION = 10  # The node at which it is first tried.
-_FIRST_PATIENCE = 4000  # The work that it then gets, in nodes.
-_STEPS_PER_NODE = 200
-
-_Pass = tuple[float, int, float, Floats]  # The gap, the most nodes, the floor, the pseudo-costs.
 
 
 @allocating
 def explore(
-    a: Matrix, core: Core, lp: Relaxation, pass_: _Pass, best: Candidate
+    a: Matrix, core: Core, lp: Relaxation, pass_: Pass, best: Candidate
 ) -> tuple[bool, Candidate]:
     """Search for points above the floor, diving from the best open node. False if it gave up."""
-    gap, most_nodes, floor, costs = pass_
+    gap, most_nodes, floor = pass_
     # An open node: minus its parent's bound, its place in `saved`, and the branch to take.
     waiting = [(0.0, 0, 0, 0, 0.0) for _ in range(0)]
     saved = [np.empty(0, np.uint32) for _ in range(0)]
-    parent, variable, value, side = np.inf, -1, 0.0, 0
+    variable, value, side = -1, 0.0, 0
     stored, factorised = 0, 0
-    due, patience = _FIRST_ENUMERATION if has_narrow_sum(core) else most_nodes, _FIRST_PATIENCE
+    due = _FIRST_ENUMERATION if has_narrow_sum(core) else most_nodes + 1
     while lp.counts[NODES] < most_nodes and stored < _MOST_SAVED:
         lp.counts[NODES] += 1
         bound, least = -np.inf, max(floor, cutoff(lp, best.value, gap * best.scale))
@@ -51,11 +47,8 @@ def explore(
             bound = relax(a, lp, least)
         if np.isnan(bound):
             break
-        if variable >= 0 and max(bound, least) > -np.inf:
-            loss = max(parent - max(bound, least), 0.0) / abs(side - value % 1)
-            record_loss(costs, core.origin[variable], side, loss)
 
-        variable = choose_branch(lp, core, costs) if bound > least else -1
+        variable = choose_branch(lp, core) if bound > least else -1
         if bound > least and variable < 0:
             found = candidate(a, core, lp)
             if cutoff(lp, found.value, gap * found.scale) < bound - _ROUNDING * abs(bound):
@@ -65,35 +58,26 @@ def explore(
 
         if bound > least:
             fix_by_reduced_cost(lp, core.priority, bound - least)
-            parent, side, value = bound, 1, lp.value[variable]
-            if lp.counts[NODES] >= due and core.priority[variable] == 0:
-                leader = free_leader(lp, core)
-                if leader >= 0:  # Enumeration cannot change a passage.
-                    variable, value, side = leader, 0.5, int(lp.value[leader] > 0.5)
-                else:
-                    limits = (
-                        gap,
-                        floor,
-                        _STEPS_PER_NODE * min(patience, most_nodes - lp.counts[NODES]),
-                    )
-                    settled, steps, best = enumerate_node(a, core, lp, limits, best)
-                    lp.counts[NODES] += steps // _STEPS_PER_NODE
-                    least = max(floor, cutoff(lp, best.value, gap * best.scale))
-                    if settled:
-                        bound = -np.inf
-                    else:  # Branching gets as much work before the next try.
-                        due, patience = (
-                            lp.counts[NODES] + 1 + steps // _STEPS_PER_NODE,
-                            2 * patience,
-                        )
+            value = lp.value[variable]
+            side = int(value % 1 >= 0.5)
+        if bound > least and lp.counts[NODES] >= due and core.priority[variable] == 0:
+            leader, before = free_leader(lp, core), lp.counts[NODES]
+            if leader >= 0:  # Enumeration cannot change a passage.
+                variable, side = leader, int(lp.value[leader] > 0.5)
+            else:
+                settled, best = enumerate_node(a, core, lp, pass_, best)
+                least = max(floor, cutoff(lp, best.value, gap * best.scale))
+                # After a failure, branching gets as much work before the next try.
+                bound, due = (
+                    (-np.inf, due) if settled else (bound, 2 * lp.counts[NODES] - before + 1)
+                )
 
         if bound > least:
             heapq.heappush(waiting, (-bound, len(saved), variable, 1 - side, value))
             saved.append(nodes.save_node(lp, core))
             stored += len(saved[-1])
         elif waiting and -waiting[0][0] > least:
-            parent, place, variable, side, value = heapq.heappop(waiting)
-            parent, factorised = -parent, 0
+            (_, place, variable, side, value), factorised = heapq.heappop(waiting), 0
             nodes.load_node(lp, core, saved[place])
             stored -= len(saved[place])
             saved[place] = saved[place][:0].copy()
