@@ -229,6 +229,7 @@ def _study(
                     builder.tables["sympson_hetter"] = rows.assign(chance=chances)
                 advance = advancing(options.progress, name, batch.size)
                 records = counted(run(prepared, batch, workers, chances), advance)
+                del prepared  # Its shared states are then freed before the report is drawn.
                 if out is None:
                     study.variants[name] = builder.in_memory(records)
                 else:

@@ -36,10 +36,14 @@ class PickledDesign(NamedTuple):
 class PortableDesign(PreparedDesign):
     """A prepared design that can run in this process or be sent to another."""
 
-    @cached_property
+    _is_loaded = False
+
+    @property
     def loaded(self) -> PreparedDesign:
         """Itself, with its kernels loaded before the clock starts, so no method pays for that."""
-        self.load_kernels()
+        if not self._is_loaded:
+            self.load_kernels()
+            self._is_loaded = True
         return self
 
     @cached_property
