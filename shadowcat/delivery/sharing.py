@@ -8,9 +8,9 @@ from shadowcat.delivery.stepper import Stepper
 from shadowcat.exposure.control import Allotment
 
 _MOST_SHARED = 10_000  # States.
-# Of the steps that an examinee is the first to take, how many are remembered. Each further one
-# saves about half as much work as the one before.
-_NEW_STEPS = 3
+# Of the steps that an examinee is the first to take, a few are remembered. Once there are many
+# states, new steps lie on paths that few will take, and only the first is worth its memory.
+_NEW_STEPS, _MANY_STATES = 4, 1500
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class SharingStepper(Stepper):
             return Stepper.answer(self, state, score)
         rest = state.sequence.handed_out[1:]
         if (after := before.following.get(score)) is not None:
-            after.new_steps = _NEW_STEPS
+            after.new_steps = _NEW_STEPS if len(self._by_choice) < _MANY_STATES else 1
         elif before.new_steps and len(self._by_choice) < _MOST_SHARED:
             new = Stepper.answer(self, state.handing_out(()) if rest else state, score)
             after = before.following.setdefault(score, _Remembered(new, before.new_steps - 1))
