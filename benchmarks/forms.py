@@ -11,7 +11,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 import shadowcat as sc
 from shadowcat.assembly.compiler import compile_blueprint
 
-FORMS = {"bayes": 4, "reading": 2, "severe": 10, "generated": 2}
+FORMS = {"bayes": [4], "reading": [2, 7], "severe": [10], "generated": [2]}
 
 
 def plain(design: sc.Design, count: int, gap: float) -> float:
@@ -47,7 +47,7 @@ def plain(design: sc.Design, count: int, gap: float) -> float:
 if __name__ == "__main__":
     heading("Bank", "Forms", "Engine", "Lowest information", "Bound", "Gap", "Seconds")
     for path in default_designs():
-        if count := FORMS.get(name := path.parent.name):
+        for count in FORMS.get(name := path.parent.name, []):
             design = sc.Design.load(path)
             sc.check(design, quick=True)  # Loads the kernels.
             result, seconds = timed(lambda d=design, n=count: sc.assemble(d, n))

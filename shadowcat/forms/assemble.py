@@ -33,7 +33,7 @@ MOST_FORMS = 500
 _SMALL = 200  # Items times forms, up to which the search is exact.
 _USUAL_GAP = 0.01
 _DISJOINT = Sharing(items=1, passages=1, overlap=None, pools=True)
-_ROUNDS, _ROUNDS_WITH_MANY_ROWS = 20, 6
+_ROUNDS_PER_FORM, _FEWEST_ROUNDS, _MOST_ROUNDS = 6, 20, 40
 
 
 @interruptible()
@@ -236,7 +236,8 @@ def _searched(
     if not search.forms:
         raise shortage_error(model.blueprint, len(objectives), model.sharing, solver.nodes)
     if search.gap > gap:
-        usual = 10_000 if stated.seconds else _ROUNDS if search.few_rows else _ROUNDS_WITH_MANY_ROWS
+        usual = _ROUNDS_PER_FORM * len(objectives)
+        usual = 10_000 if stated.seconds else min(max(usual, _FEWEST_ROUNDS), _MOST_ROUNDS)
         rounds = usual if stated.rounds is None else stated.rounds
         search.improve(rounds, advancing(progress if rounds else None, "improving", rounds))
     is_tractable = search.few_rows and (len(objectives) == 1 or stated.seconds)

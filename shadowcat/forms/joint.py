@@ -116,6 +116,22 @@ class Model:
             (objective.amounts @ form[: self.n] + objective.constants).min() - self._prices @ form
         )
 
+    def _room(self, forms: Sequence[Floats]) -> Floats:
+        """How many forms besides these may use each item and passage."""
+        limits = np.repeat(self.sharing[:2], [self.n, self.blueprint.bank.passage_count])
+        return np.where(self._shared, limits - sum(form[: len(limits)] for form in forms), np.inf)
+
+    def contested(self, form: Floats, others: Sequence[Floats]) -> Bools:
+        """The columns that the others use up, and the items of those that overlap it too much."""
+        found = np.zeros(self.width, bool)
+        found[: len(self._shared)] = self._room(others) < 0.5
+        for other in others if self.sharing.overlap is not None else ():
+            counted = (other[: self.n] > 0.5) & self._shared[: self.n]
+            found[: self.n] |= counted & (
+                form[: self.n] @ counted > (self.sharing.overlap or 0) + 0.5
+            )
+        return found
+
     def join(
         self, blocks: Sequence[Block], fixed: Sequence[Floats], among: Bools | None = None
     ) -> JointProgram:
@@ -123,9 +139,7 @@ class Model:
 
         ``among`` is a mask of the items that it may use.
         """
-        size, bank = len(self._shared), self.blueprint.bank
-        limits = np.repeat(self.sharing[:2], [self.n, bank.passage_count])
-        room = np.where(self._shared, limits - sum(form[:size] for form in fixed), np.inf)
+        size, bank, room = len(self._shared), self.blueprint.bank, self._room(fixed)
         upper = self._round.upper.copy()
         upper[:size] *= room > 0.5
         items, passages = upper[: self.n], upper[self.n : size]  # Views, which change `upper`.

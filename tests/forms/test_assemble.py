@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import shadowcat as sc
+from shadowcat.forms.search import Search
 from tests.blueprints import random_case
 from tests.support import EXAMPLE, SHARED, needs_shared, shared_design, small_bank
 
@@ -182,3 +183,29 @@ def test_cp_sats_presolve_does_not_cut_off_the_best_forms():
     rules = [sc.Length(2), sc.Count("T == 1", min=2), sc.Enemies(["I0", "I4"])]
     design = sc.Design(bank, rules, forms=stated, solver={"name": "cp-sat"})
     assert min(sc.assemble(design, 2).facts["worths"]) == pytest.approx(0.3155, abs=1e-4)
+
+
+@pytest.mark.parametrize("stated", [{}, {"max_overlap": 1}], ids=str)
+def test_forms_that_leave_too_little_for_the_rest_are_mended_singly(stated, monkeypatch):
+    bank = small_bank(STID=np.repeat([f"P{s}" for s in range(12)], 8), AREA=[*"xyz"] * 32)
+    rules = [sc.Length(16), sc.PerPassage(min=4, max=6), sc.Count(by="AREA", min=4)]
+    design = sc.Design(bank, rules, forms={"rounds": 4, **stated})
+    whole = Search._next  # The fourth form is made to fail, and the last resort is taken away.
+    monkeypatch.setattr(Search, "_next", lambda *own: None if own[2][2:] else whole(*own))
+    monkeypatch.delattr(Search, "solve_jointly")
+    forms = forms_of(sc.assemble(design, 5))
+    assert len(forms) == 5 and allowed(forms, stated)
+    assert not any(sc.audit(design, form) for form in forms)
+
+
+def test_a_blueprint_of_many_rows_is_improved_in_parts(monkeypatch):
+    monkeypatch.setattr("shadowcat.forms.search._FEW_ROWS", 0)
+    bank = sc.generate_bank(120, seed=1)
+    rules = [sc.Length(12), sc.Count(by="TOPIC", min=3), sc.Mean("SECONDS", max=58)]
+    lowest = []
+    for rounds in (0, 6):
+        design = sc.Design(bank, rules, forms={"rounds": rounds, "gap": 0.001})
+        forms = forms_of(sc.assemble(design, 3))
+        assert allowed(forms, {}) and not any(sc.audit(design, form) for form in forms)
+        lowest += [min(sc.test_information(bank, t, f).item() for f in forms for t in (-1, 0, 1))]
+    assert lowest[1] > lowest[0]
