@@ -62,9 +62,9 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what each rule matches, and whether a test can meet them all."""
-    with running():
+    with running(), progress_bars() as progress:
         try:
-            found = sc.check(load_design(design, sets), quick=quick, pool=pool)
+            found = sc.check(load_design(design, sets), quick=quick, pool=pool, progress=progress)
         except sc.InfeasibleError as error:
             found = sc.Check.refused(error, error.blueprint)
     if as_json:

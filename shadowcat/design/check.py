@@ -16,8 +16,9 @@ from shadowcat.blueprint.members import Where
 from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.design.design import Design
 from shadowcat.design.preparation import setting_of
+from shadowcat.design.runs import OnProgress, advancing
 from shadowcat.errors import InfeasibleError, listing
-from shadowcat.exposure.floor import exposure_floor, rounded_up
+from shadowcat.exposure.floor import MOST_TESTS, exposure_floor, rounded_up
 from shadowcat.exposure.limits import exempt
 from shadowcat_solvers.interrupts import interruptible
 
@@ -103,7 +104,13 @@ class Check:
 
 
 @interruptible()
-def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> Check:
+def check(
+    design: Design,
+    *,
+    quick: bool = False,
+    pool: Where | None = None,
+    progress: OnProgress | None = None,
+) -> Check:
     """Find whether a design's blueprint has a valid test, and if not, why.
 
     Parameters
@@ -116,6 +123,9 @@ def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> 
     pool
         Judge the blueprint on these items alone, as for an accommodation: a condition, a list of
         ids, or a boolean Series indexed by id.
+    progress
+        Called with the name of a piece of work, the number of its steps just done, and their
+        total.
 
     Returns
     -------
@@ -140,13 +150,14 @@ def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> 
     if quick:
         return Check(True, "\n".join(lines), rules=rules)
 
-    lengths, open_lengths = feasible_lengths(search)
+    advance = advancing(progress, "lengths", len(search.blueprint.lengths))
+    lengths, open_lengths = feasible_lengths(search, advance)
     lines.append(f"Lengths with a valid test: {_runs(lengths)}.")
     if open_lengths:
         lines.append(f"Lengths left undecided: {_runs(open_lengths)}.")
     never, open_items = (
         [design.bank.ids[i] for i in items if design.bank.attributes.scored[i]]
-        for items in unusable_items(search)
+        for items in unusable_items(search, advancing(progress, "items", len(design.bank)))
     )
     which = f" ({listing(never)})" if never else ""
     lines.append(f"Items that can never be given: {len(never)}{which}.")
@@ -158,7 +169,9 @@ def check(design: Design, *, quick: bool = False, pool: Where | None = None) -> 
     lowest = reached = None
     if np.isfinite(limits).any():
         length = setting.lengths.start if len(setting.lengths) == 1 else None
-        floor = exposure_floor(search, limits, length)
+        advance = advancing(progress, "exposure", MOST_TESTS)
+        floor = exposure_floor(search, limits, length, advance=advance)
+        advance(MOST_TESTS - floor.tests)
         lowest, reached = rounded_up(floor.proven), rounded_up(floor.reached)
         found = f" or more; the best mix of tests found has {reached:g}" if reached > lowest else ""
         lines.append(f"The lowest reachable top exposure rate is {lowest:g}{found}.")

@@ -5,6 +5,7 @@ mix's dual values ask for the next test, which may in turn raise the floor.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from shadowcat_solvers import Limits, Round, SolverError
 from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.fractional import solve_fractional
 
-_MOST_TESTS = 60
+MOST_TESTS = 60
 _MOST_COLUMNS_PRICED = 200  # On a larger bank an exact search for each next test takes too long.
 _MOST_RAISES = 10
 _CLOSE = 1e-6
@@ -31,6 +32,7 @@ class Floor(NamedTuple):
     proven: float  # No mix does better.
     reached: float  # A mix that was found.
     duals: Floats  # Each column's share in the proof.
+    tests: int  # How many were tried.
 
 
 def require_reachable(search: FeasibilitySearch, length: int | None) -> None:
@@ -78,11 +80,16 @@ def rounded_up(rate: float) -> float:
 
 
 def exposure_floor(
-    search: FeasibilitySearch, limits: Floats, length: int | None, enough: float = 0
+    search: FeasibilitySearch,
+    limits: Floats,
+    length: int | None,
+    enough: float = 0,
+    advance: Callable[[int], None] = lambda done: None,
 ) -> Floor:
     """Bound that factor, for tests of this length or of any.
 
-    The search ends early on finding a mix of tests within the factor ``enough``.
+    The search ends early on finding a mix of tests within the factor ``enough``. ``advance``
+    is told of each test that it tries, of at most `MOST_TESTS`.
     """
     use, tests = np.zeros(len(limits)), list[Ints]()
     # Short tests expose least, and keep the search from simply taking more items.
@@ -91,6 +98,7 @@ def exposure_floor(
     def add(test: Ints) -> None:
         tests.append(search.blueprint.bank.columns_of(test))
         use[tests[-1]] += 1
+        advance(1)
 
     def avoiding(costs: Floats) -> Floats:
         n = len(search.tie_breaks)
@@ -98,16 +106,16 @@ def exposure_floor(
         gains[:n] += 1 + search.tie_breaks / 1e3
         return gains
 
-    for _ in range(_MOST_TESTS // 3):
+    for _ in range(MOST_TESTS // 3):
         add(search.first_valid([shortest], avoiding((use + 0.5) ** 2 / limits)))
         if (reached := float((use / limits).max()) / len(tests)) <= enough:
-            return Floor(0.0, reached, use * 0)
+            return Floor(0.0, reached, use * 0, len(tests))
 
     proven, duals = _relaxed(search, limits, length)
     while True:
         reached, costs = _best_mix(tests, limits)
-        if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == _MOST_TESTS:
-            return Floor(proven, reached, duals)
+        if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == MOST_TESTS:
+            return Floor(proven, reached, duals, len(tests))
         if len(limits) > _MOST_COLUMNS_PRICED:
             add(search.first_valid([shortest], avoiding(costs / costs.max() + use / use.max())))
             continue
@@ -118,7 +126,7 @@ def exposure_floor(
         if -answer.bound > proven * (1 + _CLOSE):  # Every test costs this much, so every mix does.
             proven, duals = -answer.bound, costs
         if answer.point is None:
-            return Floor(proven, reached, duals)
+            return Floor(proven, reached, duals, len(tests))
         add(search.items(answer))
 
 

@@ -1,10 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
 import shadowcat as sc
 from tests.blueprints import N, random_case
-from tests.support import needs_shared, shared_design
+from tests.support import needs_shared, shared_design, small_bank
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -36,3 +38,15 @@ def test_the_lowest_exposure_is_that_of_the_best_mix_of_all_valid_tests(seed):
 def test_a_limit_below_a_third_is_refused_on_naep():
     with pytest.raises(sc.InfeasibleError, match=r"lowest that could work is 0\.3334"):
         sc.simulate(sc.Design.load(shared_design("naep"), {"exposure.max_rate": 0.25}), 1)
+
+
+def test_check_reports_progress_up_to_each_total():
+    bank = small_bank(AREA=[*"xxxxxxyyyz"])
+    rules = [
+        sc.Length(min=2, max=3),
+        sc.Count('AREA == "z"', max=0),
+        sc.Count('AREA == "y"', min=1, max=1),
+    ]
+    done = Counter()
+    sc.check(sc.Design(bank, rules), progress=lambda name, n, of: done.update({(name, of): n}))
+    assert done == {("lengths", 2): 2, ("items", 10): 10, ("exposure", 60): 60}
