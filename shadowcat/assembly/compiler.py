@@ -1,6 +1,7 @@
 """Compiles a blueprint, once. The columns are the items, the passages, then any helpers."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -49,8 +50,14 @@ class Compiled:
         return ~bank.items_of(self.upper == 0)
 
 
+_COMPILED = WeakKeyDictionary[Blueprint, Compiled]()
+
+
 def compile_blueprint(blueprint: Blueprint) -> Compiled:
-    return _Compiler(blueprint).run()
+    """The blueprint's program, which all who ask for it share and none may change."""
+    if (compiled := _COMPILED.get(blueprint)) is None:
+        compiled = _COMPILED[blueprint] = _Compiler(blueprint).run()
+    return compiled
 
 
 class _Compiler:

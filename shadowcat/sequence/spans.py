@@ -96,13 +96,12 @@ def _add_spans(
         own = items[before[t] : before[t + 1]]
         for item in own.tolist():
             _add_row(builder, name, entering | _each(spans[first == t], 1) | {item: -1}, lower=0)
-        # A span needs an item at each end, and as many here as its other ranks cannot give.
-        needed = np.maximum(
-            fewest - (before[last + 1] - before[first] - sizes[t]), (first == t) | (last == t)
-        )
+        # A span needs as many items here as its other ranks cannot give.
+        needed = fewest - (before[last + 1] - before[first] - sizes[t])
         needs = (first <= t) & (t <= last) & (needed > 0)
-        amounts = np.append(np.ones(len(own)), -needed[needs])
-        builder.add_row(name, np.append(own, spans[needs]), amounts, lower=0)
+        if needs.any():
+            amounts = np.append(np.ones(len(own)), -needed[needs])
+            builder.add_row(name, np.append(own, spans[needs]), amounts, lower=0)
     builder.alternatives += [
         Alternative(leader, np.array([span, *steps[a:b]]), items[before[a] : before[b + 1]])
         for span, a, b in zip(spans, first, last, strict=True)

@@ -68,7 +68,6 @@ def find_blocks(program: Program, priority: Ints) -> Blocks:
     if not widths:
         return Blocks(table, np.array(lists, np.uint32), np.zeros(len(sizes), bool))
 
-    pattern = sparse.csr_array(matrix != 0)
     block = owner[matrix.indices[np.minimum(matrix.indptr[:-1], matrix.nnz - 1)]]
     strays = owner[matrix.indices] != np.repeat(block, sizes)
     rows = np.repeat(np.arange(len(sizes)), sizes)
@@ -78,7 +77,7 @@ def find_blocks(program: Program, priority: Ints) -> Blocks:
     np.maximum.at(table[:, FEWEST], block[floors], np.ceil(multiple[floors]).astype(np.int64))
     loose = caps & (multiple >= np.minimum(table[block, MOST], sizes - 1))
     implied = ((program.row_lower == -np.inf) | floors) & ((program.row_upper == np.inf) | loose)
-    inner = (compares & implied) | (within & (pattern @ is_helper))
+    inner = (compares & implied) | (within & (abs(matrix) @ is_helper > 0))
     return Blocks(table, np.array(lists, np.uint32), inner)
 
 

@@ -141,7 +141,7 @@ def _by_falling_loss(
 @routine
 def _unchanged(core: Core, lp: Relaxation, j: int) -> float:
     """A column's value in the point that the changes start from."""
-    return lp.upper[j] if lp.alpha[j] > 0 and core.priority[j] != NEVER else lp.lower[j]
+    return float(lp.upper[j] if lp.alpha[j] > 0 and core.priority[j] != NEVER else lp.lower[j])
 
 
 @routine

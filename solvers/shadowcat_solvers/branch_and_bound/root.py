@@ -13,7 +13,7 @@ from .blocks import ALTERNATIVES, FIRST, LEADER
 from .core import IN, OUT, Core, extract
 from .incumbent import LEAST_GAIN, Candidate, candidate
 from .model import Model
-from .pricing import price_all, row_range, threshold
+from .pricing import LOWEST, price_all, row_range, threshold
 from .relaxation import FEASIBLE, TIGHT, Relaxation
 from .simplex import relax
 
@@ -75,7 +75,7 @@ def solve_root(model: Model, round_: Round, unit: float, start: Start, interrupt
         ):
             break
         basis = _saved(core, lp, n, margins, np.inf)
-        if not _take_in(model, parts, margins, joining, space):
+        if not _take_in(model, parts, margins, joining, space, value == -np.inf):
             break
         joining += joining // 2
     if value == -np.inf:
@@ -145,13 +145,15 @@ def _least(round_: Round, unit: float) -> float:
 
 
 @routine
-def _take_in(model: Model, parts: Indices, margins: Floats, count: int, outside: Floats) -> bool:
-    """Add to the core about this many of the best columns outside it. False if there is none."""
+def _take_in(
+    model: Model, parts: Indices, margins: Floats, count: int, outside: Floats, infeasible: bool
+) -> bool:
+    """Add to the core about this many of the best columns outside it. False if none can help."""
     n, top = len(parts), -np.inf
     for j in range(n):
         outside[j] = margins[j] if parts[j] == OUT else -np.inf
         top = max(top, outside[j])
-    if top == -np.inf:
+    if top < (LOWEST if infeasible else -LEAST_GAIN):
         return False
     least = threshold(outside[:n], top, count)
     for j in range(n):

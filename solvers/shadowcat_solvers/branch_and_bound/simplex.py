@@ -125,7 +125,7 @@ def _solve_basic(a: Matrix, lp: Relaxation) -> float:
 
 
 @inlined
-def _violation(lp: Relaxation, variable: int) -> float:
+def _violation(lp: Relaxation, variable: np.uint32) -> float:
     value = lp.value[variable]
     return float(max(lp.lower[variable] - value, value - lp.upper[variable]))
 

@@ -1,5 +1,8 @@
 """The built-in branch and bound, as a `Solver`."""
 
+from typing import Any
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from shadowcat_solvers.interrupts import INTERRUPTED, in_main_thread
@@ -11,6 +14,7 @@ from .search import search
 _ORIGIN = Point(np.empty(0, np.int64), np.empty(0))
 _EMPTY_BASIS = np.zeros(1, np.uint32)
 _NOT_INTERRUPTED = np.zeros(1, np.bool_)
+_MODELS = WeakKeyDictionary[Program, tuple[Any, ...]]()  # Several solvers may share a program.
 
 
 class BranchAndBound:
@@ -26,7 +30,9 @@ class BranchAndBound:
     """
 
     def __init__(self, program: Program) -> None:
-        self._model = tuple(model_of(program))
+        if (model := _MODELS.get(program)) is None:
+            model = _MODELS[program] = tuple(model_of(program))
+        self._model = model
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
         point = _ORIGIN if start is None or start.point is None else start.point
