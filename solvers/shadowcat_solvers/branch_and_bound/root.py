@@ -18,6 +18,7 @@ from .relaxation import FEASIBLE, TIGHT, Relaxation
 from .simplex import relax
 
 _SPARE = 24  # The columns at 0 that a core begins with, and the first number that join it.
+_LARGE_BASIS = 100
 _FAR = 1e4  # How far the duals follow a proof that a core is infeasible.
 
 # The tight rows' number; the basic columns; those rows; and the columns of the next core.
@@ -58,7 +59,7 @@ def solve_root(model: Model, round_: Round, unit: float, start: Start, interrupt
     if not _fits(basis, n, len(model.inner)):
         basis = np.zeros(1, np.uint32)
     usable = _first_core(round_, start[1], basis, parts)
-    best, joining = Candidate(columns, values, -np.inf, 0.0), _SPARE
+    best, joining, last = Candidate(columns, values, -np.inf, 0.0), _SPARE, -np.inf
     while True:
         a, core, lp = extract(model, round_, unit, parts, basis, interrupted)
         if usable:
@@ -77,7 +78,12 @@ def solve_root(model: Model, round_: Round, unit: float, start: Start, interrupt
         basis = _saved(core, lp, n, margins, np.inf)
         if not _take_in(model, parts, margins, joining, space, value == -np.inf):
             break
-        joining += joining // 2
+        # Columns leave only after progress, or the same ones could come and go for ever.
+        if value > last + LEAST_GAIN and lp.counts[TIGHT] > _LARGE_BASIS:
+            _leave_out(core, lp, parts, margins, threshold(margins, -LEAST_GAIN, _SPARE))
+        else:
+            joining += joining // 2
+        last = max(last, value)
     if value == -np.inf:
         return Root(value, margins, basis, best, 0.0)
     scale = best.scale
@@ -163,6 +169,14 @@ def _take_in(
             for j in model.lists[model.blocks[block, FIRST] : model.blocks[block, ALTERNATIVES]]:
                 parts[j] = IN if margins[j] >= 0 else parts[j]
     return True
+
+
+@routine
+def _leave_out(core: Core, lp: Relaxation, parts: Indices, margins: Floats, least: float) -> None:
+    """Take from the core the columns at 0 whose margin is below the least."""
+    for j in range(len(lp.cost)):
+        if margins[core.origin[j]] < least and lp.value[j] <= FEASIBLE and lp.lower[j] == 0:
+            parts[core.origin[j]] = OUT
 
 
 @allocating
