@@ -12,6 +12,8 @@ from measure import default_designs, heading, row, run_parts, timed
 
 import shadowcat as sc
 
+PATIENCE = 60  # Seconds, for three tests at the least.
+
 
 def ours(design: sc.Design) -> float:
     sc.simulate(design, 3)
@@ -35,24 +37,20 @@ def testdesign() -> None:
                 design.files["blueprint"]["rules"],
                 bank.get("passages"),
             )
-            command = [
-                "Rscript",
-                Path(__file__).with_name("testdesign.R"),
-                "20" if names[3] else "60",
-            ]
-            said = subprocess.check_output(
-                [*command, *(path.parent / n for n in names if n)],
-                text=True,
-                stderr=subprocess.DEVNULL,
-            )
-            own, theirs = ours(design), float(said.split()[-1])
-            row(
-                path.parent.name,
-                f"{own:.3f}",
-                f"{theirs:.1f}",
-                said.split()[-2],
-                f"{theirs / own:.0f}",
-            )
+            script = Path(__file__).with_name("testdesign.R")
+            command = ["Rscript", script, *(path.parent / name for name in names if name)]
+            try:
+                done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+                failure = "fails" if done.returncode else None
+            except subprocess.TimeoutExpired:
+                failure = f"not done in {PATIENCE} s"
+            own = ours(design)
+            if failure:
+                row(path.parent.name, f"{own:.3f}", failure, "-", "-")
+                continue
+            solver, theirs = done.stdout.split()[-2:]
+            factor = float(theirs) / own
+            row(path.parent.name, f"{own:.3f}", f"{float(theirs):.1f}", solver, f"{factor:.0f}")
 
 
 def catsim() -> None:

@@ -12,12 +12,11 @@ import time
 import warnings
 from pathlib import Path
 
-from measure import SHARED, heading, row, timed
+from measure import heading, row, timed
 from random_blueprints import write_design
+from speed import BASELINE
 
 import shadowcat as sc
-
-BASELINE = SHARED / "tools" / "baseline.py"
 
 
 def ours(path: Path, results) -> None:

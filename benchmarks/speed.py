@@ -1,5 +1,7 @@
 """CPU time per item of a whole shadow-test simulation, beside the textbook baseline's solver.
 
+Every test of the shared banks must also pass the independent audit.
+
 python benchmarks/speed.py [DESIGN ...] [-n 1000] [--set KEY=VALUE]
 """
 
@@ -15,9 +17,11 @@ from measure import SHARED, default_designs, heading, peak_megabytes, row, timed
 import shadowcat as sc
 from shadowcat.cli.options import overrides
 
-BASELINE = SHARED / "tools" / "baseline.py"
-SECONDS = 30  # A slow design gets fewer examinees, to stay near this.
-TURNS = 5  # Of ours and the baseline's, since a machine's speed drifts between the two.
+BASELINE, AUDIT = SHARED / "tools" / "baseline.py", SHARED / "tools" / "audit.py"
+READING = SHARED / "banks" / "reading" / "design.toml"
+UNDER_A_LIMIT = "bayes", "ela3"
+SECONDS = 15  # A slow design gets fewer examinees, to stay near this.
+TURNS = 3  # Of ours and the baseline's, since a machine's speed drifts between the two.
 
 
 def baseline_ms(design: Path, examinees: int) -> float | None:
@@ -37,11 +41,17 @@ def measure(path: Path, n: int, sets: list[str]) -> None:
         result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
         assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
         ours.append(1000 * seconds / len(result.responses))
-        theirs.append(baseline_ms(path, 5 if each < 0.2 else 2))
+        # The baseline cannot give the tests of most shapes, so they stand beside it on reading.
+        theirs.append(
+            baseline_ms(READING if "shapes" in path.parts else path, 3 if each < 0.2 else 2)
+        )
         slowest = max(slowest, result.figures["ms_slowest"])
     with tempfile.TemporaryDirectory() as out:
         options = [f"--set={setting}" for setting in sets]
         memory = peak_megabytes("simulate", path, "-n", str(n), "--out", out, *options)
+        if None not in theirs and design.settings.selection.method == "shadow":
+            audit = [sys.executable, "-B", AUDIT, path, Path(out, "responses.csv")]
+            subprocess.run(audit, check=True, stdout=subprocess.DEVNULL)
     against = "-", "-"
     if None not in theirs:
         factors = np.divide(theirs, ours)
@@ -57,9 +67,12 @@ if __name__ == "__main__":
     parser.add_argument("-n", type=int, default=1000)
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
-    designs = args.designs or default_designs()
+    designs = args.designs or [
+        *default_designs(),
+        *sorted(SHARED.glob("banks/shapes/*/design.toml")),
+    ]
     heading("Bank", "Examinees", "ms per item", "Slowest round", "Baseline", "Factor", "Peak MB")
     for design_path in designs:
         measure(design_path, args.n, args.set)
-        if design_path.parent.name == "bayes" and not args.designs and not args.set:
+        if design_path.parent.name in UNDER_A_LIMIT and not args.designs and not args.set:
             measure(design_path, args.n, ["exposure.max_rate=0.25"])

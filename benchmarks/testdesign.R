@@ -1,11 +1,11 @@
 # CPU milliseconds per item of TestDesign's shadow test: EAP, maximum information, no exposure control.
-# Rscript testdesign.R EXAMINEES ITEMS ATTRIBUTES RULES [PASSAGES]
+# Rscript testdesign.R ITEMS ATTRIBUTES RULES [PASSAGES]
 suppressPackageStartupMessages(library(TestDesign))
 files <- commandArgs(trailingOnly = TRUE)
-pool <- loadItemPool(files[2])
-attributes <- loadItemAttrib(files[3], pool)
-passages <- if (length(files) > 4) loadStAttrib(files[5], attributes)
-rules <- loadConstraints(files[4], pool, attributes, passages)
+pool <- loadItemPool(files[1])
+attributes <- loadItemAttrib(files[2], pool)
+passages <- if (length(files) > 3) loadStAttrib(files[4], attributes)
+rules <- loadConstraints(files[3], pool, attributes, passages)
 cost <- function(solver, n) {
   config <- createShadowTestConfig(
     MIP = list(solver = solver, gap_limit = 1e-4), exposure_control = list(method = "NONE")
@@ -17,6 +17,8 @@ cost <- function(solver, n) {
 # Which is fastest depends on the bank and the build. With passages, TestDesign advises against the others.
 solvers <- if (is.null(passages)) c("Rglpk", "Rsymphony", "lpSolve") else "Rsymphony"
 solvers <- Filter(function(solver) requireNamespace(solver, quietly = TRUE), solvers)
-invisible(cost(solvers[1], 2))
-best <- names(which.min(sapply(solvers, cost, n = 5)))
-cat("\n", best, cost(best, as.integer(files[1])), "\n")
+first <- cost(solvers[1], 1)
+best <- if (length(solvers) > 1) names(which.min(sapply(solvers, cost, n = 5))) else solvers
+# Up to 60 examinees, in about 15 seconds.
+examinees <- max(2, min(60, floor(15000 / (first * rules@test_length))))
+cat("\n", best, cost(best, examinees), "\n")

@@ -10,10 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import EXAMPLE, SHARED, default_designs, heading, row, run_parts
-from speed import baseline_ms
-
-READING = SHARED / "banks" / "reading" / "design.toml"
+from measure import EXAMPLE, default_designs, heading, row, run_parts
+from speed import READING, baseline_ms
 
 
 def waited(*arguments, **environment) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import re
 import shlex
@@ -33,6 +34,7 @@ _FIGURES = {
     "valid_tests": ("Valid tests", "{:.1%}"),
     "top_exposure": ("Top exposure", "{:.3f}"),
     "ms_per_item": ("ms per item", "{:.3f}"),
+    "largest_gap": ("Largest gap", "{:.2%}"),
 }
 
 
@@ -163,9 +165,13 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_colu
 
 def show_summary(summary: pd.DataFrame) -> None:
     """Print the main figures of each variant of a study."""
+
+    def cell(form: str, value: float) -> str:
+        return "" if math.isnan(value) else form.format(value)
+
     shown = {key: form for key, form in _FIGURES.items() if key in summary}
     rows = [
-        [str(name), *(form.format(figures[key]) for key, (_, form) in shown.items())]
+        [str(name), *(cell(form, figures[key]) for key, (_, form) in shown.items())]
         for name, figures in summary.iterrows()
     ]
     show_table(["Variant", *(heading for heading, _ in shown.values())], rows, 1)

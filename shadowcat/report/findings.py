@@ -47,7 +47,22 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
     if all("ms_per_item" in own for own in facts.values()):
         time = _span(facts, "ms_per_item", "{:.3g} ms".format)
         found.append(f"The CPU time for an item is {time}.")
-    return found + unfinished(facts)
+    return found + unproven(facts) + unfinished(facts)
+
+
+def unproven(facts: Facts) -> list[str]:
+    """How far from the best the shadow tests may be whose search ended at its limit."""
+    found = []
+    for name, own in facts.items():
+        if "unproven" in own:
+            where = f" under {name}" if len(facts) > 1 else ""
+            gap = own.get("largest_gap")
+            near = "" if gap is None else f", which are within {gap:.2%} of the best"
+            found.append(
+                f"The search ended at its limit for {percentage(own['unproven'])} of the shadow "
+                f"tests{where}{near}; see solver.nodes."
+            )
+    return found
 
 
 def unfinished(facts: Facts) -> list[str]:

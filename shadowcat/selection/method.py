@@ -65,6 +65,8 @@ class Choice(NamedTuple):
         This item and those that are handed out with it, in order.
     replaces
         For each of those that fills a vacancy, the skipped item in whose place it stands.
+    gap
+        If the solver stopped at its limit, how far the plan may be from the best; otherwise None.
     """
 
     item: int
@@ -74,6 +76,7 @@ class Choice(NamedTuple):
     valid: bool = True
     stage: Sequence[int] = ()
     replaces: Mapping[int, int] = MappingProxyType({})
+    gap: float | None = None
 
 
 class Method(Protocol):

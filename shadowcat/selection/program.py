@@ -33,6 +33,7 @@ class ShadowTest(NamedTuple):
     barred: tuple[int, ...] = ()  # How many of its items and passages each strict rank bars.
     penalty: float = 0.0  # For soft rules.
     mean_gain: float = 1.0
+    gap: float | None = None  # How far it may be from the best, if the search ended at its limit.
 
 
 class _Model(NamedTuple):
@@ -87,6 +88,8 @@ class ShadowTestProgram:
         # The items' columns come first, and only an elastic test can have fewer than its length.
         items = columns[columns < n] if elastic else columns[:length]
         plan = ShadowTest(solution, items, length, elastic, ceiling, counts)
+        if solution.stop is Stop.LIMIT:
+            plan = plan._replace(gap=solution.gap(model.round._replace(objective=objective)))
         if len(self._setting.lengths) == 1:
             return plan
         return plan._replace(
@@ -143,22 +146,24 @@ def _best(
     if open_ is not None:
         upper = upper.copy()
         upper[: len(open_)] *= open_
-    best, undecided = None, False
+    best, undecided = None, []
     for own_lower, own_upper in sequence.bounds(upper):
         round_ = Round(objective, own_lower, own_upper, row_lower, row_upper)
         answer = solver.solve(round_, limits, start)
         if answer.point is None and answer.stop is Stop.LIMIT and limits.seconds < np.inf:
             # With no valid plan to fall back on, a late answer is the only answer.
             answer = solver.solve(round_, limits._replace(seconds=np.inf), start)
-        if answer.point is None:
-            undecided |= answer.stop is Stop.LIMIT
-        elif (
+        if answer.stop is Stop.LIMIT:
+            undecided.append(answer.bound)
+        if answer.point is not None and (
             best is None or not best.point or answer.point.worth(round_) > best.point.worth(round_)
         ):
             best = answer
-    if best is None and undecided:
+    if not undecided:
+        return best
+    if best is None:
         raise timed_out(limits.nodes)
-    return best
+    return best._replace(stop=Stop.LIMIT, bound=max(best.bound, *undecided))
 
 
 def _ranked_costs(

@@ -97,9 +97,9 @@ class Shadow:
         if item < 0:
             return None
         engine = plan.solution.engine
-        if plan.solution.stop is Stop.LIMIT:
-            engine += " (at its limit)"
         choice = Choice(item, Memo(plan, solved_at), engine, plan.items, not plan.elastic)
+        if plan.gap is not None:
+            choice = choice._replace(engine=f"{engine} (at its limit)", gap=plan.gap)
         return self._as_stage(choice, gains, standing, offer) if self._refresh.stages else choice
 
     def _stands(self, memo: Memo, item: int, standing: Standing, offer: Offer) -> bool:

@@ -44,6 +44,7 @@ class Record:
     responses: list[Columns | str]
     shadow_tests: list[Ints] = field(default_factory=list)  # Of the study's first examinee.
     solves: list[Counter[str]] = field(default_factory=list)
+    gaps: list[float] = field(default_factory=list)  # Of the rounds that ended at their limit.
     seconds: list[float] = field(default_factory=list)  # Of CPU time in all.
     waits: Floats = field(default_factory=lambda: np.empty(0))  # For each item, by the clock.
 
@@ -123,12 +124,14 @@ def _collector_paused() -> Iterator[None]:
 def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | None]:
     """Test each examinee. Returns the record, and what exposure control learns from, if any."""
     began = cpu_seconds()
-    ends, finals, shadow_tests, engines, waits = [], [], [], [], []
+    ends, finals, shadow_tests, engines, gaps, waits = [], [], [], [], [], []
     for row, examinee, scores in batch.rows(prepared.design.prior):
         asked, is_first = time.perf_counter(), batch.first + row == 0
         for state in states_of(prepared, batch, row, examinee, scores):
             if (choice := state.choice) is not None and state.field_test_item is None:
                 engines.append(choice.engine)
+                if choice.gap is not None:
+                    gaps.append(choice.gap)
                 if is_first and len(choice.planned):
                     shadow_tests.append(np.array(choice.planned))
             elif state.item is None:
@@ -141,7 +144,12 @@ def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | 
     record = record_of(prepared, batch, ends, finals, recorded=batch.people.answers is not None)
     solves = [Counter(filter(None, engines))]
     return replace(
-        record, shadow_tests=shadow_tests, solves=solves, seconds=seconds, waits=np.array(waits)
+        record,
+        shadow_tests=shadow_tests,
+        solves=solves,
+        gaps=gaps,
+        seconds=seconds,
+        waits=np.array(waits),
     ), visits
 
 

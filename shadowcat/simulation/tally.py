@@ -31,6 +31,7 @@ class Tally:
         self._seconds = 0.0
         self._shadow_tests: dict[str, pd.DataFrame] = {}
         self.solves = Counter[str]()
+        self._unproven, self._largest_gap = 0, 0.0
 
     def add(self, record: Record) -> None:
         design, abilities = self._design, self._people.abilities
@@ -53,6 +54,8 @@ class Tally:
         np.add.at(self._waits, np.searchsorted(_WAITS, record.waits), 1)
         self._seconds += sum(record.seconds)
         self.solves += sum(record.solves, Counter())
+        self._unproven += len(record.gaps)
+        self._largest_gap = max([self._largest_gap, *record.gaps])
         self._done += len(estimates)
         if record.shadow_tests:
             self._shadow_tests = {"shadow_tests": self._rounds(record)}
@@ -100,6 +103,9 @@ class Tally:
             **self.use.figures(),
             **times,
         }
+        if self._unproven:
+            found["unproven"] = self._unproven / self.solves.total()
+            found["largest_gap"] = self._largest_gap
         return {
             name: np.asarray(value).item() for name, value in found.items() if np.isfinite(value)
         }

@@ -93,3 +93,17 @@ def test_generated_banks_have_their_class(difficulty, variance):
     b, logs = sc.mdiff(bank)[1], np.log(sc.mdisc(bank) / 1.702)
     found = b.mean(), b.var(), logs.mean(), logs.std(), bank.items.asymptotes[:, 0].mean()
     assert found == pytest.approx((-1, variance, 0, 0.35, 0.2), abs=0.05)
+
+
+def test_shadow_tests_that_are_not_proven_best_are_valid_and_have_their_gap_reported(tmp_path):
+    bank = sc.generate_bank(120, seed=1)
+    rules = [sc.Length(12), sc.Sum("SECONDS", min=600, max=600)]
+    assert "largest_gap" not in sc.simulate(sc.Design(bank, rules), 2, seed=1).figures
+    result = sc.simulate(sc.Design(bank, rules, solver={"nodes": 15, "gap": 2e-3}), 4, seed=1)
+    at_limit = sum(count for name, count in result.solves.items() if "at its limit" in name)
+    assert result.figures["valid_tests"] == 1
+    assert result.figures["unproven"] == at_limit / 48 > 0
+    assert 2e-3 < result.figures["largest_gap"] < 0.5
+    result.save(tmp_path)
+    words = f"within {result.figures['largest_gap']:.2%} of the best"
+    assert words in (tmp_path / "report.html").read_text()
