@@ -36,15 +36,14 @@ def measure(path: Path, n: int, sets: list[str]) -> None:
     # Loads the kernels. Its steps are not remembered, and its seed is another.
     each = (first := sc.simulate(design, 3).figures)["ms_per_item"] * first["mean_length"] / 1000
     n = max(5, min(n, int(SECONDS / each)))
+    # The baseline cannot give the tests of most shapes, so they stand beside its time on reading.
+    beside = READING if path.resolve().parents[1].name == "shapes" else path
     ours, theirs, slowest = [], [], 0.0
     for _ in range(TURNS if each < 0.2 else 1):
         result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
         assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
         ours.append(1000 * seconds / len(result.responses))
-        # The baseline cannot give the tests of most shapes, so they stand beside it on reading.
-        theirs.append(
-            baseline_ms(READING if "shapes" in path.parts else path, 3 if each < 0.2 else 2)
-        )
+        theirs.append(baseline_ms(beside, 3 if each < 0.2 else 2))
         slowest = max(slowest, result.figures["ms_slowest"])
     with tempfile.TemporaryDirectory() as out:
         options = [f"--set={setting}" for setting in sets]
@@ -67,10 +66,8 @@ if __name__ == "__main__":
     parser.add_argument("-n", type=int, default=1000)
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
-    designs = args.designs or [
-        *default_designs(),
-        *sorted(SHARED.glob("banks/shapes/*/design.toml")),
-    ]
+    shapes = sorted(SHARED.glob("banks/shapes/*/design.toml"))
+    designs = args.designs or [*default_designs(), *shapes]
     heading("Bank", "Examinees", "ms per item", "Slowest round", "Baseline", "Factor", "Peak MB")
     for design_path in designs:
         measure(design_path, args.n, args.set)

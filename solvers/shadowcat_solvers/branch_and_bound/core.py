@@ -42,28 +42,15 @@ def extract(
     reach = np.zeros((m, 3))
     columns, rows, entries = _select(model, round_, parts, basis, (origin, place, reach))
     size = columns + rows
-    a = Matrix(
-        np.empty(size + 2, np.uint32), np.empty(2 * entries, np.uint32), np.empty(2 * entries)
-    )
-    lp, bounds = workspace(columns, rows, interrupted), np.empty((3, size))
-    core = Core(
-        origin[:size],
-        np.empty(size, np.int64),
-        bounds[0],
-        bounds[1],
-        np.empty(rows, np.uint32),
-        bounds[2, :rows],
-    )
-    _copy_entries(model, n, core.origin[:columns], place, a)
-    counting = _copy_bounds(model, round_, unit, parts, core, lp)
+    indices, reals = np.empty(size + 2 + 2 * entries, np.uint32), np.empty((3, size))
+    a = Matrix(indices[: size + 2], indices[size + 2 :], np.empty(2 * entries))
+    lp, priority = workspace(columns, rows, interrupted), np.empty(size, np.int64)
+    own, lower, upper, grain = origin[:size], reals[0], reals[1], reals[2, :rows]
+    core = Core(own, priority, lower, upper, np.empty(rows, np.uint32), grain)
+    _copy_entries(model, n, own[:columns], place, a)
+    counting = core.counting[: _copy_bounds(model, round_, unit, parts, core, lp)]
     _start_from(basis, n, place, a, lp)
-    return (
-        a,
-        Core(
-            core.origin, core.priority, core.lower, core.upper, core.counting[:counting], core.grain
-        ),
-        lp,
-    )
+    return a, Core(own, priority, lower, upper, counting, grain), lp
 
 
 @routine

@@ -48,10 +48,8 @@ def model_of(program: Program) -> Model:
 
 def _grains(rows: sparse.csr_array) -> Floats:
     """About the step between a row's totals, as a share of its largest coefficient."""
-    grains = np.ones(rows.shape[0])
-    for row in np.flatnonzero(
-        np.diff(rows.indptr) > ones_among(rows, np.ones(rows.shape[1], bool)) + 2
-    ):
+    grains, ones = np.ones(rows.shape[0]), ones_among(rows, np.ones(rows.shape[1], bool))
+    for row in np.flatnonzero(np.diff(rows.indptr) - ones > 2):
         grains[row] = 1 / len(np.unique(abs(rows.data[rows.indptr[row] : rows.indptr[row + 1]])))
     return grains
 

@@ -18,11 +18,12 @@ from .relaxation import FEASIBLE, TIGHT, Relaxation
 from .simplex import relax
 
 _SPARE = 24  # The columns at 0 that a core begins with, and the first number that join it.
-_LARGE_BASIS = 100
+_LARGE_BASIS = 100  # Past this, a smaller core is worth the further rounds of pricing.
 _FAR = 1e4  # How far the duals follow a proof that a core is infeasible.
 
-# The tight rows' number; the basic columns; those rows; and the columns of the next core.
-Start = tuple[Indices, Ints, Floats]  # Such a basis, and a point's columns and values.
+# A saved basis, and a point's columns and values. The basis lists the number of tight rows, the
+# basic columns, those rows, and then the columns of the next core.
+Start = tuple[Indices, Ints, Floats]
 
 
 class Root(NamedTuple):
@@ -54,6 +55,7 @@ def unit_of(model: Model, round_: Round) -> float:
 
 @allocating
 def solve_root(model: Model, round_: Round, unit: float, start: Start, interrupted: Bools) -> Root:
+    """Its best point is the start or the rounded optimum, if either is feasible."""
     n, (basis, columns, values) = len(round_.lower), start
     parts, margins, space = np.empty(n, np.uint32), np.empty(n), np.empty(2 * n)
     if not _fits(basis, n, len(model.inner)):
@@ -120,6 +122,7 @@ def _first_core(round_: Round, point: Ints, basis: Indices, parts: Indices) -> b
 
 @routine
 def _set_point(core: Core, lp: Relaxation, columns: Ints, values: Floats) -> None:
+    """Put a point of the whole program, all of whose columns are in the core, in ``lp.value``."""
     c = 0
     for j in range(len(lp.cost)):
         chosen = c < len(columns) and core.origin[j] == columns[c]
@@ -131,6 +134,7 @@ def _set_point(core: Core, lp: Relaxation, columns: Ints, values: Floats) -> Non
 def _duals(
     core: Core, lp: Relaxation, n: int, infeasible: bool, rows: Indices, duals: Floats
 ) -> None:
+    """Each of the core's rows, and its dual. For an infeasible core, they favour what mends it."""
     first, largest = len(lp.cost), 1e-300
     for row in range(len(rows)):
         largest = max(largest, abs(lp.ray[row]))

@@ -50,10 +50,7 @@ def search(
         window, spare, stalled = max(_FIRST_WINDOW, 2 * gap), _FIRST_DIVE, False
         while proven > least:
             floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
-            room, pass_ = (
-                bound - max(floor, least),
-                (gap, most_nodes - most_nodes // 4, floor),
-            )
+            room, pass_ = bound - max(floor, least), (gap, most_nodes - most_nodes // 4, floor)
             # Until there is a point, dives look for one among ever more of the best columns.
             dive = best.value == -np.inf and spare < min(_LAST_DIVE, len(margins) // 2)
             if dive:
