@@ -1,16 +1,19 @@
 """Questions about valid tests that do not concern any examinee."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.errors import LimitError, warn
-from shadowcat_solvers import Limits, Solution, Stop, open_solver
+from shadowcat_solvers import Limits, Round, Solution, Solver, Stop, open_solver
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _ANY_TEST = 1e9  # As a gap, this ends the search at its first test.
+_SHORT_SEARCHES, _SHORT_NODES = 3, 5000
 
 
 class FeasibilitySearch:
@@ -19,11 +22,15 @@ class FeasibilitySearch:
     def __init__(self, blueprint: Blueprint, nodes: int) -> None:
         self.blueprint = blueprint
         self.compiled = compile_blueprint(blueprint)
-        self.solver = open_solver("auto", self.compiled.program)
+        self._own_solver = open_solver(BranchAndBound, self.compiled.program)
         self.nodes = nodes
         # With no objective every step of the simplex would be a tie.
         self.tie_breaks = np.random.default_rng(0).uniform(1, 2, len(blueprint.bank))
         self._last: Solution | None = None
+
+    @cached_property
+    def solver(self) -> Solver:
+        return open_solver("auto", self.compiled.program)
 
     def find(
         self,
@@ -43,8 +50,21 @@ class FeasibilitySearch:
             round_.upper[: len(pool)] *= np.maximum(pool, round_.lower[: len(pool)])
         # The last basis saves pivots, but the last test would end the search at once.
         start = self._last and self._last._replace(point=None)
-        self._last = answer = self.solver.solve(round_, Limits(_ANY_TEST, self.nodes), start)
+        self._last = answer = self._first_found(round_, start)
         return answer if answer.point is None else answer._replace(stop=Stop.OPTIMAL)
+
+    def _first_found(self, round_: Round, start: Solution | None) -> Solution:
+        """A search that runs long has mostly had bad luck, so it first starts again a few times."""
+        short, shaken = Limits(_ANY_TEST, min(self.nodes, _SHORT_NODES)), round_
+        for attempt in range(_SHORT_SEARCHES):
+            answer = self._own_solver.solve(shaken, short, start)
+            if answer.point is not None or answer.stop is not Stop.LIMIT:
+                return answer
+            noise = np.random.default_rng(attempt).random(len(round_.objective))
+            noise[len(self.tie_breaks) :] = 0
+            spread = np.ptp(round_.objective[: len(self.tie_breaks)]) or 1
+            shaken = round_._replace(objective=round_.objective + noise * spread / 4)
+        return self.solver.solve(round_, Limits(_ANY_TEST, self.nodes), start)
 
     def cheapest(self) -> Ints | None:
         """A test that pays about the least for soft rules."""
