@@ -1,6 +1,6 @@
 """On a first run, a second process compiles the kernels that a study will need later.
 
-The command begins with the solver, so that process begins with the estimators. The two meet only in
+The command begins with the solver, so that process begins with the rest. The two meet only in
 numba's cache, and if the second fails, the command compiles the rest itself.
 """
 
@@ -47,16 +47,30 @@ def compiling_ahead(design: Design, methods: Sequence[str] | None = ()) -> Itera
             ending.callback(process.kill)
 
     with ExitStack() as ending, on_first_compile(start):
+        _solve_anything()
         yield
+
+
+def _solve_anything() -> None:
+    """The solver takes the longest to compile, so it goes first."""
+    from shadowcat_solvers import Limits, ProgramBuilder
+    from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
+
+    builder = ProgramBuilder()
+    builder.add_row("one", builder.add_columns(2), 1, upper=1)
+    program = builder.build()
+    BranchAndBound(program).solve(program.round([1, 2]), Limits())
 
 
 def compile_kernels(design: Design, methods: Sequence[str] | None) -> None:
     """Run the kernels of a study, leaving until last those that need a solved blueprint."""
+    from shadowcat.assembly.compiler import compile_blueprint
     from shadowcat.delivery.streams import drawn_scores
     from shadowcat.design.preparation import PreparedDesign
     from shadowcat.sequence.sequence import Sequence
     from shadowcat.simulation.study import DEFAULT_METHODS
 
+    compile_blueprint(design.blueprint).round()
     estimation = design.estimation
     opening = estimation.opening()
     design.criterion.gains(opening)
