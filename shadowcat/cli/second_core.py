@@ -6,6 +6,8 @@ numba's cache, and if the second fails, the command compiles the rest itself.
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import pickle
 import subprocess
@@ -31,6 +33,7 @@ def compiling_ahead(design: Design, methods: Sequence[str] | None = ()) -> Itera
         import cloudpickle
         from joblib import cpu_count  # It heeds a container's share of the processors.
 
+        atexit.register(gc.freeze)  # Or Python would walk all that the compiler leaves as it ends.
         if UNCACHED or cpu_count() < 2:
             return
         with suppress(OSError, pickle.PicklingError, TypeError), tempfile.TemporaryFile() as work:
@@ -83,4 +86,5 @@ def compile_kernels(design: Design, methods: Sequence[str] | None) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The compiler collects what it leaves, and nothing else here lasts long.
     compile_kernels(*pickle.load(sys.stdin.buffer))
