@@ -48,7 +48,7 @@ def search(
     if bound > least:
         parts = np.empty(len(margins), np.uint32)
         window, spare, stalled = max(_FIRST_WINDOW, 2 * gap), _FIRST_DIVE, False
-        while proven > least:
+        while proven > least and nodes < 2 * most_nodes:
             floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
             room, pass_ = bound - max(floor, least), (gap, most_nodes - most_nodes // 4, floor)
             # Until there is a point, dives look for one among ever more of the best columns.
@@ -57,7 +57,7 @@ def search(
                 room = -threshold(margins, -LEAST_GAIN, spare)
                 pass_ = _ANY_GAP, min(nodes + spare, most_nodes), -np.inf
             elif stalled:  # The proof is out of reach, so the last nodes go to a better point.
-                pass_ = gap, most_nodes, -np.inf
+                room, pass_ = 2 * room, (gap, nodes + most_nodes // 4, -np.inf)
             _within(model, round_, margins, room, parts)
             a, core, lp = extract(model, round_, unit, parts, basis, interrupted)
             lp.counts[NODES] = nodes
