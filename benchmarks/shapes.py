@@ -19,6 +19,14 @@ from speed import BASELINE
 import shadowcat as sc
 
 
+def load_kernels() -> None:
+    """So that each design's process, where it is forked, has them."""
+    for dimensions in 1, 3:
+        bank = sc.generate_bank(100, dimensions=dimensions, passages=3)
+        rules, limit = [sc.Length(min=8, max=10)], {"max_rate": 0.5}
+        sc.simulate(sc.Design(bank, rules, stop={"max_se": 0.3}, exposure=limit), 3)
+
+
 def ours(path: Path, results) -> None:
     """Sends ms per item, the seconds before the first item, the items in a test, and a remark."""
     warnings.simplefilter("ignore")
@@ -71,9 +79,7 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="a folder for the designs")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sc.simulate(
-            sc.Design(sc.generate_bank(50, passages=3), [sc.Length(9)]), 1
-        )  # Loads kernels.
+        load_kernels()
         heading("Seed", "Design", "Set-up, s", "ms per item", "Baseline", "Factor", "Remark")
         for seed in range(args.first, args.first + args.count):
             folder = (args.keep or Path(scratch)) / str(seed)

@@ -48,7 +48,7 @@ def search(
     if bound > least:
         parts = np.empty(len(margins), np.uint32)
         window, spare, stalled = max(_FIRST_WINDOW, 2 * gap), _FIRST_DIVE, False
-        while proven > least and nodes < 2 * most_nodes:
+        while proven > least:
             floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
             room, pass_ = bound - max(floor, least), (gap, most_nodes - most_nodes // 4, floor)
             # Until there is a point, dives look for one among ever more of the best columns.
@@ -65,12 +65,12 @@ def search(
             least, nodes = cutoff(lp, best.value, gap * best.scale), lp.counts[NODES]
             if dive:
                 spare *= 4
-            elif finished:
+                continue
+            if finished:
                 proven, window = floor, 2 * window
-            elif stalled or nodes < pass_[1]:
+            if stalled or (not finished and nodes < pass_[1]):  # The latter is a failure.
                 break
-            else:
-                stalled = True
+            stalled = not finished
     bound = np.inf if np.isnan(proven) else max(proven, least) * unit
     return proven <= least, best.value > -np.inf, bound, best.columns, best.values, basis
 

@@ -68,9 +68,8 @@ def explore(
                 settled, best = enumerate_node(a, core, lp, pass_, best)
                 least = max(floor, cutoff(lp, best.value, gap * best.scale))
                 # After a failure, branching gets as much work before the next try.
-                bound, due = (
-                    (-np.inf, due) if settled else (bound, 2 * lp.counts[NODES] - before + 1)
-                )
+                due = due if settled else 2 * lp.counts[NODES] - before + 1
+                bound = -np.inf if settled else bound
 
         if bound > least:
             heapq.heappush(waiting, (-bound, len(saved), variable, 1 - side, value))
