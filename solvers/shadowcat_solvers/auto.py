@@ -2,7 +2,7 @@
 
 import math
 import time
-from functools import cache
+from functools import cache, lru_cache
 
 from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.engines import open_solver
@@ -15,6 +15,10 @@ _MOST_NODES = 50_000
 _FEW_NODES, _NEAR = 2000, 100
 # Each is tried only if those before it fail. CBC is a program that some machines cannot run.
 _GENERAL_ENGINES = ("scip", "cbc", "cp-sat")
+
+
+def _own_share(limits: Limits) -> Limits:
+    return limits._replace(nodes=max(min(limits.nodes, _MOST_NODES), limits.nodes // 4))
 
 
 class Auto:
@@ -32,14 +36,14 @@ class Auto:
     def __init__(self, program: Program) -> None:
         self._search = BranchAndBound(program)
         self._general = cache(lambda name: open_solver(name, program))
+        self._own = lru_cache(8)(_own_share)
 
     def solve(self, round_: Round, limits: Limits, start: Solution | None = None) -> Solution:
         """Solve one round; see `Solver.solve`. It fails only if every general engine does."""
-        nodes = max(min(limits.nodes, _MOST_NODES), limits.nodes // 4)
         if limits.seconds == math.inf:
-            first = self._search.solve(round_, Limits(limits.gap, nodes), start)
+            first = self._search.solve(round_, self._own(limits), start)
         else:
-            first, left = self._against_the_clock(round_, limits._replace(nodes=nodes), start)
+            first, left = self._against_the_clock(round_, self._own(limits), start)
             if left <= 0:
                 return first
             limits = limits._replace(seconds=left)

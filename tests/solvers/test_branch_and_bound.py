@@ -59,7 +59,7 @@ def test_auto_hands_over_when_the_budget_ends(monkeypatch):
 def whole_core(program, round_):
     model, parts = model_of(program), np.full(len(program.upper), IN, np.uint32)
     return extract(
-        model, round_, unit_of(model, round_), parts, np.zeros(1, np.uint32), np.zeros(12, int)
+        model, round_, unit_of(model, round_), parts, np.zeros(1, np.uint32), np.zeros(1, bool)
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, kernel, routine
+from shadowcat_solvers.compiled import Bools, Floats, Indices, kernel, routine
 from shadowcat_solvers.program import Round
 
 from .core import AT_ONE, IN, OUT, extract
@@ -31,18 +31,19 @@ def search(
     bounds: tuple[Floats, ...],
     limits: tuple[float, int],
     start: Start,
+    answer: Start,
     interrupted: Bools,
-) -> tuple[bool, bool, float, Ints, Floats, Indices]:
+) -> tuple[bool, float, int, int]:
     """Solve a round within a gap and a number of nodes, starting from an earlier basis and point.
 
-    The model and the round come as plain tuples, which numba takes in far less time. Returns
-    whether it finished, whether it has a point, the bound, the point's columns and values, and the
-    root's basis.
+    It writes the root's basis and the best point in ``answer``. Returns whether it finished, the
+    bound, and the sizes of that basis and that point, which is -1 if there is none. numba takes
+    plain tuples, and returns numbers, in far less time than named tuples and arrays.
     """
     model, round_, (gap, most_nodes) = Model(*arrays), Round(*bounds), limits
     unit = unit_of(model, round_)
     if unit == 0:
-        return True, False, -np.inf, start[1], start[2], start[0]
+        return True, -np.inf, 0, -1
     bound, margins, basis, best, scale = solve_root(model, round_, unit, start, interrupted)
     proven, least, nodes = bound, best.value + LEAST_GAIN, 1
     if bound > least:
@@ -72,7 +73,12 @@ def search(
                 break
             stalled = not finished
     bound = np.inf if np.isnan(proven) else max(proven, least) * unit
-    return proven <= least, best.value > -np.inf, bound, best.columns, best.values, basis
+    size = len(best.columns) if best.value > -np.inf else -1
+    for c in range(size):
+        answer[1][c], answer[2][c] = best.columns[c], best.values[c]
+    for p in range(min(len(basis), len(answer[0]))):
+        answer[0][p] = basis[p]
+    return proven <= least, bound, len(basis), size
 
 
 @routine
