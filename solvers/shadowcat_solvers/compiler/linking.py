@@ -29,6 +29,10 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
     _has_machine_code = False
 
+    def add_ir_module(self, module: Any) -> None:
+        if module.name != "cfunc_wrapper":  # numba's own functions have one, which nothing calls.
+            super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         """Only shrink them, since they are copied into every caller."""
         module.data_layout = self._codegen._data_layout
