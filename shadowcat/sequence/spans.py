@@ -52,8 +52,13 @@ def add_order_rows(
     for columns in dict.fromkeys(tuple(own) for own in stepping.values() if len(own) > 1):
         builder.add_row(name, columns, 1, upper=1)
     for rank, entries in alone.items():
-        for column in entries if covering[rank] else []:
-            _add_row(builder, name, covering[rank] | {column: 1}, upper=1)
+        covered = covering[rank]
+        if len(covered) > 1 and len(entries) > 1:  # One column for the sum keeps the rows short.
+            (total,) = builder.add_columns(1).tolist()
+            _add_row(builder, name, covered | {total: -1}, upper=0)
+            covered = {total: 1}
+        for column in entries if covered else []:
+            _add_row(builder, name, covered | {column: 1}, upper=1)
 
 
 def _interleaved(order: DeliveryOrder) -> list[int]:
