@@ -18,7 +18,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-_MOST_BLOCKS_INLINED = 16  # About four loops.
+_MOST_BLOCKS_INLINED = 24  # About five loops.
 _OPERATIONS = {*filter(callable, vars(operator).values()), abs, int, len, max, min, range}
 _ON_ARRAYS = {operator.getitem, operator.setitem, len}
 _signatures: dict[Any, Any] = {}
@@ -30,6 +30,11 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
     _has_machine_code = False
 
     def add_ir_module(self, module: Any) -> None:
+        # LLVM would copy into its caller whatever is called once, and is slow on long functions.
+        for function in module.functions:
+            is_long = len(function.blocks) > _MOST_BLOCKS_INLINED
+            if is_long and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
         if module.name != "cfunc_wrapper":  # numba's own functions have one, which nothing calls.
             super().add_ir_module(module)
 
@@ -42,11 +47,6 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         passes.add_simplify_cfg_pass()
         passes.add_refprune_pass()
         passes.run(module, self._codegen._pass_builder())
-        # LLVM would copy into its caller whatever is called once, and is slow on long functions.
-        for function in module.functions:
-            is_long = sum(1 for _ in function.blocks) > _MOST_BLOCKS_INLINED
-            if is_long and b"alwaysinline" not in b" ".join(function.attributes):
-                function.add_function_attribute("noinline")
 
     def finalize(self) -> None:
         self._finalized = True
