@@ -69,7 +69,7 @@ class Auto:
         engine.
 
         Compiled code cannot read the clock, so it starts again with as many more nodes as seem to
-        fit. A round that finishes in time then gets the same answer as with no limit.
+        fit.
         """
         deadline, nodes = time.perf_counter() + limits.seconds, 4
         while True:

@@ -51,7 +51,7 @@ def enumerate_node(
     if np.isnan(bound):
         return False, best
     _price_lengths(a, core, lp, changes)
-    room = bound - max(floor, cutoff(lp, best.value, gap * best.scale))
+    room = bound - max(floor, cutoff(lp.counts[NODES], best, gap))
     allowed = max(-threshold(changes.key, 0.0, _FIRST_CHANGES), 1e-7)
     while steps < most_steps and not (settled or lp.interrupted[0]):
         allowed = min(allowed, room)
@@ -69,7 +69,7 @@ def enumerate_node(
                 _set_point(a, core, lp, sets, (one - 1, other))
                 found = candidate(a, core, lp)
                 best = found if found.value > best.value else best
-                room = bound - max(floor, cutoff(lp, best.value, gap * best.scale))
+                room = bound - max(floor, cutoff(lp.counts[NODES], best, gap))
                 steps += _STEPS_PER_CANDIDATE
         whole = first < size and end < 2 * size and other == end
         settled = room < 0 or (whole and allowed >= room)

@@ -8,7 +8,7 @@ from shadowcat_solvers.compiled import Floats, Ints, allocating, routine
 
 from .core import Core
 from .model import NEVER
-from .relaxation import NODES, Matrix, Relaxation, add_column, clear_ray
+from .relaxation import Matrix, Relaxation, add_column, clear_ray
 
 LEAST_GAIN = 1e-9  # In the objective's unit.
 _EXACT_NODES = 8  # A round this easy is solved exactly, whatever the gap.
@@ -55,6 +55,6 @@ def _judge(a: Matrix, core: Core, lp: Relaxation) -> tuple[int, float, float]:
 
 
 @routine
-def cutoff(lp: Relaxation, value: float, allowance: float) -> float:
-    """The bound at or below which a node is pruned, given the incumbent's value and its gap."""
-    return value + max(allowance if lp.counts[NODES] > _EXACT_NODES else 0.0, LEAST_GAIN)
+def cutoff(nodes: int, best: Candidate, gap: float) -> float:
+    """The bound at or below which a node is pruned, after this many nodes."""
+    return best.value + max(gap * best.scale if nodes > _EXACT_NODES else 0.0, LEAST_GAIN)

@@ -4,25 +4,36 @@ The assumption leaves only a small core of columns open. A pass that finds nothi
 and the next assumes less.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shadowcat_solvers.compiled import Bools, Floats, Indices, kernel, routine
+from shadowcat_solvers.compiled import Bools, Floats, Indices, Ints, allocating, kernel, routine
 from shadowcat_solvers.program import Round
 
 from .core import AT_ONE, IN, OUT, extract
-from .incumbent import LEAST_GAIN, cutoff
+from .incumbent import LEAST_GAIN, Candidate, Pass, cutoff
 from .model import NEVER, Model
 from .pricing import threshold
 from .relaxation import NODES
-from .root import Start, solve_root, unit_of
+from .root import Root, Start, solve_root, unit_of
 from .tree import explore
 
 # How far below the bound the first pass looks, and the last before a full search, as shares of it.
 _FIRST_WINDOW, _LAST_WINDOW = 7e-4, 0.1
-_FIRST_DIVE, _LAST_DIVE = 64, 5000  # Its columns at 0, and also its nodes.
+_FIRST_DIVE, _LAST_DIVE = 64, 5000  # Its columns at 0. The first has as many nodes.
 _ANY_GAP = 1e9
+
+
+class _Job(NamedTuple):
+    """A round whose relaxation is solved."""
+
+    model: Model
+    round: Round
+    unit: float
+    root: Root
+    interrupted: Bools
+    nodes: Ints  # One count, over all passes.
 
 
 @kernel
@@ -44,46 +55,71 @@ def search(
     unit = unit_of(model, round_)
     if unit == 0:
         return True, -np.inf, 0, -1
-    bound, margins, basis, best, scale = solve_root(model, round_, unit, start, interrupted)
-    proven, least, nodes = bound, best.value + LEAST_GAIN, 1
-    if bound > least:
-        parts = np.empty(len(margins), np.uint32)
-        window, spare, stalled = max(_FIRST_WINDOW, 2 * gap), _FIRST_DIVE, False
-        while proven > least:
-            floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
-            room, pass_ = bound - max(floor, least), (gap, most_nodes - most_nodes // 4, floor)
-            # Until there is a point, dives look for one among ever more of the best columns.
-            dive = best.value == -np.inf and spare < min(_LAST_DIVE, len(margins) // 2)
-            if dive:
-                room = -threshold(margins, -LEAST_GAIN, spare)
-                pass_ = _ANY_GAP, min(nodes + spare, most_nodes), -np.inf
-            elif stalled:  # The proof is out of reach, so the last nodes go to a better point.
-                room, pass_ = 2 * room, (gap, nodes + most_nodes // 4, -np.inf)
-            _within(model, round_, margins, room, parts)
-            a, core, lp = extract(model, round_, unit, parts, basis, interrupted)
-            lp.counts[NODES] = nodes
-            finished, best = explore(a, core, lp, pass_, best)
-            least, nodes = cutoff(lp, best.value, gap * best.scale), lp.counts[NODES]
-            if dive:
-                spare *= 4
-                continue
-            if finished:
-                proven, window = floor, 2 * window
-            if stalled or (not finished and nodes < pass_[1]):  # The latter is a failure.
-                break
-            stalled = not finished
-    bound = np.inf if np.isnan(proven) else max(proven, least) * unit
+    root = solve_root(model, round_, unit, start, interrupted)
+    proven, best, least = root.bound, root.best, root.best.value + LEAST_GAIN
+    if proven > least:
+        job = _Job(model, round_, unit, root, interrupted, np.ones(1, np.int64))
+        proven, least, best = _prove(job, gap, most_nodes, _dive(job, most_nodes))
     size = len(best.columns) if best.value > -np.inf else -1
     for c in range(size):
         answer[1][c], answer[2][c] = best.columns[c], best.values[c]
-    for p in range(min(len(basis), len(answer[0]))):
-        answer[0][p] = basis[p]
-    return proven <= least, bound, len(basis), size
+    for p in range(min(len(root.basis), len(answer[0]))):
+        answer[0][p] = root.basis[p]
+    bound = np.inf if np.isnan(proven) else max(proven, least) * unit
+    return proven <= least, bound, len(root.basis), size
+
+
+@allocating
+def _dive(job: _Job, most_nodes: int) -> Candidate:
+    """The root's point, or else any that is found among ever more of the best columns."""
+    best, margins, spare, patience = job.root.best, job.root.margins, _FIRST_DIVE, _FIRST_DIVE
+    while best.value == -np.inf and spare < min(_LAST_DIVE, len(margins) // 2):
+        if job.nodes[0] >= most_nodes:
+            break
+        pass_ = _ANY_GAP, min(job.nodes[0] + patience, most_nodes), -np.inf
+        finished, best = _search(job, -threshold(margins, -LEAST_GAIN, spare), pass_, best)
+        # A core that was not searched to its end may lack nodes, and not columns.
+        spare, patience = spare * (4 if finished else 2), min(4 * patience, _LAST_DIVE)
+    return best
+
+
+@allocating
+def _prove(
+    job: _Job, gap: float, most_nodes: int, best: Candidate
+) -> tuple[float, float, Candidate]:
+    """Lower the bound pass by pass. Returns it, the bound that suffices, and the best point."""
+    bound, scale, window = job.root.bound, job.root.scale, max(_FIRST_WINDOW, 2 * gap)
+    proven, for_proof, stalled = bound, most_nodes - most_nodes // 4, False
+    while True:
+        least = cutoff(job.nodes[0], best, gap)
+        if proven <= least or stalled or job.nodes[0] >= most_nodes:
+            return proven, least, best
+        floor = bound - window * scale if window < _LAST_WINDOW and scale > 0 else -np.inf
+        room = bound - max(floor, least)
+        finished, best = _search(job, room, (gap, for_proof, floor), best)
+        stalled = not finished
+        if stalled and job.nodes[0] >= for_proof:
+            # The proof is out of reach, so the last nodes go to a better point.
+            last = gap, job.nodes[0] + most_nodes // 4, -np.inf
+            finished, best = _search(job, 2 * room, last, best)
+        if finished:
+            proven, window = floor, 2 * window
+
+
+@allocating
+def _search(job: _Job, room: float, pass_: Pass, best: Candidate) -> tuple[bool, Candidate]:
+    """One pass, over the points that are worth at most ``room`` less than the root's bound."""
+    parts = np.empty(len(job.root.margins), np.uint32)
+    _within(job.model, job.round, job.root.margins, room, parts)
+    a, core, lp = extract(job.model, job.round, job.unit, parts, job.root.basis, job.interrupted)
+    lp.counts[NODES] = job.nodes[0]
+    finished, best = explore(a, core, lp, pass_, best)
+    job.nodes[0] = lp.counts[NODES]
+    return finished, best
 
 
 @routine
 def _within(model: Model, round_: Round, margins: Floats, room: float, parts: Indices) -> None:
-    """The core of the points that are worth at most ``room`` less than the bound."""
     for j in range(len(parts)):
         if margins[j] == -np.inf:
             parts[j] = IN if round_.lower[j] > 0 else OUT

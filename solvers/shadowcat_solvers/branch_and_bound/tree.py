@@ -36,7 +36,7 @@ def explore(
     due = _FIRST_ENUMERATION if has_narrow_sum(core) else most_nodes + 1
     while lp.counts[NODES] < most_nodes and stored < _MOST_SAVED:
         lp.counts[NODES] += 1
-        bound, least = -np.inf, max(floor, cutoff(lp, best.value, gap * best.scale))
+        bound, least = -np.inf, max(floor, cutoff(lp.counts[NODES], best, gap))
         # Fixing an ordinary column seldom fixes others, so propagation would not pay.
         if (variable >= 0 and core.priority[variable] == 0) or propagate(a, lp, core.priority):
             # The basis shrinks with the free columns, but only when it is factorised.
@@ -51,10 +51,10 @@ def explore(
         variable = choose_branch(lp, core) if bound > least else -1
         if bound > least and variable < 0:
             found = candidate(a, core, lp)
-            if cutoff(lp, found.value, gap * found.scale) < bound - _ROUNDING * abs(bound):
+            if cutoff(lp.counts[NODES], found, gap) < bound - _ROUNDING * abs(bound):
                 break  # The numbers have drifted.
             best = found if found.value > best.value else best
-            bound, least = -np.inf, max(floor, cutoff(lp, best.value, gap * best.scale))
+            bound, least = -np.inf, max(floor, cutoff(lp.counts[NODES], best, gap))
 
         if bound > least:
             fix_by_reduced_cost(lp, core.priority, bound - least)
@@ -66,7 +66,7 @@ def explore(
                 variable, side = leader, int(lp.value[leader] > 0.5)
             else:
                 settled, best = enumerate_node(a, core, lp, pass_, best)
-                least = max(floor, cutoff(lp, best.value, gap * best.scale))
+                least = max(floor, cutoff(lp.counts[NODES], best, gap))
                 # After a failure, branching gets as much work before the next try.
                 due = due if settled else 2 * lp.counts[NODES] - before + 1
                 bound = -np.inf if settled else bound
