@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from shadowcat_solvers import Limits, ProgramBuilder, Stop, open_solver
+from shadowcat_solvers.branch_and_bound.change_sets import empty_sets, fill_buckets, next_pair
 from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 
 N, LENGTH, LARGEST = 70, 8, 30
@@ -59,3 +60,17 @@ def test_a_round_at_its_limit_has_a_gap_that_covers_the_optimum():
     assert answer.stop is Stop.LIMIT
     assert worth < best_by_totals(gains, amounts)[120, 120] <= worth * (1 + answer.gap(round_))
     assert answer.gap(round_) == pytest.approx(answer.bound / worth - 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_pair_that_fits_is_tried_though_the_allowed_loss_shrinks_meanwhile(seed):
+    rng, sets = np.random.default_rng(seed), empty_sets(32)
+    sets.loss[:], sets.key[:] = rng.random(64), rng.integers(4, size=64)
+    fill_buckets(sets, 32, 0.5, 2.0)
+    one, other, allowed, tried = 0, 32, 2.0, set()
+    while other < 64:
+        one, other, _ = next_pair(sets, (one, other, 64), (2.75, 3.25, allowed))
+        tried.add((one - 1, other))
+        allowed = 0.5  # As after a better point.
+    losses, keys = (own[:32, None] + own[32:] for own in (sets.loss, sets.key))
+    assert {(s, 32 + t) for s, t in np.argwhere((losses <= 0.5) & (keys == 3))} <= tried

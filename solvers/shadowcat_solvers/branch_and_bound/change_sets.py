@@ -131,5 +131,5 @@ def next_pair(
                 if not last and fits and sets.loss[s] + sets.loss[other] <= allowed:
                     return one, other, steps
                 last, one = 0 if one == last else last, int(sets.chain[s]) + 0
-        other += 1
+        other, last = other + 1, 0
     return 0, other, steps
