@@ -8,7 +8,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import shadowcat as sc
 from shadowcat.assembly.compiler import compile_blueprint
-from shadowcat_solvers import Limits, open_solver
+from shadowcat_solvers import Limits, Stop, open_solver
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from tests.support import small_bank
 
 
@@ -69,3 +70,15 @@ def test_pricing_a_passage_by_its_spans_loses_no_optimum(seed):
 
 def test_keys_that_agree_with_the_passages_need_no_column():
     assert len(compiled_for(np.arange(60) // 6, np.arange(60), 12, 3).upper) == 60 + 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_equal_gains_do_not_stall_the_simplex(seed):
+    rng = np.random.default_rng(seed)
+    bank = small_bank(STID=[f"P{i // 8}" for i in range(120)], KEY=rng.integers(8, size=120))
+    rules = [sc.Length(9), sc.PerPassage(min=1, max=1 + seed % 2), sc.Order("KEY")]
+    compiled = compile_blueprint(sc.Design(bank, rules).blueprint)
+    round_ = compiled.round()
+    round_.objective[:120] = 1
+    answer = BranchAndBound(compiled.program).solve(round_, Limits())
+    assert (answer.stop, answer.point.worth(round_)) == (Stop.OPTIMAL, 9)

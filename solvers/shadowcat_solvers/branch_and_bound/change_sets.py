@@ -62,7 +62,7 @@ def list_sets(changes: Changes, count: int, allowed: float, sets: Sets) -> tuple
             end += 1
         columns = changes.order[at:end]
         if first <= second - size:  # The shorter list takes the next group.
-            first = _extend(changes, columns, allowed, sets, (size - size, first, size))
+            first = _extend(changes, columns, allowed, sets, (0, first, size))
         else:
             second = _extend(changes, columns, allowed, sets, (size, second, 2 * size))
         at, steps = end, steps + (end - at) * (first + second - size) // 8
@@ -120,6 +120,7 @@ def next_pair(
 
     A pair is its first set plus 1, and its second. ``after`` has the last pair and the list's end.
     """
+    # Adding 0 makes a number signed, as numba needs of one that is also set to others.
     (last, other, end), (low, high, allowed), steps = after, limits, 0
     while other < end:
         least = low - sets.key[other]

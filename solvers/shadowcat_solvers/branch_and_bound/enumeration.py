@@ -203,9 +203,10 @@ def _set_point(a: Matrix, core: Core, lp: Relaxation, sets: Sets, pair: tuple[in
     n = len(lp.cost)
     for j in range(n):
         lp.value[j] = lp.alpha[j]
-    for s in pair:
+    for last in pair:
+        s = np.uint32(last)
         while sets.earlier[s] != s:
-            lp.value[sets.column[s]], s = 1 - lp.value[sets.column[s]], int(sets.earlier[s]) + 0
+            lp.value[sets.column[s]], s = 1 - lp.value[sets.column[s]], sets.earlier[s]
     for j in range(n):
         if core.priority[j] == NEVER and a.start[j] < a.start[j + 1]:
             row, coefficient = n + a.other[a.start[j]], a.value[a.start[j]]

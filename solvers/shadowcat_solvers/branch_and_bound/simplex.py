@@ -23,6 +23,7 @@ from .relaxation import (
 SOLVED, CUT_OFF, INFEASIBLE, STUCK, FULL = range(5)
 
 _PIVOTS_PER_INVERSE = 100
+_NO_COST, _PERTURBATION = 1e-12, 1e-9
 _MOST_INVERSES = 30  # And one more for every 100 variables.
 
 
@@ -33,10 +34,10 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
     Reduced costs must be current, and are left so. If the bound is above the cut-off, ``value``
     holds the optimum.
     """
-    for _ in range(_MOST_INVERSES + len(lp.value) // 100):
+    for attempt in range(_MOST_INVERSES + len(lp.value) // 100):
         if lp.interrupted[0]:
             break
-        _place_at_bounds(a, lp)
+        _place_at_bounds(a, lp, _PERTURBATION if attempt else 0.0)
         outcome = _pivot_until_done(a, lp, cutoff)
         if outcome == INFEASIBLE:
             return -np.inf
@@ -52,7 +53,7 @@ def relax(a: Matrix, lp: Relaxation, cutoff: float) -> float:
 
 
 @routine
-def _place_at_bounds(a: Matrix, lp: Relaxation) -> None:
+def _place_at_bounds(a: Matrix, lp: Relaxation, perturbation: float) -> None:
     """Put each non-basic variable at the bound that its reduced cost favours."""
     n, free = len(lp.cost), lp.counts[FREE]
     for row in range(len(lp.totals)):
@@ -60,14 +61,26 @@ def _place_at_bounds(a: Matrix, lp: Relaxation) -> None:
     for f in range(free + lp.counts[HELD]):
         j = lp.free[f] if f < free else lp.held[f - free]
         if lp.place[j] < 0:
-            lp.value[j] = lp.upper[j] if lp.reduced[j] > 0 else lp.lower[j]
+            _place(lp, j, perturbation)
             shift(a, lp, j, lp.value[j])
     for t in range(lp.counts[TIGHT]):
         j = lp.basic[t]  # It starts from its last value, which is seldom far off.
         lp.value[j] = lp.value[j] if abs(lp.value[j]) <= 2 * lp.upper[j] else 0.0
         shift(a, lp, j, lp.value[j])
-        j = n + lp.tight[t]
-        lp.value[j] = lp.upper[j] if lp.reduced[j] > 0 else lp.lower[j]
+        _place(lp, np.uint32(n + lp.tight[t]), perturbation)
+
+
+@inlined
+def _place(lp: Relaxation, j: np.uint32, perturbation: float) -> None:
+    """With a reduced cost of 0 it stays where it is, or the work so far would be undone.
+
+    Among many such ties the pivots can go round in a circle. So a perturbation gives each its own
+    tiny reduced cost. Bounds are computed from the true costs all the same.
+    """
+    reduced = lp.reduced[j]
+    high = reduced > 0 if abs(reduced) > _NO_COST else lp.value[j] >= lp.upper[j]
+    size = max(abs(reduced), perturbation * (1 + (j * 40503 & 1023) / 1024))
+    lp.value[j], lp.reduced[j] = (lp.upper[j], size) if high else (lp.lower[j], -size)
 
 
 @routine
