@@ -242,3 +242,15 @@ def test_soft_sizes_of_passages_are_kept_where_they_can_be(length):
     bank = small_bank(STID=[f"P{s}" for s in passages])
     for test in delivered(sc.simulate(sc.Design(bank, rules, selection={"method": "wdm"}), 20)):
         assert set(Counter(passages[numbers(test)]).values()) <= {4, 5, 6}
+
+
+@pytest.mark.parametrize("method", ["wdm", "mpi"])
+def test_a_test_that_is_ahead_of_its_schedule_passes_over_no_further_key(method):
+    bank = small_bank(KEY=np.arange(40))
+    engine = sc.Engine(
+        sc.Design(bank, [sc.Length(10), sc.Order("KEY")], selection={"method": method})
+    )
+    assert [engine.select([f"I{first}"], theta) for first, theta in [(27, -2.0), (28, 2.0)]] == [
+        "I28",
+        "I29",
+    ]

@@ -89,7 +89,9 @@ def candidates(
     for i in range(n):
         s = schedule.passage[i]
         if misses[i] + missed[s] <= best[0]:
-            departure = departures[s] + 16 * (not low <= schedule.rank[i] <= high) - due[i]
+            # A test that is ahead of its schedule must close as few further ranks as it can.
+            off = max(schedule.rank[i] - high, int(schedule.rank[i] < low))
+            departure = departures[s] + 16 * off - due[i]
             weight = barred[i] if len(barred) else 0.0
             if lacking[s] and lightest[s] < np.inf:
                 weight += (lacking[s] - (weight > 0)) * lightest[s]
