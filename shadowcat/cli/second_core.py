@@ -12,7 +12,7 @@ import os
 import pickle
 import subprocess
 import sys
-import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -36,22 +36,34 @@ def compiling_ahead(design: Design, methods: Sequence[str] | None = ()) -> Itera
         atexit.register(gc.freeze)  # Or Python would walk all that the compiler leaves as it ends.
         if UNCACHED or cpu_count() < 2:
             return
-        with suppress(OSError, pickle.PicklingError, TypeError), tempfile.TemporaryFile() as work:
-            cloudpickle.dump((design, methods), work)
-            work.seek(0)
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=work,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            )
-            ending.callback(process.wait)
+        with suppress(OSError, pickle.PicklingError, TypeError):
+            work = cloudpickle.dumps((design, methods))
+            process = second_process()
+            ending.callback(process.communicate)
             ending.callback(process.kill)
+            assert process.stdin is not None
+            pickle.dump(work, process.stdin)  # As bytes, which it can take before loading anything.
+            process.stdin.flush()
 
     with ExitStack() as ending, on_first_compile(start):
         _solve_anything()
         yield
+
+
+def second_process() -> subprocess.Popen[bytes]:
+    """It reads its work from its input, and ends when that closes, as when the command dies."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+
+
+def _end_with_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
 
 
 def _solve_anything() -> None:
@@ -87,4 +99,6 @@ def compile_kernels(design: Design, methods: Sequence[str] | None) -> None:
 
 if __name__ == "__main__":
     gc.disable()  # The compiler collects what it leaves, and nothing else here lasts long.
-    compile_kernels(*pickle.load(sys.stdin.buffer))
+    pickled = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_input, daemon=True).start()
+    compile_kernels(*pickle.loads(pickled))
