@@ -22,7 +22,7 @@ class FeasibilitySearch:
     def __init__(self, blueprint: Blueprint, nodes: int) -> None:
         self.blueprint = blueprint
         self.compiled = compile_blueprint(blueprint)
-        self._own_solver = open_solver(BranchAndBound, self.compiled.program)
+        self.own_solver = open_solver(BranchAndBound, self.compiled.program)
         self.nodes = nodes
         # With no objective every step of the simplex would be a tie.
         self.tie_breaks = np.random.default_rng(0).uniform(1, 2, len(blueprint.bank))
@@ -57,7 +57,7 @@ class FeasibilitySearch:
         """A search that runs long has mostly had bad luck, so it first starts again a few times."""
         short, shaken = Limits(_ANY_TEST, min(self.nodes, _SHORT_NODES)), round_
         for attempt in range(_SHORT_SEARCHES):
-            answer = self._own_solver.solve(shaken, short, start)
+            answer = self.own_solver.solve(shaken, short, start)
             if answer.point is not None or answer.stop is not Stop.LIMIT:
                 return answer
             noise = np.random.default_rng(attempt).random(len(round_.objective))

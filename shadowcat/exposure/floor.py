@@ -122,7 +122,7 @@ def exposure_floor(
         round_ = search.compiled.round(length)
         round_.objective[:] = 0
         round_.objective[: len(costs)] = -costs
-        answer = search.solver.solve(round_, Limits(0, min(search.nodes, 1000)))
+        answer = search.own_solver.solve(round_, Limits(0, min(search.nodes, 1000)))
         if -answer.bound > proven * (1 + _CLOSE):  # Every test costs this much, so every mix does.
             proven, duals = -answer.bound, costs
         if answer.point is None:
