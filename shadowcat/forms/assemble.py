@@ -17,7 +17,9 @@ from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn, whole
 from shadowcat.exposure.floor import require_reachable
 from shadowcat.formats.folders import FORMS, claimed
+from shadowcat.forms.building import build
 from shadowcat.forms.conflict import shortage_error
+from shadowcat.forms.improving import improve, improve_each
 from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.objectives import Objective, information, objectives_of
 from shadowcat.forms.pools import allocate
@@ -223,7 +225,7 @@ def _searched(
     )
     advance = advancing(progress, "forms", len(objectives))
     if not small:
-        search.build(advance)
+        build(search, advance)
     # All at once, a large case could run for hours on the usual allowance of nodes.
     thorough = small or "nodes" in solver.chosen()
     if search.bound > -math.inf and not search.forms:
@@ -239,12 +241,12 @@ def _searched(
         usual = _ROUNDS_PER_FORM * len(objectives)
         usual = 10_000 if stated.seconds else min(max(usual, _FEWEST_ROUNDS), _MOST_ROUNDS)
         rounds = usual if stated.rounds is None else stated.rounds
-        search.improve(rounds, advancing(progress if rounds else None, "improving", rounds))
+        improve(search, rounds, advancing(progress if rounds else None, "improving", rounds))
     is_tractable = search.few_rows and (len(objectives) == 1 or stated.seconds)
     if search.gap > gap and is_tractable and not small:
         search.solve_jointly(quick=not (thorough or stated.seconds))
     if stated.each is not None:
-        search.improve_each()
+        improve_each(search)
     return search
 
 

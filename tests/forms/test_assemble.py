@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import shadowcat as sc
+from shadowcat.forms import building
 from shadowcat.forms.search import Search
 from tests.blueprints import random_case
 from tests.support import EXAMPLE, SHARED, needs_shared, shared_design, small_bank
@@ -190,8 +191,8 @@ def test_forms_that_leave_too_little_for_the_rest_are_mended_singly(stated, monk
     bank = small_bank(STID=np.repeat([f"P{s}" for s in range(12)], 8), AREA=[*"xyz"] * 32)
     rules = [sc.Length(16), sc.PerPassage(min=4, max=6), sc.Count(by="AREA", min=4)]
     design = sc.Design(bank, rules, forms={"rounds": 4, **stated})
-    whole = Search._next  # The fourth form is made to fail, and the last resort is taken away.
-    monkeypatch.setattr(Search, "_next", lambda *own: None if own[2][2:] else whole(*own))
+    whole = building._next  # The fourth form is made to fail, and the last resort is taken away.
+    monkeypatch.setattr(building, "_next", lambda *own: None if own[2][2:] else whole(*own))
     monkeypatch.delattr(Search, "solve_jointly")
     forms = forms_of(sc.assemble(design, 5))
     assert len(forms) == 5 and allowed(forms, stated)
