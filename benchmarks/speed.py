@@ -43,7 +43,7 @@ def measure(path: Path, n: int, sets: list[str]) -> None:
         result, seconds = timed(lambda: sc.simulate(design, n, seed=1))
         assert result.figures["valid_tests"] == 1 or design.settings.selection.method != "shadow"
         ours.append(1000 * seconds / len(result.responses))
-        theirs.append(baseline_ms(beside, 3 if each < 0.2 else 2))
+        theirs.append(baseline_ms(beside, 5 if each < 0.2 else 2))
         slowest = max(slowest, result.figures["ms_slowest"])
     with tempfile.TemporaryDirectory() as out:
         options = [f"--set={setting}" for setting in sets]

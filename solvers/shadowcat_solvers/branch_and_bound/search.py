@@ -21,6 +21,7 @@ from .tree import explore
 
 # How far below the bound the first pass looks, and the last before a full search, as shares of it.
 _FIRST_WINDOW, _LAST_WINDOW = 7e-4, 0.1
+_FEWEST_OPEN = 24
 _FIRST_DIVE, _LAST_DIVE = 64, 5000  # Its columns at 0. The first has as many nodes.
 _ANY_GAP = 1e9
 
@@ -89,6 +90,9 @@ def _prove(
 ) -> tuple[float, float, Candidate]:
     """Lower the bound pass by pass. Returns it, the bound that suffices, and the best point."""
     bound, scale, window = job.root.bound, job.root.scale, max(_FIRST_WINDOW, 2 * gap)
+    if scale > 0:  # A pass over fewer columns would cost more to set up than to search.
+        nearest = -threshold(job.root.margins, -LEAST_GAIN, _FEWEST_OPEN)
+        window = max(window, min(nearest / scale, _LAST_WINDOW / 2))
     proven, for_proof, stalled = bound, most_nodes - most_nodes // 4, False
     while True:
         least = cutoff(job.nodes[0], best, gap)
