@@ -12,7 +12,7 @@ from measure import default_designs, heading, row, run_parts, timed
 
 import shadowcat as sc
 
-PATIENCE = 60  # Seconds, for three tests at the least.
+PATIENCE = 120  # Seconds, for three tests at the least.
 
 
 def ours(design: sc.Design) -> float:
