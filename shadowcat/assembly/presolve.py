@@ -8,15 +8,18 @@ passages. It has the bounds that the rules imply, and the search branches on it 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from shadowcat.assembly.implied import ImpliedCounts
 from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.constraints import PassageSizes
 from shadowcat_solvers import ProgramBuilder, Round
 from shadowcat_solvers.compiled import Bools, Ints
 
 _NAME = "implied count"
+_MOST_CONSTRAINTS = 150  # Relating them takes memory for every pair.
 
 
 class PassageCounts:
@@ -33,7 +36,7 @@ class PassageCounts:
     """
 
     def __init__(self, builder: ProgramBuilder, blueprint: Blueprint, usable: Bools) -> None:
-        self._implied, self._usable = ImpliedCounts(blueprint, usable), usable
+        self._implied, self._usable = ImpliedCounts(_broadest(blueprint), usable), usable
         self._kinds = self._implied.kinds
         members = [self._implied.members[kind] for kind in self._kinds]
         self._rows = [builder.add_row(_NAME, own, 1) for own in members]
@@ -47,6 +50,17 @@ class PassageCounts:
         outlook = self._implied.after(np.empty(0, np.int64), self._usable, length)
         round_.row_lower[self._rows] = outlook.owed[self._kinds]
         round_.row_upper[self._rows] = outlook.room[self._kinds]
+
+
+def _broadest(blueprint: Blueprint) -> Blueprint:
+    """With only the constraints that have most members. Narrow ones say little of passages."""
+    bank, constraints = blueprint.bank, blueprint.constraints
+    shares = [
+        np.inf if isinstance(c, PassageSizes) else len(c.members) / len(c.rule.table(bank))
+        for c in constraints
+    ]
+    kept = np.sort(np.argsort(np.negative(shares), kind="stable")[:_MOST_CONSTRAINTS])
+    return replace(blueprint, constraints=tuple(constraints[k] for k in kept))
 
 
 def add_bundle_counts(builder: ProgramBuilder, bundles: Iterable[tuple[int, Ints]]) -> None:

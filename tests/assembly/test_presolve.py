@@ -79,9 +79,12 @@ def test_each_round_has_the_textbook_programs_optimum(seed):
             given += rng.choice(answer.point.columns[:length], 3).tolist()
 
 
-def test_quotas_on_items_fix_the_number_of_passages_of_each_genre():
+@pytest.mark.parametrize("narrow", [0, 200])
+def test_quotas_on_items_fix_the_number_of_passages_of_each_genre(narrow):
     bank = small_bank(STID=[f"P{i // 5}" for i in range(100)], GENRE=np.arange(100) // 50)
     rules = [sc.Length(19), sc.PerPassage(min=3, max=4), sc.Count("GENRE == 0", min=7, max=8)]
+    threes = [[f"I{(k + 7 * i) % 100}" for i in range(3)] for k in range(narrow)]
+    rules = [sc.Count(ids, max=2) for ids in threes] + rules
     compiled = compile_blueprint(sc.Design(bank, rules).blueprint)
     round_, matrix = compiled.round(), compiled.program.matrix
     counted = {
