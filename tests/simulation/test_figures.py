@@ -99,7 +99,7 @@ def test_shadow_tests_that_are_not_proven_best_are_valid_and_have_their_gap_repo
     bank = sc.generate_bank(120, seed=1)
     rules = [sc.Length(12), sc.Sum("SECONDS", min=600, max=600)]
     assert "largest_gap" not in sc.simulate(sc.Design(bank, rules), 2, seed=1).figures
-    result = sc.simulate(sc.Design(bank, rules, solver={"nodes": 15, "gap": 2e-3}), 4, seed=1)
+    result = sc.simulate(sc.Design(bank, rules, solver={"nodes": 6, "gap": 2e-3}), 4, seed=1)
     at_limit = sum(count for name, count in result.solves.items() if "at its limit" in name)
     assert result.figures["valid_tests"] == 1
     assert result.figures["unproven"] == at_limit / 48 > 0
