@@ -99,6 +99,7 @@ class Selection(OpenSection):
     composite: Vector | None = None
     objective: Annotated[Literal["summed", "linearised"], _LOWER] | None = None
     window: Annotated[Positive, Field(le=100)] | None = None
+    probability: Annotated[Number, Field(gt=0, lt=1)] | None = None
     # The methods' own.
     refresh: Annotated[list[Whole] | Whole | str, WrapValidator(_refresh), _LOWER] = "always"
     refresh_change: Positive | None = None

@@ -118,10 +118,11 @@ class Configuration:
         criterion = named("criterion", selection.criterion, CRITERIA)
         own = own_settings(criterion, stated)
         require_known(selection, "selection", [method, criterion], METHODS, CRITERIA)
-        for key in stated.keys() & {"weights", "composite"} - own.keys():
+        for key in stated.keys() & {"weights", "composite", "probability"} - own.keys():
             users = [name for name, other in CRITERIA.items() if key in own_settings(other, stated)]
+            others = f"{listing(users)} {'does' if len(users) == 1 else 'do'}"
             raise InputError(
-                f"the criterion {name_of(selection.criterion)} takes no {key}; {listing(users)} do"
+                f"the criterion {name_of(selection.criterion)} takes no {key}; {others}"
             )
         self.criterion: Criterion = criterion(self.bank.items, **own)
         if not built_in(self.criterion):

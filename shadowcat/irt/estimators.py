@@ -247,7 +247,7 @@ class MleStep(Mle):
     def __init__(self, items: Items, scale: Prior) -> None:
         super().__init__(items, scale)
         self._sd, scores = scale.sd, np.arange(items.scoring.shape[1])
-        keys = np.sign(np.take_along_axis(items.slopes, np.abs(items.slopes).argmax(1)[:, None], 1))
+        keys = items.directions()[:, None]
         self._signs = keys * np.sign(items.slopes)
         order = keys * np.where(items.form[:, :1] == PARTIAL_CREDIT, items.scoring, scores)
         # For each item and score: its place from low ability to high, and 1 or -1 at either end.

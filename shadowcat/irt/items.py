@@ -151,6 +151,18 @@ class Items(NamedTuple):
         """Each item's number of score categories."""
         return self.form[:, 1]
 
+    def directions(self) -> Floats:
+        """The sign of each item's steepest slope.
+
+        Returns
+        -------
+        numpy.ndarray
+            1 for an item that is keyed with ability, and -1 for a reversed one.
+        """
+        return np.asarray(
+            np.sign(self.slopes[np.arange(len(self.slopes)), np.abs(self.slopes).argmax(1)])
+        )
+
     def difficulties(self) -> Floats:
         """The items' difficulties, each along its own direction (MDIFF in several dimensions).
 

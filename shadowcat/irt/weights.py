@@ -1,14 +1,14 @@
-"""The information weights of a whole bank at one ability, which every round of selection needs.
+"""The information weights and expected scores of a whole bank at one ability, for selection.
 
-They are those of ``curves.weight``. Here the items are sorted into groups of one model and one
-number of scores, so that the processor can work on several at once.
+They are those of the models in ``curves``. Here the items are sorted into groups of one model and
+one number of scores, so that the processor can work on several at once.
 """
 
 import numpy as np
 
 from shadowcat.irt.curves import LARGEST_LOGIT, logistic
 from shadowcat.irt.elementary import exp
-from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_CATEGORIES, Items
+from shadowcat.irt.items import DICHOTOMOUS, GRADED, MOST_CATEGORIES, PARTIAL_CREDIT, Items
 from shadowcat.irt.matrices import combine
 from shadowcat_solvers.compiled import Floats, Indices, Ints, inlined, kernel
 
@@ -17,8 +17,8 @@ from shadowcat_solvers.compiled import Floats, Indices, Ints, inlined, kernel
 _LANES = 32
 
 
-class InformationWeights:
-    """Gives each item's w, for which its information matrix is ``w a a'``, times any factor."""
+class _Grouped:
+    """A bank's parameters sorted into groups, and a factor for each item."""
 
     def __init__(self, items: Items, factors: Floats | None = None) -> None:
         kinds = items.form @ (MOST_CATEGORIES + 1, 1)
@@ -31,9 +31,22 @@ class InformationWeights:
         self._places = np.unique(order, return_index=True)[1].astype(np.uint32)
         self._factors = np.ones(len(kinds)) if factors is None else factors
 
+
+class InformationWeights(_Grouped):
+    """Gives each item's w, for which its information matrix is ``w a a'``, times any factor."""
+
     def __call__(self, theta: Floats) -> Floats:
         result = self._factors.copy()
         _multiply(self._parameters, self._groups, self._places, theta, result)
+        return result
+
+
+class ExpectedScores(_Grouped):
+    """Gives each item's expected score, times any factor."""
+
+    def __call__(self, theta: Floats) -> Floats:
+        result = self._factors.copy()
+        _multiply_by_scores(self._parameters, self._groups, self._places, theta, result)
         return result
 
 
@@ -92,12 +105,9 @@ def _partial_credit(
 ) -> None:
     """The variance of the scoring value, by a running mean, so that nothing cancels."""
     largest, total, mean = work[0], work[1], work[2]
+    _largest_exponents(z, intercepts, scoring, first, largest)
     for i in range(len(z)):
-        w[i], largest[i], total[i], mean[i] = 0.0, -np.inf, 0.0, 0.0
-    for k in range(len(intercepts)):
-        intercept, value = intercepts[k, first:], scoring[k, first:]
-        for i in range(len(z)):
-            largest[i] = max(largest[i], value[i] * z[i] + intercept[i])
+        w[i], total[i], mean[i] = 0.0, 0.0, 0.0
     for k in range(len(intercepts)):
         intercept, value = intercepts[k, first:], scoring[k, first:]
         for i in range(len(z)):
@@ -107,3 +117,60 @@ def _partial_credit(
             total[i], mean[i] = total[i] + mass, mean[i] + share * distance
     for i in range(len(z)):
         w[i] /= total[i]
+
+
+@kernel
+def _multiply_by_scores(
+    parameters: tuple[Floats, ...], groups: Ints, places: Indices, theta: Floats, result: Floats
+) -> None:
+    """As ``_multiply``, for the expected scores."""
+    slopes, intercepts, scoring, asymptotes = parameters
+    work = np.zeros((4, slopes.shape[1]))
+    combine(0.0, theta, slopes, 0, work[1])
+    for g in range(len(groups)):
+        model, size, first, last = groups[g, 0], groups[g, 1], groups[g, 2], groups[g, 3]
+        score, z = work[0, first:last], work[1, first:last]
+        if model == PARTIAL_CREDIT:
+            _add_partial_credit_score(z, intercepts[:size], scoring, first, work[2:], score)
+            continue
+        # The sum over k of P(score >= k).
+        for k in range(1, size):
+            intercept = intercepts[k, first:]
+            for i in range(len(z)):
+                score[i] += logistic(z[i] + intercept[i], False)[0]
+        lower, upper = asymptotes[0, first:], asymptotes[1, first:]
+        for i in range(len(z) if model == DICHOTOMOUS else 0):
+            score[i] = lower[i] + (upper[i] - lower[i]) * score[i]
+    for i in range(len(result)):
+        result[i] *= work[0, places[i]]
+
+
+@inlined
+def _add_partial_credit_score(
+    z: Floats, intercepts: Floats, scoring: Floats, first: int, work: Floats, score: Floats
+) -> None:
+    """The mean of the score itself, which for a nominal item is not its scoring value."""
+    largest, total = work[0], work[1]
+    _largest_exponents(z, intercepts, scoring, first, largest)
+    for i in range(len(z)):
+        total[i] = 0.0
+    for k in range(len(intercepts)):
+        intercept, value = intercepts[k, first:], scoring[k, first:]
+        for i in range(len(z)):
+            mass = exp(max(value[i] * z[i] + intercept[i] - largest[i], -LARGEST_LOGIT))
+            score[i], total[i] = score[i] + k * mass, total[i] + mass
+    for i in range(len(z)):
+        score[i] /= total[i]
+
+
+@inlined
+def _largest_exponents(
+    z: Floats, intercepts: Floats, scoring: Floats, first: int, largest: Floats
+) -> None:
+    """Of each partial credit item's scores. It is taken out of them all, so that none overflows."""
+    for i in range(len(z)):
+        largest[i] = -np.inf
+    for k in range(len(intercepts)):
+        intercept, value = intercepts[k, first:], scoring[k, first:]
+        for i in range(len(z)):
+            largest[i] = max(largest[i], value[i] * z[i] + intercept[i])
