@@ -46,10 +46,13 @@ class InfeasibleError(ShadowcatError, ValueError):
         The ids of rules that cannot all hold.
     mend
         Changes to the rules after which a test exists.
+    conflict_items
+        If an exposure limit is among those rules, the ids of the items and passages that the
+        others need too often.
 
     Attributes
     ----------
-    conflict, mend
+    conflict, mend, conflict_items
         The arguments, as lists.
     blueprint
         The rules as bound to the bank, where the design itself could not be built.
@@ -58,10 +61,15 @@ class InfeasibleError(ShadowcatError, ValueError):
     exit_status = 1
 
     def __init__(
-        self, message: str, conflict: Sequence[str] = (), mend: Sequence[Any] = ()
+        self,
+        message: str,
+        conflict: Sequence[str] = (),
+        mend: Sequence[Any] = (),
+        conflict_items: Sequence[str] = (),
     ) -> None:
         super().__init__(message)
         self.conflict, self.mend = list(conflict), list(mend)
+        self.conflict_items = list(conflict_items)
         self.blueprint: Any = None  # Where the design itself could not be built.
 
 

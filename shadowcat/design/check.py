@@ -18,8 +18,8 @@ from shadowcat.design.design import Design
 from shadowcat.design.preparation import setting_of
 from shadowcat.design.runs import OnProgress, advancing
 from shadowcat.errors import InfeasibleError, listing
-from shadowcat.exposure.floor import MOST_TESTS, exposure_floor, rounded_up
-from shadowcat.exposure.limits import exempt
+from shadowcat.exposure.floor import MOST_TESTS, exposure_floor, one_limit, rounded_up
+from shadowcat.exposure.overlap_floor import overlap_floor
 from shadowcat_solvers.interrupts import interruptible
 
 
@@ -51,7 +51,7 @@ class RuleMatch:
 
 @dataclass(frozen=True)
 class Check:
-    """What `check` found. The last four attributes are None after a quick check.
+    """What `check` found. Lengths, unusable items and floors are None after a quick check.
 
     Attributes
     ----------
@@ -73,6 +73,11 @@ class Check:
         A top exposure rate that no mix of valid tests can get below.
     reached_exposure
         The top rate of the best mix that was found.
+    lowest_overlap
+        A mean overlap between two tests that no mix of valid tests can get below.
+    conflict_items
+        If an exposure limit is in the conflict, the ids of the items and passages that the other
+        rules need too often.
     """
 
     feasible: bool
@@ -84,10 +89,13 @@ class Check:
     never_given: list[str] | None = None
     lowest_exposure: float | None = None
     reached_exposure: float | None = None
+    lowest_overlap: float | None = None
+    conflict_items: list[str] = field(default_factory=list)
 
     @classmethod
     def refused(cls, error: InfeasibleError, blueprint: Blueprint) -> "Check":
-        return cls(False, str(error), error.conflict, error.mend, _matches(blueprint))
+        found = str(error), error.conflict, error.mend, _matches(blueprint)
+        return cls(False, *found, conflict_items=error.conflict_items)
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as plain values.
@@ -141,6 +149,9 @@ def check(
         design, outside = copy.copy(design), {"pool": ~items_where("pool", pool, design.bank)}
         # Limits are for the whole population, and give way to a pool.
         design.blueprint = restricted(design.blueprint, outside, np.empty(0, np.int64)).limited([])
+        lifted = {"max_rate_by_ability": None, "max_overlap": None}
+        exposure = design.settings.exposure.model_copy(update=lifted)
+        design.settings = design.settings.model_copy(update={"exposure": exposure})
     blueprint, rules = design.blueprint, _matches(design.blueprint)
     try:
         setting, search = setting_of(design)
@@ -164,18 +175,19 @@ def check(
     if open_items:
         lines.append(f"Items for which that search timed out: {listing(open_items)}.")
 
-    limits = np.where(exempt(blueprint), np.inf, 1.0)
-    limits[len(design.bank) :] = np.inf
+    limits = one_limit(blueprint)
+    length = setting.lengths.start if len(setting.lengths) == 1 else None
     lowest = reached = None
     if np.isfinite(limits).any():
-        length = setting.lengths.start if len(setting.lengths) == 1 else None
         advance = advancing(progress, "exposure", MOST_TESTS)
         floor = exposure_floor(search, limits, length, advance=advance)
         advance(MOST_TESTS - floor.tests)
         lowest, reached = rounded_up(floor.proven), rounded_up(floor.reached)
         found = f" or more; the best mix of tests found has {reached:g}" if reached > lowest else ""
         lines.append(f"The lowest reachable top exposure rate is {lowest:g}{found}.")
-    return Check(True, "\n".join(lines), [], [], rules, lengths, never, lowest, reached)
+    overlap = rounded_up(overlap_floor(search.compiled, len(design.bank), length).proven)
+    lines.append(f"The mean overlap between two tests is {overlap:g} or more.")
+    return Check(True, "\n".join(lines), [], [], rules, lengths, never, lowest, reached, overlap)
 
 
 def _matches(blueprint: Blueprint) -> list[RuleMatch]:

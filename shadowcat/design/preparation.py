@@ -17,8 +17,8 @@ from shadowcat.design.design import Design
 from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
 from shadowcat.exposure.control import BATCH, Control
-from shadowcat.exposure.floor import require_reachable
 from shadowcat.exposure.methods import SympsonHetter, Visits
+from shadowcat.exposure.reachable import require_reachable
 from shadowcat.irt.estimators import Estimate
 from shadowcat.parts import METHODS, named, own_settings
 from shadowcat.scoring.reporting import Columns
@@ -127,7 +127,7 @@ def setting_of(design: Design) -> tuple[Setting, FeasibilitySearch]:
     if design.stop_rules and len(lengths) > 1:
         example = search.first_valid(lengths, gains)
     lengths = range(len(example), len(longest) + 1)
-    require_reachable(search, lengths.start if len(lengths) == 1 else None)
+    require_reachable(search, lengths[0] if len(lengths) == 1 else None, design.settings.exposure)
     setting = Setting(
         design.blueprint,
         design.criterion,

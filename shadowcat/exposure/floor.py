@@ -5,25 +5,23 @@ mix's dual values ask for the next test, which may in turn raise the floor.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from shadowcat.assembly.compiler import Compiled
 from shadowcat.assembly.feasibility import FeasibilitySearch
-from shadowcat.assembly.mend import Change
-from shadowcat.errors import InfeasibleError, listing
-from shadowcat.exposure.limits import limits_of
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.exposure.limits import exempt
 from shadowcat_solvers import Limits, Round, SolverError
 from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.fractional import solve_fractional
 
 MOST_TESTS = 60
-_MOST_COLUMNS_PRICED = 200  # On a larger bank an exact search for each next test takes too long.
-_MOST_RAISES = 10
-_CLOSE = 1e-6
+MOST_COLUMNS_PRICED = 200  # On a larger bank an exact search for each next test takes too long.
+CLOSE = 1e-6
 
 
 class Floor(NamedTuple):
@@ -35,44 +33,37 @@ class Floor(NamedTuple):
     tests: int  # How many were tried.
 
 
-def require_reachable(search: FeasibilitySearch, length: int | None) -> None:
-    """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
-    blueprint, stated = search.blueprint, search.blueprint.exposure_limits
-    raised = list(stated)
-    scarce = np.zeros(len(blueprint.bank) + blueprint.bank.passage_count)
-    # Once the tightest limits are raised, others may prove too low in their turn.
-    for _ in range(_MOST_RAISES):
-        if np.isinf(limits := limits_of(blueprint.limited(raised))).all():
-            break
-        floor = exposure_floor(search, limits, length, enough=1.0)
-        if floor.proven <= 1 + _CLOSE:
-            break
-        scarce += floor.duals
-        for k, limit in enumerate(raised):
-            if (floor.duals * (limits == limit.rate))[blueprint.columns(limit)].max(
-                initial=0
-            ) > 1e-9:
-                raised[k] = replace(limit, rate=min(rounded_up(limit.rate * floor.proven), 1.0))
-    changes = [
-        Change(
-            new.name,
-            None,
-            new.rate,
-            f"{new.rule.place}: {new.rule.describe()}; the lowest that could work is {new.rate:g}",
-        )
-        for old, new in zip(stated, raised, strict=True)
-        if new is not old
-    ]
-    if changes:
-        ids = [*blueprint.bank.ids, *blueprint.bank.passages.ids]
-        lines = [
-            "The blueprint is infeasible: no mix of valid tests can meet its exposure limits.",
-            *(f"  {change.words}" for change in changes),
-            "The rules depend too much on: "
-            f"{listing([ids[c] for c in np.flatnonzero(scarce > 1e-9)], 10)}.",
-            "What an Include rule forces is exempt.",
-        ]
-        raise InfeasibleError("\n".join(lines), [change.rule for change in changes], changes)
+class Mix:
+    """Valid tests that are given equally often, and how many of them use each column."""
+
+    def __init__(self, search: FeasibilitySearch, length: int | None) -> None:
+        self._search, self._bank = search, search.blueprint.bank
+        # Short tests expose least, and keep the search from simply taking more items.
+        self._length = length or len(search.first_valid(search.blueprint.lengths))
+        self.tests: list[Ints] = []
+        self.use = np.zeros(len(self._bank) + self._bank.passage_count)
+
+    def add(self, test: Ints) -> None:
+        self.tests.append(self._bank.columns_of(test))
+        self.use[self.tests[-1]] += 1
+
+    def add_avoiding(self, costs: Floats) -> None:
+        gains = -costs / (costs.max() or 1)
+        gains[: len(self._bank)] += 1 + self._search.tie_breaks / 1e3
+        self.add(self._search.first_valid([self._length], gains))
+
+    def spreading(self, limits: Floats) -> Iterator[Floats]:
+        """Add a few tests that each avoid what is used most, and yield the rates after each."""
+        for _ in range(MOST_TESTS // 3):
+            self.add_avoiding((self.use + 0.5) ** 2 / limits)
+            yield self.use / len(self.tests)
+
+
+def one_limit(blueprint: Blueprint) -> Floats:
+    """A limit of 1 on each item that is not exempt. Its least factor is the lowest top rate."""
+    limits = np.where(exempt(blueprint), np.inf, 1.0)
+    limits[len(blueprint.bank) :] = np.inf
+    return limits
 
 
 def rounded_up(rate: float) -> float:
@@ -91,49 +82,39 @@ def exposure_floor(
     The search ends early on finding a mix of tests within the factor ``enough``. ``advance``
     is told of each test that it tries, of at most `MOST_TESTS`.
     """
-    use, tests = np.zeros(len(limits)), list[Ints]()
-    # Short tests expose least, and keep the search from simply taking more items.
-    shortest = length or len(search.first_valid(search.blueprint.lengths))
-
-    def add(test: Ints) -> None:
-        tests.append(search.blueprint.bank.columns_of(test))
-        use[tests[-1]] += 1
+    mix = Mix(search, length)
+    for rates in mix.spreading(limits):
         advance(1)
+        if (reached := float((rates / limits).max())) <= enough:
+            return Floor(0.0, reached, rates * 0, len(mix.tests))
 
-    def avoiding(costs: Floats) -> Floats:
-        n = len(search.tie_breaks)
-        gains = -costs / (costs.max() or 1)
-        gains[:n] += 1 + search.tie_breaks / 1e3
-        return gains
-
-    for _ in range(MOST_TESTS // 3):
-        add(search.first_valid([shortest], avoiding((use + 0.5) ** 2 / limits)))
-        if (reached := float((use / limits).max()) / len(tests)) <= enough:
-            return Floor(0.0, reached, use * 0, len(tests))
-
-    proven, duals = _relaxed(search, limits, length)
+    proven, duals = relaxed_floor(search.compiled, limits, length)
+    tests = mix.tests
     while True:
         reached, costs = _best_mix(tests, limits)
         if reached <= max(enough, proven * (1 + 1e-4)) or len(tests) == MOST_TESTS:
             return Floor(proven, reached, duals, len(tests))
-        if len(limits) > _MOST_COLUMNS_PRICED:
-            add(search.first_valid([shortest], avoiding(costs / costs.max() + use / use.max())))
+        if len(limits) > MOST_COLUMNS_PRICED:
+            mix.add_avoiding(costs / costs.max() + mix.use / mix.use.max())
+            advance(1)
             continue
         round_ = search.compiled.round(length)
         round_.objective[:] = 0
         round_.objective[: len(costs)] = -costs
         answer = search.own_solver.solve(round_, Limits(0, min(search.nodes, 1000)))
-        if -answer.bound > proven * (1 + _CLOSE):  # Every test costs this much, so every mix does.
+        if -answer.bound > proven * (1 + CLOSE):  # Every test costs this much, so every mix does.
             proven, duals = -answer.bound, costs
         if answer.point is None:
             return Floor(proven, reached, duals, len(tests))
-        add(search.items(answer))
+        mix.add(search.items(answer))
+        advance(1)
 
 
-def _relaxed(search: FeasibilitySearch, limits: Floats, length: int | None) -> tuple[float, Floats]:
-    matrix = search.compiled.program.matrix
+def relaxed_floor(compiled: Compiled, limits: Floats, length: int | None) -> tuple[float, Floats]:
+    """The least factor in the linear relaxation, and each column's share in that proof."""
+    matrix = compiled.program.matrix
     uses = sparse.csr_array(sparse.eye_array(len(limits), matrix.shape[1]))
-    return _least_factor(uses, limits, matrix, search.compiled.round(length))
+    return _least_factor(uses, limits, matrix, compiled.round(length))
 
 
 def _best_mix(tests: list[Ints], limits: Floats) -> tuple[float, Floats]:

@@ -15,7 +15,7 @@ from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.design.design import Design, require_design
 from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn, whole
-from shadowcat.exposure.floor import require_reachable
+from shadowcat.exposure.reachable import require_reachable
 from shadowcat.formats.folders import FORMS, claimed
 from shadowcat.forms.building import build
 from shadowcat.forms.conflict import shortage_error
