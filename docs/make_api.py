@@ -49,10 +49,10 @@ JOBS = {
 RETURNED = "Bank Check Forms Plots Progress Result Session Simulation Study Tradeoff"
 # These are for the package's other modules.
 INTERNAL = """Bank.columns_of Bank.id_array Bank.items_of Bank.passage_count Bank.passage_items
-    Bank.places Check.refused Design.exposure_method Design.inputs Design.min_items
-    Design.needs_calibration Design.of Engine.claims_of Engine.load Forms.files Result.of
-    Result.outcomes Session.answer_planned Session.planned Simulation.write Study.conclude
-    Tradeoff.files"""
+    Bank.places Check.refused Design.ends_early Design.exposure_method Design.inputs
+    Design.min_items Design.needs_calibration Design.of Progress.of_segment Engine.claims_of
+    Engine.load Forms.files Result.of Result.outcomes Session.answer_planned Session.planned
+    Simulation.write Study.conclude Tradeoff.files"""
 _LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
 
 

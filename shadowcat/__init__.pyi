@@ -18,8 +18,8 @@ from .blueprint.rules import Mean as Mean
 from .blueprint.rules import Order as Order
 from .blueprint.rules import PerPassage as PerPassage
 from .blueprint.rules import Sum as Sum
+from .design.auditing import audit as audit
 from .design.check import Check as Check
-from .design.check import audit as audit
 from .design.check import check as check
 from .design.design import Design as Design
 from .design.importing import import_bank as import_bank

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -253,15 +253,22 @@ class Attributes:
         The columns, by `column_key`.
     unscored
         Marks the field-test items, which are not scored and which most rules pass over.
+    segments
+        For each segment, by its name and in order, a mask of its rows.
     """
 
     ids: Sequence[str]
     columns: dict[str, Column]
     unscored: Bools | None = None
+    segments: Mapping[str, Bools] = field(default_factory=dict)
 
     @cached_property
     def scored(self) -> Bools:
         return np.ones(len(self), bool) if self.unscored is None else ~self.unscored
+
+    def in_segment(self, name: str | None) -> Bools:
+        """A mask of that segment's rows, or of all rows."""
+        return np.ones(len(self), bool) if name is None else self.segments[name]
 
     def __len__(self) -> int:
         return len(self.ids)

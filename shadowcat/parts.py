@@ -31,6 +31,8 @@ def named(key: str, part: Any, parts: Mapping[str, Any]) -> Any:
 
 def is_object(value: object) -> bool:
     """Whether a setting is a part itself, and not a name or a plain value."""
+    if isinstance(value, list):
+        return any(map(callable, value))
     return callable(value) or any(hasattr(value, verb) for verb in _VERBS)
 
 

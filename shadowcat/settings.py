@@ -4,9 +4,19 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+)
 
-from shadowcat.errors import InputError, suggestion
+from shadowcat.errors import InputError, prefixed, require_known, suggestion
+
+MOST_SEGMENTS = 100
 
 
 def _number(value: object) -> object:
@@ -63,6 +73,9 @@ class Section(BaseModel):
             default = fields[key].default if key in fields else None
             if isinstance(value, Section):
                 found |= {f"{key}.{inner}": own for inner, own in value.chosen().items()}
+            elif key == "segments" and value and isinstance(value[0], SegmentSettings):
+                for part in value:
+                    found |= {f"{key}.{part.name}.{k}": own for k, own in part.chosen().items()}
             elif type(value) is not type(default) or value != default:
                 found[key] = value
         return found
@@ -83,6 +96,26 @@ class OpenSection(Section):
 class Distribution(Section):
     mean: Vector | None = None
     covariance: Matrix | None = None
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _summing_to_one(shares: dict[str, float]) -> dict[str, float]:
+    if abs(sum(shares.values()) - 1) > 0.011:
+        raise ValueError("the shares must sum to 1")
+    return shares
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Shares = Annotated[dict[Text, Annotated[Number, Field(ge=0)]], AfterValidator(_summing_to_one)]
+
+
+class Population(Distribution):
+    attributes: dict[str, Shares] | None = None
 
 
 class PriorSettings(Distribution):
@@ -149,6 +182,38 @@ class Stop(OpenSection):
     rules: Annotated[list[Callable[..., Any]], BeforeValidator(_listed)] | None = None
 
 
+def _range(value: object) -> object:
+    listed = _listed(value)
+    if not 0 < len(listed) < 3 or any(isinstance(n, bool) for n in listed):
+        raise ValueError("it must be a number, or the fewest and the most, as [4, 12]")
+    return listed[0], listed[-1]
+
+
+def _rising(bounds: tuple[int, int]) -> tuple[int, int]:
+    if not 0 <= bounds[0] <= bounds[1] <= 10**9:
+        raise ValueError("the fewest must come first, and be 0 or more")
+    return bounds
+
+
+class SegmentSettings(Section):
+    name: Annotated[Text, Field(max_length=100)]
+    where: Any
+    length: Annotated[tuple[int, int], BeforeValidator(_range), AfterValidator(_rising)] | None = (
+        None
+    )
+    stop: Stop | None = None
+    field_test: Annotated[int, BeforeValidator(_number), Field(ge=0, le=1000)] | None = None
+
+
+class TimingSettings(Section):
+    expected: str
+    limit: Positive | None = None
+    unreached: Annotated[Literal["wrong", "ignored"], _LOWER] = "wrong"
+    speed_sd: Annotated[Number, Field(ge=0, le=3)] = 0.25
+    noise_sd: Annotated[Number, Field(ge=0, le=3)] = 0.35
+    adapt: bool = True
+
+
 class FieldTestSettings(Section):
     where: Any
     count: Whole = 1
@@ -205,6 +270,7 @@ class FormsSettings(FormAim):
     max_passage_use: Whole | None = None
     max_overlap: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
     anchors: Any = None
+    attributes: dict[str, Text] | None = None
     gap: Annotated[Number, Field(ge=0, le=1)] | None = None
     rounds: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
     seconds: Positive | None = None
@@ -219,7 +285,9 @@ class Settings(Section):
     """All of a design's sections but its tables. docs/design.md explains each key."""
 
     prior: PriorSettings = PriorSettings()
-    population: Distribution = Distribution()
+    population: Population = Population()
+    segments: Annotated[list[SegmentSettings], Field(max_length=MOST_SEGMENTS)] | None = None
+    timing: TimingSettings | None = None
     selection: Selection = Selection()
     estimation: Estimation = Estimation()
     exposure: ExposureSettings = ExposureSettings()
@@ -243,7 +311,13 @@ def checked(model: type[S], data: Mapping[str, Any]) -> S:
         messages = []
         for fault in error.errors():
             key = ".".join(part for part in fault["loc"] if isinstance(part, str))
-            if fault["type"] == "extra_forbidden":
+            if fault["loc"] == ("segments",) and fault["type"] == "list_type":
+                messages.append("segments is a list; begin each with [[segments]]")
+            elif fault["loc"][:1] == ("segments",) and len(fault["loc"]) > 2:
+                number = int(fault["loc"][1])
+                with prefixed(f"[[segments]] number {number + 1}: "):
+                    checked(SegmentSettings, data["segments"][number])
+            elif fault["type"] == "extra_forbidden":
                 messages.append(no_such_key(key, model))
             elif fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
                 messages.append(f"{key} has too few values")
@@ -276,12 +350,19 @@ def _nearest(key: str, model: type[Section]) -> str:
 
 
 def overridden(data: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Nested settings with changes under dotted keys, such as ``selection.method``."""
+    """Nested settings with changes under dotted keys, such as ``selection.method``.
+
+    A segment is reached by its name, as in ``segments.algebra.length``.
+    """
     result = dict(data)
     for key, value in changes.items():
         section, dot, rest = key.partition(".")
         inner = result.get(section)
-        if dot:
+        if dot and section == "segments" and isinstance(inner, list):
+            parts = {str(part.get("name")): part for part in inner}
+            require_known("segment", rest.partition(".")[0], parts)
+            value = list(overridden(parts, {rest: value}).values())
+        elif dot:
             value = overridden(inner if isinstance(inner, Mapping) else {}, {rest: value})
         result[section] = value
     return result

@@ -11,8 +11,8 @@ from shadowcat.assembly.presolve import PassageCounts, add_bundle_counts
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Constraint, Rule
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Bundle, PassageSizes, Total
-from shadowcat.blueprint.rules import Length
+from shadowcat.blueprint.constraints import Average, Bundle, PassageSizes, SegmentShare, Total
+from shadowcat.blueprint.rules import Count, Length
 from shadowcat.sequence.spans import add_order_rows
 from shadowcat_solvers import Program, ProgramBuilder, Round
 from shadowcat_solvers.compiled import Bools, Floats, Ints
@@ -31,6 +31,8 @@ class Compiled:
     length_row: int
     length_columns: Ints  # One for each length, where shares depend on it.
     passage_counts: PassageCounts | None
+    segment_rows: list[int]  # The number of items of each segment.
+    time_row: int | None  # The sum of the items' expected times. It has no bounds of its own.
 
     def round(self, length: int | None = None) -> Round:
         """The bounds before any item, with no gains, for tests of one length or of any."""
@@ -67,18 +69,20 @@ class _Compiler:
         self.items = builder.add_columns(len(blueprint.bank))
         self.passages = builder.add_columns(len(blueprint.bank.passages), priority=1)
         self.length_columns = np.empty(0, np.int64)
+        self.segment_columns: dict[int, Ints] = {}  # The same for segments, as shares need them.
         self.excluded: list[int] = []
         self.slacks: dict[int, Rule] = {}
         self.prices: dict[int, float] = {}
         self.bundles: list[tuple[int, Ints]] = []
 
     def run(self) -> Compiled:
-        length_row = self._length()
+        length_row, segment_rows = self._length(), self._segments()
         enemies = []
         for constraint in self.blueprint.constraints:
             members = self.blueprint.columns(constraint)
             only = constraint.allows_only if isinstance(constraint, Total) else None
-            if isinstance(constraint.rule, Length):
+            rule = constraint.rule
+            if isinstance(rule, Length) or (isinstance(rule, Count) and rule.is_segment_length):
                 continue
             if only == 0 and not constraint.rule.soft:
                 self.excluded += members.tolist()
@@ -99,39 +103,57 @@ class _Compiler:
         if bank.passage_count:
             excluded = np.isin(np.arange(len(bank) + bank.passage_count), self.excluded)
             counts = PassageCounts(self.builder, self.blueprint, ~bank.items_of(excluded))
+        seconds = self.blueprint.seconds
+        time_row = None if seconds is None else self.builder.add_row("time", self.items, seconds)
 
         program = self.builder.build()
         upper = program.upper.copy()
         prices = np.zeros(len(program.upper))
         upper[self.excluded] = 0
         prices[list(self.prices)] = list(self.prices.values())
-        lengths = self.blueprint.lengths
-        return Compiled(
-            program, lengths, upper, prices, self.slacks, length_row, self.length_columns, counts
-        )
+        rows = length_row, self.length_columns, counts, segment_rows, time_row
+        return Compiled(program, self.blueprint.lengths, upper, prices, self.slacks, *rows)
 
     def _length(self) -> int:
         blueprint, builder, lengths = self.blueprint, self.builder, self.blueprint.lengths
         name = next((rule.id for rule in blueprint.rules if isinstance(rule, Length)), "length")
-        columns = self.items
         if len(lengths) > 1 and any(
-            isinstance(c, Total) and c.has_share for c in blueprint.constraints
+            isinstance(c, Total) and c.has_share and not isinstance(c, SegmentShare)
+            for c in blueprint.constraints
         ):
-            self.length_columns = builder.add_columns(len(lengths), priority=2)
-            builder.add_row(name, self.length_columns, 1, 1, 1)
-            amounts = np.append(np.ones(len(columns)), np.negative(lengths))
-            builder.add_row(name, np.append(columns, self.length_columns), amounts, 0, 0)
-        return builder.add_row(name, columns, 1, lengths.start, lengths.stop - 1)
+            self.length_columns = self._one_for_each(lengths, self.items, name)
+        return builder.add_row(name, self.items, 1, lengths.start, lengths.stop - 1)
+
+    def _segments(self) -> list[int]:
+        blueprint, table, rows = self.blueprint, self.blueprint.bank.attributes, []
+        shared = {c.segment for c in blueprint.constraints if isinstance(c, SegmentShare)}
+        for number, (name, inside) in enumerate(table.segments.items()):
+            items, lengths = np.flatnonzero(inside), blueprint.segment_lengths[number]
+            if number in shared and len(lengths) > 1:
+                self.segment_columns[number] = self._one_for_each(lengths, items, name)
+            rows.append(self.builder.add_row(name, items, 1, lengths.start, lengths.stop - 1))
+        return rows
+
+    def _one_for_each(self, lengths: range, items: Ints, name: str) -> Ints:
+        """A column for each length, which is 1 if a test has that many of these items."""
+        columns = self.builder.add_columns(len(lengths), priority=2)
+        self.builder.add_row(name, columns, 1, 1, 1)
+        amounts = np.append(np.ones(len(items)), np.negative(lengths))
+        self.builder.add_row(name, np.append(items, columns), amounts, 0, 0)
+        return columns
 
     def _quota(self, constraint: Total | Average, members: Ints) -> None:
-        lengths = self.blueprint.lengths
+        lengths, length_columns = self.blueprint.lengths, self.length_columns
+        if isinstance(constraint, SegmentShare):
+            lengths = self.blueprint.segment_lengths[constraint.segment]
+            length_columns = self.segment_columns.get(constraint.segment, length_columns)
         if not (isinstance(constraint, Total) and constraint.has_share and len(lengths) > 1):
             for row in linear_rows(constraint, lengths.start):
                 self._row(constraint, members, row)
             return
         # The bounds move to the left side, each on the column that stands for its length.
         rows = [linear_rows(constraint, length)[0] for length in lengths]
-        columns = np.append(members, self.length_columns)
+        columns = np.append(members, length_columns)
         for bounds, low, high in (
             (np.array([row.lower for row in rows]), 0, np.inf),
             (np.array([row.upper for row in rows]), -np.inf, 0),

@@ -25,7 +25,7 @@ def require_feasible(blueprint: Blueprint, nodes: int) -> FeasibilitySearch:
         rules, proven = conflict(blueprint, lambda part: FeasibilitySearch(part, nodes).find().stop)
         if smallest := smaller_conflict(blueprint, len(rules), nodes):
             rules, proven = smallest, True
-        raise _explained(blueprint, {rule: rule.describe() for rule in rules}, proven, nodes)
+        raise _explained(blueprint, {rule: rule.meaning for rule in rules}, proven, nodes)
     return search
 
 
@@ -36,7 +36,7 @@ def require_supply(blueprint: Blueprint, nodes: int) -> None:
             supply = np.maximum(c.amounts, 0).sum()
             if supply * (1 + PRECISION) < c.lower:
                 value = c.name.removeprefix(c.rule.id).replace(":", " for the value ", 1)
-                words = f"{c.rule.describe()}, but the bank has only {supply:.13g}{value}"
+                words = f"{c.rule.meaning}, but the bank has only {supply:.13g}{value}"
                 error = _explained(blueprint, {c.rule: words}, True, nodes)
                 error.blueprint = blueprint
                 raise error

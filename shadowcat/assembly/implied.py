@@ -5,7 +5,7 @@ literary passages. If it has 41 items, and the other parts take at most 33, all 
 """
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from shadowcat.assembly.linear import linear_rows
 from shadowcat.assembly.propagation import LENGTH, PASSAGES, HardRules, Lists, Outlook, propagate
 from shadowcat.blueprint.base import Constraint
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Bundle, Total
+from shadowcat.blueprint.constraints import Average, Bundle, SegmentShare, Total
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _THIN = 4  # A part with this many times fewer members of a count than its share is thin in it.
@@ -74,6 +74,8 @@ class ImpliedCounts:
         self._counts = [
             (row, c) for row, c in zip(rows, counts, strict=True) if isinstance(c, Total)
         ]
+        self._segment, self._segment_lengths = blueprint.order.segment, blueprint.segment_lengths
+        self._has_segment_shares = any(isinstance(c, SegmentShare) for c in counts)
 
         weight, all_or_none = np.zeros((2, len(members)))
         for row, count in zip(rows, counts, strict=True):
@@ -96,7 +98,7 @@ class ImpliedCounts:
             np.column_stack(sizes),
         )
         # What follows a chosen item is asked again as the next round begins.
-        self._bounds, self._recent = cache(self._stated), lru_cache(8)(self._propagate)
+        self._bounds, self._recent = lru_cache(4096)(self._stated), lru_cache(8)(self._propagate)
 
     def after(self, given: Ints, available: Bools, length: int, entering: int = -1) -> Outlook:
         """What the hard rules ask of the rest of a test. Its arrays must not be changed.
@@ -116,13 +118,28 @@ class ImpliedCounts:
 
     def _propagate(self, given: bytes, available: bytes, length: int, entering: int) -> Outlook:
         items, mask = np.frombuffer(given, np.int64), np.frombuffer(available, bool)
-        return propagate(self._rules, self._bounds(length), items, mask, entering)
+        segments = self._segments_after(items, mask, length) if self._has_segment_shares else ()
+        return propagate(self._rules, self._bounds(length, segments), items, mask, entering)
 
-    def _stated(self, length: int) -> Floats:
+    def _segments_after(self, given: Ints, available: Bools, length: int) -> tuple[range, ...]:
+        """The lengths that each segment could still come to."""
+        stated = np.array([(own.start, own.stop - 1) for own in self._segment_lengths]).T
+        had, left = (
+            np.bincount(self._segment[own], None, stated.shape[1]) for own in (given, available)
+        )
+        fewest = np.maximum(had, stated[0])
+        most = np.minimum(had + left, stated[1])
+        lower = np.maximum(fewest, length - (most.sum() - most))
+        upper = np.minimum(most, length - (fewest.sum() - fewest))
+        return tuple(map(range, lower.tolist(), (np.maximum(lower, upper) + 1).tolist()))
+
+    def _stated(self, length: int, segments: tuple[range, ...]) -> Floats:
         bounds = np.array([(0, min(len(own), length)) for own in self.members], float)
         bounds[LENGTH] = length
         for row, count in self._counts:
-            lower, upper = linear_rows(count, length)[0][1:]
+            lengths = segments[count.segment] if isinstance(count, SegmentShare) else [length]
+            own = [linear_rows(count, n)[0] for n in lengths]
+            lower, upper = min(each.lower for each in own), max(each.upper for each in own)
             bounds[row] = max(bounds[row, 0], lower), min(bounds[row, 1], upper)
         sums = [row[1:] for c in self._sums for row in linear_rows(c, length)]
         return np.ascontiguousarray(np.vstack([bounds, *sums]).T)

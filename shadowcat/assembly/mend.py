@@ -87,7 +87,7 @@ def _moved(blueprint: Blueprint, rule: Rule, test: Ints) -> Change:
         if beyond.any():
             value = outwards * (outwards * reached[beyond]).max()
             if is_share := isinstance(getattr(own[0], side), Fraction):
-                value *= 100 / len(test)
+                value *= 100 / max(_length_for(blueprint, own[0], test), 1)
             words = f"{(value := _rounded(value, outwards)):g}{'%' * is_share}"
             bounds[k] = words if is_share else value
             moves.append(f"{'raise' if k else 'drop'} its {side} bound to {words}")
@@ -107,8 +107,14 @@ def _reached(blueprint: Blueprint, constraint: Constraint, test: Ints) -> Floats
         mean = amounts.mean() if len(amounts) else np.nan
         return np.array([[mean], [constraint.lower], [constraint.upper]])
     stated = constraint.lower, constraint.upper
-    bounds = [bound * len(test) if isinstance(bound, Fraction) else bound for bound in stated]
+    length = _length_for(blueprint, constraint, test)
+    bounds = [bound * length if isinstance(bound, Fraction) else bound for bound in stated]
     return np.array([amounts.sum(), *bounds], float)[:, None]
+
+
+def _length_for(blueprint: Blueprint, constraint: Constraint, test: Ints) -> int:
+    """The number of items that its shares are of."""
+    return int(blueprint.bank.attributes.in_segment(constraint.rule.segment)[test].sum())
 
 
 def _rounded(value: float, outwards: int) -> float:

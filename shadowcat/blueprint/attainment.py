@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from shadowcat.blueprint.audit import Auditor
+from shadowcat.blueprint.histories import HistoryAuditor
 from shadowcat_solvers.compiled import Floats
 
 
 class Attainment:
     """A running summary, for each constraint, of its misses and of the values that tests reach."""
 
-    def __init__(self, auditor: Auditor) -> None:
+    def __init__(self, auditor: HistoryAuditor) -> None:
         self._auditor = auditor
         self._tests = 0
         count = len(auditor.names)

@@ -8,39 +8,54 @@ from scipy import sparse
 
 from shadowcat.blueprint.base import Constraint
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Bundle, Ordering, PassageSizes, Total
+from shadowcat.blueprint.constraints import (
+    Average,
+    Bundle,
+    Ordering,
+    PassageSizes,
+    SegmentShare,
+    Total,
+)
 from shadowcat_solvers import PRECISION
 from shadowcat_solvers.compiled import Floats, Ints
 
-REPEATED, SPLIT = "repeated item", "split passage"
+REPEATED, SPLIT, EARLIER = "repeated item", "split passage", "return to an earlier segment"
+
+
+def checks_of(blueprint: Blueprint) -> list[str]:
+    """The names of what every test is judged on, besides its rules."""
+    return [REPEATED, SPLIT, *([EARLIER] if blueprint.bank.attributes.segments else [])]
 
 
 class Auditor:
-    """Measures how far tests miss each constraint, repeat an item, or split a passage."""
+    """Measures how far tests miss each constraint, repeat an item, or come out of order."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint = blueprint
         constraints = blueprint.constraints
         n = len(blueprint.bank)
-        self.names = [*(constraint.name for constraint in constraints), REPEATED, SPLIT]
+        self.names = [*(constraint.name for constraint in constraints), *checks_of(blueprint)]
         # Most constraints are totals, so these are judged all at once.
         self._totals = {k: c for k, c in enumerate(constraints) if isinstance(c, Total)}
         self._others = {k: c for k, c in enumerate(constraints) if not isinstance(c, Total)}
         totals = self._totals.values()
         self._amounts = sparse.csr_array(
             (
-                np.concatenate([c.amounts for c in totals]),
-                np.concatenate([blueprint.columns(c) for c in totals]),
+                np.concatenate([[], *(c.amounts for c in totals)]),
+                np.concatenate([np.empty(0, np.int64), *map(blueprint.columns, totals)]),
                 np.cumsum([0, *(len(c.members) for c in totals)]),
             ),
             shape=(len(totals), n + len(blueprint.bank.passages)),
         )
-        self._bounds = cache(lambda length: np.array([c.bounds(length) for c in totals], float))
+        self._bounds = cache(
+            lambda n: np.array([c.bounds(n) for c in totals], float).reshape(-1, 2)
+        )
+        self._shares = {k: c for k, c in enumerate(totals) if isinstance(c, SegmentShare)}
+        self._hard = np.array([not c.rule.soft for c in constraints], bool)
 
-    def meanings(self) -> list[str]:
-        """Each of ``names`` in plain words."""
-        words = [constraint.rule.describe() for constraint in self._blueprint.constraints]
-        return [*words, f"no {REPEATED}", f"no {SPLIT}"]
+    def is_valid(self, test: Ints) -> bool:
+        """Whether a test meets the hard rules."""
+        return not self.misses([test])[0, : len(self._hard)][self._hard].any()
 
     def misses(self, tests: Sequence[Ints]) -> Floats:
         """How far each test (a row) misses each of ``names``, in the rule's units; 0 if met."""
@@ -51,6 +66,9 @@ class Auditor:
         batch = _Batch(self._blueprint, tests)
         found, attained = np.full((2, len(self.names), len(tests)), np.nan)
         lower, upper = np.transpose([self._bounds(length) for length in batch.lengths.tolist()])
+        for row, share in self._shares.items():
+            bounds = [self._bounds(n)[row] for n in batch.segment_lengths(share.segment).tolist()]
+            lower[row], upper[row] = np.transpose(bounds)
         chosen = np.concatenate([batch.chosen["items"], batch.chosen["passages"]])
         totals = self._amounts @ chosen
         sizes = abs(self._amounts) @ chosen if (self._amounts.data < 0).any() else totals
@@ -61,7 +79,8 @@ class Auditor:
             if isinstance(constraint, Average):
                 total, count = batch.sums(constraint)
                 attained[place] = total / np.where(count, count, np.nan)
-        found[-2:] = batch.lengths - batch.chosen["items"].sum(0), batch.returns()
+        checks = batch.lengths - batch.chosen["items"].sum(0), batch.returns(), batch.steps_back()
+        found[len(self._hard) :] = checks[: len(self.names) - len(self._hard)]
         return found.T, attained.T
 
 
@@ -74,6 +93,9 @@ class _Batch:
         # All tests end to end: each item, its passage, and the test that it is in.
         self.items = np.concatenate(tests)
         self.passages = bank.passage[self.items]
+        self.segments = np.zeros(len(self.items), np.int64)
+        for number, inside in enumerate(bank.attributes.segments.values()):
+            self.segments[inside[self.items]] = number
         self.tests = np.repeat(np.arange(len(tests)), self.lengths)
         self.sizes = np.zeros((len(bank.passages) + 1, len(tests)))
         np.add.at(self.sizes, (self.passages, self.tests), 1)
@@ -112,11 +134,21 @@ class _Batch:
         entering[1:] &= (np.diff(self.passages) != 0) | (np.diff(self.tests) != 0)
         return np.asarray(self._count(self.tests[entering]) - self.chosen["passages"].sum(0))
 
+    def steps_back(self) -> Floats:
+        """How often each test goes back to an earlier segment."""
+        return self._count(
+            self.tests[1:][(np.diff(self.segments) < 0) & (np.diff(self.tests) == 0)]
+        )
+
+    def segment_lengths(self, segment: int) -> Ints:
+        return self._count(self.tests[self.segments == segment]).astype(np.int64)
+
     def _falls(self, order: Ordering) -> Floats:
-        """How often its key falls. It starts afresh wherever an outer order's key changes."""
+        """How often its key falls. It starts afresh with each segment, and each outer key."""
         counted = self.passages >= 0 if order.rule.of == "passages" else slice(None)
         items, tests, orders = self.items[counted], self.tests[counted], self.blueprint.orders
         falls = (np.diff(self.blueprint.keys_of(order)[items]) < 0) & (np.diff(tests) == 0)
+        falls &= np.diff(self.segments[counted]) == 0
         for outer in orders[: orders.index(order)]:
             keys = self.blueprint.keys_of(outer)[items]
             falls &= keys[1:] == keys[:-1]

@@ -29,6 +29,12 @@ class Rule(ABC):
         Whether a test may miss the rule at a price.
     weight
         The price of each unit missed if the rule is soft, and its weight in the heuristics.
+    segment
+        The segment whose items alone the rule is about.
+    examinees
+        A condition on an examinee's attributes. The rule holds only for those who meet it.
+    until
+        A condition on the test so far. Once it is true, the rule is dropped for good.
     fixed_level, always_hard
         Whether this kind of rule refuses another ``of``, and whether it refuses to be soft.
     """
@@ -38,6 +44,9 @@ class Rule(ABC):
     weight: float = 1.0
     soft: bool = False
     origin: str = ""
+    segment: str | None = None
+    examinees: str | None = None
+    until: str | None = None
     fixed_level: ClassVar[bool] = False
     always_hard: ClassVar[bool] = False
 
@@ -51,6 +60,11 @@ class Rule(ABC):
         object.__setattr__(self, "id", str(self.id))
         if self.soft and self.always_hard:
             raise InputError("a length, an order or an exposure limit cannot be soft")
+        if self.segment is not None:
+            object.__setattr__(self, "segment", str(self.segment))
+        for name in ("examinees", "until"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"{name} must be a condition, written as text")
 
     @abstractmethod
     def bind(self, bank: Bank) -> list["Constraint"]:
@@ -59,6 +73,22 @@ class Rule(ABC):
     @abstractmethod
     def describe(self) -> str:
         """The rule in plain words."""
+
+    @property
+    def meaning(self) -> str:
+        """The same, with where, for whom and for how long it holds."""
+        scopes = {
+            "in the segment": self.segment,
+            "for examinees with": self.examinees,
+            "until": self.until,
+        }
+        stated = (f"{words} {value}" for words, value in scopes.items() if value is not None)
+        return ", ".join([self.describe(), *stated])
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it holds only for some examinees, or can lapse."""
+        return self.examinees is not None or self.until is not None
 
     @property
     def place(self) -> str:

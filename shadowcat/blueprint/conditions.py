@@ -13,7 +13,7 @@ import numpy as np
 
 from shadowcat.attributes import Attributes, Column, plain_spaces, plain_text
 from shadowcat.blueprint import dates
-from shadowcat.blueprint.grammar import Node, parse
+from shadowcat.blueprint.grammar import MIRRORED, Node, parse, parts_of, ungrouped
 from shadowcat.blueprint.patterns import Pattern
 from shadowcat.errors import InputError, suggestion
 from shadowcat_solvers.compiled import Bools, Floats
@@ -28,7 +28,6 @@ _FUNCTIONS = ("c", "is.na", "grepl")
 _GREPL = ("pattern", "x", "ignore.case", "perl", "fixed", "useBytes")  # In R's order.
 _WORDS: dict[str, Literal] = {"TRUE": True, "FALSE": False, "NA": None, "Inf": np.inf}
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Absent(NamedTuple):
@@ -84,7 +83,7 @@ class Match:
             )
 
     def truth(self, node: Node) -> Floats:
-        parts = _parts(node)
+        parts = parts_of(node)
         match node.data:
             case "either" | "both":
                 join = np.maximum if node.data == "either" else np.minimum
@@ -115,7 +114,7 @@ class Match:
             if values not in ([True], [False]):
                 raise InputError(f"in grepl(), {name} must be TRUE or FALSE")
             flags[name] = bool(values[0])
-        literal = _ungrouped(given["pattern"])
+        literal = ungrouped(given["pattern"])
         if literal.data not in ("text", "number"):
             raise InputError('grepl() takes one pattern in quotes, then a column: grepl("a|b", X)')
         text = str(literal.children[0])
@@ -136,12 +135,12 @@ class Match:
         return found
 
     def _compare(self, left: Node, sign: str, right: Node) -> Floats:
-        if _ungrouped(left).data == "call" and sign not in _ORDER and not self._is_column(right):
+        if ungrouped(left).data == "call" and sign not in _ORDER and not self._is_column(right):
             stated = self._values(right)
             if stated in ([True], [False]):
                 return np.abs(self.truth(left) - ((sign == "==") != stated[0]))
         if not self._is_column(left) and self._is_column(right):
-            left, sign, right = right, _MIRROR.get(sign, sign), left
+            left, sign, right = right, MIRRORED.get(sign, sign), left
         column = self._column(left)
         if self._is_column(right):
             return _compare_columns(column, sign, self._column(right))
@@ -195,18 +194,18 @@ class Match:
         return found
 
     def _is_column(self, node: Node) -> bool:
-        node = _ungrouped(node)
+        node = ungrouped(node)
         return node.data == "name" and str(node.children[0]).strip("`") in self.table
 
     def _column(self, node: Node) -> Column:
-        node = _ungrouped(node)
+        node = ungrouped(node)
         _refuse_unknown_function(node)
         if node.data != "name":
             raise InputError('a condition must test a column, as in AREA == "algebra"')
         return self.table[str(node.children[0]).strip("`")].without_errors()
 
     def _values(self, node: Node) -> list[Literal]:
-        node = _ungrouped(node)
+        node = ungrouped(node)
         word = str(node.children[0])
         match node.data:
             case "number":
@@ -214,13 +213,13 @@ class Match:
             case "text":
                 return [re.sub(r"\\(.)", r"\1", word[1:-1])]
             case "span":
-                low, high = sorted(_number(self._values(end)[0]) for end in _parts(node))
+                low, high = sorted(_number(self._values(end)[0]) for end in parts_of(node))
                 if not high - low < _LONGEST_SPAN:
                     raise InputError(f"a range can hold at most {_LONGEST_SPAN:,} values")
                 self._spend(int(high - low) * _WORK_OF_VALUE)
                 return [low + step for step in range(int(high - low) + 1)]
             case "call" if word == "c":
-                return [value for part in _parts(node) for value in self._values(part)]
+                return [value for part in parts_of(node) for value in self._values(part)]
             case "name" if word in _WORDS:
                 return [_WORDS[word]]
             case "name" if word in ("T", "F"):
@@ -233,7 +232,7 @@ class Match:
 
 def _by_name(arguments: list[Node]) -> dict[str, Node]:
     """The arguments of grepl(). As in R, the unnamed ones fill the places that are left."""
-    given = {str(each.children[0]): _parts(each)[0] for each in arguments if each.data == "named"}
+    given = {str(each.children[0]): parts_of(each)[0] for each in arguments if each.data == "named"}
     for name in sorted(given.keys() - set(_GREPL)):
         raise InputError(f"grepl() has no argument {name}{suggestion(name, _GREPL)}")
     left = [name for name in _GREPL if name not in given]
@@ -270,16 +269,6 @@ def _number(value: Literal) -> float:
         return np.nan if value is None else float(value)
     except ValueError:
         return np.nan
-
-
-def _parts(node: Node) -> list[Node]:
-    return [child for child in node.children if not isinstance(child, str)]
-
-
-def _ungrouped(node: Node) -> Node:
-    while node.data == "group":
-        node = _parts(node)[0]
-    return node
 
 
 def _refuse_unknown_function(node: Node) -> None:

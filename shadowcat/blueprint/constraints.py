@@ -52,6 +52,13 @@ class Total(Constraint):
 
 
 @dataclass(frozen=True, eq=False)
+class SegmentShare(Total):
+    """A count whose shares are of one segment, so that ``bounds`` takes that segment's length."""
+
+    segment: int
+
+
+@dataclass(frozen=True, eq=False)
 class Average(Constraint):
     """Bounds on the mean amount of the chosen members. It holds if none is chosen."""
 

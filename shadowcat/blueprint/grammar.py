@@ -8,6 +8,7 @@ from shadowcat.errors import InputError
 
 MOST_NESTED = 100
 MOST_CHARACTERS = 2_000_000
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}  # Each sign, with its sides swapped.
 
 Node = Tree[Token]
 
@@ -57,6 +58,16 @@ def parse(condition: str) -> Node:
         if not level:
             return tree
     raise InputError(f"a condition can nest at most {MOST_NESTED} deep")
+
+
+def parts_of(node: Node) -> list[Node]:
+    return [child for child in node.children if not isinstance(child, str)]
+
+
+def ungrouped(node: Node) -> Node:
+    while node.data == "group":
+        node = parts_of(node)[0]
+    return node
 
 
 def _explain(condition: str, error: UnexpectedInput) -> str:

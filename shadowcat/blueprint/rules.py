@@ -18,6 +18,7 @@ from shadowcat.blueprint.constraints import (
     ExposureLimit,
     Ordering,
     PassageSizes,
+    SegmentShare,
     Total,
 )
 from shadowcat.blueprint.grammar import parse
@@ -45,6 +46,7 @@ class _Selecting(Rule):
         """The members of each of the rule's constraints, by the constraint's name."""
         table = self.table(bank)
         chosen = select(self.where, table, self.place, all_ids=all_ids, limited=not table.format_1)
+        chosen &= table.in_segment(self.segment)
         if not self.reaches_field_test():
             chosen &= table.scored
         if self.by is None:
@@ -97,6 +99,9 @@ class Length(Rule):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -115,14 +120,16 @@ class Length(Rule):
         if self.exactly is not None and (self.min, self.max) != (None, None):
             raise InputError("a length is either one number, or min and max")
         lower, upper = self.range
-        if upper < 1 or any(math.isfinite(n) and n % 1 for n in (lower, upper)):
+        if upper < (self.segment is None) or any(
+            math.isfinite(n) and n % 1 for n in (lower, upper)
+        ):
             raise InputError("a length must be a whole number, 1 or more")
 
     @property
     def range(self) -> tuple[float, float]:
         stated = (self.min, self.max) if self.exactly is None else (self.exactly, self.exactly)
         lower, upper = limits(*stated)
-        return max(float(lower), 1), float(upper)
+        return max(float(lower), float(self.segment is None)), float(upper)
 
     def bind(self, bank: Bank) -> list[Constraint]:
         return [Total(self.id, self, np.arange(len(bank)), np.ones(len(bank)), *self.range)]
@@ -156,6 +163,9 @@ class Count(_Selecting):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -179,20 +189,33 @@ class Count(_Selecting):
                 object.__setattr__(self, "by", str(tree.children[0]).strip("`"))
                 object.__setattr__(self, "where", None)
 
+    @property
+    def is_segment_length(self) -> bool:
+        """Whether it is a hard bound on the number of all the items of a segment."""
+        counts_all = self.where is None and self.by is None and self.of == "items"
+        return counts_all and self.segment is not None and not self.soft
+
     def reaches_field_test(self) -> bool:
-        return self.max == 1 and not self.min  # It is an enemy set.
+        return self.max == 1 and not self.min and not self.is_segment_length  # An enemy set.
 
     def bind(self, bank: Bank) -> list[Constraint]:
         lower, upper = limits(self.min, self.max, shares=True)
         sets = self.sets(bank)
         if lower > 0 and not all(map(len, sets.values())):
             raise InputError(f"it needs {phrase(lower, upper)} {self.subject()}; the bank has none")
-        return [self.total(name, members, lower, upper) for name, members in sets.items()]
+        totals = [self.total(name, members, lower, upper) for name, members in sets.items()]
+        if self.segment is None or not any(total.has_share for total in totals):
+            return list(totals)
+        if self.where is None and self.by is None:
+            raise InputError("a share is of the segment, so the rule needs a condition")
+        number = list(bank.attributes.segments).index(self.segment)
+        return [SegmentShare(**vars(total), segment=number) for total in totals]
 
     def describe(self) -> str:
         words = phrase(*limits(self.min, self.max, shares=True))
         if words.endswith("%"):
-            return f"{self.subject()} make up {words} of the test{self.for_each()}"
+            whole = "test" if self.segment is None else "items"
+            return f"{self.subject()} make up {words} of the {whole}{self.for_each()}"
         return f"{words} {self.subject()}{self.for_each()}"
 
 
@@ -214,6 +237,9 @@ class PerPassage(Rule):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -234,6 +260,7 @@ class PerPassage(Rule):
             np.full(len(table), table[b].quantities() if isinstance(b, str) else b, float)
             for b in (self.min, self.max)
         )
+        lower[~table.in_segment(self.segment)] = upper[~table.in_segment(self.segment)] = np.nan
         if len(crossed := np.flatnonzero(lower > upper)):
             raise InputError(f"passage {table.ids[crossed[0]]} has its lower bound above its upper")
         bounds = np.ceil(np.fmax(lower, 1)), np.floor(np.fmin(upper, len(bank)))
@@ -302,6 +329,9 @@ class Sum(_Quantity):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -334,6 +364,9 @@ class Mean(_Quantity):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -370,6 +403,9 @@ class Include(_Selecting):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -407,6 +443,9 @@ class Exclude(_Selecting):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -450,6 +489,9 @@ class Enemies(_Selecting):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -466,8 +508,9 @@ class Enemies(_Selecting):
         if self.listed is None:
             sets = self.sets_of_two_or_more(bank)
         elif self.where is None and self.by is None:
-            pairs = listed_pairs(self.table(bank), self.listed)
-            sets = {f"{self.id}:{name}": at for name, at in pairs.items()}
+            pairs = listed_pairs(table := self.table(bank), self.listed)
+            inside = table.in_segment(self.segment)
+            sets = {f"{self.id}:{name}": at for name, at in pairs.items() if inside[at].all()}
         else:
             raise InputError("listed cannot go with where or by")
         return [self.total(name, at, -math.inf, 1) for name, at in sets.items()]
@@ -498,6 +541,9 @@ class AllOrNone(_Selecting):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -529,6 +575,9 @@ class Order(_OfColumn):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -539,9 +588,12 @@ class Order(_OfColumn):
     always_hard = True
 
     def bind(self, bank: Bank) -> list[Constraint]:
+        if self.until is not None:
+            raise InputError("an order cannot lapse, since the items to come depend on its past")
         table = self.table(bank)
-        keys = table[self.column].quantities(table.scored)
-        return [Ordering(self.id, self, np.arange(len(table)), np.nan_to_num(keys))]
+        inside = table.in_segment(self.segment)
+        keys = np.nan_to_num(table[self.column].quantities(table.scored & inside))
+        return [Ordering(self.id, self, np.arange(len(table)), np.where(inside, keys, 0))]
 
     def describe(self) -> str:
         return f"{self.of} come in ascending order of {self.column}"
@@ -568,6 +620,9 @@ class Exposure(_Selecting):
         The rule's name in reports; by default C1, C2, ... by its position.
     origin
         The file and row that state the rule, for messages.
+    segment, examinees, until
+        The segment that the rule is about; a condition on the attributes of the examinees for whom
+        it holds; and a condition on the test so far, upon which it is dropped.
 
     Raises
     ------
@@ -587,6 +642,8 @@ class Exposure(_Selecting):
         return self.where is not None
 
     def bind(self, bank: Bank) -> list[Constraint]:
+        if self.is_conditional:
+            raise InputError("an exposure limit is over all examinees, so it takes no FOR or UNTIL")
         sets = self.sets(bank)
         return [ExposureLimit(name, self, at, self.max_rate) for name, at in sets.items()]
 

@@ -1,4 +1,4 @@
-"""The rules table: TestDesign's constraints file, with optional WEIGHT and SOFT columns."""
+"""The rules table: TestDesign's constraints file, with optional columns of our own."""
 
 import difflib
 import math
@@ -32,7 +32,9 @@ _YES_NO = {
     **dict.fromkeys(["yes", "y", "true", "1"], True),
     **dict.fromkeys(["no", "n", "false", "0"], False),
 }
-COLUMNS = ["CONSTRAINT.ID", "TYPE", "WHAT", "CONDITION", "LB", "UB", "ONOFF", "WEIGHT", "SOFT"]
+_SCOPES = {"SEGMENT": "segment", "FOR": "examinees", "UNTIL": "until"}  # With their keywords.
+_OPTIONAL = ["ONOFF", "WEIGHT", "SOFT", *_SCOPES]
+COLUMNS = ["CONSTRAINT.ID", "TYPE", "WHAT", "CONDITION", "LB", "UB", *_OPTIONAL]
 
 Meaning = TypeVar("Meaning")
 
@@ -48,19 +50,28 @@ def rules_table(path: Path, encoding: str | None = None) -> Table:
 
 def _refuse_misnamed(columns: Mapping[str, Column]) -> None:
     """An unknown column is a note, unless its name and cells are those of an optional one."""
-    absent = [known for known in COLUMNS[-3:] if known not in columns]
+    absent = [known for known in _OPTIONAL if known not in columns]
     for key, column in columns.items():
         cells = {text.lower() for text in column.by_text.keys() - MISSING}
         if key in COLUMNS or not cells:
             continue
         if "ONOFF" in absent and "off" in cells:
             raise InputError(f"{column.source}: the column {column.name} holds OFF; name it ONOFF")
-        for meant in difflib.get_close_matches(key, absent, n=1):
-            if column.numeric if meant == "WEIGHT" else cells <= _YES_NO.keys():
+        keywords = [name for name in absent if _SCOPES.get(name, "").upper() == key]
+        for meant in keywords or difflib.get_close_matches(key, absent, n=1):
+            if _could_be(meant, column, cells):
                 raise InputError(
                     f"{column.source}: the column {column.name} would not be used; did you mean "
                     f"{meant!r}? If it is a note, give it a name less like that"
                 )
+
+
+def _could_be(meant: str, column: Column, cells: set[str]) -> bool:
+    if meant == "SEGMENT":
+        return difflib.SequenceMatcher(None, meant, column.name.upper()).ratio() > 0.8
+    if meant in _SCOPES:
+        return all(re.search(r"==|!=|[<>]|%in%", cell) for cell in cells)
+    return column.numeric if meant == "WEIGHT" else cells <= _YES_NO.keys()
 
 
 def rules_in(table: Table) -> list[Rule]:
@@ -126,6 +137,7 @@ class _Row:
         common["of"] = self.word("WHAT", _LEVELS)
         common["soft"] = bool(self.text("SOFT")) and self.word("SOFT", _YES_NO)
         common["weight"] = 1.0 if (weight := self.number("WEIGHT")) is None else weight
+        common |= {keyword: self.text(key) or None for key, keyword in _SCOPES.items()}
         if kind is rules.Count:
             return self._count(condition, common)
         if kind is rules.Exposure:

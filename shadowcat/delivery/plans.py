@@ -19,12 +19,11 @@ def rest_of_plan(stepper: Stepper, state: State) -> list[int]:
     for item in choice.stage or [choice.item]:
         ahead = _supposing(ahead, item, choice.replaces.get(item))
     rest = ahead.sequence.arranged(np.array(choice.planned, np.int64))
-    while not len(choice.planned) and len(ahead.sequence.given) < stepper.lengths[-1]:
-        if stepper.may_stop(ahead, choice, stepper.lengths):
+    while not len(choice.planned) and len(ahead.sequence.given) < state.rules.lengths[-1]:
+        if stepper.may_stop(ahead, choice, state.rules.lengths):
             break
-        if (
-            following := stepper.method.select(ahead.standing, stepper.offer(ahead), choice)
-        ) is None:
+        offer = stepper.offer(ahead)
+        if (following := state.rules.method.select(ahead.standing, offer, choice)) is None:
             break
         ahead, choice = _supposing(ahead, following.item, None), following
     pool, stage = state.eligibility.pool, state.stage

@@ -20,17 +20,41 @@ class Progress:
         The responses so far, and the interim estimate after each.
     estimation
         The design's prior and estimators.
+    length
+        The number of scored responses; for a segment's rule, in that segment.
+    dimensions
+        For a segment's rule, a mask of the dimensions that its items measure; otherwise None.
     """
 
     def __init__(
         self, estimation: Estimation, standing: Standing, remaining: Callable[[], Bools]
     ) -> None:
         self.estimation, self.standing, self._remaining = estimation, standing, remaining
+        self.length = len(standing.responses.items)
+        self.dimensions: Bools | None = None
 
-    @property
-    def length(self) -> int:
-        """The number of scored responses."""
-        return len(self.standing.responses.items)
+    def of_segment(self, items: Bools, dimensions: Bools, length: int) -> "Progress":
+        own = Progress(self.estimation, self.standing, lambda: self.remaining & items)
+        own.length, own.dimensions = length, dimensions
+        return own
+
+    def measured(self, estimate: Estimate) -> Estimate:
+        """Keep the part of an estimate that the rule is to judge.
+
+        Parameters
+        ----------
+        estimate
+            On all the dimensions.
+
+        Returns
+        -------
+        Estimate
+            The same; but for a segment's rule, with 0 for the dimensions that it does not measure.
+        """
+        if (kept := self.dimensions) is None:
+            return estimate
+        theta, covariance, flagged = estimate
+        return Estimate(theta * kept, covariance * kept * kept[:, None], flagged)
 
     @property
     def prior(self) -> Prior:
@@ -40,7 +64,7 @@ class Progress:
     @cached_property
     def final(self) -> Estimate:
         """The estimate that would be reported if the test ended now."""
-        if self.length and self._is_interim(self.estimation.final):
+        if len(self.standing.responses.items) and self._is_interim(self.estimation.final):
             return self.standing.estimate
         return self.estimation.final_estimate(self.standing)
 

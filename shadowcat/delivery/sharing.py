@@ -29,8 +29,9 @@ class SharingStepper(Stepper):
     """
 
     @cached_property
-    def _usual(self) -> _Remembered:
-        return _Remembered(super().start(Examinee(), 0, 0), _NEW_STEPS)
+    def _first(self) -> dict[frozenset[str], _Remembered]:
+        """By the rules that are for other examinees."""
+        return {}
 
     @cached_property
     def _by_choice(self) -> dict[int, _Remembered]:
@@ -40,9 +41,14 @@ class SharingStepper(Stepper):
     def start(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None = None
     ) -> State:
-        if any(own is not None for own in (*examinee, allotment, self.field_test)):
+        if any(
+            own is not None for own in (*examinee[:-1], allotment, self.field_test, self.timing)
+        ):
             return super().start(examinee, seed, number, allotment)
-        return self._noted(self._usual).state
+        if (first := self._first.get(examinee.unmatched)) is None:
+            first = _Remembered(super().start(examinee, 0, 0), _NEW_STEPS)
+            first = self._noted(self._first.setdefault(examinee.unmatched, first))
+        return first.state
 
     def answer(self, state: State, score: int) -> State:
         before = self._by_choice.get(id(state.choice))

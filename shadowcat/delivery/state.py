@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-from shadowcat.delivery.field_test import FieldTestSlots
+from shadowcat.blueprint.histories import History
+from shadowcat.delivery.field_test import Slots
+from shadowcat.delivery.rules import RulesInForce
+from shadowcat.delivery.timing import Clock
 from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.offer import Steering
 from shadowcat.irt.estimators import Estimate
@@ -12,6 +15,8 @@ from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice
 from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools, Floats
+
+_new = tuple.__new__  # A named tuple's own constructor takes twice as long.
 
 
 class Examinee(NamedTuple):
@@ -27,6 +32,8 @@ class Examinee(NamedTuple):
         Over the bank's items: the only ones that they may be given, and those to do without.
     answered
         Responses from before the start, which count as part of the test.
+    unmatched
+        The ids of the rules that are for other examinees.
     """
 
     prior: Prior | None = None
@@ -34,6 +41,7 @@ class Examinee(NamedTuple):
     pool: Bools | None = None
     avoid: Bools | None = None
     answered: Responses | None = None
+    unmatched: frozenset[str] = frozenset()
 
 
 class State(NamedTuple):
@@ -47,8 +55,12 @@ class State(NamedTuple):
         All that was shown.
     eligibility, steering
         What may be given, and the exposure method's effect on the choice.
+    rules
+        Those that hold for this examinee now.
     slots
         The field-test items that are still to be given; None without a field test.
+    clock
+        The time taken; None without [timing].
     choice
         The next scored item, or None once they are over.
     field_test_item
@@ -63,7 +75,9 @@ class State(NamedTuple):
     sequence: Sequence
     eligibility: Eligibility
     steering: Steering
-    slots: FieldTestSlots | None = None
+    rules: RulesInForce
+    slots: Slots | None = None
+    clock: Clock | None = None
     choice: Choice | None = None
     field_test_item: int | None = None
     stop_reason: str | None = None
@@ -93,18 +107,28 @@ class State(NamedTuple):
         """With these as the items that the examinee has now."""
         order, given, known, unscored, _, vacancies, replacements = self.sequence
         sequence = Sequence(order, given, known, unscored, items, vacancies, replacements)
-        return State(self.standing, sequence, *self[2:])
+        return _new(State, (self.standing, sequence, *self[2:]))
 
     def choosing(self, choice: Choice | None = None, stop_reason: str | None = None) -> "State":
         """With another next item, or a reason to have none."""
-        standing, sequence, eligibility, steering, slots, _, _, _, _ = self
-        return State(standing, sequence, eligibility, steering, slots, choice, None, stop_reason)
+        return _new(State, (*self[:7], choice, None, stop_reason, None))
+
+    def after(self, standing: Standing, sequence: Sequence) -> "State":
+        """After a response, with nothing chosen yet."""
+        return _new(State, (standing, sequence, *self[2:7], None, None, None, None))
+
+    def timed(self, clock: Clock | None) -> "State":
+        return _new(State, (*self[:6], clock, *self[7:]))
 
     def coming(self) -> list[int]:
         """The scored items that have been chosen or planned, and have had no response."""
         chosen = [] if self.choice is None else [self.choice.item, *self.choice.planned]
         had = set(self.sequence.presented())
         return [int(item) for item in dict.fromkeys(chosen) if item not in had]
+
+    def history(self) -> History:
+        """What the audit needs, to tell which rules held and for how long."""
+        return History(self.rules.waived.unmatched, self.sequence.given, self.standing.path)
 
     def repeated(self) -> list[int]:
         """The items that were presented although they were to be avoided."""

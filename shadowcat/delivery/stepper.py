@@ -1,17 +1,18 @@
 """One step of a test: from a response to the next item. Every interface goes through here."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from contextlib import suppress
 
 import numpy as np
 
-from shadowcat.blueprint.audit import Auditor
-from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.enemies import EnemySets
+from shadowcat.blueprint.lapsing import lapsed_after
 from shadowcat.delivery.field_test import FieldTest
 from shadowcat.delivery.progress import Progress
+from shadowcat.delivery.rules import RulesInForce, Waived
+from shadowcat.delivery.segments import SegmentEnds
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.streams import FIELD_TEST, stream
+from shadowcat.delivery.timing import Clock, Timing
 from shadowcat.errors import LimitError
 from shadowcat.exposure.control import Allotment
 from shadowcat.exposure.eligibility import Rank
@@ -19,11 +20,11 @@ from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import Responses, appended
 from shadowcat.scoring.estimation import Estimation
-from shadowcat.selection.method import Choice, Method
-from shadowcat.selection.remaining import Remaining
-from shadowcat.selection.unconstrained import Unconstrained
+from shadowcat.selection.method import Choice
 from shadowcat.sequence.sequence import Sequence
-from shadowcat_solvers.compiled import Bools, Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+OUT_OF_TIME = "time"  # The stop reason.
 
 
 class Stepper:
@@ -33,26 +34,27 @@ class Stepper:
 
     Parameters
     ----------
-    blueprint, estimation, method, field_test
+    rules
+        Gives the rules that are in force where some are waived.
+    estimation, field_test, timing
         The design's.
-    lengths
-        From the shortest length at which a stop rule may end the test, to the longest.
     stop
         The name of a stop rule that fires on this progress, if any does.
+    segments
+        What ends each segment; None where the rules alone decide that.
     """
 
     def __init__(
         self,
-        blueprint: Blueprint,
+        rules: Callable[[Waived], RulesInForce],
         estimation: Estimation,
-        method: Method,
         field_test: FieldTest | None,
-        lengths: range,
+        timing: Timing | None,
         stop: Callable[[Progress], str | None],
+        segments: SegmentEnds | None,
     ) -> None:
-        self.blueprint, self.estimation, self.method = blueprint, estimation, method
-        self.field_test, self.lengths, self._stop = field_test, lengths, stop
-        self.auditor = Auditor(blueprint)
+        self.rules, self.estimation, self.field_test = rules, estimation, field_test
+        self.timing, self._stop, self._segments = timing, stop, segments
 
     def start(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None = None
@@ -62,23 +64,32 @@ class Stepper:
         Their random draws come from the ``seed`` and their ``number``. The ``allotment`` is what
         exposure control has given them.
         """
-        eligibility, steering = allotment or Allotment()
-        passages, slots = self.blueprint.bank.passage_count, None
-        if examinee.pool is not None:
-            eligibility = eligibility.without(~examinee.pool)
-        if examinee.avoid is not None:
-            eligibility = eligibility.avoiding(Rank.AVOID, examinee.avoid, passages)
+        state = self.before_start(examinee, allotment)
         if self.field_test is not None:
             slots = self.field_test.deal(number, stream(seed, FIELD_TEST, number))
             # Keeping their enemies out is what lets every field-test item have its turn.
-            enemies = self._enemies.of(self.field_test.own_items(slots))
-            eligibility = eligibility.avoiding(Rank.METHOD, enemies, passages)
+            state = _avoiding(state, Rank.METHOD, self.field_test.own_items(slots))
+            state = state._replace(slots=slots)
+        return self.replanned(state)
+
+    def before_start(self, examinee: Examinee, allotment: Allotment | None = None) -> State:
+        """The examinee's state after any earlier answers, with nothing chosen."""
+        eligibility, steering = allotment or Allotment()
+        rules = self.rules(Waived(examinee.unmatched))
+        if examinee.pool is not None:
+            eligibility = eligibility.without(~examinee.pool)
+        if examinee.avoid is not None:
+            passages = rules.blueprint.bank.passage_count
+            eligibility = eligibility.avoiding(Rank.AVOID, examinee.avoid, passages)
         standing = self.estimation.opening(examinee.prior, examinee.start)
-        known = examinee.answered or Responses.none()
-        for item, score in zip(*known, strict=True):
-            standing = self.estimation.after(standing, standing.responses.plus(item, score))
-        sequence = Sequence(self.blueprint.order, known.items, len(known.items))
-        return self.replanned(State(standing, sequence, eligibility, steering, slots))
+        standing = self.estimation.replayed(
+            standing, known := examinee.answered or Responses.none()
+        )
+        sequence = Sequence(rules.blueprint.order, known.items, len(known.items))
+        clock = None if self.timing is None else Clock()
+        return self._after_lapses(
+            State(standing, sequence, eligibility, steering, rules, None, clock)
+        )
 
     def answer(self, state: State, score: int) -> State:
         """The state after a score on the item that awaits one."""
@@ -107,12 +118,21 @@ class Stepper:
         """The state with these items out of the pool. One that was handed out counts as skipped."""
         return self._within_pool(state._replace(eligibility=state.eligibility.without(items)))
 
-    def respond_to(self, state: State, item: int, score: int | None) -> State:
-        """The state after a response to an item that need not be the one chosen. None is a skip."""
+    def respond_to(
+        self, state: State, item: int, score: int | None, seconds: float | None = None
+    ) -> State:
+        """The state after a response to an item that need not be the one chosen. None is a skip.
+
+        A response that takes the test past its time limit does not count, and ends it.
+        """
+        if seconds is not None and state.clock is not None and self.timing is not None:
+            if state.clock.total + seconds > self.timing.limit:
+                return self._out_of_time(state, item)
+            state = state.timed(self.timing.after(state.clock, item, seconds))
         if item == state.item:
             return self.skip(state) if score is None else self.answer(state, score)
         state = state.handing_out(())  # What was chosen has not been shown after all.
-        if not self.blueprint.order.scored[item]:
+        if not state.sequence.order.scored[item]:
             return self._after_field_test_item(state._replace(field_test_item=item), score)
         if score is None:
             return self.replanned(self._skipped(state, item, None))
@@ -122,23 +142,47 @@ class Stepper:
         """The state with its next item chosen afresh, with no earlier plan to start from."""
         return self._advance(state.choosing(), None)
 
-    def states(self, state: State, scores: Ints) -> Iterator[State]:
+    def states(self, state: State, scores: Ints, times: Floats | None = None) -> Iterator[State]:
         """Each state from this one to the last, for someone with these scores on all items."""
         while (item := state.item) is not None:
             yield state
-            state = self.answer(state, scores.item(item))
+            if times is None:
+                state = self.answer(state, scores.item(item))
+            else:
+                state = self.respond_to(state, item, scores.item(item), times.item(item))
         yield state
 
-    def offer(self, state: State) -> Offer:
+    def simulated(
+        self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None, scores: Ints
+    ) -> Iterator[State]:
+        """Each state of a whole test, with response times drawn if the design has any."""
+        times = None if self.timing is None else self.timing.drawn(seed, number)
+        return self.states(self.start(examinee, seed, number, allotment), scores, times)
+
+    def offer(self, state: State, wanted: int | None = None) -> Offer:
         """What the selection method may choose from."""
-        steering = state.steering
-        if self.field_test is not None and state.slots is not None:
-            steering = self.field_test.steered(steering, state.slots, state.sequence)
-        return Offer(state.eligibility, state.sequence, steering)
+        steering, slots, clock = state.steering, state.slots, state.clock
+        if slots is not None and self.field_test is not None:
+            steering = self.field_test.steered(steering, slots, state.sequence)
+        if clock is None or self.timing is None:
+            return Offer(state.eligibility, state.sequence, steering, wanted)
+        time, is_over = None, clock.unreached is not None
+        if self.timing.adapts and not is_over:
+            time = self.timing.left(clock, sum(len(own.positions) for own in slots or ()))
+        return Offer(
+            state.eligibility, state.sequence, steering, None if is_over else wanted, time, is_over
+        )
+
+    def wanted(self, state: State) -> int | None:
+        """How many more items the present segment should give, as in `Offer`."""
+        segments = self._segments
+        return None if segments is None else segments.verdict(state, self.progress(state)).wanted
 
     def progress(self, state: State) -> Progress:
         """What a stop rule sees."""
-        return Progress(self.estimation, state.standing, lambda: self._remaining(self.offer(state)))
+        return Progress(
+            self.estimation, state.standing, lambda: state.rules.remaining(self.offer(state))
+        )
 
     def final(self, state: State) -> Estimate:
         """The estimate that is reported if the test ends here."""
@@ -152,8 +196,8 @@ class Stepper:
         if len(items := state.standing.responses.items) < lengths.start:
             return False
         if last is None:
-            return not self.auditor.misses([items]).any()
-        return self.method.may_stop(state.standing, last)
+            return not state.rules.auditor.misses([items]).any()
+        return state.rules.method.may_stop(state.standing, last)
 
     def _scored(self, state: State, item: int, score: int, replaces: int | None) -> State:
         sequence = state.sequence.plus(item, replaces)
@@ -162,32 +206,52 @@ class Stepper:
         if sequence.replacements:
             by_item = dict(zip([*items, item], responses.scores, strict=True))
             responses = Responses(items := sequence.scored(), np.array([by_item[i] for i in items]))
-        standing = self.estimation.after(state.standing, responses)
-        return State(standing, sequence, state.eligibility, state.steering, state.slots)
+        return state.after(self.estimation.after(state.standing, responses), sequence)
 
     def _skipped(self, state: State, item: int, replaces: int | None) -> State:
-        enemies, passages = self._enemies.of([item]), self.blueprint.bank.passage_count
-        eligibility = state.eligibility.avoiding(Rank.ENEMY, enemies, passages)
         sequence = state.sequence.plus_unscored(item, None, replaces)
-        return State(state.standing, sequence, eligibility, state.steering, state.slots)
+        return _avoiding(state, Rank.ENEMY, [item]).after(state.standing, sequence)
 
     def _advance(self, state: State, last: Choice | None) -> State:
         """Go on with the stage; or else stop, or choose the next item."""
         if last is not None and len(rest := last.stage[1:]):
             choice = Choice(rest[0], last.memo, None, last.planned, last.valid, rest, last.replaces)
             return self._within_pool(state.choosing(choice))
-        whole = len(self.lengths) > 1 and self.may_stop(state, last, self.lengths)
-        if whole and (reason := self._stop(progress := self.progress(state))):
+        if state.rules.lapsing:
+            # Within a stage no condition is acted on, so after one the whole path is tried.
+            since = 1 if last is None or last.stage else max(len(state.sequence.given), 1)
+            if (freed := self._after_lapses(state, since)) is not state:
+                # The last plan was made under other rules. It is still valid, if no other is found.
+                with suppress(LimitError):
+                    return self._advance(freed, None)
+                state = freed
+        lengths, wanted, reason = state.rules.lengths, None, None
+        if self._segments is not None:
+            wanted, reason = self._segments.verdict(state, self.progress(state))
+        whole = len(lengths) > 1 and self.may_stop(state, last, lengths)
+        if whole and (reason := self._stop(progress := self.progress(state)) or reason):
             state = state._replace(stop_reason=reason, final=progress.final)
-        elif len(state.sequence.given) >= self.lengths[-1]:
+        elif len(state.sequence.given) >= lengths[-1]:
             state = state.choosing(None, "length")
         else:
-            state = self._chosen(state, last, whole=whole)
+            state = self._chosen(state, last, wanted, whole=whole)
         return state if state.slots is None else self._with_field_test_item(state)
 
-    def _chosen(self, state: State, last: Choice | None, *, whole: bool) -> State:
+    def _after_lapses(self, state: State, since: int = 1) -> State:
+        """Without the rules whose conditions were true after ``since`` items, or any more."""
+        path, rules = state.standing.path, state.rules
+        lapsed = [id_ for id_, own in rules.lapsing.items() if lapsed_after(own, path, since)]
+        if not lapsed:
+            return state
+        waived = rules.waived._replace(lapsed=rules.waived.lapsed.union(lapsed))
+        return state._replace(rules=self.rules(waived))
+
+    def _chosen(
+        self, state: State, last: Choice | None, wanted: int | None, *, whole: bool
+    ) -> State:
+        offer, rules = self.offer(state, wanted), state.rules
         try:
-            choice = self.method.select(state.standing, self.offer(state), last)
+            choice = rules.method.select(state.standing, offer, last)
         except LimitError:
             if not whole:
                 raise
@@ -195,18 +259,48 @@ class Stepper:
         if choice is None:
             return state.choosing(None, "exhausted")
         chosen = state.choosing(choice)
+        if len(lengths := rules.blueprint.lengths) == 1:
+            return chosen
         # A test that could end here does so, rather than break a rule or take a barred item.
-        lengths = self.blueprint.lengths
-        harmful = len(lengths) > 1 and (not choice.valid or self._takes_barred(chosen))
-        if harmful and self.may_stop(state, last, lengths):
-            return state.choosing(None, "exhausted")
+        if not choice.valid or _takes_barred(chosen):
+            is_valid = last is None and rules.auditor.is_valid(state.standing.responses.items)
+            if is_valid or self.may_stop(state, last, lengths):
+                return state.choosing(None, "exhausted")
+        if whole and offer.time is not None:
+            # Nor does it begin several items that it has no time to finish.
+            coming = chosen.coming()
+            if len(coming) > 1 and offer.time.exceeded_by(np.array(coming)):
+                return state.choosing(None, OUT_OF_TIME)
         return chosen
 
-    def _takes_barred(self, state: State) -> bool:
-        if state.eligibility.strictly_barred is None:
+    def _out_of_time(self, state: State, item: int) -> State:
+        """End the test, of which this item was on show.
+
+        Each unreached item is chosen as if the one before had been answered wrongly. Under one plan
+        for them all, a weak examinee would gain by stalling after a lucky start.
+        """
+        assert state.clock is not None and self.timing is not None
+        clock, answered = state.clock, len(state.sequence.given)
+        shown = dict.fromkeys([item, *state.sequence.handed_out])
+        state = state._replace(slots=None, field_test_item=None, clock=clock._replace(unreached=0))
+        while self.timing.scores_unreached and not self._is_whole(state):
+            state = self.answer(state, 0)
+        given = state.sequence.given.tolist()
+        state = state.timed(clock._replace(unreached=len(given) - answered))
+        state = state.handing_out(tuple(item for item in shown if item not in given))
+        return state.choosing(None, OUT_OF_TIME)
+
+    def _is_whole(self, state: State) -> bool:
+        """Whether the test is valid as it is, or no further item would bring it closer."""
+        rules, items = state.rules, state.standing.responses.items
+        if (choice := state.choice) is None:
+            return True
+        if len(items) < rules.blueprint.lengths.start:
             return False
-        open_ = state.eligibility.open_items(self.blueprint.bank.passage, state.sequence.given)
-        return not open_[state.coming()].all()
+        has_plan = len(choice.planned) > 0
+        return rules.auditor.is_valid(items) or (
+            not has_plan and rules.method.may_stop(state.standing, choice)
+        )
 
     def _within_pool(self, state: State) -> State:
         """Skip the next item if it has been withdrawn, or choose again if it is not handed out."""
@@ -221,32 +315,37 @@ class Stepper:
 
     def _with_field_test_item(self, state: State) -> State:
         """With one before the choice, if it is due and can come here."""
-        slots, sequence, item = state.slots, state.sequence, None
+        slots, sequence, choice, item = state.slots, state.sequence, state.choice, None
         assert slots is not None and self.field_test is not None
-        within_stage = state.choice is not None and bool(state.choice.replaces)
-        if self.field_test.may_be_due(slots, sequence) and not within_stage:
+        within_stage = choice is not None and bool(choice.replaces)
+        following = None if choice is None else choice.item
+        if self.field_test.may_be_due(slots, sequence, following) and not within_stage:
             shown, coming = sequence.presented(), state.coming()
-            open_ = ~self._enemies.of([*shown, *coming])
+            open_ = ~(state.rules.enemies.of([*shown, *coming]) | state.rules.excluded)
             open_ &= state.eligibility.open_items(sequence.order.passage, np.array(shown, np.int64))
             open_[shown] = False
             item = self.field_test.next_item(slots, sequence, open_, coming)
         return state if item == state.field_test_item else state._replace(field_test_item=item)
 
     def _after_field_test_item(self, state: State, score: int | None) -> State:
-        assert state.field_test_item is not None and state.slots is not None
+        item, slots = state.field_test_item, state.slots
+        assert item is not None and slots is not None and self.field_test is not None
         state = state._replace(
-            sequence=state.sequence.plus_unscored(state.field_test_item, score),
-            eligibility=state.eligibility.without(self._enemies.of([state.field_test_item])),
-            slots=state.slots._replace(positions=state.slots.positions[1:]),
+            sequence=state.sequence.plus_unscored(item, score),
+            eligibility=state.eligibility.without(state.rules.enemies.of([item])),
+            slots=self.field_test.filled(slots, item),
         )
         return self._within_pool(self._with_field_test_item(state))
 
-    @cached_property
-    def _enemies(self) -> EnemySets:
-        return EnemySets(self.blueprint)
 
-    @cached_property
-    def _remaining(self) -> Callable[[Offer], Bools]:
-        if isinstance(self.method, Unconstrained):
-            return self.method.remaining
-        return Remaining(self.blueprint)
+def _avoiding(state: State, rank: Rank, items: list[int]) -> State:
+    """With the enemies of these items barred at that rank."""
+    enemies, passages = state.rules.enemies.of(items), state.rules.blueprint.bank.passage_count
+    return state._replace(eligibility=state.eligibility.avoiding(rank, enemies, passages))
+
+
+def _takes_barred(state: State) -> bool:
+    if state.eligibility.strictly_barred is None:
+        return False
+    open_ = state.eligibility.open_items(state.sequence.order.passage, state.sequence.given)
+    return not open_[state.coming()].all()

@@ -1,26 +1,28 @@
-"""``check``, which explores a blueprint, and ``audit``, which judges one test."""
+"""``check``, which explores a blueprint."""
 
 import copy
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from shadowcat.assembly.feasibility import FeasibilitySearch
 from shadowcat.assembly.mend import Change
 from shadowcat.assembly.reach import feasible_lengths, unusable_items
-from shadowcat.blueprint.audit import Auditor
 from shadowcat.blueprint.base import Constraint
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.members import Where
 from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.design.design import Design
+from shadowcat.design.kinds import kinds_of, naming, strictest_kinds
 from shadowcat.design.preparation import setting_of
 from shadowcat.design.runs import OnProgress, advancing
 from shadowcat.errors import InfeasibleError, listing
 from shadowcat.exposure.floor import MOST_TESTS, exposure_floor, one_limit, rounded_up
 from shadowcat.exposure.overlap_floor import overlap_floor
 from shadowcat_solvers.interrupts import interruptible
+
+_MOST_LISTED = 32  # Kinds of examinee. Of more, only the strictest are judged, which is as good.
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,9 @@ class Check:
     conflict_items
         If an exposure limit is in the conflict, the ids of the items and passages that the other
         rules need too often.
+    kinds
+        Whether each kind of examinee that the FOR conditions tell apart has a valid test, by the
+        attributes of one such examinee.
     """
 
     feasible: bool
@@ -91,6 +96,7 @@ class Check:
     reached_exposure: float | None = None
     lowest_overlap: float | None = None
     conflict_items: list[str] = field(default_factory=list)
+    kinds: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def refused(cls, error: InfeasibleError, blueprint: Blueprint) -> "Check":
@@ -153,19 +159,33 @@ def check(
         exposure = design.settings.exposure.model_copy(update=lifted)
         design.settings = design.settings.model_copy(update={"exposure": exposure})
     blueprint, rules = design.blueprint, _matches(design.blueprint)
+    by_kind = _by_kind(design)
+    kinds = {name: isinstance(own, FeasibilitySearch) for name, own in by_kind.items() if name}
+    for error in (own for own in by_kind.values() if isinstance(own, InfeasibleError)):
+        verdicts = [
+            f"  {name}: {'valid' if own else 'no valid'} test" for name, own in kinds.items()
+        ]
+        lines = [str(error), *(["By kind of examinee:", *verdicts] if kinds else [])]
+        return Check(False, "\n".join(lines), error.conflict, error.mend, rules, kinds=kinds)
     try:
         setting, search = setting_of(design)
     except InfeasibleError as error:
         return Check.refused(error, blueprint)
     lines = [design.bank.describe(), "The blueprint is feasible."]
+    if kinds:
+        lines.append(f"Each kind of examinee has a valid test: {'; '.join(kinds)}.")
     if quick:
-        return Check(True, "\n".join(lines), rules=rules)
+        return Check(True, "\n".join(lines), rules=rules, kinds=kinds)
 
-    advance = advancing(progress, "lengths", len(search.blueprint.lengths))
-    lengths, open_lengths = feasible_lengths(search, advance)
-    lines.append(f"Lengths with a valid test: {_runs(lengths)}.")
-    if open_lengths:
-        lines.append(f"Lengths left undecided: {_runs(open_lengths)}.")
+    lengths: list[int] = []
+    for name, own in (by_kind or {"": search}).items():
+        assert isinstance(own, FeasibilitySearch)
+        advance = advancing(progress, f"lengths {name}".strip(), len(own.blueprint.lengths))
+        (valid, open_lengths), whose = feasible_lengths(own, advance), name and f" for {name}"
+        lengths = sorted({*lengths, *valid})
+        lines.append(f"Lengths with a valid test{whose}: {_runs(valid)}.")
+        if open_lengths:
+            lines.append(f"Lengths left undecided{whose}: {_runs(open_lengths)}.")
     never, open_items = (
         [design.bank.ids[i] for i in items if design.bank.attributes.scored[i]]
         for items in unusable_items(search, advancing(progress, "items", len(design.bank)))
@@ -187,12 +207,26 @@ def check(
         lines.append(f"The lowest reachable top exposure rate is {lowest:g}{found}.")
     overlap = rounded_up(overlap_floor(search.compiled, len(design.bank), length).proven)
     lines.append(f"The mean overlap between two tests is {overlap:g} or more.")
-    return Check(True, "\n".join(lines), [], [], rules, lengths, never, lowest, reached, overlap)
+    floors = lowest, reached, overlap
+    return Check(True, "\n".join(lines), [], [], rules, lengths, never, *floors, kinds=kinds)
+
+
+def _by_kind(design: Design) -> dict[str, FeasibilitySearch | InfeasibleError]:
+    """For each kind of examinee, the search for tests before any rule lapses, or its error."""
+    found: dict[str, FeasibilitySearch | InfeasibleError] = {}
+    kinds = kinds_of(design) if design.blueprint.conditional else []
+    for kind in kinds if len(kinds) <= _MOST_LISTED else strictest_kinds(design):
+        try:
+            with naming(design, kind):
+                found[str(kind)] = setting_of(design, design.blueprint.in_force(kind.unmatched))[1]
+        except InfeasibleError as error:
+            found[str(kind)] = error
+    return found
 
 
 def _matches(blueprint: Blueprint) -> list[RuleMatch]:
     own: dict[str, list[Constraint]] = {rule.id: [] for rule in blueprint.rules}
-    for constraint in (*blueprint.constraints, *blueprint.exposure_limits):
+    for constraint in (*blueprint.all_constraints(), *blueprint.exposure_limits):
         own.setdefault(constraint.rule.id, []).append(constraint)
     found = []
     for id_, constraints in own.items():
@@ -203,37 +237,10 @@ def _matches(blueprint: Blueprint) -> list[RuleMatch]:
         members = [member for c in constraints for member in c.members.tolist()]
         groups = {c.name[len(id_) + 1 :]: len(c.members) for c in constraints if c.name != id_}
         ids = None if len(members) == len(table) else [table.ids[i] for i in sorted(members)]
-        found.append(RuleMatch(id_, rule.describe(), rule.of, len(members), groups, ids))
+        found.append(RuleMatch(id_, rule.meaning, rule.of, len(members), groups, ids))
     return found
 
 
 def _runs(numbers: list[int]) -> str:
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
     return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-
-
-def audit(design: Design, test: Iterable[str | int]) -> dict[str, float]:
-    """Judge one test against a design's rules.
-
-    Parameters
-    ----------
-    design
-        The design.
-    test
-        The ids of its items, in the order given.
-
-    Returns
-    -------
-    dict
-        For each rule that the test breaks, by how much, in the rule's own units. It is empty for a
-        valid test.
-
-    Raises
-    ------
-    InputError
-        If the bank lacks one of the items.
-    """
-    auditor = Auditor(design.blueprint)
-    (missed,) = auditor.misses([design.bank.places(test)])
-    found = zip(auditor.names, missed.tolist(), strict=True)
-    return {name: miss for name, miss in found if miss}

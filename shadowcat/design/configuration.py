@@ -1,5 +1,6 @@
 """From checked settings to the working parts of a design."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,8 +12,11 @@ from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.bounds import phrase
 from shadowcat.blueprint.constraints import ExposureLimit
+from shadowcat.blueprint.examinees import ExamineeRules
+from shadowcat.blueprint.lapsing import lapsing_conditions
 from shadowcat.blueprint.rules import Exposure
 from shadowcat.delivery.field_test import FieldTest
+from shadowcat.delivery.timing import Timing
 from shadowcat.design.guards import GuardedCriterion, built_in
 from shadowcat.errors import InputError, listing, prefixed, warn
 from shadowcat.exposure.chances import read_chances
@@ -26,7 +30,6 @@ from shadowcat.parts import (
     CRITERIA,
     EXPOSURE_METHODS,
     METHODS,
-    STOP_RULES,
     name_of,
     named,
     own_settings,
@@ -37,8 +40,9 @@ from shadowcat.scoring.estimation import FURTHEST, Estimation
 from shadowcat.scoring.reporting import Reporter
 from shadowcat.selection.heuristics.proportional import balance_of
 from shadowcat.selection.refresh import Refresh
-from shadowcat.settings import Distribution, Settings, checked, overridden
+from shadowcat.settings import Distribution, SegmentSettings, Settings, checked, overridden
 from shadowcat.stopping.rules import Classified
+from shadowcat.stopping.section import StopRules
 from shadowcat_solvers import SOLVERS, Stop
 from shadowcat_solvers.compiled import Floats
 
@@ -54,8 +58,12 @@ class Configuration:
         As stated, with the defaults that depend on the bank filled in.
     dimensions, prior, population
         The dimensions' names, the prior for scoring, and whom to simulate.
-    estimation, criterion, stop_rules, classifier, reporter, field_test
-        The parts. The classifier and the field test may be None.
+    estimation, criterion, stop_rules, classifier, reporter, field_test, timing
+        The parts. The classifier, the field test and the timing may be None.
+    examinee_rules
+        Finds the rules that hold for an examinee, and lists the kinds of examinee.
+    segment_stop_rules
+        Those of each segment; None for one that has none.
     chances
         Sympson-Hetter parameters, if the design states them.
     """
@@ -86,6 +94,18 @@ class Configuration:
             "population.covariance": self.population.covariance,
         }
         self.settings = checked(Settings, overridden(stated.stated(), defaults))
+        self.examinee_rules = ExamineeRules(blueprint.rules)
+        lapsing_conditions(blueprint.rules, self.dimensions)
+        with prefixed("[timing] "):
+            self.timing = None if stated.timing is None else Timing(self.bank, stated.timing)
+            if self.timing is not None and self.timing.adapts:
+                self.blueprint = replace(blueprint, seconds=self.timing.model.expected)
+        self.segment_stop_rules = []
+        for number, segment in enumerate(segments := stated.segments or []):
+            with prefixed(f"[[segments]] {segment.name}: "):
+                self.segment_stop_rules.append(self._stop_rules_of(number, segment))
+                if segment.field_test and stated.field_test is None:
+                    raise InputError("field_test needs [field_test], to say which items are tried")
         with prefixed("[estimation] "):
             self.estimation = Estimation(self.bank.items, self.prior, self.settings.estimation)
         with prefixed("[classification] "):
@@ -105,8 +125,9 @@ class Configuration:
         with prefixed("[solver] "):
             named("name", stated.solver.name, SOLVERS)
         with prefixed("[field_test] "):
-            own = stated.field_test
-            self.field_test = None if own is None else FieldTest(self.blueprint, own)
+            own, counts = stated.field_test, [segment.field_test or 0 for segment in segments]
+            counts = counts if any(segment.field_test is not None for segment in segments) else []
+            self.field_test = None if own is None else FieldTest(self.blueprint, own, counts)
 
     def _set_criterion(self) -> None:
         selection = self.settings.selection
@@ -161,20 +182,7 @@ class Configuration:
                 f"length is {stop.length}, but the blueprint's length is "
                 f"{phrase(lengths.start, lengths.stop - 1)}"
             )
-        stated = stop.stated()
-        chosen = {key: named(key, key, STOP_RULES) for key in STOP_RULES if key in stated}
-        require_known(stop, "stop", chosen.values(), STOP_RULES, besides=chosen)
-        self.stop_rules = {
-            key: rule(self.bank.items, stated[key], **own_settings(rule, stated))
-            for key, rule in chosen.items()
-        }
-        for number, rule in enumerate(stop.rules or [], 1):
-            name = name_of(rule)
-            if isinstance(rule, type):
-                raise InputError(f"rules takes functions or objects; write {name}(...), not {name}")
-            self.stop_rules[f"{name} {number}" if name in self.stop_rules else name] = rule
-        if stop.pser is None and (stop.pser_continue or stop.pser_stop):
-            warn("pser_continue and pser_stop have no effect without pser, the target error")
+        self.stop_rules = StopRules(self.bank.items, stop)
         if self.stop_rules and len(lengths) == 1:
             warn(
                 f"{listing(list(self.stop_rules))} under [stop] cannot end a test of fixed length; "
@@ -183,21 +191,44 @@ class Configuration:
         if self.classifier is not None:
             self.stop_rules["classification"] = Classified(self.classifier)
         needed = (self.settings.reporting and self.settings.reporting.min_items) or 0
-        soonest = lengths.start if self.stop_rules else stop.length or lengths.stop - 1
+        soonest = lengths.start if self.ends_early else stop.length or lengths.stop - 1
         if needed > soonest:
             warn(f"reporting.min_items is {needed}, so a test that ends at {soonest} has no result")
 
-    @cached_property
-    def min_items(self) -> int:
-        # The scored items that a reported result needs; by default, the shortest valid length.
-        stated, lengths = self.settings.reporting, self.blueprint.lengths
-        if stated is not None and stated.min_items is not None:
+    def _stop_rules_of(self, number: int, segment: SegmentSettings) -> StopRules | None:
+        if segment.stop is None:
+            return None
+        if segment.stop.length is not None:
+            raise InputError("stop takes no length; that is a key of the segment itself")
+        if segment.length is not None and not segment.length[0]:
+            raise InputError("a segment with a stop rule needs a length of at least 1")
+        rules = StopRules(self.bank.items, segment.stop)
+        if not rules:
+            raise InputError("stop names no rule, such as max_se")
+        if len(self.blueprint.segment_lengths[number]) == 1:
+            warn(f"the segment {segment.name} has a fixed length, so its stop rule cannot end it")
+        return rules
+
+    @property
+    def ends_early(self) -> bool:
+        # Whether anything can end a test before its longest length.
+        has_limit = self.timing is not None and self.timing.limit < np.inf
+        return bool(self.stop_rules or any(self.segment_stop_rules) or has_limit)
+
+    def min_items(self, unmatched: frozenset[str] = frozenset()) -> int:
+        # The scored items that a reported result needs; by default, the shortest valid length
+        # for an examinee who is not under those rules.
+        if (stated := self.settings.reporting) is not None and stated.min_items is not None:
             return stated.min_items
-        if len(lengths) <= 1:
-            return lengths.start
-        search = FeasibilitySearch(self.blueprint, self.settings.solver.nodes)
-        possible = (n for n in lengths if search.find(n).stop is not Stop.INFEASIBLE)
-        return next(possible, lengths.start)
+        if unmatched not in self._shortest:
+            lapsing = {rule.id for rule in self.blueprint.rules if rule.until is not None}
+            blueprint = self.blueprint.in_force(unmatched | lapsing)
+            self._shortest[unmatched] = _shortest(blueprint, self.settings.solver.nodes)
+        return self._shortest[unmatched]
+
+    @cached_property
+    def _shortest(self) -> dict[frozenset[str], int]:
+        return {}
 
     @property
     def needs_calibration(self) -> bool:
@@ -225,7 +256,8 @@ def _dimension_names(bank: Bank, settings: Settings) -> list[str]:
     if origin.dimensions and stated.dimensions not in (None, origin.dimensions):
         raise InputError(f"the bank's dimensions are {listing(origin.dimensions)}, in that order")
     order_unknown = not (stated.dimensions or origin.ordered)
-    if origin.dimensions and order_unknown and (stated.chosen() or settings.population.chosen()):
+    moments = stated.chosen() or settings.population.stated("attributes")
+    if origin.dimensions and order_unknown and moments:
         raise InputError(
             f"list {listing(origin.dimensions)} under dimensions, in the order of the covariance"
         )
@@ -249,3 +281,10 @@ def _normal(stated: Distribution, default: Prior) -> Prior:
     mean = default.mean if stated.mean is None else np.squeeze(stated.mean)
     covariance = default.covariance if stated.covariance is None else stated.covariance
     return Prior.of(len(default.mean), mean, covariance)
+
+
+def _shortest(blueprint: Blueprint, nodes: int) -> int:
+    if len(lengths := blueprint.lengths) <= 1:
+        return lengths.start
+    search = FeasibilitySearch(blueprint, nodes)
+    return next((n for n in lengths if search.find(n).stop is not Stop.INFEASIBLE), lengths.start)

@@ -18,6 +18,7 @@ from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.members import select
 from shadowcat.blueprint.rules import Exclude
+from shadowcat.blueprint.segments import length_rules, segmented
 from shadowcat.delivery.field_test import SET_APART
 from shadowcat.design.configuration import Configuration
 from shadowcat.design.contents import Contents
@@ -39,6 +40,7 @@ class Design(Configuration):
         The blueprint, which must have a `Length`.
     **sections
         The sections of a design file, each a mapping, as in ``solver={"name": "cbc"}``.
+        ``segments`` is a list of mappings.
 
     Raises
     ------
@@ -48,7 +50,7 @@ class Design(Configuration):
         If a rule asks for more than the whole bank has.
     """
 
-    def __init__(self, bank: Bank, rules: Iterable[Rule], **sections: Mapping[str, Any]) -> None:
+    def __init__(self, bank: Bank, rules: Iterable[Rule], **sections: Any) -> None:
         if not isinstance(bank, Bank):
             raise InputError("the first argument must be a Bank; see Bank.from_frame")
         self._build(Contents(bank, tuple(rules), sections))
@@ -160,7 +162,7 @@ def require_design(design: object) -> Design:
 
 
 def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) -> Blueprint:
-    """The blueprint, with any field-test items set apart from the scored test."""
+    """The blueprint, with any field-test items set apart from the scored test, and any segments."""
     unscored = np.zeros(len(bank), bool)
     if stated.field_test is not None:
         with prefixed(f"{place}[field_test] "):
@@ -178,5 +180,10 @@ def _bound(bank: Bank, rules: tuple[Rule, ...], stated: Settings, place: str) ->
     if unscored.any():
         ids = [bank.ids[i] for i in np.flatnonzero(unscored).tolist()]
         rules = (*rules, Exclude(ids, id=SET_APART))
-    attributes = dataclasses.replace(bank.attributes, unscored=unscored)
-    return Blueprint.bind(dataclasses.replace(bank, attributes=attributes), rules)
+    attributes = dataclasses.replace(bank.attributes, unscored=unscored, segments={})
+    passages = dataclasses.replace(bank.passages, segments={})
+    bank = dataclasses.replace(bank, attributes=attributes, passages=passages)
+    if stated.segments:
+        with prefixed(f"{place}[[segments]] "):
+            bank, rules = segmented(bank, stated.segments), (*rules, *length_rules(stated.segments))
+    return Blueprint.bind(bank, rules)

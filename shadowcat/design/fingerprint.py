@@ -35,17 +35,23 @@ def fingerprint_of(design: Configuration, blueprint: Blueprint) -> str:
     if design.needs_calibration:
         chosen["calibrated on"] = settings.population.stated()
     chosen = {key: value for key, value in chosen.items() if not key.startswith(_LEFT_OUT)}
+    for name, inside in bank.attributes.segments.items():
+        chosen[f"segments.{name}.where"] = np.flatnonzero(inside).tolist()
+    if bank.attributes.segments:
+        chosen["segments"] = list(bank.attributes.segments)
     named_parts = [chosen, list(bank.ids)]
-    for key in ("selection.attribute", "reporting.subscores"):
+    for key in ("selection.attribute", "reporting.subscores", "timing.expected"):
         named_parts += [list(bank.attributes[chosen[key]].text)] if key in chosen else []
     digest = hashlib.sha256(json.dumps(named_parts, default=name_of, sort_keys=True).encode())
     for array in (*bank.items, bank.passage, np.array(design.chances, float)):
         # Some are computed, and their last bits may differ between machines.
         digest.update(array.astype("<f4").tobytes())
-    for constraint in (*blueprint.constraints, *blueprint.exposure_limits):
+    for constraint in (*blueprint.all_constraints(), *blueprint.exposure_limits):
         rule = constraint.rule
         kind = type(constraint).__name__, rule.of, float(rule.weight), bool(rule.soft)
         digest.update(repr(kind).encode())
+        if rule.is_conditional:
+            digest.update(repr((rule.examinees, rule.until)).encode())
         for field in dataclasses.fields(constraint):
             if (value := getattr(constraint, field.name)) is not rule:
                 value = float(value) if isinstance(value, int | float) else value

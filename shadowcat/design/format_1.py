@@ -27,7 +27,9 @@ class _OutwardShare(Total):
 
 def format_1_design(design: Design) -> Design:
     """A copy with those rules and their fingerprint; the design itself if they are its own."""
-    blueprint = design.blueprint
+    blueprint, stated = design.blueprint, design.settings
+    if blueprint.conditional or stated.segments or stated.timing:  # Format 1 had none of these.
+        return design
     last = {order.rule.of: order for order in blueprint.orders}
     dropped = [order for order in blueprint.orders if order is not last[order.rule.of]]
     if not dropped and not _shares(blueprint):
@@ -42,7 +44,7 @@ def format_1_design(design: Design) -> Design:
         for c in _shares(blueprint)
     }
     earlier = copy.copy(design)
-    vars(earlier).pop("min_items", None)
+    vars(earlier).pop("_shortest", None)
     earlier.fingerprint = fingerprint_of(design, ordered)
     earlier.blueprint = replace(
         ordered,

@@ -48,13 +48,15 @@ def pack(
         written.
     """
     bank, stated = require_design(design).contents[:2]
-    if design.settings.stop.rules or any(map(is_object, design.settings.chosen().values())):
+    if any(map(is_object, design.settings.chosen().values())):
         raise InputError("a part that is an object cannot be packed; install it under a name")
     settings = design.settings.stated()
     settings["exposure"].pop("parameters", None)
     for section, key in (("field_test", "where"), ("forms", "anchors")):
         if key in settings.get(section, {}):
             settings[section][key] = _where(settings[section][key], bank.attributes)
+    for segment in settings.get("segments", []):
+        segment["where"] = _where(segment.get("where"), bank.attributes)
     content = {
         "format": 1 if bank.attributes.format_1 else FORMAT,
         "settings": settings,

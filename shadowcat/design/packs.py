@@ -59,13 +59,16 @@ class _Rule(Section):
     max_rate: float | None = None
     weight: float | None = None
     soft: bool | None = None
+    segment: str | None = None
+    examinees: str | None = None
+    until: str | None = None
 
 
 class _Pack(Section):
     """The schema of a pack's JSON."""
 
     format: int
-    settings: dict[str, dict[str, Any]]
+    settings: dict[str, dict[str, Any] | list[dict[str, Any]]]
     items: Annotated[list[_Item | None], Field(min_length=1, max_length=MOST_ITEMS)]
     attributes: list[_Column]
     parameters: list[str] = Field([])  # The attributes that were the source's parameters.

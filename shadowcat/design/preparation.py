@@ -2,31 +2,45 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.assembly.feasibility import FeasibilitySearch
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.histories import MOST_RULE_SETS, HistoryAuditor
+from shadowcat.blueprint.lapsing import lapsing_conditions
 from shadowcat.blueprint.rules import Length
+from shadowcat.delivery.rules import RulesInForce, Waived
+from shadowcat.delivery.segments import Segment, SegmentEnds
 from shadowcat.delivery.sharing import SharingStepper
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.stepper import Stepper
-from shadowcat.delivery.streams import EXPOSURE, drawn_abilities, drawn_scores, stream
+from shadowcat.delivery.streams import (
+    EXPOSURE,
+    drawn_abilities,
+    drawn_attributes,
+    drawn_scores,
+    stream,
+)
 from shadowcat.design.design import Design
 from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
+from shadowcat.design.kinds import naming, strictest_kinds
+from shadowcat.errors import InputError, listing
 from shadowcat.exposure.control import BATCH, Control
 from shadowcat.exposure.methods import SympsonHetter, Visits
 from shadowcat.exposure.reachable import require_reachable
 from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.standing import Standing
 from shadowcat.parts import METHODS, named, own_settings
 from shadowcat.scoring.reporting import Columns
 from shadowcat.selection.method import Setting
-from shadowcat.stopping.forecast import forecast_of
-from shadowcat.stopping.rules import fired
+from shadowcat.stopping.forecast import forecast_of, needs_forecast, segment_forecast_of
 from shadowcat_solvers import Limits, Stop
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Floats, Ints
 
 _GAP_BETWEEN_TWINS = 1e-9
 _CALIBRATION_SEED = 2**63  # Apart from any study's, so that its examinees are others.
@@ -39,32 +53,50 @@ class PreparedDesign:
     """
 
     def __init__(self, design: Design, *, live: bool = False) -> None:
-        self.design, stated = design, design.settings
-        setting, self.search = setting_of(design)
-        if timed := live and stated.solver.seconds is not None:
-            limits = setting.limits._replace(seconds=stated.solver.seconds or 0)
-            setting = replace(setting, limits=limits)
-        if stated.selection.method == "shadow":
-            setting = replace(setting, blueprint=steered_inward(setting.blueprint))
-        build = named("method", stated.selection.method, METHODS)
-        method = build(setting, **own_settings(build, stated.selection.stated()))
+        self.design, self._seconds = design, design.settings.solver.seconds if live else None
+        self._lapsing = lapsing_conditions(design.blueprint.rules, design.dimensions)
+        self.rules = lru_cache(MOST_RULE_SETS)(self._rules_in_force)
+        for kind in strictest_kinds(design):
+            with naming(design, kind):
+                rules = self.rules(Waived(kind.unmatched))
+        # Of all the examinees together, under the rules that always hold for them all.
+        self.lengths, self.search = rules.lengths, rules.search
+        if design.blueprint.conditional:
+            setting, self.search = setting_of(design)
+            self.lengths = setting.lengths
+        self.auditor = HistoryAuditor(design.blueprint, self._lapsing)
         # One examinee's round that ran out of time must not become everyone's.
-        self.stepper = (Stepper if timed else SharingStepper)(
-            design.blueprint,
+        self.stepper = (SharingStepper if self._seconds is None else Stepper)(
+            self.rules,
             design.estimation,
-            method if built_in(method) else GuardedMethod(method, design.bank),
             design.field_test,
-            setting.lengths,
-            partial(fired, design.stop_rules, stated.stop.combine == "all"),
+            design.timing,
+            design.stop_rules.fired,
+            _segment_ends(design),
         )
-        self.lengths, self.auditor = setting.lengths, self.stepper.auditor
+
+    def _rules_in_force(self, waived: Waived) -> RulesInForce:
+        design, selection = self.design, self.design.settings.selection
+        blueprint = design.blueprint.in_force(waived.ids)
+        if not blueprint.length_rules:
+            ids = listing(sorted(design.blueprint.length_rules))
+            raise InputError(f"this examinee's test has no length, since {ids} are for others")
+        setting, search = setting_of(design, blueprint)
+        if self._seconds is not None:
+            setting = replace(setting, limits=setting.limits._replace(seconds=self._seconds))
+        if selection.method == "shadow":
+            setting = replace(setting, blueprint=steered_inward(setting.blueprint))
+        build = named("method", selection.method, METHODS)
+        method = build(setting, **own_settings(build, selection.stated()))
+        method = method if built_in(method) else GuardedMethod(method, design.bank)
+        lapsing = {id_: own for id_, own in self._lapsing.items() if id_ not in waived.ids}
+        return RulesInForce(waived, blueprint, method, search, setting.lengths, lapsing)
 
     def load_kernels(self) -> None:
         """Take a first step now, so that no examinee waits for compiled code to load."""
         (scores,) = drawn_scores(self.design.bank.items, self.design.prior.mean[None], 0, 0)
-        state = self.stepper.start(Examinee(), 0, 0)
-        if state.item is not None:
-            state = self.stepper.answer(state, scores.item(state.item))
+        examinee = Examinee(unmatched=strictest_kinds(self.design)[0].unmatched)
+        *_, state = islice(self.stepper.simulated(examinee, 0, 0, None, scores), 2)
         self.report([state], [self.stepper.final(state)])
 
     def control(self, chances: Floats | None) -> Control | None:
@@ -81,13 +113,17 @@ class PreparedDesign:
         assert isinstance(method, SympsonHetter)
         control, memory = Control(method), method.blank()
         abilities = drawn_abilities(design.population, design.settings.exposure.calibration, seed)
+        columns = drawn_attributes(design.settings.population.attributes, len(abilities), seed)
+        unmatched = design.examinee_rules.unmatched(
+            columns, len(abilities), "population.attributes"
+        )
         for first in range(0, len(abilities), BATCH):
             ends = []
             drawn = drawn_scores(design.bank.items, abilities[first : first + BATCH], seed, first)
             for number, scores in enumerate(drawn, first):
                 allotment = control.allot(memory, None, stream(seed, EXPOSURE, number))
-                start = self.stepper.start(Examinee(), seed, number, allotment)
-                *_, end = self.stepper.states(start, scores)
+                examinee = Examinee(unmatched=unmatched[number])
+                *_, end = self.stepper.simulated(examinee, seed, number, allotment, scores)
                 ends.append(end)
             finals = [end.standing.estimate for end in ends]
             memory = method.learn(memory, self.visits(control, ends, finals))
@@ -106,39 +142,91 @@ class PreparedDesign:
             eligible[row] = eligibility.barred is None or eligibility.barred == 0
         return Visits(given, eligible, np.array([ground.strata.shares(own) for own in finals]))
 
+    def judge(self, ends: Sequence[State]) -> tuple[Floats, Floats]:
+        """How far each of these tests misses each of the auditor's names, and what it attains."""
+        tests = [end.standing.responses.items for end in ends]
+        return self.auditor.judge(tests, [end.history() for end in ends])
+
     def report(self, ends: Sequence[State], finals: Sequence[Estimate]) -> Columns:
         """What is reported of each of these tests, as columns of examinees.csv."""
-        standings = [end.standing for end in ends]
-        columns = self.design.reporter.columns(standings, finals, self.design.min_items)
-        return columns | {"repeated": np.array([len(end.repeated()) for end in ends])}
+        design, standings = self.design, [end.standing for end in ends]
+        needed = np.array([design.min_items(end.rules.waived.unmatched) for end in ends])
+        columns = design.reporter.columns(standings, finals, needed)
+        columns["repeated"] = np.array([len(end.repeated()) for end in ends])
+        if names := design.bank.attributes.segments:
+            counts = np.transpose([end.sequence.segment_counts() for end in ends])
+            columns |= {f"length_{name}": own for name, own in zip(names, counts, strict=True)}
+        if clocks := [end.clock for end in ends if end.clock is not None]:
+            columns["seconds"] = np.array([clock.total for clock in clocks])
+            columns["unreached"] = np.array([clock.unreached or 0 for clock in clocks])
+        lapses = [self.auditor.lapses(end.history()) for end in ends if self._lapsing]
+        for id_ in self._lapsing:
+            columns[f"lapsed_{id_}"] = np.array([own.get(id_, np.nan) for own in lapses], float)
+        return columns
 
 
-def setting_of(design: Design) -> tuple[Setting, FeasibilitySearch]:
-    """What a selection method is built from. It raises the conflict if no valid test exists."""
-    solver, stop, blueprint = design.settings.solver, design.settings.stop, design.blueprint
+def setting_of(
+    design: Design, blueprint: Blueprint | None = None
+) -> tuple[Setting, FeasibilitySearch]:
+    """What a selection method is built from. It raises the conflict if no valid test exists.
+
+    The ``blueprint`` is that of some of the design's examinees. Without it, the rules are those
+    that always hold for them all.
+    """
+    solver, stop = design.settings.solver, design.settings.stop
+    blueprint = stated = blueprint or design.blueprint
     if stop.length is not None:
-        blueprint = blueprint.plus([Length(max=stop.length, id="stop.length")])
+        blueprint = stated.plus([Length(max=stop.length, id="stop.length")])
     search, lengths = require_feasible(blueprint, solver.nodes), blueprint.lengths
     if stop.length is not None and search.find(stop.length).stop is Stop.INFEASIBLE:
-        exact = design.blueprint.plus([Length(stop.length, id="stop.length")])
-        require_feasible(exact, solver.nodes)
+        require_feasible(stated.plus([Length(stop.length, id="stop.length")]), solver.nodes)
     gains = design.criterion.gains(design.estimation.opening())
     example = longest = search.first_valid(reversed(lengths), gains)
-    if design.stop_rules and len(lengths) > 1:
+    if design.ends_early and len(lengths) > 1:
         example = search.first_valid(lengths, gains)
     lengths = range(len(example), len(longest) + 1)
-    require_reachable(search, lengths[0] if len(lengths) == 1 else None, design.settings.exposure)
+    if stated is design.blueprint:  # Limits are over all the examinees.
+        require_reachable(
+            search, lengths[0] if len(lengths) == 1 else None, design.settings.exposure
+        )
+    segments_stop = any(design.segment_stop_rules)
+    suffices = forecast_of(stated, design.estimation, design.stop_rules)
+    if len(lengths) > 1 and needs_forecast(stated) and not (design.stop_rules or segments_stop):
+        suffices = _never_suffices
     setting = Setting(
-        design.blueprint,
+        stated,
         design.criterion,
         lengths,
         example,
         solver.name,
         Limits(_gap(design), solver.nodes),
         None if stop.max_se is None else np.array(stop.max_se),
-        forecast_of(design.blueprint, design.estimation, design.stop_rules, stop.combine == "all"),
+        suffices,
+        segments_stop,
     )
     return setting, search
+
+
+def _never_suffices(standing: Standing, planned: Ints) -> bool:
+    """Where only the time can end a test, its plan is the longest that fits."""
+    return False
+
+
+def _segment_ends(design: Design) -> SegmentEnds | None:
+    if not any(design.segment_stop_rules):
+        return None
+    bank, segments = design.bank, []
+    for items, rules in zip(
+        bank.attributes.segments.values(), design.segment_stop_rules, strict=True
+    ):
+        dimensions = np.asarray(bank.items.slopes[items & bank.attributes.scored].any(0))
+        needed = (
+            None
+            if rules is None
+            else segment_forecast_of(design.blueprint, design.criterion, rules)
+        )
+        segments.append(Segment(items, dimensions, None if rules is None else rules.fired, needed))
+    return SegmentEnds(segments, run_on=not design.stop_rules)
 
 
 def _gap(design: Design) -> float:

@@ -36,7 +36,7 @@ def run_id(designs: Iterable[Design], *others: object) -> str:
     for design in designs:
         stated = design.settings
         # What an object does cannot be hashed, so no other run counts as the same.
-        objects = stated.stop.rules or any(map(is_object, stated.chosen().values()))
+        objects = any(map(is_object, stated.chosen().values()))
         digest.update(uuid.uuid4().bytes if objects else design.fingerprint.encode())
         # The fingerprint leaves out what only changes who is drawn, or how tests are scored.
         digest.update(repr((stated.population, stated.estimation, stated.reporting)).encode())

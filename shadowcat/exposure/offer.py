@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.exposure.eligibility import Eligibility
+from shadowcat.irt.response_times import TimeLeft
 from shadowcat.irt.standing import Standing
 from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools, Floats
@@ -58,11 +59,22 @@ class Offer(NamedTuple):
         All that they have been shown, and what that leaves open.
     steering
         The exposure method's effect on gains and on the pick.
+    wanted
+        How many more items the present segment should give at least, or 0 if it should end. None
+        leaves that to the rules. It ranks below hard rules and eligibility.
+    time
+        What fits into the time left, if the test is planned to meet a limit. That ranks below
+        those too, and above soft rules.
+    ending
+        Whether the test should become valid in as few items as it can, since its time is over.
     """
 
     eligibility: Eligibility
     sequence: Sequence
     steering: Steering = Steering()
+    wanted: int | None = None
+    time: TimeLeft | None = None
+    ending: bool = False
 
     @property
     def pool(self) -> Bools | None:

@@ -24,6 +24,7 @@ from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.objectives import Objective, information, objectives_of
 from shadowcat.forms.pools import allocate
 from shadowcat.forms.results import Forms, curves_of, listed, rules_of
+from shadowcat.forms.rules import with_fixed_rules
 from shadowcat.forms.search import Search
 from shadowcat.sequence import sequence
 from shadowcat.settings import FormsSettings
@@ -138,6 +139,7 @@ def _run(
     stated = require_design(design).settings.forms or FormsSettings()
     bank, count, pools = design.bank, whole(f"{kind}s", count, 1, MOST_FORMS), kind == "pool"
     with prefixed(f"{design.path or 'the design'}: [forms] "):
+        original, design = design, with_fixed_rules(design, stated)
         objectives, anchors = objectives_of(design, stated, count), []
         if stated.anchors is not None:
             ids = bank.id_array[items_where("anchors", stated.anchors, bank)]
@@ -147,7 +149,7 @@ def _run(
     max_use = stated.max_use or (1 if stated.max_overlap is None else count)
     sharing = Sharing(max_use, stated.max_passage_use or count, stated.max_overlap)
     anchored = [rule.where for rule in anchors]
-    run = run_id([design], [], count, pools, stated.stated("anchors"), anchored)
+    run = run_id([original], [], count, pools, stated.stated("anchors"), anchored)
 
     with (
         nullcontext()

@@ -55,7 +55,7 @@ def shortage_error(
         rules += [rule for rule in includes if rule not in rules]
     kind = "pool" if sharing.pools else "form"
     lines = [f"The bank cannot give {count} {kind}s: these rules cannot all hold in each."]
-    lines += conflict_lines({rule: rule.describe() for rule in rules}, proven=proven)
+    lines += conflict_lines({rule: rule.meaning for rule in rules}, proven=proven)
     most = first(range(count - 1, 0, -1), "forms")
     ids = [rule.id for rule in rules]
     changes = [Change(f"{kind}s", None, most, f"at most {most} {kind}(s)")]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.blueprint.attainment import Attainment
-from shadowcat.blueprint.audit import Auditor
+from shadowcat.blueprint.histories import HistoryAuditor
 from shadowcat.design.design import Design
 from shadowcat.formats.folders import FORMS, REPORT, SUMMARY, claimed
 from shadowcat.forms.objectives import expected_scores, information
@@ -108,14 +108,19 @@ def listed(design: Design, kind: str, sets: list[Ints]) -> pd.DataFrame:
     table = pd.DataFrame({kind: numbers, "item": design.bank.id_array[np.concatenate(sets)]})
     if kind == "form":
         table.insert(1, "position", table.groupby("form").cumcount() + 1)
+    items = np.concatenate(sets)
+    if names := list(design.bank.attributes.segments):
+        table["segment"] = np.array(names, object)[design.blueprint.order.segment[items]]
+    if design.timing is not None:
+        table["seconds"] = design.timing.model.expected[items]
     return table
 
 
 def rules_of(design: Design, forms: list[Ints]) -> pd.DataFrame:
     """The table of what each form attains on each rule."""
-    auditor, tables = Auditor(design.blueprint), {}
+    auditor, tables = HistoryAuditor(design.blueprint, {}), {}
     for number, form in enumerate(forms, 1):
-        (attainment := Attainment(auditor)).add(*auditor.judge([form]))
+        (attainment := Attainment(auditor)).add(*auditor.judge([form], []))
         tables[number] = attainment.table()[["rule", "mean", "largest_miss", "meaning"]]
     table: pd.DataFrame = (
         pd.concat(tables, names=["form"]).reset_index("form").reset_index(drop=True)

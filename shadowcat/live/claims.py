@@ -173,7 +173,7 @@ class Claims(Uncontrolled):
             return state.stop_reason == "exhausted"
         if len(choice.stage) and choice.engine is None:  # It was settled with its stage.
             return False
-        last, usual = before and before.choice, self.prepared.lengths.start
+        last, usual = before and before.choice, state.rules.lengths.start
         if 0 < len(choice.planned) < (min(len(last.planned), usual) if last else usual):
             return True
         unclaimed = state.eligibility.ranked[Rank.LIMIT]
@@ -193,8 +193,8 @@ class Claims(Uncontrolled):
             return np.empty(0, np.int64)
         held, pool = np.append(state.sequence.given, state.choice.item), state.eligibility.pool
         pool = state.sequence.open_items() & (True if pool is None else pool)
-        length = max(self.prepared.lengths.start, len(held))
-        return self._columns(self.prepared.search.lightest(length, barred, held, pool))
+        length = max(state.rules.lengths.start, len(held))
+        return self._columns(state.rules.search.lightest(length, barred, held, pool))
 
     def _added(self, needed: Bools, promised: Bools, *, waiting: bool) -> bool:
         """False, with nothing claimed, if one that was ``promised`` has no use left after all."""

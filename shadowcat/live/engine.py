@@ -2,29 +2,31 @@
 
 import copy
 import secrets
+import time
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shadowcat.blueprint.examinees import attribute_texts
 from shadowcat.blueprint.members import Where
 from shadowcat.delivery.restrictions import items_where, require_test
+from shadowcat.delivery.scores import checked_responses
 from shadowcat.delivery.state import Examinee
 from shadowcat.design.design import Design, require_design
 from shadowcat.design.format_1 import format_1_design
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.errors import InfeasibleError, InputError, prefixed, warn, whole
-from shadowcat.exposure.offer import Offer
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.global_criteria import Averaged
-from shadowcat.irt.likelihood import Responses, information
+from shadowcat.irt.likelihood import information
 from shadowcat.irt.prior import Prior, per_dimension
 from shadowcat.irt.standing import Standing
 from shadowcat.live.claims import Claims, Uncontrolled
 from shadowcat.live.counts import DesignStore
 from shadowcat.live.saved import Header, Saved, load
-from shadowcat.live.session import Session, checked_score
+from shadowcat.live.session import Session
 from shadowcat.live.sessionless import allotment_after, count_use
 from shadowcat.live.store import MemoryStore, Store
 from shadowcat.scoring.estimation import OFF_SCALE
@@ -86,6 +88,7 @@ class Engine:
         prior_mean: ArrayLike | None = None,
         prior_covariance: ArrayLike | None = None,
         estimate: ArrayLike | None = None,
+        attributes: Mapping[str, object] | None = None,
     ) -> Session:
         """Begin a test.
 
@@ -105,6 +108,8 @@ class Engine:
             The examinee's own prior. What is left out is the design's.
         estimate
             The ability at which the first item is chosen.
+        attributes
+            The examinee's, by name. Those that a rule's FOR condition reads must be given.
 
         Returns
         -------
@@ -116,7 +121,7 @@ class Engine:
         InfeasibleError
             If ``pool``, ``answered`` or withdrawals leave no valid test.
         InputError
-            If an argument names an unknown item, or is out of range.
+            If an argument names an unknown item or is out of range, or an attribute is missing.
         """
         design, bank, prior = self._open_design(), self.design.bank, None
         if prior_mean is not None or prior_covariance is not None:
@@ -133,16 +138,21 @@ class Engine:
         if answered is not None and not hasattr(answered, "items"):
             raise InputError("answered must map ids to scores")
         earlier = {} if answered is None else dict(answered.items())
-        known, outside = self._responses(earlier, earlier.values()), self._outside(pool)
+        known, outside = checked_responses(bank, earlier, earlier.values()), self._outside(pool)
         avoided = None if avoid is None else items_where("avoid", avoid, bank, retired=True)
-        if outside or earlier:
-            require_test(self.prepared.search, outside, known.items)
         usable = ~np.any(list(outside.values()), axis=0) if outside else None
-        examinee = Examinee(prior, theta, usable, avoided, known if earlier else None)
+        unmatched = design.examinee_rules.unmatched_by(texts := attribute_texts(attributes))
+        examinee = Examinee(prior, theta, usable, avoided, known if earlier else None, unmatched)
+        if outside or earlier:
+            rules = self.prepared.stepper.before_start(examinee).rules
+            require_test(rules.search, outside, known.items)
 
-        claims = self.claims_of(
-            header := Header(secrets.token_hex(12), str(label), self._next_seed())
+        header = Header(
+            secrets.token_hex(12), str(label), self._next_seed(), attributes=texts or None
         )
+        if design.timing is not None:
+            header = header._replace(asked=time.time())
+        claims = self.claims_of(header)
         header, state = claims.start(header, examinee)
         if state.item is None:
             claims.finish(header, state)
@@ -191,6 +201,7 @@ class Engine:
         *,
         scores: Iterable[int] | None = None,
         pool: Where | None = None,
+        attributes: Mapping[str, object] | None = None,
     ) -> str | None:
         """Choose one item, for a host that keeps its own state and decides when to stop.
 
@@ -201,10 +212,10 @@ class Engine:
         estimate
             The host's estimate of ability.
         scores
-            Those of the items given. They are needed without an estimate, and by a criterion that
-            averages over ability.
-        pool
-            The only items that may be given, as for `start`.
+            Those of the items given. They are needed without an estimate, by a criterion that
+            averages over ability, by rules that lapse, and by the stop rules of segments.
+        pool, attributes
+            The only items that may be given, and the examinee's attributes, as for `start`.
 
         Returns
         -------
@@ -217,21 +228,32 @@ class Engine:
         InfeasibleError
             If the pool, or under the shadow test the items given, fit no valid test.
         InputError
-            If scores are missing, or the design has a field test.
+            If scores are missing, or the design has a field test or a time limit.
         """
         design, stepper = self._open_design(), self.prepared.stepper
         given = [given] if isinstance(given, str) else list(given)
         if design.field_test is not None:
             raise InputError("a field test needs sessions; use start()")
-        needs_scores = estimate is None or isinstance(design.criterion, Averaged)
+        if design.timing is not None and design.timing.limit < np.inf:
+            raise InputError("a time limit needs sessions; use start()")
+        examinee = Examinee(
+            unmatched=design.examinee_rules.unmatched_by(attribute_texts(attributes))
+        )
+        state = stepper.before_start(examinee)
+        needs_path = bool(state.rules.lapsing) or any(design.segment_stop_rules)
+        needs_scores = estimate is None or isinstance(design.criterion, Averaged) or needs_path
         if scores is None and given and needs_scores:
             raise InputError(
-                "scores are needed without an estimate, and by a criterion that averages"
+                "scores are needed without an estimate, by a criterion that averages, by rules "
+                "that lapse, and by the stop rules of segments"
             )
-        responses = self._responses(given, [0] * len(given) if scores is None else scores)
-        if len(given) >= stepper.lengths[-1]:
+        bank, prior, current = design.bank, design.prior, state.standing.estimate
+        responses = checked_responses(bank, given, [0] * len(given) if scores is None else scores)
+        if needs_path:
+            state = stepper.before_start(examinee._replace(answered=responses))
+        rules = state.rules
+        if len(given) >= rules.lengths[-1]:
             return None
-        bank, prior, current = design.bank, design.prior, design.estimation.opening().estimate
         if estimate is not None:
             theta = per_dimension("estimate", estimate, bank.dimensions)
             known = information(bank.items, responses.items, theta, prior.precision)
@@ -242,14 +264,16 @@ class Engine:
         eligibility, steering = allotment_after(responses.items, bank, store, self._next_seed())
         for items in outside.values():
             eligibility = eligibility.without(items)
-        offer = Offer(eligibility, Sequence(stepper.blueprint.order, responses.items), steering)
-        choice = stepper.method.select(Standing(responses, prior, (current,)), offer, None)
-        stuck = len(given) < stepper.lengths.start if choice is None else not choice.valid
+        sequence = Sequence(rules.blueprint.order, responses.items)
+        state = state._replace(sequence=sequence, eligibility=eligibility, steering=steering)
+        offer = stepper.offer(state, stepper.wanted(state))
+        choice = rules.method.select(Standing(responses, prior, (current,)), offer, None)
+        stuck = len(given) < rules.lengths.start if choice is None else not choice.valid
         if stuck or (outside and not given):
-            require_test(self.prepared.search, outside, responses.items)
+            require_test(rules.search, outside, responses.items)
         if choice is None:
             return None
-        count_use(responses.items, choice.item, bank, store, stepper.lengths[-1])
+        count_use(responses.items, choice.item, bank, store, self.prepared.lengths[-1])
         return bank.ids[choice.item]
 
     def using(self, store: Store) -> "Engine":
@@ -297,16 +321,6 @@ class Engine:
         if ids := self.store.withdrawn():
             found["withdrawn"] = items_where("withdrawn", list(ids), bank)
         return found
-
-    def _responses(self, ids: Iterable[str | int], scores: Iterable[int]) -> Responses:
-        bank, scores = self.design.bank, list(scores)
-        items = bank.places(ids)
-        if not len(set(items.tolist())) == len(items) == len(scores):
-            raise InputError("the items must all differ, and have one score each")
-        if not (scored := bank.attributes.scored[items]).all():
-            raise InputError(f"{bank.ids[items[scored.argmin()]]} is a field-test item")
-        checked = [checked_score(bank, *pair) for pair in zip(items.tolist(), scores, strict=True)]
-        return Responses(items, np.array(checked, np.int64))
 
     def __repr__(self) -> str:
         return f"<Engine for {self.design!r}>"

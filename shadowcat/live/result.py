@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from shadowcat.blueprint.audit import SPLIT
-from shadowcat.blueprint.constraints import Ordering
+from shadowcat.blueprint.audit import EARLIER, SPLIT
 from shadowcat.delivery.state import State
+from shadowcat.delivery.timing import Clock
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.formats.qti.results import results_xml
+from shadowcat.live.saved import Header
 from shadowcat_solvers.compiled import Floats
 
 
@@ -43,6 +44,12 @@ class Result:
         The id of every item, in the order of the responses.
     repeated
         The items of ``avoid`` that had to be given.
+    seconds
+        Under [timing], the time of each response that came within the limit.
+    unreached
+        The items that were scored 0 because the time ran out. They are the last of ``responses``.
+    attributes
+        The examinee's, as text.
     """
 
     estimate: Floats
@@ -59,6 +66,9 @@ class Result:
     label: str
     presented: list[str]
     repeated: list[str]
+    seconds: dict[str, float]
+    unreached: list[str]
+    attributes: dict[str, str]
 
     @property
     def valid(self) -> bool:
@@ -67,18 +77,16 @@ class Result:
 
     @classmethod
     def of(
-        cls, prepared: PreparedDesign, state: State, omitted: Iterable[int], label: str
+        cls, prepared: PreparedDesign, state: State, omitted: Iterable[int], header: Header
     ) -> "Result":
         design = prepared.design
         final = prepared.stepper.final(state)
         items, scores = state.standing.responses
         ids, names = design.bank.ids, prepared.auditor.names
-        whole, own = prepared.auditor.misses([items, items[state.sequence.known :]]).tolist()
+        tests, clock = [items, items[state.sequence.known :]], state.clock or Clock()
+        whole, own = prepared.auditor.judge(tests, [state.history()] * 2)[0].tolist()
         # Answers from before the start had no place in the order.
-        sequence = {
-            SPLIT,
-            *(c.name for c in design.blueprint.constraints if isinstance(c, Ordering)),
-        }
+        sequence = {SPLIT, EARLIER, *(order.name for order in state.rules.blueprint.orders)}
         misses = [own[k] if name in sequence else whole[k] for k, name in enumerate(names)]
         report = prepared.report([state], [final])
         return cls(
@@ -93,9 +101,12 @@ class Result:
             [ids[item] for item, _, score in state.sequence.unscored if score is None],
             {ids[item]: score for item, _, score in state.sequence.unscored if score is not None},
             {name: column.tolist()[0] for name, column in report.items()},
-            label,
+            header.label,
             [ids[item] for item in state.sequence.presented()],
             [ids[item] for item in state.repeated()],
+            {ids[item]: seconds for item, seconds in clock.seconds},
+            [ids[item] for item in state.sequence.given[len(items) - (clock.unreached or 0) :]],
+            dict(header.attributes or {}),
         )
 
     def outcomes(self) -> dict[str, Any]:

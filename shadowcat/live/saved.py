@@ -14,8 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowcat.delivery.field_test import FieldTestSlots
+from shadowcat.delivery.rules import Waived
 from shadowcat.delivery.state import State
 from shadowcat.delivery.streams import EXPOSURE, stream
+from shadowcat.delivery.timing import Clock
 from shadowcat.design.design import Design
 from shadowcat.design.format_1 import format_1_design
 from shadowcat.design.guards import GuardedMethod
@@ -28,7 +30,7 @@ from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.method import Choice, Method
+from shadowcat.selection.method import Choice
 from shadowcat.sequence.sequence import Sequence, Unscored
 
 FORMAT = 2
@@ -49,6 +51,8 @@ class Header(NamedTuple):
     memory: str = ""  # The exposure method's when the session began, packed.
     waiting: bool = False  # Whether the store counts it among those with no response yet.
     format_1_rules: bool = False  # Whether it began under the rules of `format_1_design`.
+    attributes: dict[str, str] | None = None  # The examinee's.
+    asked: float = 0.0  # Under [timing], the time by the clock of the last response or the start.
 
 
 class Saved(NamedTuple):
@@ -72,8 +76,9 @@ def unpack(text: str, *shape: int) -> NDArray[np.float64]:
     return array
 
 
-def dump(method: Method, fingerprint: str, saved: Saved) -> str:
+def dump(fingerprint: str, saved: Saved) -> str:
     header, state, omitted = saved
+    method = state.rules.method
     (items, scores), prior, path = state.standing
     sequence, eligibility, choice = state.sequence, state.eligibility, state.choice
     encode = getattr(method, "dump", lambda memo: memo)
@@ -101,7 +106,7 @@ def dump(method: Method, fingerprint: str, saved: Saved) -> str:
         },
         "known": sequence.known,
         "choice": chosen,
-        "trials": state.slots,
+        "trials": state.slots and list(chain(*state.slots)),
         "trial": state.field_test_item,
         "stop_reason": state.stop_reason,
     }
@@ -109,6 +114,10 @@ def dump(method: Method, fingerprint: str, saved: Saved) -> str:
         replaces = [] if choice is None else list(choice.replaces.items())
         places = sequence.given, sequence.vacancies, sequence.replacements, replaces
         body["places"] = [np.array(own, np.int64).tolist() for own in places]
+    if (waived := state.rules.waived).ids:
+        body["waived"] = list(map(sorted, waived))
+    if state.clock is not None:
+        body["clock"] = state.clock
     heading = {"format": FORMAT, "design": fingerprint, "checksum": _checksum(body)}
     return _json(heading | {"session": body})
 
@@ -182,10 +191,13 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
     items, scores = (np.array(body[key], np.int64).reshape(-1) for key in ("items", "scores"))
     unscored = tuple(Unscored(*extra) for extra in body["unscored"])
     given, vacancies, replacements, replaces = body.get("places", [body["items"], [], [], []])
-    choice = None
+    waived = Waived(*map(frozenset, body.get("waived", ())))
+    if not waived.ids <= {c.rule.id for c in prepared.design.blueprint.conditional}:
+        raise ValueError("it waives a rule that the design does not have")
+    rules, choice = prepared.rules(waived), None
     if body["choice"] is not None:
         item, memo, engine, planned, stage = body["choice"]
-        decode = getattr(prepared.stepper.method, "load", lambda memo: memo)
+        decode = getattr(rules.method, "load", lambda memo: memo)
         choice = Choice(item, decode(memo), engine, planned, stage=stage, replaces=dict(replaces))
     # Compiled code does not check its indices.
     named = [*items.tolist(), *(extra.item for extra in unscored), body["trial"] or 0]
@@ -215,7 +227,7 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
         {Rank[name.upper()]: unpack(own, columns) for name, own in dict(body["barred"]).items()},
     )
     sequence = Sequence(
-        prepared.design.blueprint.order,
+        rules.blueprint.order,
         np.array(given, np.int64),
         min(max(int(body["known"]), 0), len(items)),
         unscored,
@@ -223,11 +235,16 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
         tuple(vacancies),
         tuple((item, skipped) for item, skipped in replacements),
     )
-    slots = body["trials"] and FieldTestSlots(tuple(body["trials"][0]), body["trials"][1])
+    slots = clock = None
+    if (listed := body["trials"]) is not None:
+        slots = tuple(map(FieldTestSlots, map(tuple, listed[::2]), listed[1::2]))
+    if prepared.design.timing is not None:
+        seconds, total, residuals, unreached = body["clock"]
+        clock = Clock(tuple(map(tuple, seconds)), float(total), float(residuals), unreached)
     standing = Standing(Responses(items, scores), prior, path)
     next_ = choice, body["trial"], body["stop_reason"]
     return Saved(
         header,
-        State(standing, sequence, eligibility, steering, slots, *next_),
+        State(standing, sequence, eligibility, steering, rules, slots, clock, *next_),
         tuple(body["omitted"]),
     )

@@ -1,31 +1,19 @@
 """One examinee's live test."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
-from numbers import Real
 
-import numpy as np
-
-from shadowcat.bank.bank import Bank
 from shadowcat.delivery.plans import rest_of_plan
 from shadowcat.delivery.restrictions import items_where
+from shadowcat.delivery.scores import checked_score, checked_seconds
 from shadowcat.delivery.state import State
 from shadowcat.errors import InputError
 from shadowcat.live.claims import Uncontrolled
 from shadowcat.live.result import Result
 from shadowcat.live.saved import Header, Saved, dump
 from shadowcat_solvers.compiled import Floats
-
-_NUMBERS = int, np.bool_, Real  # The test for a plain int is far quicker than that for any real.
-
-
-def checked_score(bank: Bank, item: int, score: object) -> int:
-    top = int(bank.items.categories[item] - 1) if bank.calibrated[item] else 99
-    if not isinstance(score, _NUMBERS) or score not in range(top + 1):
-        raise InputError(
-            f"the score is {score!r}, but item {bank.ids[item]} takes whole scores from 0 to {top}"
-        )
-    return int(float(score))
 
 
 class Session:
@@ -61,11 +49,28 @@ class Session:
         return self._state.standing.estimate.se
 
     @property
+    def seconds_left(self) -> float | None:
+        """The time limit less the time of the responses so far; None if there is no limit."""
+        clock, timing = self._state.clock, self._stepper.timing
+        if clock is None or timing is None or timing.limit == math.inf:
+            return None
+        return timing.limit - clock.total if clock.unreached is None else 0.0
+
+    @property
+    def segment(self) -> str | None:
+        """The name of the next item's segment; None if the test is over, or has no segments."""
+        with self._lock:
+            item, segments = self._current().item, self._bank.attributes.segments
+            return next(
+                (name for name, own in segments.items() if item is not None and own[item]), None
+            )
+
+    @property
     def result(self) -> Result:
         """The outcome. Before the test is over, it raises `InputError`."""
         if not self.done:
             raise InputError("the test is not over; to end it now, call finish()")
-        return Result.of(self._claims.prepared, self._state, self._omitted, self.label)
+        return Result.of(self._claims.prepared, self._state, self._omitted, self._header)
 
     def next_item(self) -> str | None:
         """Hand out the next item.
@@ -102,7 +107,7 @@ class Session:
         with self._lock:
             return [self._bank.ids[item] for item in rest_of_plan(self._stepper, self._current())]
 
-    def answer(self, item: str | int, score: int) -> None:
+    def answer(self, item: str | int, score: int, seconds: float | None = None) -> None:
         """Enter a score, and choose the next item.
 
         Parameters
@@ -112,6 +117,10 @@ class Session:
             out, it counts as skipped.
         score
             A whole number, from 0 to the item's top score.
+        seconds
+            The time that the examinee took, which counts under [timing]. By default it is the time
+            by the clock since their last response, or since the start.
+            An answer that takes the total past the limit does not count, and ends the test.
 
         Raises
         ------
@@ -119,16 +128,19 @@ class Session:
             If another item is awaited, or the score is out of range.
         """
         with self._lock:
-            if self._awaits(item, score):
-                self._step(lambda state: self._stepper.answer(state, int(score)))
+            seconds = checked_seconds(seconds)
+            if (place := self._awaited(item, score)) is not None:
+                self._respond(place, int(score), seconds)
 
-    def omit(self, item: str | int) -> None:
+    def omit(self, item: str | int, seconds: float | None = None) -> None:
         """Enter an item that was left blank, which scores 0.
 
         Parameters
         ----------
         item
             The id of the item that awaits its score.
+        seconds
+            The time that the examinee took, as for `answer`.
 
         Raises
         ------
@@ -136,17 +148,20 @@ class Session:
             If another item is awaited.
         """
         with self._lock:
-            if self._awaits(item, 0) and (place := self._state.item) is not None:
-                self._step(lambda state: self._stepper.answer(state, 0))
-                self._omitted = (*self._omitted, place)
+            seconds = checked_seconds(seconds)
+            if (place := self._awaited(item, 0)) is not None:
+                self._respond(place, 0, seconds)
+                self._omitted += () if self._was_too_late(place) else (place,)
 
-    def skip(self, item: str | int) -> None:
+    def skip(self, item: str | int, seconds: float | None = None) -> None:
         """Pass over an item. It is not scored and never returns, and another takes its place.
 
         Parameters
         ----------
         item
             The id of the item that awaits its score.
+        seconds
+            The time that the examinee took, as for `answer`.
 
         Raises
         ------
@@ -154,10 +169,13 @@ class Session:
             If another item is awaited.
         """
         with self._lock:
-            if self._awaits(item, 0):
-                self._step(self._stepper.skip)
+            seconds = checked_seconds(seconds)
+            if (place := self._awaited(item, 0)) is not None:
+                self._respond(place, None, seconds)
 
-    def answer_planned(self, item: str | int, score: int | None) -> None:
+    def answer_planned(
+        self, item: str | int, score: int | None, seconds: float | None = None
+    ) -> None:
         """For the service: enter an item that a platform gave in place of the next item.
 
         The caller has checked that `planned` listed it. If the test has ended or the item has
@@ -169,6 +187,8 @@ class Session:
             Its id.
         score
             Its score, or None for a skip.
+        seconds
+            The time that the examinee took, as for `answer`.
 
         Raises
         ------
@@ -178,12 +198,13 @@ class Session:
         with self._lock:
             place = int(self._bank.places([item])[0])
             score = None if score is None else checked_score(self._bank, place, score)
-            if place in self._state.sequence.presented():
+            seconds = checked_seconds(seconds)
+            if place in self._state.sequence.presented() and not self._was_too_late(place):
                 raise InputError(f"item {item} has been given already")
             if place == self._state.item:
                 self._hand_out([place])
             if self._current().item is not None and self._bank.ids[place] not in self._withdrawn():
-                self._step(lambda state: self._stepper.respond_to(state, place, score))
+                self._respond(place, score, seconds)
 
     def finish(self, reason: str = "finished early") -> Result:
         """End the test now, whether or not it meets the blueprint.
@@ -213,10 +234,10 @@ class Session:
         """
         with self._lock:
             saved = Saved(self._header, self._state, self._omitted)
-            return dump(self._stepper.method, self._claims.store.fingerprint, saved)
+            return dump(self._claims.store.fingerprint, saved)
 
-    def _awaits(self, item: str | int, score: object) -> bool:
-        """True if this item awaits its score, and False if it has been withdrawn."""
+    def _awaited(self, item: str | int, score: object) -> int | None:
+        """This item's place if it awaits its score; None if it was withdrawn, or came too late."""
         place = self._bank.attributes.index.get(str(item), -1)
         if is_checked := place in self._state.stage:
             checked_score(self._bank, place, score)
@@ -225,13 +246,30 @@ class Session:
         if place == (state := self._current()).item:
             if not is_checked:
                 checked_score(self._bank, place, score)
-            return True
+            return place
+        if self._was_too_late(place):
+            return None
         spelt = self._bank.attributes.own_spelling(str(item))
         if spelt in self._withdrawn() and place not in state.sequence.given:
-            return False
+            return None
         if state.item is None:
             raise InputError(f"the test is over, so it takes no answer to {item}")
         raise InputError(f"the item awaiting an answer is {self._bank.ids[state.item]}, not {item}")
+
+    def _respond(self, place: int, score: int | None, seconds: float | None) -> None:
+        now = 0.0 if self._state.clock is None else time.time()
+        taken = max(now - self._header.asked, 0.0) if seconds is None else seconds
+        self._step(lambda state: self._stepper.respond_to(state, place, score, taken))
+        if now:
+            self._header = self._header._replace(asked=now)
+
+    def _was_too_late(self, place: int) -> bool:
+        """Whether the time ran out before a response to this item."""
+        clock, sequence = self._state.clock, self._state.sequence
+        if clock is None or clock.unreached is None:
+            return False
+        unreached = sequence.given[len(sequence.given) - clock.unreached :]
+        return place in unreached or place in sequence.handed_out
 
     def _hand_out(self, items: list[int]) -> list[str]:
         had = self._state.sequence.handed_out

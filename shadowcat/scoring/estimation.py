@@ -58,6 +58,12 @@ class Estimation:
         _, prior, path = standing
         return Standing(responses, prior, (*path, self.interim(responses, prior, path[0].theta)))
 
+    def replayed(self, standing: Standing, responses: Responses) -> Standing:
+        """The standing after each of these further responses in turn."""
+        for item, score in zip(*responses, strict=True):
+            standing = self.after(standing, standing.responses.plus(item, score))
+        return standing
+
     def scoring_prior(self, standing: Standing) -> Prior:
         """The prior of this examinee's final estimate, by ``estimation.final_prior``."""
         return standing.prior if self._personal else self.prior

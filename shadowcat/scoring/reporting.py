@@ -70,7 +70,7 @@ class Reporter:
                 raise InputError(f"the subscores {stem!r} and {value!r} would share a column")
 
     def columns(
-        self, ends: Sequence[Standing], finals: Sequence[Estimate], min_items: int
+        self, ends: Sequence[Standing], finals: Sequence[Estimate], min_items: Ints
     ) -> Columns:
         """A row for each test that has ended. One of too few items has no reported result."""
         lengths = np.array([len(end.responses.items) for end in ends])

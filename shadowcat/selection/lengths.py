@@ -1,5 +1,6 @@
 """How long a shadow test should be, where the blueprint leaves that open."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -38,27 +39,32 @@ class Lengths:
         # A smaller pool, or the rules, may leave only one of these.
         self._allowed = range(self.longest, setting.blueprint.lengths.start - 1, -1)
 
-    def plan(self, solve: Solve, last: ShadowTest | None, count: int) -> ShadowTest | None:
+    def plan(
+        self, solve: Solve, last: ShadowTest | None, count: int, least: int = 0, keep: bool = True
+    ) -> ShadowTest | None:
         """The best shadow test around ``count`` given items; None if no length has one.
 
-        It keeps the last plan's length, or else has the shortest valid one. Any length that the
-        blueprint allows is better than one that takes more barred items.
+        It tries to ``keep`` the last plan's length, or else has the shortest valid one, which is
+        known to be ``least`` or more. Any length that the blueprint allows is better than one that
+        takes more barred items.
         """
         extending = last is not None and count == last.length
         kept = None
-        if last is not None and not extending:
+        if last is not None and not extending and (last.elastic or (keep and last.length >= least)):
             kept = solve(last, last.length, last.elastic)
             if last.elastic or (kept and kept.barred <= last.barred):
                 return kept
-        best = kept
+        best, least = kept, max(least, count + 1)
         try:
-            usual = _shortest(solve, last, [n for n in self.usual if n > count])
+            usual = _shortest(solve, last, self.usual[bisect_left(self.usual, least) :])
+            if usual is not None and not usual.barred and best is None:
+                return usual
             best = min(filter(None, (best, usual)), key=lambda plan: plan.barred, default=None)
-            others = [n for n in self._allowed if n > count and n not in self.usual]
+            others = [n for n in self._allowed if n >= least and n not in self.usual]
             if count in self._allowed and not extending:
                 others.append(count)  # To end now is better than to go on and break a rule.
             for length in others:
-                if best is not None and not best.barred:
+                if best is not None and not best.takes_barred:
                     break
                 plan = solve(last, length, False)
                 best = plan if plan and (best is None or plan.barred < best.barred) else best
@@ -106,7 +112,7 @@ def _shortest(solve: Solve, last: ShadowTest | None, lengths: Sequence[int]) -> 
     """The shortest valid plan, unless a longer one has fewer barred items or saves penalties."""
     best, least, undecided = None, np.inf, None
     for length in lengths:
-        if best is not None and not best.barred and length >= least:
+        if best is not None and not best.takes_barred and length >= least:
             break
         try:
             if plan := solve(last, length, False):

@@ -34,6 +34,8 @@ class Setting:
     suffices
         A forecast of whether a test of these items would satisfy the stop rules; None where the
         shortest valid test can always be extended.
+    segments_stop
+        Whether any segment has a stop rule of its own.
     """
 
     blueprint: Blueprint
@@ -44,6 +46,7 @@ class Setting:
     limits: Limits
     target_se: Floats | None
     suffices: Callable[[Standing, Ints], bool] | None
+    segments_stop: bool = False
 
 
 class Choice(NamedTuple):

@@ -9,14 +9,17 @@ from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.assembly.feasibility import FeasibilitySearch, timed_out
 from shadowcat.assembly.relaxing import least_violation
 from shadowcat.errors import LimitError
-from shadowcat.exposure.eligibility import Eligibility
+from shadowcat.exposure.eligibility import STRICT_RANKS, Eligibility
 from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Setting
+from shadowcat.selection.segments import fewest_by_segment
 from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers import Limits, Round, Solution, Solver, Stop, open_solver
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _ELASTIC_NODES = 2000  # An examinee is waiting, and the proof of the least violation can be long.
+_LATE = (0,) * len(STRICT_RANKS) + (1,)
+_BESIDE_TIME = 1e-3  # What gains and soft rules count for, where no test fits the time.
 
 
 class ShadowTest(NamedTuple):
@@ -30,10 +33,19 @@ class ShadowTest(NamedTuple):
     length: int
     elastic: bool
     ceiling: int  # The greatest length still worth trying; those above it were tried and failed.
-    barred: tuple[int, ...] = ()  # How many of its items and passages each strict rank bars.
+    # How many of its items and passages each strict rank bars; then 1 if it does not fit the time.
+    barred: tuple[int, ...] = ()
     penalty: float = 0.0  # For soft rules.
     mean_gain: float = 1.0
     gap: float | None = None  # How far it may be from the best, if the search ended at its limit.
+
+    @property
+    def takes_barred(self) -> bool:
+        return any(self.barred[: len(STRICT_RANKS)])
+
+    @property
+    def is_late(self) -> bool:
+        return len(self.barred) > len(STRICT_RANKS)
 
 
 class _Model(NamedTuple):
@@ -61,28 +73,94 @@ class ShadowTestProgram:
         if not self._attainable.get(length, True) and not elastic:
             return None
         model = self._models.get((length, elastic)) or self._add_model(length, elastic)
-        (eligibility, sequence, _), n, costs = offer, len(gains), model.round.objective
-        objective = costs.copy()
-        objective[:n] = gains
+        if offer.wanted is not None and not elastic:
+            model = model._replace(round=self._with_wanted(model.round, offer))
+        objective = model.round.objective.copy()
+        objective[: len(gains)] = gains
+        if offer.time is None or elastic:
+            plan = self._solved(model, objective, offer, last, length)
+        else:
+            plan = self._within_time(model, objective, offer, last, length)
+        if plan is None:
+            if length not in self._attainable:
+                # Or every round of every test would prove again that no test has this length.
+                self._attainable[length] = self._search.find(length).stop is not Stop.INFEASIBLE
+            return None
+        if len(self._setting.lengths) == 1:
+            return plan
+        assert plan.solution.point is not None
+        columns, values = plan.solution.point
+        return plan._replace(
+            penalty=-float(model.round.objective[columns] @ values),
+            mean_gain=(float(gains[plan.items].sum()) or 1.0) / length,
+        )
+
+    def shortest(self, offer: Offer) -> int:
+        """A length below which the segments leave no test."""
+        lengths = self._setting.blueprint.segment_lengths
+        return sum(fewest_by_segment(lengths, offer)) if lengths else 0
+
+    def _with_wanted(self, round_: Round, offer: Offer) -> Round:
+        """With the present segment ended, or made to go on."""
+        segment = offer.sequence.segment
+        row, lower, upper = self._compiled.segment_rows[segment], *map(np.copy, round_[3:])
+        count = offer.sequence.segment_counts()[segment]
+        if offer.wanted:
+            lower[row] = max(lower[row], count + offer.wanted)
+        else:
+            upper[row] = min(upper[row], count)
+        return Round(*round_[:3], lower, upper)
+
+    def _within_time(
+        self, model: _Model, objective: Floats, offer: Offer, last: ShadowTest | None, length: int
+    ) -> ShadowTest | None:
+        """The best test that fits the time and takes no barred item for that; else the quickest."""
+        assert offer.time is not None
+        expected, given = offer.time.model.expected, offer.sequence.given
+        upper = model.round.row_upper.copy()
+        most = expected[given].sum() + offer.time.budget(length - len(given))
+        upper[self._compiled.time_row] = most
+        timed = model._replace(round=Round(*model.round[:4], upper))
+        with suppress(LimitError):
+            if plan := self._solved(timed, objective, offer, last, length, unbarred=True):
+                return plan
+        speed = objective * (_BESIDE_TIME / (np.abs(objective).max() or 1.0))
+        speed[: len(expected)] += 1 - expected / (2 * expected.max())
+        if (quickest := self._solved(model, speed, offer, last, length)) is None:
+            return None
+        if length > len(given) and expected[quickest.items].sum() > most:
+            return quickest._replace(barred=(*quickest.barred, *_LATE[len(quickest.barred) :]))
+        return self._solved(timed, objective, offer, quickest, length) or quickest
+
+    def _solved(
+        self,
+        model: _Model,
+        objective: Floats,
+        offer: Offer,
+        last: ShadowTest | None,
+        length: int,
+        unbarred: bool = False,
+    ) -> ShadowTest | None:
+        """The model's best test; with ``unbarred``, only one that takes no further barred item."""
+        eligibility, sequence = offer.eligibility, offer.sequence
+        n, elastic = len(sequence.order.passage), model.hard_prices is not None
         start = None if last is None else last.solution
         solution: Solution | None = None
         counts: tuple[int, ...] | None = None if eligibility.ranked else ()
-        if eligibility.ranked and not (elastic or (last and last.barred)):
+        if eligibility.ranked and not (elastic or (last and last.barred and last.takes_barred)):
             # Where it works this is exact, and quicker than weighing what is barred.
             with suppress(LimitError):
                 solution = _best(model, objective, eligibility.unbarred, sequence, start)
             if solution is not None and last is not None:
                 counts = ()
-        if solution is None:
+        if solution is None and not (unbarred and eligibility.ranked):
             if eligibility.ranked or elastic:
-                objective -= _ranked_costs(model, objective, sequence.given, eligibility, length, n)
+                costs = _ranked_costs(model, objective, sequence.given, eligibility, length, n)
+                objective = objective - costs
             solution = _best(model, objective, eligibility.pool, sequence, start)
         if solution is None or solution.point is None:
-            if length not in self._attainable:
-                # Or every round of every test would prove again that no test has this length.
-                self._attainable[length] = self._search.find(length).stop is not Stop.INFEASIBLE
             return None
-        columns, values = solution.point
+        columns = solution.point.columns
         ceiling = self._setting.lengths[-1] if last is None else last.ceiling
         counts = eligibility.counts(columns) if counts is None else counts
         # The items' columns come first, and only an elastic test can have fewer than its length.
@@ -90,17 +168,14 @@ class ShadowTestProgram:
         plan = ShadowTest(solution, items, length, elastic, ceiling, counts)
         if solution.stop is Stop.LIMIT:
             plan = plan._replace(gap=solution.gap(model.round._replace(objective=objective)))
-        if len(self._setting.lengths) == 1:
-            return plan
-        return plan._replace(
-            penalty=-float(costs[columns] @ values),
-            mean_gain=(float(gains[plan.items].sum()) or 1.0) / length,
-        )
+        return plan
 
     def of_exactly(self, given: Ints) -> ShadowTest | None:
         """These items as a whole test, if they meet the hard rules."""
         blueprint = self._setting.blueprint
         offer = Offer(Eligibility(), Sequence(blueprint.order, given, len(given)))
+        if self.shortest(offer) > len(given):
+            return None
         return self.solve(offer, np.ones(len(blueprint.bank)), None, len(given), False)
 
     def mends(self, plan: ShadowTest, other: ShadowTest) -> bool:

@@ -16,6 +16,7 @@ from shadowcat.selection.lengths import Lengths
 from shadowcat.selection.method import Choice, Setting
 from shadowcat.selection.program import ShadowTest, ShadowTestProgram
 from shadowcat.selection.refresh import Refresh
+from shadowcat.selection.segments import preferences
 from shadowcat_solvers import Point, Solution, SolverError, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -65,7 +66,8 @@ class Shadow:
         if len(given) == last.memo.plan.length:
             return True
         # Without a forecast, the plan is the shortest valid test around the items given.
-        if self._setting.suffices is None or len(given) not in self._lengths.usual:
+        is_shortest = self._setting.suffices is None and not self._setting.segments_stop
+        if is_shortest or len(given) not in self._lengths.usual:
             return False
         whole = self._program.of_exactly(given)
         return whole is not None and not self._program.mends(last.memo.plan, whole)
@@ -86,7 +88,9 @@ class Shadow:
         plan, first, solved_at = None, offer.sequence, len(standing.responses.items)
         if first.vacancies:
             offer, plan = self._with_replacements(summed, offer, before)
-        if (plan := plan or self._plan(standing, summed, offer, before)) is None:
+        if plan is None:
+            offer, plan = self._plan(standing, summed, offer, before)
+        if plan is None:
             return None
         if offer.sequence.replacements is not first.replacements:
             item = int(offer.sequence.given[solved_at])
@@ -104,34 +108,74 @@ class Shadow:
 
     def _stands(self, memo: Memo, item: int, standing: Standing, offer: Offer) -> bool:
         """Whether the last shadow test can go on to this item as it is, and no solve is due."""
-        (eligibility, sequence, _), plan, pool = offer, memo.plan, offer.pool
+        eligibility, sequence, plan, pool = offer.eligibility, offer.sequence, memo.plan, offer.pool
         assert plan.solution.point is not None
         if pool is not None and not pool[np.setdiff1d(plan.items, sequence.given)].all():
             return False
         if eligibility.counts(plan.solution.point.columns) > plan.barred:
             return False
+        stays = sequence.order.segment[item] == sequence.segment
+        if offer.ending or (offer.wanted is not None and bool(offer.wanted) != stays):
+            return False
+        time = None if plan.is_late else offer.time
+        if time is not None and time.exceeded_by(np.setdiff1d(plan.items, sequence.given)):
+            return False
         return not self._refresh.due(standing, memo.solved_at, sequence.stays_for(item))
 
     def _plan(
         self, standing: Standing, gains: Floats, offer: Offer, last: ShadowTest | None
-    ) -> ShadowTest | None:
-        """The best valid test; or else, unless the test is whole, the one that breaks least."""
-        given, solve = len(offer.sequence.given), partial(self._program.solve, offer, gains)
+    ) -> tuple[Offer, ShadowTest | None]:
+        """The best valid test; or else, unless the test is whole, the one that breaks least.
+
+        It comes after the offer that it meets, which may want less of the segment than this one.
+        """
+        given = len(offer.sequence.given)
         whole = last is not None and given == last.length
         if last is not None and whole and last.elastic:
-            return None
+            return offer, None
         try:
-            if plan := self._lengths.plan(solve, last, given):
-                return self._lengths.with_forecast(solve, plan, standing, gains)
+            offer, plan = self._valid(gains, offer, last)
+            if plan is not None:
+                if self._setting.suffices is not None and not offer.ending:
+                    solve = partial(self._program.solve, offer, gains)
+                    plan = self._lengths.with_forecast(solve, plan, standing, gains)
+                return offer, plan
         except LimitError:
             # A test under way must go on, and the rules can bend where the search gave up.
             if last is None or whole:
                 raise
         if whole or (last is not None and last.elastic):
-            return None
+            return offer, None
         if offer.pool is None and not given:
             raise SolverError("the solver found no valid test, though one exists; try another")
-        return solve(None, min(n for n in self._lengths.usual if n > given), True)
+        length = min(n for n in self._lengths.usual if n > given)
+        return offer, self._program.solve(offer, gains, None, length, True)
+
+    def _valid(
+        self, gains: Floats, offer: Offer, last: ShadowTest | None
+    ) -> tuple[Offer, ShadowTest | None]:
+        """The best test with what is wanted of the segment, unless one without is less barred."""
+        given, wanted = len(offer.sequence.given), offer.wanted
+        if wanted is None:
+            solve, least = partial(self._program.solve, offer, gains), self._program.shortest(offer)
+            return offer, self._lengths.plan(solve, last, given, least, not offer.ending)
+        if wanted and self._refresh.stages:  # A segment that goes on fills its stage.
+            ahead = range(given + wanted, self._lengths.longest + 1)
+            wanted = next(filter(self._refresh.scheduled, ahead), given + wanted) - given
+        best: tuple[Offer, ShadowTest | None] = offer, None
+        for own in (offer._replace(wanted=each) for each in preferences(wanted)):
+            solve, least = partial(self._program.solve, own, gains), self._program.shortest(own)
+            try:
+                plan = self._lengths.plan(solve, last, given, least, own.wanted != 0)
+            except LimitError:
+                if own.wanted is None and best[1] is None:
+                    raise
+                continue
+            if plan is not None and (best[1] is None or plan.barred < best[1].barred):
+                best = own, plan
+                if not plan.barred:
+                    break
+        return best
 
     def _with_replacements(
         self, gains: Floats, offer: Offer, last: ShadowTest | None
@@ -140,7 +184,7 @@ class Shadow:
 
         A vacancy stays empty only if no valid test fills it.
         """
-        eligibility, sequence, _ = offer
+        eligibility, sequence = offer.eligibility, offer.sequence
         tries, began = count(), self._refresh.last_scheduled(given := len(sequence.given))
         open_ = eligibility.open_items(sequence.order.passage, sequence.given)
 
@@ -165,7 +209,7 @@ class Shadow:
             found = (filled(offer._replace(sequence=option), plan) for option in options)
             return next(filter(None, found), None)
 
-        own = offer._replace(sequence=sequence.keeping_vacancies(began))
+        own = offer._replace(sequence=sequence.keeping_vacancies(began), wanted=None)
         with suppress(LimitError):
             if own.sequence.vacancies and (found := filled(own, last)):
                 return found
@@ -179,7 +223,7 @@ class Shadow:
         Where the best plan has too few, others come from the best plans without those found so
         far. Such a plan may not cost more in barred items or in soft rules.
         """
-        eligibility, sequence, steering = offer
+        eligibility, sequence, steering = offer[:3]
         found: dict[int, ShadowTest] = {}
 
         def add(plan: ShadowTest) -> None:
@@ -193,7 +237,7 @@ class Shadow:
             without = eligibility.without(np.arange(len(gains)) == list(found)[tried])
             tried += 1
             with suppress(LimitError):
-                narrowed = Offer(without, sequence, steering)
+                narrowed = offer._replace(eligibility=without)
                 plan = self._program.solve(narrowed, summed, best, best.length, False)
                 if plan and plan.barred <= best.barred and not self._program.mends(best, plan):
                     eligibility = without
@@ -202,14 +246,18 @@ class Shadow:
         return options[steering.pick(len(options), standing)]
 
     def _as_stage(self, first: Choice, gains: Floats, standing: Standing, offer: Offer) -> Choice:
-        """With the plan's items up to the next solve, all picked by the same gains."""
-        eligibility, sequence, steering = offer
+        """With the plan's items up to the next solve or segment, all picked by the same gains."""
+        eligibility, sequence, steering = offer[:3]
         given = len(standing.responses.items)
         if len(sequence.given) == given:
             sequence = sequence.plus(first.item)
         while not self._refresh.scheduled(len(sequence.given)):
             ahead = Offer(eligibility, sequence, steering)
-            if (item := _best(first.memo.plan.items, gains, standing, ahead)) < 0:
+            item, segment = (
+                _best(first.memo.plan.items, gains, standing, ahead),
+                sequence.order.segment,
+            )
+            if item < 0 or segment[item] != segment[first.item]:
                 break
             sequence = sequence.plus(item)
         stage = sequence.given[given:].tolist()

@@ -1,8 +1,9 @@
 """All that one examinee has been shown, and what that leaves open.
 
-Two things bind the order of delivery: a passage comes in one piece, and ranks never fall. Both
-hold for every item that was shown, whether it was scored, skipped or a field-test item. Other
-modules choose among what it leaves open, and never work that out for themselves.
+Two things bind the order of delivery: a passage comes in one piece, and ranks never fall, so that
+no test goes back to an earlier segment. Both hold for every item that was shown, whether it was
+scored, skipped or a field-test item. Other modules choose among what it leaves open, and never
+work that out for themselves.
 """
 
 from collections.abc import Iterable
@@ -109,6 +110,18 @@ class Sequence(NamedTuple):
         placed = self.placed()
         return int(self.order.passage[placed[-1]]) if len(placed) else -1
 
+    @property
+    def segment(self) -> int:
+        """The segment that the examinee is in; the first, before any item."""
+        placed = self.placed()
+        return self.order.segment.item(placed[-1]) if len(placed) else 0
+
+    def segment_counts(self) -> list[int]:
+        """How many scored items each segment has given."""
+        order = self.order
+        counts: list[int] = np.bincount(order.segment[self.given], None, order.segments).tolist()
+        return counts
+
     def open_items(self) -> Bools:
         """The items that can still follow.
 
@@ -117,7 +130,7 @@ class Sequence(NamedTuple):
         ndarray
             A mask over the bank: False for what was shown, and what a passage or order has closed.
         """
-        passage, rank, scored, top, _ = self.order
+        passage, rank, scored, top = self.order[:4]
         return _open_items(passage, rank, scored, self.placed(), self.given, len(top))
 
     def bounds(self, upper: Floats) -> list[tuple[Floats, Floats]]:
@@ -127,7 +140,7 @@ class Sequence(NamedTuple):
         one of these pairs and meets the rows of `add_order_rows`. But any number of items
         may fill a vacancy, so that with vacancies this is only a necessary condition.
         """
-        placed, (passage, rank, scored, _, spans) = self.placed(), self.order
+        placed, (passage, rank, scored, _, spans, _, _) = self.placed(), self.order
         pairs = []
         for inside, outside in self._rank_ranges(placed) if spans else _ANY_RANKS:
             lower, own = np.zeros(len(upper)), upper.copy()
@@ -146,7 +159,7 @@ class Sequence(NamedTuple):
         Once it rises to a higher rank, the other items of its present rank cannot follow. No single
         set of bounds can offer both.
         """
-        passage, rank, scored, top, _ = self.order
+        passage, rank, scored, top = self.order[:4]
         if not len(placed) or passage[last := placed[-1]] < 0 or top[passage[last]] <= 0:
             return _ANY_RANKS
         floor = int(rank[placed[scored[placed]]][-1:].sum())
@@ -177,6 +190,7 @@ class Sequence(NamedTuple):
     def keeping_vacancies(self, since: int) -> "Sequence":
         """With only the vacancies of the stage that began after ``since`` scored items."""
         recent = {extra.item for extra in self.unscored if extra.after >= since}
+        recent = {item for item in recent if self.order.segment[item] == self.segment}
         return self._replace(vacancies=tuple(item for item in self.vacancies if item in recent))
 
     def leaving_vacant(self, count: int | None = None) -> "Sequence":
@@ -196,10 +210,13 @@ class Sequence(NamedTuple):
         return np.asarray(fits)
 
     def interposable(self, following: int | None) -> Bools:
-        """The items that could come before this one, or last, without splitting any passage."""
-        return self._between(
-            self.passage, -1 if following is None else int(self.order.passage[following])
-        )
+        """The items that could come before this one, or last, within passages and segments."""
+        passage, segment = self.order.passage, self.order.segment
+        fits = self._between(self.passage, -1 if following is None else int(passage[following]))
+        if self.order.segments:
+            fits &= segment >= self.segment
+            fits &= following is None or segment <= segment[following]
+        return fits
 
     def _between(self, before: int, after: int) -> Bools:
         """Those that can go on from the passage ``before``, where the passage ``after`` is next."""
@@ -236,7 +253,7 @@ def _close(passage: Ints, rank: Ints, scored: Bools, placed: Ints, upper: Floats
     n, floor, left = len(passage), 0, False
     for item in placed:
         upper[item] = 0.0
-        floor = rank[item] if scored[item] else floor
+        floor = rank[item] if scored[item] else max(floor, rank[item])
         if passage[item] >= 0 and passage[item] != passage[placed[-1]]:
             upper[n + passage[item]], left = 0.0, True
     if floor > 0:

@@ -149,7 +149,7 @@ class _Export(SimulationBuilder):
                 return {}
         if (own := self._engine.claims_of(test.header).prepared) is self._prepared:
             return None
-        misses = own.auditor.misses([test.end.standing.responses.items])[0]
+        misses = own.judge([test.end])[0][0]
         return dict(zip(own.auditor.names, misses.tolist(), strict=True))
 
     @property

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, func, select
 
+from shadowcat.delivery.scores import checked_score
 from shadowcat.errors import InfeasibleError
 from shadowcat.formats.qti.identifiers import from_wire, to_wire
 from shadowcat.live.engine import Engine
-from shadowcat.live.session import Session, checked_score
+from shadowcat.live.session import Session
 from shadowcat.live.store import Usage
 from shadowcat.service.clock import NOW, Clock
 from shadowcat.service.counts import RequestStore

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shadowcat.delivery.state import Examinee, State
+from shadowcat.delivery.stepper import OUT_OF_TIME
 from shadowcat.delivery.streams import EXPOSURE, stream
+from shadowcat.design.design import Design
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.control import Control, Ledger
 from shadowcat.exposure.methods import Visits
 from shadowcat.formats.writing import csv_text
 from shadowcat.irt.estimators import Estimate
-from shadowcat.irt.prior import Prior
 from shadowcat.scoring.reporting import Columns
 from shadowcat.simulation.people import People
 from shadowcat.simulation.responses import interim_of, response_columns
@@ -35,7 +36,7 @@ class Record:
     items: Ints  # The scored ones.
     estimates: Floats
     errors: Floats
-    unscored: Ints  # The field-test items, and any that were skipped.
+    unscored: Ints  # The field-test items, and any that were skipped or came too late.
     lengths: Ints
     report: Columns
     stop_reasons: list[str]
@@ -95,10 +96,10 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.people.labels)
 
-    def rows(self, usual: Prior) -> Iterator[tuple[int, Examinee, Ints]]:
+    def rows(self, design: Design) -> Iterator[tuple[int, Examinee, Ints]]:
         """Each row, with what is that examinee's own, and their score on every item."""
         scores = self.people.scores(self.first, self.seed)
-        return zip(range(self.size), self.people.examinees(usual), scores, strict=True)
+        return zip(range(self.size), self.people.examinees(design), scores, strict=True)
 
     def part(self, rows: Ints) -> "Batch":
         """The batch of these consecutive examinees."""
@@ -125,7 +126,7 @@ def run_batch(prepared: PreparedDesign, batch: Batch) -> tuple[Record, Visits | 
     """Test each examinee. Returns the record, and what exposure control learns from, if any."""
     began = cpu_seconds()
     ends, finals, shadow_tests, engines, gaps, waits = [], [], [], [], [], []
-    for row, examinee, scores in batch.rows(prepared.design.prior):
+    for row, examinee, scores in batch.rows(prepared.design):
         asked, is_first = time.perf_counter(), batch.first + row == 0
         for state in states_of(prepared, batch, row, examinee, scores):
             if (choice := state.choice) is not None and state.field_test_item is None:
@@ -166,14 +167,18 @@ def record_of(
     tests = [state.standing.responses.items for state in ends]
     interim = interim_of(design, ends)
     rows = response_columns(design, batch.people.labels, ends, interim, recorded=recorded)
+    unscored = [extra.item for end in ends for extra in end.sequence.unscored]
+    unscored += [
+        i for end in ends if end.stop_reason == OUT_OF_TIME for i in end.sequence.handed_out
+    ]
     return Record(
         np.concatenate(tests),
         *interim,
-        np.array([extra.item for state in ends for extra in state.sequence.unscored], np.int64),
+        np.array(unscored, np.int64),
         np.array([len(test) for test in tests]),
         prepared.report(ends, finals),
         [str(state.stop_reason) for state in ends],
-        *prepared.auditor.judge(tests),
+        *prepared.judge(ends),
         [csv_text(rows, header=batch.first == 0) if batch.as_text else rows],
     )
 
@@ -190,4 +195,4 @@ def states_of(
         assert batch.ledger is not None and batch.allotted is not None
         rng = stream(batch.seed, EXPOSURE, number)
         allotment = batch.control.allot(batch.ledger.memory, batch.allotted[row], rng)
-    return stepper.states(stepper.start(examinee, batch.seed, number, allotment), scores)
+    return stepper.simulated(examinee, batch.seed, number, allotment, scores)

@@ -64,6 +64,7 @@ class SimulationBuilder:
             name: [str(key) for key, column in table.items() if column.dtype.kind == "O"]
             for name, table in self.tables.items()
         }
+        segment = ["segment"] if self._design.bank.attributes.segments else []
         return {
             **heading(self._about["run"]),
             **self._about,
@@ -71,5 +72,5 @@ class SimulationBuilder:
             **figures,
             "solves": dict(self._tally.solves),
             "design": self._design.resolved(),
-            "tables": {"responses": ["examinee", "item"], **texts},
+            "tables": {"responses": ["examinee", "item", *segment], **texts},
         }

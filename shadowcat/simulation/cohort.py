@@ -1,6 +1,6 @@
 """Who takes the test in a study. That does not depend on the method under study."""
 
-from shadowcat.delivery.streams import drawn_abilities
+from shadowcat.delivery.streams import drawn_abilities, drawn_attributes
 from shadowcat.design.design import Design
 from shadowcat.errors import InputError, whole
 from shadowcat.simulation.people import People, Tabular, read_answers, read_examinees, source_name
@@ -12,7 +12,20 @@ MOST_EXAMINEES = 10_000_000
 def people_of(
     design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Tabular | None
 ) -> People:
-    """The examinees: those with recorded answers, those listed, or else ``n`` drawn at random."""
+    """The examinees: those with recorded answers, those listed, or else ``n`` drawn at random.
+
+    Without a table of them, their attributes are drawn from the population's.
+    """
+    people = _people(design, n, seed, examinees, answers)
+    if examinees is not None:
+        return people
+    drawn = drawn_attributes(design.settings.population.attributes, len(people.labels), seed)
+    return people._replace(attributes=drawn, source="population.attributes")
+
+
+def _people(
+    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Tabular | None
+) -> People:
     if n is not None and (examinees is not None or answers is not None):
         raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
     listed = None if examinees is None else read_examinees(examinees, design)

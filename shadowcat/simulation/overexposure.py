@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from shadowcat.delivery.rules import Waived
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.control import limit_weights
 from shadowcat.exposure.methods import Visits
@@ -47,9 +48,10 @@ def one_at_a_time(
 def _least_used(prepared: PreparedDesign, batch: Batch, row: int, left: Floats) -> Ints:
     """The columns of a valid test for this examinee, of those with the most uses left."""
     design = prepared.design
-    examinee = batch.people.examinee(row, design.prior)
+    (examinee,) = batch.people.take(np.array([row])).examinees(design)
+    rules = prepared.rules(Waived(examinee.unmatched))
     weights = 1 / np.maximum(left, 1) + 100 * limit_weights(left)
     if examinee.avoid is not None:
         weights[: len(design.bank)] += 1e3 * examinee.avoid
-    test = prepared.search.lightest(prepared.lengths.start, weights, None, examinee.pool)
+    test = rules.search.lightest(rules.lengths.start, weights, None, examinee.pool)
     return design.bank.columns_of(test)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -26,6 +26,7 @@ from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat.scoring.estimation import OFF_SCALE
 from shadowcat.scoring.personal import correlations, personal_names
+from shadowcat.simulation.attributes import attributes_in
 from shadowcat_solvers.compiled import Floats, Ints
 
 Tabular: TypeAlias = str | Path | pd.DataFrame
@@ -48,12 +49,15 @@ class People(NamedTuple):
     prior_correlations: Floats | None = None  # Of each pair of dimensions.
     starts: Floats | None = None
     items: Items | None = None  # What their simulated scores come from, under every variant.
+    attributes: Sequence[Column] = ()
+    source: str = "examinees"  # Where the attributes should have come from, for messages.
 
     def take(self, rows: Ints) -> People:
         arrays: list[Any] = [
-            None if array is None else np.asarray(array)[rows] for array in self[1:-1]
+            None if array is None else np.asarray(array)[rows] for array in self[1:-3]
         ]
-        return People([self.labels[row] for row in rows], *arrays)._replace(items=self.items)
+        arrays += [self.items, [own.take(rows.tolist()) for own in self.attributes], self.source]
+        return People([self.labels[row] for row in rows], *arrays)
 
     @property
     def personal(self) -> tuple[Floats | None, ...]:
@@ -73,19 +77,29 @@ class People(NamedTuple):
         scale = np.outer(sd, sd)
         return Prior(mean, unit.covariance * scale, unit.precision / scale)
 
+    def unmatched(self, design: Design) -> list[frozenset[str]]:
+        """For each person, the ids of the design's rules that are for others."""
+        return design.examinee_rules.unmatched(self.attributes, len(self.labels), self.source)
+
     def examinee(self, row: int, usual: Prior) -> Examinee:
-        """How this person's test differs from that of a design with the usual prior."""
+        """How this person's test differs, rules aside, from that of a design with this prior."""
         prior, start = self.prior(row, usual), None
         if self.starts is not None and not np.isnan(self.starts[row]).all():
             start = _filled(self.starts, row, (prior or usual).mean)
         pool, avoid = (None if sets is None else sets[row] for sets in (self.pools, self.avoids))
         return Examinee(prior, start, pool, avoid)
 
-    def examinees(self, usual: Prior) -> Iterable[Examinee]:
-        """The same for each person in turn."""
+    def examinees(self, design: Design) -> Iterator[Examinee]:
+        """How each person's test differs from the design's, in turn."""
+        unmatched = self.unmatched(design)
         if all(own is None for own in (*self.personal, self.pools, self.avoids)):
-            return [Examinee()] * len(self.labels)
-        return (self.examinee(row, usual) for row in range(len(self.labels)))
+            return map(
+                {own: Examinee(unmatched=own) for own in set(unmatched)}.__getitem__, unmatched
+            )
+        examinees = (self.examinee(row, design.prior) for row in range(len(self.labels)))
+        return (
+            each._replace(unmatched=own) for each, own in zip(examinees, unmatched, strict=True)
+        )
 
     def scores(self, first: int, seed: int) -> Iterable[Ints]:
         """Each person's score on every item: recorded, or drawn for numbers from ``first`` on."""
@@ -102,6 +116,8 @@ class People(NamedTuple):
             arrays += [None] if several is None else list(several)
         for array in arrays:
             digest.update(b"none" if array is None else array.tobytes())
+        for column in self.attributes:
+            digest.update(repr((column.name, list(column.text))).encode())
         return digest.hexdigest()
 
     def in_order_of(self, labels: Sequence[str], source: Tabular | None) -> People:
@@ -136,7 +152,7 @@ def _table(
 
 
 def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False) -> People:
-    """Read a table of examinees: true abilities, priors, starts, pools and items to avoid.
+    """Read a table of examinees: true abilities, priors, starts, pools, items to avoid, attributes.
 
     For scoring, ``priors_only`` leaves out the abilities and the sets of items.
     """
@@ -183,11 +199,14 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
 
     means, sds, between, starts = (block(kind, complete=False) for kind in list(kinds)[1:])
     # A run's examinees.csv has no such column if nobody had a prior of their own.
-    if priors_only and means is None and sds is None and "STOP.REASON" not in columns:
+    has_use = "STOP.REASON" in columns or design.examinee_rules.names
+    if priors_only and means is None and sds is None and not has_use:
         raise InputError(f"{table.source}: there is no column {listing(known[len(dimensions) :])}")
     abilities = None if priors_only else block("true", complete=True)
     sets = item_sets("pool"), item_sets("avoid")
     people = People(labels, abilities, means, sds, None, *sets, between, starts)
+    own = ["examinee", "pool", "avoid", *known]
+    people = people._replace(attributes=attributes_in(columns, own), source=table.source)
     for row in range(0 if between is None else len(table)):
         with prefixed(f"{table.place(row)}: with these correlations, "):
             people.prior(row, design.prior)

@@ -37,7 +37,11 @@ def response_columns(
     selection = design.settings.selection
     if selection.stages and selection.method == "shadow":
         begins = map(Refresh(selection.refresh, None, True).scheduled, range(1, lengths.max()))
-        measured["stage"] = np.cumsum([1, *begins])[_positions(lengths) - 1]
+        positions = _positions(lengths)
+        is_first = np.array([True, *begins])[positions - 1]
+        is_first[1:] |= np.diff(design.blueprint.order.segment[items]) != 0
+        stages = is_first.cumsum()
+        measured["stage"] = stages - np.repeat(stages[positions == 1], lengths[lengths > 0]) + 1
 
     if design.field_test is not None:
         # An unscored item leaves the estimate as it was.
@@ -57,6 +61,13 @@ def response_columns(
         items = np.insert(items, at, item)
         scores = np.insert(scores.astype(float), at, score)
         lengths += list(map(len, answered))
+    if names := list(design.bank.attributes.segments):
+        measured["segment"] = np.array(names, object)[design.blueprint.order.segment[items]]
+    if design.timing is not None:
+        times = (dict(end.clock.seconds if end.clock else ()) for end in ends)
+        each = zip(times, np.split(items, lengths.cumsum()[:-1]), strict=True)
+        seconds = [own.get(item, np.nan) for own, test in each for item in test.tolist()]
+        measured["seconds"] = np.array(seconds, float)
     return {
         "examinee": np.repeat(np.array(labels, object), lengths),
         "position": _positions(lengths),

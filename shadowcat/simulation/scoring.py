@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from shadowcat.design.design import Design
+from shadowcat.design.kinds import kinds_of
 from shadowcat.errors import InputError, warn
 from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
@@ -31,7 +33,7 @@ def score(
     responses
         A file or DataFrame with the columns ``examinee``, ``item`` and ``score``.
     examinees
-        A file or DataFrame of personal priors, with a row for each examinee.
+        A file or DataFrame of personal priors and attributes, with a row for each examinee.
     blank
         What a blank score means: ``"wrong"`` or ``"skipped"``. By default it is refused.
     out
@@ -64,7 +66,11 @@ def score(
         for row, test in enumerate(tests.values())
     ]
     finals = [design.estimation.final_estimate(end) for end in ends]
-    report = design.reporter.columns(ends, finals, design.min_items)
+    # Without their attributes, examinees need the items of the kind that needs fewest.
+    needed = [min(design.min_items(kind.unmatched) for kind in kinds_of(design))] * len(ends)
+    if examinees is not None:
+        needed = list(map(design.min_items, people.unmatched(design)))
+    report = design.reporter.columns(ends, finals, np.array(needed))
     table = pd.DataFrame({"examinee": people.labels, **report})
     if out is not None:
         files = [Path(s) for s in (responses, examinees) if isinstance(s, str | Path)]

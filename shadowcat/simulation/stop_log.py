@@ -94,23 +94,25 @@ def log_batch(prepared: PreparedDesign, task: tuple[Batch, Sequence[str], int, b
         np.full((*shape, len(rules)), np.inf),
         np.zeros(shape, bool),
     )
-    for row, examinee, scores in batch.rows(design.prior):
-        last = None
+    for row, examinee, scores in batch.rows(design):
+        last, whole = None, {}
         for state in states_of(prepared, batch, row, examinee, scores):
-            length = len(items := state.standing.responses.items)
+            length = len(state.standing.responses.items)
             if everywhere:
-                asked = length >= stepper.lengths.start
+                asked = length >= state.rules.lengths.start
             else:
-                asked = last is not None and stepper.may_stop(state, last, design.blueprint.lengths)
+                asked = last is not None and stepper.may_stop(
+                    state, last, state.rules.blueprint.lengths
+                )
             if asked or state.item is None:
                 progress = stepper.progress(state)
                 log.estimates[row, length], log.ends[row] = progress.final.theta, length
+                whole[length] = state
             if asked:
                 log.may_stop[row, length] = True
                 log.statistics[row, length] = [
                     -length if r is None else r.statistic(progress) for r in rules
                 ]
             last = state.choice if state.field_test_item is None else None
-        stops = [*np.flatnonzero(log.may_stop[row]).tolist(), length]
-        log.valid[row, stops] = ~stepper.auditor.misses([items[:n] for n in stops]).any(1)
+        log.valid[row, list(whole)] = ~prepared.judge(list(whole.values()))[0].any(1)
     return log

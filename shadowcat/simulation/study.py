@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.delivery.restrictions import require_test
+from shadowcat.delivery.rules import Waived
 from shadowcat.design.design import Design, require_design
 from shadowcat.design.runs import OnProgress, advancing, run_id
-from shadowcat.errors import InputError, whole
+from shadowcat.errors import InputError, prefixed, whole
 from shadowcat.exposure.chances import COLUMNS, labels
 from shadowcat.formats.folders import SIMULATION, STUDY, claimed
 from shadowcat.parts import name_of
@@ -60,7 +61,8 @@ def simulate(
         The address of a Dask scheduler, to use in place of ``workers``.
     examinees
         A file or DataFrame with a row for each examinee: ``examinee``, ``true_DIM`` for each
-        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``.
+        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``. Other
+        columns are their attributes.
     answers
         A file or DataFrame of recorded scores to replay, with a row for each examinee and a
         column for each item. An item with a blank score is not given to that examinee.
@@ -130,7 +132,8 @@ def compare(
         The address of a Dask scheduler, to use in place of ``workers``.
     examinees
         A file or DataFrame with a row for each examinee: ``examinee``, ``true_DIM`` for each
-        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``.
+        dimension, and optionally a prior, a start, a ``pool`` and items to ``avoid``. Other
+        columns are their attributes.
     answers
         A file or DataFrame of recorded scores to replay, with a row for each examinee and a
         column for each item. An item with a blank score is not given to that examinee.
@@ -197,11 +200,16 @@ class Options(NamedTuple):
 def prepare(design: Design, people: People) -> PortableDesign:
     """Compile the design, and refuse a blueprint or an examinee's pool with no valid test."""
     prepared, checked = PortableDesign(design), set()
-    if people.pools is not None:
-        for label, pool in zip(people.labels, people.pools, strict=True):
-            if pool is not None and id(pool) not in checked:
-                checked.add(id(pool))
-                require_test(prepared.search, {f"pool of {label}": ~pool}, np.empty(0, np.int64))
+    if people.pools is None and not design.examinee_rules.names:
+        return prepared
+    pools = [None] * len(people.labels) if people.pools is None else people.pools
+    for label, pool, unmatched in zip(people.labels, pools, people.unmatched(design), strict=True):
+        if (id(pool), unmatched) not in checked:
+            checked.add((id(pool), unmatched))
+            with prefixed(f"examinee {label}: "):
+                search = prepared.rules(Waived(unmatched)).search
+            if pool is not None:
+                require_test(search, {f"pool of {label}": ~pool}, np.empty(0, np.int64))
     return prepared
 
 

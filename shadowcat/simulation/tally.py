@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.blueprint.attainment import Attainment
+from shadowcat.delivery.stepper import OUT_OF_TIME
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.scoring.personal import personal_names
 from shadowcat.scoring.reporting import Columns, by_dimension
 from shadowcat.simulation.accuracy import Accuracy, bands_of, matrix
+from shadowcat.simulation.attributes import attribute_columns
 from shadowcat.simulation.batch import Record, join
 from shadowcat.simulation.differences import agreements
 from shadowcat.simulation.people import People
@@ -76,6 +78,7 @@ class Tally:
         # Personal priors come last, whichever batch first had one.
         for names in personal_names(self._design.dimensions).values():
             columns |= {name: columns.pop(name) for name in names if name in columns}
+        columns |= attribute_columns(self._people.attributes, ["examinee", *columns])
         return {
             "examinees": pd.DataFrame({"examinee": self._people.labels, **columns}),
             "violations": self._attainment.table(),
@@ -103,6 +106,11 @@ class Tally:
             **self.use.figures(),
             **times,
         }
+        for name in self._design.bank.attributes.segments:
+            found[f"mean_length_{name}"] = examinees[f"length_{name}"].mean()
+        if self._design.timing is not None:
+            found["mean_seconds"] = examinees["seconds"].mean()
+            found["out_of_time"] = (examinees["stop_reason"] == OUT_OF_TIME).mean()
         if self._unproven:
             found["unproven"] = self._unproven / self.solves.total()
             found["largest_gap"] = self._largest_gap

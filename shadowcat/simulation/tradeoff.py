@@ -13,6 +13,7 @@ from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, InputError, require_known
 from shadowcat.formats.folders import TRADEOFF
 from shadowcat.irt.likelihood import Responses
+from shadowcat.settings import Stop
 from shadowcat.simulation.accuracy import matrix
 from shadowcat.simulation.batch import Batch
 from shadowcat.simulation.curves import Tradeoff, curves
@@ -23,6 +24,7 @@ from shadowcat.simulation.stop_log import RULES, Outcome, StopLog, log_batch, ru
 from shadowcat.simulation.study import Options, counted, prepare
 from shadowcat.simulation.workers import Workers, open_workers
 from shadowcat.stopping.forecast import needs_forecast
+from shadowcat.stopping.section import StopRules
 from shadowcat_solvers.compiled import Floats
 from shadowcat_solvers.interrupts import interruptible
 
@@ -148,7 +150,8 @@ def _without_stop_rules(design: Design) -> Design:
 def _with_stop_rules(design: Design, rules: dict[str, Any]) -> Design:
     """A copy with these stop rules alone, so not even a classification ends the test."""
     design = copy.copy(design)
-    design.stop_rules = rules
+    design.stop_rules = StopRules(design.bank.items, Stop())
+    design.stop_rules.update(rules)
     return design
 
 
@@ -188,8 +191,10 @@ class _Runs:
     ) -> None:
         self._pairs, self._workers, self._progress = pairs, workers, progress
         self._total, designs = sum(cohort.size for _, cohort in pairs), [d for d, _ in pairs]
-        # Under exposure control, what one examinee may see depends on where others stopped.
-        self._controls_exposure = any(d.exposure_method(1, d.chances) is not None for d in designs)
+        # Under exposure control, what one examinee may see depends on where others stopped. Under
+        # a time limit, it depends on the length that is planned.
+        self._needs_runs = any(d.exposure_method(1, d.chances) is not None for d in designs)
+        self._needs_runs |= any(d.timing is not None for d in designs)
         self._ignores_length = all(map(_ignores_length, designs))
         self._length_is_forecast = any(
             d.settings.selection.method == "shadow" and needs_forecast(d.blueprint) for d in designs
@@ -224,18 +229,18 @@ class _Runs:
         """Each rule's name, threshold and outcome, the fixed lengths first."""
         full = self.log(names, long=True) if self._length_is_forecast else log
         lengths = sorted({*np.flatnonzero(full.may_stop.any(0)).tolist(), int(full.ends.max())})
-        if self._ignores_length and not self._controls_exposure:
+        if self._ignores_length and not self._needs_runs:
             yield from (("fixed", n, log.cut(log.fires(0, -n))) for n in lengths)
         else:  # A test that is planned for its length does better than one that is cut there.
             yield from self._runs("fixed", _spaced(lengths, _MOST_RUNS[0]))
         for rule, name in list(enumerate(names))[1:]:
             if self._length_is_forecast and hasattr(RULES[name][1], "foresees"):
                 yield from self._runs(name, _spaced(full.thresholds(rule), _MOST_RUNS[1]))
-            elif self._controls_exposure:
+            elif self._needs_runs:
                 yield from self._runs(name, _spaced(log.thresholds(rule), _MOST_RUNS[1]))
             else:
                 yield from ((name, t, log.cut(log.fires(rule, t))) for t in log.thresholds(rule))
-        if len(names) > 1 and not (self._controls_exposure or self._length_is_forecast):
+        if len(names) > 1 and not (self._needs_runs or self._length_is_forecast):
             yield from sorted(
                 mixed_outcomes(log, truths, quintiles, lengths), key=lambda found: found[0]
             )
@@ -267,6 +272,7 @@ def _ignores_length(design: Design) -> bool:
     """Whether each item is simply the best one, whatever the length."""
     selection, bank = design.settings.selection, design.bank
     free = all(isinstance(rule, Length) for rule in design.blueprint.rules)
+    free &= not bank.attributes.segments
     greedy = selection.method == "shadow" and selection.refresh == "always" and bank.dimensions == 1
     return selection.method == "unconstrained" or (free and greedy and not bank.passage_count)
 

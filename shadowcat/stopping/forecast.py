@@ -1,21 +1,26 @@
 """Whether a planned test is likely to satisfy the stop rules.
 
-A short plan can use up a time budget, close its passages at their least size, or pass an order key,
-and so leave no way to go on. Under such rules, the length must be foreseen.
+A short plan can use up a time budget, close its passages at their least size, or pass an order key
+or a segment, and so leave no way to go on. Under such rules, the length must be foreseen.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Ordering, Total
+from shadowcat.delivery.progress import Progress
+from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import information
 from shadowcat.irt.standing import Standing
 from shadowcat.scoring.estimation import Estimation
-from shadowcat.stopping.rules import StopRule
+from shadowcat.stopping.section import StopRules
 from shadowcat_solvers.compiled import Ints
 
 # A plan must suffice this many standard errors to either side of the estimate: an item too many
@@ -25,35 +30,68 @@ _ERRORS_AWAY, _ERRORS_AWAY_WITH_PASSAGES = 1.0, 1.5
 
 def needs_forecast(blueprint: Blueprint) -> bool:
     """Whether a short test under this blueprint could leave no way to make it longer."""
+    return bool(blueprint.bank.attributes.segments) or _segments_need_forecast(blueprint)
+
+
+def _segments_need_forecast(blueprint: Blueprint) -> bool:
     return blueprint.bank.passage_count > 0 or any(
         isinstance(c, Ordering)
         or (isinstance(c, Total) and not (c.counts or c.rule.soft) and c.upper < math.inf)
-        for c in blueprint.constraints
+        for c in blueprint.all_constraints()
     )
 
 
 def forecast_of(
-    blueprint: Blueprint, estimation: Estimation, stop_rules: Mapping[str, StopRule], together: bool
+    blueprint: Blueprint, estimation: Estimation, stop_rules: StopRules
 ) -> Callable[[Standing, Ints], bool] | None:
     """A function that says whether a planned test is expected to satisfy the stop rules.
 
     It is None where each plan can simply be the shortest, or no stop rule can be forecast.
     """
-    rules = [rule.foresees for rule in stop_rules.values() if hasattr(rule, "foresees")]
-    if not (rules and len(blueprint.lengths) > 1 and needs_forecast(blueprint)):
+    if not (
+        stop_rules.can_be_forecast and len(blueprint.lengths) > 1 and needs_forecast(blueprint)
+    ):
         return None
-    items, combined = blueprint.bank.items, all if together else any
-    errors = _ERRORS_AWAY_WITH_PASSAGES if blueprint.bank.passage_count else _ERRORS_AWAY
-    share_of_prior = 1.0 if estimation.bayesian else 1e-6
+    return partial(_suffices, blueprint.bank, estimation, stop_rules, lambda estimate: estimate)
 
-    def suffices(standing: Standing, planned: Ints) -> bool:
-        theta, prior = standing.estimate.theta, estimation.scoring_prior(standing)
-        away = errors * np.minimum(standing.estimate.se, prior.sd)
-        for ability in (theta - away, theta + away):
-            known = information(items, planned, ability, share_of_prior * prior.precision)
-            expected = Estimate(theta, np.linalg.inv(known).astype(float))
-            if not combined(foresees(expected) for foresees in rules):
-                return False
-        return True
 
-    return suffices
+def segment_forecast_of(
+    blueprint: Blueprint, criterion: Criterion, stop_rules: StopRules
+) -> Callable[[Progress, int], int] | None:
+    """A function that says how many more items a segment's stop rules need, of at most so many.
+
+    It supposes the segment's best items, whatever the rules say of them together.
+    """
+    if not (stop_rules.can_be_forecast and _segments_need_forecast(blueprint)):
+        return None
+
+    def needed(progress: Progress, most: int) -> int:
+        standing, items = progress.standing, np.flatnonzero(progress.remaining)
+        best = items[np.argsort(-criterion.gains(standing)[items], kind="stable")[:most]]
+        planned, given = np.append(standing.responses.items, best), len(standing.responses.items)
+        suffices = partial(
+            _suffices, blueprint.bank, progress.estimation, stop_rules, progress.measured, standing
+        )
+        counts = range(1, len(best))
+        return 1 + bisect_left(counts, True, key=lambda count: suffices(planned[: given + count]))
+
+    return needed
+
+
+def _suffices(
+    bank: Bank,
+    estimation: Estimation,
+    stop_rules: StopRules,
+    measured: Callable[[Estimate], Estimate],
+    standing: Standing,
+    planned: Ints,
+) -> bool:
+    theta, prior = standing.estimate.theta, estimation.scoring_prior(standing)
+    errors = _ERRORS_AWAY_WITH_PASSAGES if bank.passage_count else _ERRORS_AWAY
+    precision = prior.precision if estimation.bayesian else 1e-6 * prior.precision
+    away = errors * np.minimum(standing.estimate.se, prior.sd)
+    for ability in (theta - away, theta + away):
+        known = information(bank.items, planned, ability, precision)
+        if not stop_rules.foresee(measured(Estimate(theta, np.linalg.inv(known).astype(float)))):
+            return False
+    return True

@@ -3,13 +3,12 @@
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
 from shadowcat.delivery.progress import Progress
-from shadowcat.errors import InputError
 from shadowcat.irt.criteria import Trace
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.global_criteria import PosteriorVariance
@@ -39,16 +38,6 @@ class StopRule(Protocol):
         bool
             True to end the test.
         """
-
-
-def fired(rules: Mapping[str, StopRule], together: bool, progress: Progress) -> str | None:
-    """The name of the first rule that fires; or, if they must all fire ``together``, of all."""
-    for name, rule in rules.items():
-        if getattr(fires := rule(progress), "size", 1) != 1:
-            raise InputError(f"the stop rule {name} must return True or False, not an array")
-        if bool(fires) != together:
-            return None if together else name
-    return "+".join(rules) if together else None
 
 
 class Classified:
@@ -104,11 +93,14 @@ class StandardError(Threshold):
         self._weights = limits.max() / limits
 
     def statistic(self, progress: Progress) -> float:
-        return max(self._error(progress.standing.estimate), self._error(progress.final))
+        estimates = progress.standing.estimate, progress.final
+        return max(self._error(progress.measured(estimate)) for estimate in estimates)
 
     def __call__(self, progress: Progress) -> bool:
         # The final estimate may be costly, and is seldom needed.
-        return self._error(progress.standing.estimate) <= self._limit and super().__call__(progress)
+        if not self._error(progress.measured(progress.standing.estimate)) <= self._limit:
+            return False
+        return self._error(progress.measured(progress.final)) <= self._limit
 
     def foresees(self, expected: Estimate) -> bool:
         return self._error(expected) <= self._limit
@@ -135,7 +127,8 @@ class InformationError(Threshold):
         if path[-1].flagged:
             return np.inf
         known = information(self._items, items, path[-1].theta, 1e-12 * prior.precision)
-        return float(np.sqrt(np.linalg.inv(known).diagonal().max()))
+        estimate = Estimate(path[-1].theta, np.linalg.inv(known).astype(float))
+        return float(progress.measured(estimate).se.max())
 
     def foresees(self, expected: Estimate) -> bool:
         return bool(expected.se.max() <= self._limit)
@@ -145,7 +138,7 @@ class Variance(Threshold):
     """Stop when every posterior variance is small: ``max_variance`` (Gilavert and Freire, 2021)."""
 
     def statistic(self, progress: Progress) -> float:
-        return float(progress.posterior().covariance.diagonal().max())
+        return float(progress.measured(progress.posterior()).covariance.diagonal().max())
 
     def foresees(self, expected: Estimate) -> bool:
         return bool(expected.covariance.diagonal().max() <= self._limit)
@@ -161,7 +154,8 @@ class VarianceOfVariances(Threshold):
     def statistic(self, progress: Progress) -> float:
         if progress.length < 5:
             return np.inf
-        return float(np.var([progress.posterior(back).covariance.trace() for back in range(5)]))
+        recent = (progress.measured(progress.posterior(back)) for back in range(5))
+        return float(np.var([estimate.covariance.trace() for estimate in recent]))
 
 
 class Information(Threshold):
@@ -208,7 +202,7 @@ class Change(Threshold):
         self._steps = change_steps
 
     def statistic(self, progress: Progress) -> float:
-        recent = progress.standing.path[-1 - self._steps :]
+        recent = list(map(progress.measured, progress.standing.path[-1 - self._steps :]))
         if progress.length < self._steps or any(estimate.flagged for estimate in recent):
             return np.inf
         return max(math.dist(a.theta, b.theta) for a, b in itertools.pairwise(recent))
@@ -230,7 +224,10 @@ class VarianceReduction(Threshold):
         self._criterion = PosteriorVariance(items)
 
     def statistic(self, progress: Progress) -> float:
-        gains = self._criterion.gains(progress.standing._replace(prior=progress.prior))
+        criterion = self._criterion
+        if progress.dimensions is not None:
+            criterion = PosteriorVariance(self._items, weights=list(1.0 * progress.dimensions))
+        gains = criterion.gains(progress.standing._replace(prior=progress.prior))
         return float(gains[progress.remaining].max(initial=0))
 
 
@@ -262,7 +259,7 @@ class PredictedReduction:
         return bool(expected.covariance.trace() < self._target**2)
 
     def __call__(self, progress: Progress) -> bool:
-        variance = progress.posterior().covariance.trace()
+        variance = progress.measured(progress.posterior()).covariance.trace()
         drop = self._drop(progress)
         reduction = np.sqrt(variance) - np.sqrt(max(variance - drop, 0))
         unit = progress.estimation.prior.sd.mean()

@@ -90,7 +90,7 @@ def test_resuming_estimates_and_solves_nothing(monkeypatch):
     for _ in range(40):
         session.answer(session.next_item(), 1)
     monkeypatch.setattr(engine.design.estimation, "interim", pytest.fail)
-    monkeypatch.setattr(engine.prepared.stepper.method, "select", pytest.fail)
+    monkeypatch.setattr(session._state.rules.method, "select", pytest.fail)
     assert engine.resume(session.to_json()).next_item() == session.next_item()
 
 

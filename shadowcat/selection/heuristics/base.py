@@ -1,7 +1,7 @@
 """What the heuristics have in common. Each supplies only its formula for an item's priority."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from shadowcat.irt.standing import Standing
 from shadowcat.selection.heuristics.quotas import Options, Quotas, quotas_of
 from shadowcat.selection.heuristics.schedule import Schedule, best_item, candidates, schedule_of
 from shadowcat.selection.method import Choice, Setting
+from shadowcat.selection.segments import fewest_by_segment
 from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
@@ -36,6 +37,7 @@ class _Aim(NamedTuple):
     rules: ImpliedCounts
     length: int
     available: Bools
+    first: Bools | None = None  # If the next item must be of certain segments, a mask of those.
 
     def after(self, given: Ints, left: Bools | None = None, entering: int = -1) -> Outlook:
         available = self.available if left is None else self.available & left
@@ -56,7 +58,9 @@ class Heuristic(ABC):
     1. Hard rules. An item is passed over if the bounds that the rules imply show that no valid
        test can follow it (`shadowcat.assembly.propagation`).
     2. Eligibility: `avoid`, exposure limits and the rest, in the order of their ranks.
-    3. The schedule of ranks and passages (`shadowcat.selection.heuristics.schedule`).
+    3. Whether the segment's stop rule wants it to end, or to go on.
+    4. The schedule of ranks and passages (`shadowcat.selection.heuristics.schedule`).
+    5. The time left (`shadowcat.irt.response_times.TimeLeft.fitting`).
 
     Parameters
     ----------
@@ -66,7 +70,7 @@ class Heuristic(ABC):
 
     def __init__(self, setting: Setting) -> None:
         self._setting, blueprint = setting, setting.blueprint
-        self._passage = blueprint.bank.passage
+        self._passage, self._segment = blueprint.bank.passage, blueprint.order.segment
         # Other rules give way when no item meets them all, but an exclusion never does.
         self._usable = compile_blueprint(blueprint).usable(blueprint.bank)
         self._hard = ImpliedCounts(blueprint, self._usable)
@@ -148,15 +152,24 @@ class Heuristic(ABC):
         eligibility, given = round_.offer.eligibility, sequence.given
         left = available = self._usable & sequence.open_items()
         for pool in eligibility.widening_pools(self._passage, given):
-            available = left & pool
-            for rules, length in product(self._rule_sets, self._lengths(eligibility, given, pool)):
-                aim = _Aim(rules, length, available)
-                if not (outlook := aim.after(given)).conflict:
-                    step = self._best(round_, sequence, aim, outlook)
-                    if step is not None and not step.conflict:
-                        return step
+            available, lengths = left & pool, self._lengths(eligibility, given, pool)
+            for first, least in self._wanted(round_.offer, sequence):
+                for rules, length in product(self._rule_sets, lengths):
+                    aim = _Aim(rules, length, available, first)
+                    if length >= least and not (outlook := aim.after(given)).conflict:
+                        step = self._best(round_, sequence, aim, outlook)
+                        if step is not None and not step.conflict:
+                            return step
         aim = _Aim(self._hard, max(self._setting.lengths.start, len(given) + 1), available)
         return self._best(round_, sequence, aim, aim.after(given))
+
+    def _wanted(self, offer: Offer, sequence: Sequence) -> Iterator[tuple[Bools | None, int]]:
+        """The items that should come next, and the least length that this leaves; then any."""
+        if offer.wanted is not None and sequence is offer.sequence:
+            lengths, goes_on = self._setting.blueprint.segment_lengths, bool(offer.wanted)
+            least = sum(fewest_by_segment(lengths, offer._replace(wanted=int(goes_on))))
+            yield (self._segment == sequence.segment) == goes_on, least
+        yield None, 0
 
     def _lengths(self, eligibility: Eligibility, given: Ints, pool: Bools) -> Iterable[int]:
         """Those to aim for, best first. No test is shortened for an item that is weakly barred."""
@@ -174,7 +187,9 @@ class Heuristic(ABC):
         """Try items in order of priority, until one adds no more conflict than any other must."""
         (standing, offer, gains), (schedule, quotas) = round_, self._for_length(aim.length)
         given, current, used = sequence.given, sequence.passage, outlook.used
-        misses = outlook.misses.copy()
+        misses, segment = outlook.misses.copy(), self._segment
+        if aim.first is not None:
+            misses[: len(segment)][~aim.first] = np.inf
         barred = _NONE_BARRED
         if offer.barred is not None:
             barred = offer.eligibility.barred_items(self._passage, given)
@@ -184,6 +199,9 @@ class Heuristic(ABC):
             among, count = candidates(schedule, *place, misses, barred)
             if not count:
                 break
+            if offer.time is not None and sequence is offer.sequence:
+                among = offer.time.fitting(among, aim.length - len(given))
+                count = int(np.count_nonzero(among))
             priority = self.priorities(standing, quotas, Options(among, gains, given, used))
             for _ in range(offer.steering.pick(min(offer.steering.breadth, count), standing) + 1):
                 among[item := best_item(schedule, used, among, priority)] = False
@@ -193,6 +211,11 @@ class Heuristic(ABC):
             if conflict - outlook.conflict <= misses[item]:
                 return tried[-1]
             misses[item] = conflict - outlook.conflict
+            if segment[item] != sequence.segment:
+                # If the fault lay in leaving the segment, spare trying each item of the later ones.
+                items = np.flatnonzero(later := segment >= segment[item])
+                added = aim.after(given, later).conflict - outlook.conflict
+                misses[items] = np.maximum(misses[items], added)
             if self._passage[item] != current:
                 # If the fault lay in the change of passage, spare trying each of its items.
                 outside = (self._passage != current) | (current < 0)

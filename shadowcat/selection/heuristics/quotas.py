@@ -11,7 +11,7 @@ from scipy import sparse
 
 from shadowcat.assembly.linear import Row, linear_rows
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Average, Bundle, Total
+from shadowcat.blueprint.constraints import Average, Bundle, SegmentShare, Total
 from shadowcat.blueprint.rules import Length
 from shadowcat.selection.heuristics.schedule import Schedule
 from shadowcat_solvers import ProgramBuilder
@@ -66,7 +66,9 @@ def quotas_of(blueprint: Blueprint, usable: Bools, schedule: Schedule) -> Quotas
         if isinstance(constraint, Bundle):
             rows = [Row(np.ones(len(members)), len(members), np.inf)]
         elif isinstance(constraint, Total | Average) and (rule.soft or not only):
-            rows = [] if isinstance(rule, Length) else linear_rows(constraint, length)
+            of_segment = isinstance(constraint, SegmentShare)
+            whole = _scheduled_in(blueprint, schedule, str(rule.segment)) if of_segment else length
+            rows = [] if isinstance(rule, Length) else linear_rows(constraint, whole)
         for row in rows:
             unit = row.unit
             builder.add_row("", members, row.amounts / unit, row.lower / unit, row.upper / unit)
@@ -88,6 +90,12 @@ def quotas_of(blueprint: Blueprint, usable: Bools, schedule: Schedule) -> Quotas
         of_passages > 0,
         by_slot,
     )
+
+
+def _scheduled_in(blueprint: Blueprint, schedule: Schedule, segment: str) -> int:
+    """How many of the positions are meant for this segment."""
+    ranks = schedule.rank[blueprint.bank.attributes.segments[segment]]
+    return int(np.isin(schedule.positions[:, 1], ranks).sum())
 
 
 def _by_slot(matrix: sparse.csc_array, usable: Bools, schedule: Schedule) -> Floats:

@@ -1,0 +1,218 @@
+"""Rules for some examinees: their FOR conditions, and the kinds of examinee that follow."""
+
+import datetime
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.attributes import Attributes, Column, column_key, spelling_key
+from shadowcat.blueprint.base import Rule
+from shadowcat.blueprint.conditions import Match
+from shadowcat.blueprint.grammar import Node, parse, parts_of, ungrouped
+from shadowcat.errors import Faults, InputError
+from shadowcat.formats.cells import numbers, text_of
+
+MOST_COMBINATIONS = 100_000  # Of the values that the conditions tell apart.
+_MOST_REMEMBERED = 1000
+_CONSTANTS = {"TRUE": "1", "T": "1", "FALSE": "0", "F": "0", "NA": None, "Inf": None}
+_YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+_OTHER = "any other value"
+
+
+class Kind(NamedTuple):
+    """The examinees for whom the same rules hold."""
+
+    unmatched: frozenset[str]  # The ids of the rules that are for others.
+    example: dict[str, str]  # The attributes of one such examinee.
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.example.items())
+
+
+class ExamineeRules:
+    """Finds which rules hold for an examinee, from their attributes.
+
+    Attributes
+    ----------
+    names
+        The attributes that the conditions read, as they spell them, by `column_key`.
+    kinds
+        Every kind of examinee that they tell apart, from the fewest rules to the most.
+    """
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = [rule for rule in rules if rule.examinees is not None]
+        self.names: dict[str, str] = {}
+        self._readers: dict[str, list[Rule]] = {}
+        self._compared: dict[str, dict[str, bool]] = {}  # Each value, and whether by its order.
+        faults = Faults()
+        for rule in self._rules:
+            with faults.at(f"{rule.place}: FOR"):
+                self._read(parse(str(rule.examinees)), rule)
+        faults.raise_any()
+        self._recent: dict[tuple[tuple[str, str], ...], frozenset[str]] = {}
+        self.kinds = self._kinds()
+
+    def unmatched(self, columns: Iterable[Column], count: int, source: str) -> list[frozenset[str]]:
+        """For each of so many examinees, the ids of the rules that are for others.
+
+        The ``source`` of their attributes is named if one is missing.
+        """
+        if not self._rules:
+            return [frozenset()] * count
+        given = {column_key(column.name): column for column in columns}
+        for key in self.names:
+            if key not in given:
+                raise InputError(f"{source}: there is no attribute {self._needed(key)}")
+        table = Attributes(range(count), {key: self._plain(given[key]) for key in self.names})  # type: ignore[arg-type]
+        matches: dict[str | None, np.ndarray] = {}
+        faults = Faults()
+        for rule in self._rules:
+            with faults.at(f"{rule.place}: FOR"):
+                if rule.examinees not in matches:
+                    matches[rule.examinees] = Match(str(rule.examinees), table).rows
+        faults.raise_any()
+        patterns, which = np.unique(np.array([*matches.values()]).T, axis=0, return_inverse=True)
+        met = [dict(zip(matches, pattern, strict=True)) for pattern in patterns]
+        sets = [frozenset(r.id for r in self._rules if not own[r.examinees]) for own in met]
+        return [sets[k] for k in which.ravel().tolist()]
+
+    def unmatched_by(self, attributes: Mapping[str, str]) -> frozenset[str]:
+        """The same for one examinee."""
+        read = tuple(pair for pair in attributes.items() if column_key(pair[0]) in self.names)
+        if (found := self._recent.get(read)) is None:
+            columns = [attribute_column(name, [value]) for name, value in read]
+            (found,) = self.unmatched(columns, 1, "attributes")
+            if len(self._recent) < _MOST_REMEMBERED:
+                self._recent[read] = found
+        return found
+
+    def named(self, kind: Kind, ids: Collection[str]) -> str:
+        """A kind in words, by those of its attributes that these rules read; empty if none does."""
+        keys = {key for key, rules in self._readers.items() if any(r.id in ids for r in rules)}
+        example = {name: value for name, value in kind.example.items() if column_key(name) in keys}
+        return str(kind._replace(example=example))
+
+    def _needed(self, key: str) -> str:
+        return f"{self.names[key]}, which {self._readers[key][0].place} needs"
+
+    def _plain(self, column: Column) -> Column:
+        """With each value spelt as the conditions spell it.
+
+        A value that could not be told from those, as "yes please" where they have 1, is refused. It
+        would silently leave someone without their accommodation.
+        """
+        key = column_key(column.name)
+        spellings = {spelling_key(value): value for value in self._compared[key]}
+        is_numeric = bool(spellings) and not np.isnan(numbers([*spellings.values()], ".")).any()
+        text, values = np.array(column.text, object), column.numbers.copy()
+        for cell, rows in column.by_text.items():
+            place = column.place(int(rows[0])) if column.source else "attributes"
+            if column.missing[rows[0]] and cell not in self._compared[key]:
+                raise InputError(f"{place}: there is no value of {self._needed(key)}")
+            if is_numeric and np.isnan(values[rows[0]]):
+                if (number := _YES_NO.get(cell.casefold())) is None:
+                    cause = f"{self._readers[key][0].place} needs a number"
+                    raise InputError(f"{place}: {column.name} is {cell!r}, but {cause}")
+                text[rows], values[rows] = number, float(number)
+            elif cell not in self._compared[key]:
+                text[rows] = spellings.get(spelling_key(cell), cell)
+        return replace(column, text=text.tolist(), numbers=values)
+
+    def _read(self, node: Node, rule: Rule) -> None:
+        """Note the attributes that a condition names, and the values that it compares them with."""
+        node = ungrouped(node)
+        if node.data in ("either", "both", "negate"):
+            for part in parts_of(node):
+                self._read(part, rule)
+            return
+        by_order = node.data == "compare" and node.children[1] not in ("==", "!=")
+        names, values = [], []
+        for part in node.find_pred(lambda _: True):
+            word = str(part.children[0])
+            if part.data == "name" and word not in _CONSTANTS:
+                names.append(word.strip("`"))
+            elif part.data == "name" and node.data != "call":
+                values.append(_CONSTANTS[word])
+            elif part.data == "text":
+                values.append(word[1:-1])
+            elif part.data == "number":
+                values.append(text_of(float(word.removesuffix("L").replace(" ", ""))))
+        if not names:
+            raise InputError("it must test an attribute of the examinee, as in BLIND == 1")
+        if node.data == "name" or (node.data == "compare" and len(names) > 1 and by_order):
+            values += ["0", "1"]
+        for name in names:
+            if (key := column_key(name)) == "GIVEN" or key.partition(".")[0] in ("ESTIMATE", "SE"):
+                raise InputError(
+                    f"{name} is a figure of the test so far, which only UNTIL can name"
+                )
+            if key in ("EXAMINEE", "POOL", "AVOID") or key.partition(".")[0] in ("TRUE", "PRIOR"):
+                raise InputError(f"{name} has a meaning of its own, and cannot be an attribute")
+            self.names.setdefault(key, name)
+            self._readers.setdefault(key, []).append(rule)
+            compared = self._compared.setdefault(key, {})
+            for value in filter(None, values):
+                compared[value] = compared.get(value, False) or by_order
+
+    def _kinds(self) -> list[Kind]:
+        """One for each set of rules that some values of the attributes would bring into force."""
+        values = [_telling_values(self._compared[key]) for key in self.names]
+        if (count := math.prod(map(len, values))) > MOST_COMBINATIONS:
+            raise InputError(
+                f"the FOR conditions tell {count:,} combinations of attributes apart, and the "
+                f"limit is {MOST_COMBINATIONS:,}"
+            )
+        places = np.indices([len(own) for own in values]).reshape(len(values), count)
+        columns = [
+            attribute_column(name, np.array(own, object)[at].tolist())
+            for name, own, at in zip(self.names.values(), values, places, strict=True)
+        ]
+        rows: dict[frozenset[str], int] = {}
+        for row, unmatched in enumerate(self.unmatched(columns, count, "")):
+            rows.setdefault(unmatched, row)
+        kinds = [Kind(own, {c.name: c.text[row] for c in columns}) for own, row in rows.items()]
+        return sorted(kinds, key=lambda kind: -len(kind.unmatched))
+
+
+def attribute_column(name: str, values: Sequence[str]) -> Column:
+    """An attribute's values, which come from no file."""
+    return Column(name, values, numbers(values, "."), "", range(len(values)))
+
+
+def attribute_texts(attributes: Mapping[str, object] | None) -> dict[str, str]:
+    """One examinee's attributes, as a table would hold them."""
+    if attributes is not None and not hasattr(attributes, "items"):
+        raise InputError("attributes must map names to values")
+    found = {str(name): text_of(value) for name, value in dict(attributes or {}).items()}
+    if len(set(map(column_key, found)) - {""}) < len(found):
+        raise InputError("each attribute needs a name of its own")
+    if len(found) > 200 or any(len(name) + len(text) > 1000 for name, text in found.items()):
+        raise InputError("an examinee can have 200 attributes, of 1,000 characters each")
+    return found
+
+
+def _telling_values(compared: Mapping[str, bool]) -> list[str]:
+    """The values that conditions name, and others from each stretch between and around them."""
+    values = numbers(list(compared), ".")
+    if len(values) and not np.isnan(values).any():
+        named = np.unique(values)
+        if not any(compared.values()):
+            other = next(n for n in range(len(named) + 1) if n not in named)
+            return list(map(text_of, [*named.tolist(), *([] if {*named} == {0, 1} else [other])]))
+        between = (named[1:] + named[:-1]) / 2
+        whole = (named % 1 == 0).all()  # Grades 5 and 6 have none between them.
+        between = np.ceil(between) if whole else between
+        return list(map(text_of, dict.fromkeys([*named, *between, named[0] - 1, named[-1] + 1])))
+    others = []
+    for value in (value for value, by_order in compared.items() if by_order):
+        around = [value[:-1] or "!", f"{value}~"]
+        with suppress(ValueError, OverflowError):
+            day = datetime.date.fromisoformat(value)
+            around = [str(day + datetime.timedelta(days)) for days in (-1, 1)]
+        others += around
+    return [*compared, *(others or [_OTHER])]

@@ -1,0 +1,71 @@
+"""Whether the segment that an examinee is in should go on, by its own stop rule."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.delivery.progress import Progress
+from shadowcat.delivery.state import State
+from shadowcat_solvers.compiled import Bools
+
+
+class Segment(NamedTuple):
+    """One segment's items, and how it ends.
+
+    Attributes
+    ----------
+    items, dimensions
+        Masks of its items, and of the dimensions that they measure.
+    stop
+        The name of its stop rule that fires on this progress, if any does. None if it has no rule.
+    needed
+        A forecast of how many more items those rules need, of at most so many. None where a
+        segment that is planned at its shortest can always be extended.
+    """
+
+    items: Bools
+    dimensions: Bools
+    stop: Callable[[Progress], str | None] | None
+    needed: Callable[[Progress, int], int] | None
+
+
+class Verdict(NamedTuple):
+    """What a segment's stop rules say before the next item."""
+
+    wanted: int | None = None  # As in `Offer`.
+    reason: str | None = None  # To end the whole test, if it is valid.
+
+
+class SegmentEnds:
+    """Asks each segment's stop rules while the examinee is in it.
+
+    Parameters
+    ----------
+    segments
+        In order.
+    run_on
+        Whether a segment with no stop rule goes on for as long as it can, as a test with none does.
+        Otherwise the whole test's stop rules decide its length.
+    """
+
+    def __init__(self, segments: Sequence[Segment], *, run_on: bool) -> None:
+        self._segments, self._run_on = segments, run_on
+
+    def verdict(self, state: State, whole: Progress) -> Verdict:
+        """``whole`` is the progress of the whole test."""
+        number, lengths = state.sequence.segment, state.rules.blueprint.segment_lengths
+        items, dimensions, stop, needed = self._segments[number]
+        count = int(np.count_nonzero(items[state.sequence.given]))
+        is_last = all(later.stop == 1 for later in lengths[number + 1 :])
+        room, owed = lengths[number].stop - 1 - count, lengths[number].start - count
+        if stop is None:
+            goes_on = self._run_on and room > 0 >= owed and not is_last
+            return Verdict(1 if goes_on else None, "length" if is_last and room <= 0 else None)
+        progress = whole.of_segment(items, dimensions, count)
+        if count and owed <= 0 and (room > 0 or is_last) and (reason := stop(progress)):
+            return Verdict(None, reason) if is_last else Verdict(0)
+        if room <= 0:
+            return Verdict(None, "length" if is_last else None)
+        wanted = 1 if needed is None else needed(progress, room)
+        return Verdict(wanted if wanted > max(owed, int(is_last)) else None)

@@ -1,0 +1,73 @@
+"""A design's [timing] section, built; and the time that one examinee has taken."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.bank.bank import Bank
+from shadowcat.delivery.streams import TIMES, stream
+from shadowcat.errors import InputError
+from shadowcat.irt.response_times import TimeLeft, TimeModel
+from shadowcat.settings import TimingSettings
+from shadowcat_solvers.compiled import Floats
+
+
+class Clock(NamedTuple):
+    """The time that one examinee has taken. It is a value.
+
+    Attributes
+    ----------
+    seconds
+        Each item whose response came in time, with the seconds that it took.
+    total, residuals
+        The sum of those seconds, and of their residuals under the model.
+    unreached
+        Once the time is over, how many items were scored 0 for that; until then, None.
+    """
+
+    seconds: tuple[tuple[int, float], ...] = ()
+    total: float = 0.0
+    residuals: float = 0.0
+    unreached: int | None = None
+
+
+class Timing:
+    """The model of response times, the limit, and what is done about it.
+
+    Attributes
+    ----------
+    model
+        The items' expected times, and how they vary.
+    limit
+        In seconds; infinite if there is none.
+    adapts, scores_unreached
+        Whether tests are planned to fit the limit, and whether unreached items are scored 0.
+    """
+
+    def __init__(self, bank: Bank, stated: TimingSettings) -> None:
+        column, scored = bank.attributes[stated.expected], bank.attributes.scored
+        expected = column.quantities(scored | ~column.missing)
+        for item in np.flatnonzero(expected <= 0).tolist():
+            cause = f"is {column.text[item]}, but an expected time is above 0"
+            raise InputError(f"{column.name} {cause} ({column.place(item)})")
+        # A new item has not been timed yet.
+        expected = np.where(np.isnan(expected), expected[scored].mean(), expected)
+        quick = float(np.quantile(expected[scored], 0.25))
+        self.model = TimeModel(expected, stated.speed_sd, stated.noise_sd, quick)
+        self.limit = stated.limit or np.inf
+        self.adapts = stated.adapt and stated.limit is not None
+        self.scores_unreached = stated.unreached == "wrong"
+        self._of_field_test = 0.0 if scored.all() else float(expected[~scored].mean())
+
+    def drawn(self, seed: int, number: int) -> Floats:
+        """The time that the simulated examinee with this number would take over each item."""
+        return self.model.drawn(stream(seed, TIMES, number))
+
+    def after(self, clock: Clock, item: int, seconds: float) -> Clock:
+        residuals = clock.residuals + self.model.residual(item, seconds)
+        return Clock((*clock.seconds, (item, seconds)), clock.total + seconds, residuals)
+
+    def left(self, clock: Clock, slots: int) -> TimeLeft:
+        """For an examinee who has so many field-test items to come."""
+        seconds, reserved = self.limit - clock.total, slots * self._of_field_test
+        return self.model.left(seconds, clock.residuals, len(clock.seconds), reserved)

@@ -1,0 +1,50 @@
+"""Examinees' attributes, from their table and into examinees.csv."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadowcat.attributes import Column, column_key
+from shadowcat.formats.cells import text_of
+from shadowcat.scoring.reporting import Columns
+
+_PREFIX = "attribute_"
+
+
+def attributes_in(columns: Mapping[str, Column], besides: Iterable[str]) -> list[Column]:
+    """The other columns of an examinees table. A heading ``attribute_NAME`` stands for NAME."""
+    found = {key: own for key, own in columns.items() if key not in set(map(column_key, besides))}
+    for key, column in list(found.items()):
+        if key.startswith(f"{column_key(_PREFIX)}."):
+            del found[key]
+            name = column.name.strip()[len(_PREFIX) :]
+            found[column_key(name)] = replace(column, name=name)
+    return list(found.values())
+
+
+def attribute_columns(attributes: Sequence[Column], taken: Iterable[str]) -> Columns:
+    """As columns. A name that is ``taken`` gets ``attribute_`` before it.
+
+    But where the attributes came from an earlier run's examinees.csv, those are that run's results.
+    """
+    keys = set(map(column_key, taken))
+    is_rerun = any(column_key(column.name) == "STOP.REASON" for column in attributes)
+    found = {}
+    for column in attributes:
+        if column_key(column.name) not in keys:
+            found[column.name] = _values(column)
+        elif not is_rerun:
+            found[f"{_PREFIX}{column.name}"] = _values(column)
+    return found
+
+
+def _values(column: Column) -> NDArray[Any]:
+    """Numbers, unless one would not be written as it was read, as 007 would not."""
+    firsts = {text: at[0] for text, at in column.by_text.items() if text}
+    if any(text != text_of(column.numbers[first]) for text, first in firsts.items()):
+        return np.array(column.text, object)
+    is_whole = (np.abs(column.numbers) < 2**53).all() and not (column.numbers % 1).any()
+    return column.numbers.astype(np.int64) if is_whole else column.numbers
