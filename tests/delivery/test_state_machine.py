@@ -1,19 +1,22 @@
 """Answers, skips, withdrawals and resumes in any order, judged by brute force.
 
-The designs mix passages, orders, stages, field tests and variable length.
+The designs mix passages, orders, stages, field tests and variable length, and half of them add
+segments, rules for some examinees, rules that lapse and a time limit.
 """
 
 import itertools
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import shadowcat as sc
 from tests.blueprints import N, numbers, random_case
+from tests.programmes import UNTIL, plain, random_programme
 
 SELECTIONS = [
     {},
@@ -45,22 +48,40 @@ class LiveTest(RuleBasedStateMachine):
         selection=st.sampled_from(SELECTIONS),
         field_test=st.booleans(),
         whole_stages=st.booleans(),
+        programme=st.booleans(),
+        blind=st.booleans(),
     )
-    def start(self, seed, selection, field_test, whole_stages):
-        cases = (random_case(k, variable=k % 2) for k in itertools.count(seed))
-        self.case = case = next(case for case in cases if case.has_valid_set())
-        self.valid_sets = [set(items) for items in case.valid_sets()]
-        own = {"selection": selection, "stop": {"max_se": 0.65} if len(case.lengths) > 1 else {}}
+    def start(self, seed, selection, field_test, whole_stages, programme, blind):
+        cases = (
+            random_programme(case, k, field_test) if programme else plain(case)
+            for k in itertools.count(seed)
+            for case in [random_case(k, variable=k % 2)]
+        )
+        self.programme = case = next(case for case in cases if case.has_valid_set())
+        own = {"selection": selection, **case.sections}
+        if len(case.lengths) > 1 and seed % 3:
+            own["stop"] = {"max_se": 0.65}
         if field_test:
             own["field_test"] = {"where": NEW, "count": 2}
-        design = sc.Design(with_field_test(case) if field_test else case.bank, case.rules, **own)
+        bank = with_field_test(case) if field_test else case.bank
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*fixed length")
+            design = sc.Design(bank, case.rules, **own)
         self.engines = [sc.Engine(design, seed=seed) for _ in range(2)]
-        self.session, self.twin = (engine.start() for engine in self.engines)
+        self.session, self.twin = (own.start(attributes={"BLIND": blind}) for own in self.engines)
+        self.unmatched = {k for k, rule in enumerate(case.rules) if rule.examinees and not blind}
+        self.lapsed, self.answered, self.seconds = {}, [], 0.0
+        self.limit = case.sections.get("timing", {}).get("limit", np.inf)
         self.passage = [*case.passage, case.passage[0], ""]
         self.shadow, self.whole_stages = "method" not in selection, whole_stages
         self.placed = []  # Every item shown, in its place.
         self.pending, self.skipped, self.gone, self.vacancies = [], set(), set(), []
         self.possible = True
+
+    @property
+    def case(self):
+        """The rules that hold now."""
+        return self.programme.without({*self.unmatched, *self.lapsed})
 
     def hand_out(self):
         stages = [
@@ -85,13 +106,41 @@ class LiveTest(RuleBasedStateMachine):
                 self.pending.append(item)
         return stages[0][0] if stages[0] else None
 
-    def respond(self, action, *score):
+    def respond(self, action, *score, seconds=3.0):
         if (item := self.hand_out()) is not None:
             for session in (self.session, self.twin):
-                getattr(session, action)(item, *score)
+                getattr(session, action)(item, *score, seconds=seconds)
             self.pending.remove(number := int(item[1:]))
-            if action == "skip":
+            self.seconds += seconds
+            if self.seconds > self.limit:
+                self.run_out(number)
+            elif action == "skip":
                 self.lose(number)
+            elif number < N:
+                self.note_lapses(number, self.session.estimate[0])
+
+    def note_lapses(self, item, estimate):
+        self.answered.append(item)
+        for k, own in enumerate(self.programme.rules):
+            if (
+                own.until
+                and k not in self.unmatched
+                and UNTIL[own.until](len(self.answered), estimate)
+            ):
+                self.lapsed.setdefault(k, list(self.answered))
+
+    def run_out(self, item):
+        """What was on show does not count, but for the items that are scored 0."""
+        result, state = self.session.result, self.session._state
+        assert result.stop_reason == "time"
+        assert all(result.responses[unreached] == 0 for unreached in result.unreached)
+        for unreached in numbers(result.unreached):
+            self.note_lapses(unreached, state.standing.path[len(self.answered) + 1].theta[0])
+        replaces = dict(state.sequence.replacements)
+        self.placed = [i for i in self.placed if i not in {item, *self.pending}]
+        for i in numbers(result.unreached):
+            place = self.placed.index(replaces[i]) + 1 if i in replaces else len(self.placed)
+            self.placed.insert(place, i)
 
     def lose(self, item):
         self.skipped.add(item)
@@ -102,9 +151,14 @@ class LiveTest(RuleBasedStateMachine):
     def continuation_exists(self):
         """Whether some valid test holds the scored items, and can follow all that was shown."""
         scored = {item for item in self.placed if item < N} - self.skipped
-        for test in self.valid_sets:
+        case, closed = self.case, {*self.placed, *self.gone}
+        if N in self.placed and any(
+            isinstance(r, sc.Enemies) and r.of == "passages" for r in self.programme.rules
+        ):
+            closed |= {3, 4, 5}  # Their passage is the enemy of that field-test item's.
+        for test in map(set, case.sets()):
             rest = test - scored
-            if scored <= test and not rest & {*self.placed, *self.gone}:
+            if scored <= test and not rest & closed and case.can_be_given(test):
                 for order in itertools.permutations(rest):
                     if any(map(self.can_follow, self.placings(list(order)))):
                         return True
@@ -117,16 +171,22 @@ class LiveTest(RuleBasedStateMachine):
                 whole = self.placed + rest[count:]
                 for vacancy, item in zip(vacancies, rest, strict=False):
                     whole.insert(whole.index(vacancy) + 1, item)
-                yield whole
+                segment = self.programme.segment
+                if all(segment[a] == segment[b] for a, b in zip(vacancies, rest, strict=False)):
+                    yield whole
 
     def can_follow(self, whole):
         blocks = [s for s, _ in itertools.groupby(self.passage[i] for i in whole) if s]
-        return len(blocks) == len(set(blocks)) and self.case.in_order([i for i in whole if i < N])
+        if len(blocks) > len(set(blocks)) or self.programme.goes_back(whole):
+            return False
+        return self.case.in_order([i for i in whole if i < N])
 
-    @rule(scores=st.lists(st.integers(0, 1), min_size=1, max_size=2))
-    def answer(self, scores):
+    @rule(
+        scores=st.lists(st.integers(0, 1), min_size=1, max_size=2), seconds=st.sampled_from([2, 15])
+    )
+    def answer(self, scores, seconds):
         for score in scores:
-            self.respond("answer", score)
+            self.respond("answer", score, seconds=seconds)
 
     @rule()
     def skip(self):
@@ -170,7 +230,15 @@ class LiveTest(RuleBasedStateMachine):
         result = self.session.result
         test = numbers(result.responses)
         assert test == [i for i in self.placed if i < N and i not in self.skipped]
-        assert {name.partition(":")[0] for name in result.violations} == self.case.broken(test)
+        found, broken = (
+            {name.partition(":")[0] for name in result.violations},
+            self.case.broken(test),
+        )
+        for k, beginning in self.lapsed.items():
+            is_broken = self.programme.broken_while_held(k, beginning)
+            if is_broken or (is_broken is None and f"C{k + 1}" in found):
+                broken.add(f"C{k + 1}")
+        assert found == broken
         if self.shadow:
             assert self.can_follow(self.placed)
             assert result.valid or not self.possible
@@ -178,5 +246,9 @@ class LiveTest(RuleBasedStateMachine):
 
 TestLive = LiveTest.TestCase
 TestLive.settings = settings(
-    max_examples=400, stateful_step_count=8, derandomize=True, deadline=None
+    max_examples=400,
+    stateful_step_count=8,
+    derandomize=True,
+    deadline=None,
+    phases=[Phase.generate],
 )
