@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -8,6 +9,23 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy
+
+from shadowcat.report import pages
+
+
+def pytest_sessionstart():
+    """Each full collection of garbage walks all the loaded libraries, so make them rarer."""
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture
+def undrawn_plots(monkeypatch):
+    """Reports leave their plots blank, for tests that write many and look at none."""
+    monkeypatch.setitem(pages._template().globals, "svg", lambda figure: "<svg></svg>")
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,11 @@ def judged(judge, model, folder):
 
 
 @pytest.mark.parametrize("bank", BANKS)
-def test_shadow_tests_are_valid_and_other_violations_are_counted_right(judge, bank, tmp_path):
+def test_shadow_tests_are_valid_and_other_violations_are_counted_right(
+    judge, bank, tmp_path, request
+):
+    if bank not in ("reading", "naep"):  # One with passages and one with dimensions draw them all.
+        request.getfixturevalue("undrawn_plots")
     methods = ["shadow", "wdm", "mpi", "wpm", "proportional", "unconstrained"]
     design, model = sc.Design.load(shared_design(bank)), judge.load(shared_design(bank))
     study = sc.compare(design, 2 if bank == "severe" else 40, methods=methods, out=tmp_path)
@@ -48,6 +52,7 @@ def test_shadow_tests_are_valid_and_other_violations_are_counted_right(judge, ba
         ("bayes", "cp-sat"),
     ],
 )
+@pytest.mark.usefixtures("undrawn_plots")
 def test_every_item_comes_from_an_optimal_shadow_test(judge, bank, engine, tmp_path):
     sc.simulate(sc.Design.load(shared_design(bank), {"solver.name": engine}), 1, out=tmp_path)
     model = judge.load(shared_design(bank))

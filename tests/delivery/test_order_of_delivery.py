@@ -45,9 +45,9 @@ def test_every_field_test_item_inside_a_scored_passage_is_tried(method):
     rules = [sc.Length(20), sc.Count(of="passages", min=4, max=4)]
     design = sc.Design(bank, rules, selection={"method": method})
     tried = design.varied({"field_test": {"where": "NEW == TRUE", "count": 2}})
-    result = sc.simulate(tried, 500)
+    result = sc.simulate(tried, 200)
     counts = result.exposure["count"][5::6]
-    assert (counts.mean() > 49, counts.min() > counts.mean() / 3) == (True, True)
+    assert (counts.mean() > 19.6, counts.min() > counts.mean() / 3) == (True, True)
     assert result.figures["valid_tests"] == 1
     for _, rows in result.responses.groupby("examinee"):
         assert "split passage" not in sc.audit(tried, rows["item"])

@@ -8,6 +8,7 @@ import pytest
 import shadowcat as sc
 from tests.support import EXAMPLE, small_bank
 
+pytestmark = pytest.mark.usefixtures("undrawn_plots")
 BANK = small_bank(12)
 
 

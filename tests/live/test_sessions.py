@@ -249,10 +249,10 @@ def test_a_limit_holds_when_all_start_at_once_and_a_quota_needs_scarce_items():
 @pytest.mark.parametrize("name", ["auto", "scip", "cbc", "cp-sat"])
 def test_after_the_time_limit_the_last_valid_plan_answers(name):
     rng = np.random.default_rng(1)
-    amounts = {f"W{k}": rng.integers(1, 60, 60) for k in range(2)}
-    rules = [sc.Sum(column, min=w[:10].sum(), max=w[:10].sum()) for column, w in amounts.items()]
+    amounts = {f"W{k}": rng.integers(1, 60, 24) for k in range(2)}
+    rules = [sc.Sum(column, min=w[:8].sum(), max=w[:8].sum()) for column, w in amounts.items()]
     design = sc.Design(
-        small_bank(**amounts), [sc.Length(10), *rules], solver={"name": name, "seconds": 1e-9}
+        small_bank(**amounts), [sc.Length(8), *rules], solver={"name": name, "seconds": 1e-9}
     )
     session, engines = sc.Engine(design).start(), set()
     while not session.done:

@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -57,18 +58,27 @@ def test_choices_follow_the_published_formula(method):
             assert test[m] == score.argmax()
 
 
+@cache
+def feasible_cases(seeds, variable=False):
+    cases = (random_case(seed, variable) for seed in range(seeds))
+    return [case for case in cases if case.has_valid_set()]
+
+
+@cache
+def reported_violations(method):
+    """The number of broken rules over many blueprints, each test's checked against its report."""
+    total = 0
+    for case in feasible_cases(80):
+        result = sc.simulate(sc.Design(case.bank, case.rules, selection={"method": method}), 5)
+        found = [case.broken(numbers(test)) for test in delivered(result)]
+        assert (result.examinees["violations"] > 0).tolist() == list(map(bool, found))
+        total += sum(map(len, found))
+    return total
+
+
 @pytest.mark.parametrize("method", HEURISTICS)
 def test_heuristics_report_their_violations_and_make_few(method):
-    broken = {method: 0, "unconstrained": 0}
-    for seed in range(80):
-        case = random_case(seed)
-        if case.has_valid_set():
-            study = sc.compare(sc.Design(case.bank, case.rules), 5, methods=list(broken))
-            for name in broken:
-                found = [case.broken(numbers(test)) for test in delivered(study[name])]
-                assert (study[name].examinees["violations"] > 0).tolist() == list(map(bool, found))
-                broken[name] += sum(map(len, found))
-    assert broken[method] < broken["unconstrained"] / 4
+    assert reported_violations(method) < reported_violations("unconstrained") / 4
 
 
 @pytest.mark.parametrize("method", HEURISTICS)
@@ -194,14 +204,12 @@ def test_a_valid_test_ends_rather_than_pass_its_time(method):
 @pytest.mark.parametrize("stop", [{}, {"max_se": 0.01}], ids=["longest", "stop rule"])
 def test_a_test_that_was_once_valid_ends_valid(method, stop):
     extended = 0
-    for seed in range(60):
-        case = random_case(seed, variable=True)
-        if case.has_valid_set():
-            design = sc.Design(case.bank, case.rules, selection={"method": method}, stop=stop)
-            for test in map(numbers, delivered(sc.simulate(design, 4))):
-                if any(not case.broken(test[:m]) for m in range(len(test))):
-                    extended += 1
-                    assert case.broken(test) == set()
+    for case in feasible_cases(60, variable=True):
+        design = sc.Design(case.bank, case.rules, selection={"method": method}, stop=stop)
+        for test in map(numbers, delivered(sc.simulate(design, 4))):
+            if any(not case.broken(test[:m]) for m in range(len(test))):
+                extended += 1
+                assert case.broken(test) == set()
     assert extended > 40
 
 

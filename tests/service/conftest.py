@@ -1,3 +1,6 @@
+from functools import cache
+from unittest.mock import patch
+
 import pytest
 from fastapi.testclient import TestClient
 
@@ -5,6 +8,7 @@ import shadowcat as sc
 from shadowcat.service.app import create_app
 from shadowcat.service.counts import RequestStore
 from shadowcat.service.designs import Designs
+from shadowcat.service.dry_run import ready_to_serve
 from shadowcat.service.operator import Operator
 from shadowcat.service.sessions import Sessions
 from tests.service.clients import Platform, named
@@ -28,10 +32,14 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 on_postgresql = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 
 
+ready_once = cache(ready_to_serve)  # Most tests publish SMALL, and its dry run never differs.
+
+
 @pytest.fixture
 def operator(database_url):
     operator = Operator(database_url)
-    operator.publish(SMALL, "small")
+    with patch("shadowcat.service.operator.ready_to_serve", ready_once):
+        operator.publish(SMALL, "small")
     yield operator
     operator.database.engine.dispose()
 

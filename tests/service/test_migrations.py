@@ -27,6 +27,8 @@ from tests.service.clients import Platform, offered, outcomes
 from tests.service.conftest import usage_of
 from tests.support import ROOT
 
+pytestmark = pytest.mark.usefixtures("undrawn_plots")
+
 
 def sample(name, path):
     old = sqlite3.connect(path)

@@ -20,6 +20,7 @@ from tests.support import small_bank
 DESIGN = sc.Design(small_bank(60), [sc.Length(6)], exposure={"max_rate": 0.25})
 
 
+@pytest.mark.usefixtures("undrawn_plots")
 def test_killing_the_server_loses_and_doubles_nothing(database_url, tmp_path):
     operator, server, acknowledged = Operator(database_url), Server(database_url), []
     operator.publish(DESIGN, "d")

@@ -7,6 +7,8 @@ import pytest
 import shadowcat as sc
 from tests.support import EXAMPLE, delivered, small_bank
 
+pytestmark = pytest.mark.usefixtures("undrawn_plots")
+
 
 @pytest.fixture(scope="module")
 def design():
