@@ -52,7 +52,7 @@ INTERNAL = """Bank.columns_of Bank.id_array Bank.items_of Bank.passage_count Ban
     Bank.places Check.refused Design.ends_early Design.exposure_method Design.inputs
     Design.min_items Design.needs_calibration Design.of Progress.of_segment Engine.claims_of
     Engine.load Forms.files Result.of Result.outcomes Session.answer_planned Session.planned
-    Simulation.write Study.conclude Tradeoff.files"""
+    Simulation.write Study.conclude Tradeoff.files Design.controls_exposure"""
 _LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
 
 

@@ -147,7 +147,7 @@ class ExposureSettings(OpenSection):
     max_rate: Annotated[Number, Field(gt=0, le=1)] | None = None
     max_rate_by_ability: Annotated[Number, Field(gt=0, le=1)] | None = None
     max_overlap: Annotated[Number, Field(gt=0, le=1)] | None = None
-    method: Part = "ineligibility"
+    method: Part = "pricing"
     segments: Annotated[Vector, Field(max_length=50)] | None = None
     strata: Annotated[Whole, Field(le=50)] | None = None
     size: Whole | None = None

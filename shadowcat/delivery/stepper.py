@@ -162,15 +162,16 @@ class Stepper:
     def offer(self, state: State, wanted: int | None = None) -> Offer:
         """What the selection method may choose from."""
         steering, slots, clock = state.steering, state.slots, state.clock
+        eligibility = steering.eligibility(state.eligibility, state.standing.path[-1])
         if slots is not None and self.field_test is not None:
             steering = self.field_test.steered(steering, slots, state.sequence)
         if clock is None or self.timing is None:
-            return Offer(state.eligibility, state.sequence, steering, wanted)
+            return Offer(eligibility, state.sequence, steering, wanted)
         time, is_over = None, clock.unreached is not None
         if self.timing.adapts and not is_over:
             time = self.timing.left(clock, sum(len(own.positions) for own in slots or ()))
         return Offer(
-            state.eligibility, state.sequence, steering, None if is_over else wanted, time, is_over
+            eligibility, state.sequence, steering, None if is_over else wanted, time, is_over
         )
 
     def wanted(self, state: State) -> int | None:

@@ -20,9 +20,8 @@ from shadowcat.delivery.timing import Timing
 from shadowcat.design.guards import GuardedCriterion, built_in
 from shadowcat.errors import InputError, listing, prefixed, warn
 from shadowcat.exposure.chances import read_chances
-from shadowcat.exposure.limits import limits_of
-from shadowcat.exposure.methods import ExposureMethod, Ground
-from shadowcat.exposure.strata import USUAL_CUTS, AbilityStrata
+from shadowcat.exposure.ground import ground_of, has_limit
+from shadowcat.exposure.methods import ExposureMethod
 from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.global_criteria import Averaged
 from shadowcat.irt.prior import Prior
@@ -172,8 +171,8 @@ class Configuration:
         has_chances = stated.method == "sympson-hetter"
         if has_chances and stated.parameters is not None:
             self.chances = read_chances(folder / stated.parameters, self.bank)
-        elif has_chances and not self.blueprint.exposure_limits and self.chances is None:
-            raise InputError("sympson-hetter needs a limit: max_rate, or an Exposure rule")
+        elif has_chances and self.chances is None and not has_limit(self.blueprint, stated):
+            raise InputError("sympson-hetter needs a limit, such as max_rate or an Exposure rule")
 
     def _set_stop_rules(self) -> None:
         stop, lengths = self.settings.stop, self.blueprint.lengths
@@ -235,15 +234,20 @@ class Configuration:
         # Sympson-Hetter parameters that the design does not state are found by simulation.
         return self.settings.exposure.method == "sympson-hetter" and self.chances is None
 
-    def exposure_method(self, longest: int, chances: Floats | None) -> ExposureMethod | None:
-        """The exposure method for tests of up to this length; None without exposure control."""
+    @property
+    def controls_exposure(self) -> bool:
+        # These two methods do nothing without a limit.
         stated = self.settings.exposure
-        if stated.method == "ineligibility" and not self.blueprint.exposure_limits:
-            return None
-        cuts = np.array(USUAL_CUTS if stated.segments is None else stated.segments, float)
-        ground = Ground(
-            limits_of(self.blueprint), self.bank.passage, AbilityStrata(self.prior, cuts), longest
+        return stated.method not in ("pricing", "ineligibility") or has_limit(
+            self.blueprint, stated
         )
+
+    def exposure_method(self, lengths: range, chances: Floats | None) -> ExposureMethod | None:
+        """The exposure method for tests of these lengths; None without exposure control."""
+        if not self.controls_exposure:
+            return None
+        stated = self.settings.exposure
+        ground = ground_of(self.blueprint, stated, self.prior, self.criterion, lengths)
         method = named("method", stated.method, EXPOSURE_METHODS)
         built: ExposureMethod = method(
             ground, **own_settings(method, stated.stated() | {"chances": chances})

@@ -14,7 +14,7 @@ from shadowcat.attributes import Attributes
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.members import select
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.packs import FORMAT, KINDS, NAME, contents, unpacked
+from shadowcat.design.packs import EXPOSURE_NAMES, FORMAT, KINDS, NAME, contents, unpacked
 from shadowcat.errors import InputError
 from shadowcat.formats.writing import publish_file
 from shadowcat.parts import is_object
@@ -52,6 +52,9 @@ def pack(
         raise InputError("a part that is an object cannot be packed; install it under a name")
     settings = design.settings.stated()
     settings["exposure"].pop("parameters", None)
+    if (method := settings["exposure"]["method"]) != "pricing" or bank.attributes.format_1:
+        in_a_pack = {ours: theirs for theirs, ours in EXPOSURE_NAMES.items()}
+        settings["exposure"]["method"] = in_a_pack.get(method, method)
     for section, key in (("field_test", "where"), ("forms", "anchors")):
         if key in settings.get(section, {}):
             settings[section][key] = _where(settings[section][key], bank.attributes)

@@ -32,6 +32,9 @@ _MAGIC = b"\x1f\x8b"
 _TEXT_MAGIC = b"H4sI"  # The base64 of a gzip file's first three bytes.
 _TRIMMED = b" \t\n\r\0\v"  # What PHP's trim strips, as TAO does to a settings file.
 NAME = "shadowcat-design.json"  # In gzip's header, where it marks the file as ours.
+# In a pack the exposure method "ineligibility" has always been pricing, so the published method has
+# another name there. From the name in a pack to that in a design:
+EXPOSURE_NAMES = {"ineligibility": "pricing", "ineligibility-2007": "ineligibility"}
 _KINDS = "AllOrNone Count Enemies Exclude Exposure Include Length Mean Order PerPassage Sum"
 KINDS: dict[str, type[Rule]] = {name: getattr(rules, name) for name in _KINDS.split()}
 # The fields of an `Item`.
@@ -134,8 +137,10 @@ def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
             if (number := content["format"]) not in (1, FORMAT):
                 raise InputError(f"it has format {number!r}, and this version reads 1 to {FORMAT}")
         found = checked(_Pack, content)
-        if "parameters" in found.settings.get("exposure", {}):
+        if "parameters" in (exposure := found.settings.get("exposure", {})):
             raise InputError("a packed design cannot name a file, as exposure.parameters does")
+        if isinstance(exposure, dict) and isinstance(method := exposure.get("method"), str):
+            exposure["method"] = EXPOSURE_NAMES.get(method.strip().lower(), method)
         return found
 
 

@@ -30,8 +30,9 @@ from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
 from shadowcat.design.kinds import naming, strictest_kinds
 from shadowcat.errors import InputError, listing
-from shadowcat.exposure.control import BATCH, Control
+from shadowcat.exposure.control import BATCH, Allotment, Control
 from shadowcat.exposure.methods import SympsonHetter, Visits
+from shadowcat.exposure.pricing import PricedByAbility, Pricing
 from shadowcat.exposure.reachable import require_reachable
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.standing import Standing
@@ -101,15 +102,18 @@ class PreparedDesign:
 
     def control(self, chances: Floats | None) -> Control | None:
         """The design's exposure control, if it has any, with these Sympson-Hetter parameters."""
-        method = self.design.exposure_method(self.lengths[-1], chances)
-        return None if method is None else Control(method)
+        if (method := self.design.exposure_method(self.lengths, chances)) is None:
+            return None
+        by_ability = self.design.settings.exposure.max_rate_by_ability or 1
+        is_priced = by_ability == 1 or isinstance(method, Pricing)
+        return Control(method if is_priced else PricedByAbility(method))
 
     def calibrated(self, advance: Callable[[int], None] = lambda done: None) -> Floats | None:
         """The design's Sympson-Hetter parameters, found by simulation if it states none."""
         design, seed = self.design, _CALIBRATION_SEED
         if not design.needs_calibration:
             return design.chances
-        method = design.exposure_method(self.lengths[-1], None)
+        method = design.exposure_method(self.lengths, None)
         assert isinstance(method, SympsonHetter)
         control, memory = Control(method), method.blank()
         abilities = drawn_abilities(design.population, design.settings.exposure.calibration, seed)
@@ -132,15 +136,14 @@ class PreparedDesign:
 
     def visits(self, control: Control, ends: Sequence[State], finals: Sequence[Estimate]) -> Visits:
         """What exposure control learns from these finished tests."""
-        ground = control.method.ground
-        given, eligible = np.zeros((2, len(ends), len(ground.limits)), bool)
-        for row, (_, sequence, eligibility, *_) in enumerate(ends):
-            shown = sequence.given
-            if sequence.unscored or sequence.handed_out:
-                shown = np.array([*sequence.presented(), *sequence.handed_out])
-            given[row, self.design.bank.columns_of(shown)] = True
-            eligible[row] = eligibility.barred is None or eligibility.barred == 0
-        return Visits(given, eligible, np.array([ground.strata.shares(own) for own in finals]))
+        shown = [
+            np.array([*own.presented(), *own.handed_out])
+            if own.unscored or own.handed_out
+            else own.given
+            for own in (end.sequence for end in ends)
+        ]
+        allotments = [Allotment(end.eligibility, end.steering) for end in ends]
+        return control.visits(list(map(self.design.bank.columns_of, shown)), allotments, finals)
 
     def judge(self, ends: Sequence[State]) -> tuple[Floats, Floats]:
         """How far each of these tests misses each of the auditor's names, and what it attains."""
@@ -232,7 +235,7 @@ def _segment_ends(design: Design) -> SegmentEnds | None:
 def _gap(design: Design) -> float:
     """A general engine stops at any test within its gap, which would undo lots between twins."""
     solver, items = design.settings.solver, design.bank.items
-    if solver.name == "auto" or design.exposure_method(1, design.chances) is None:
+    if solver.name == "auto" or not design.controls_exposure:
         return solver.gap
     twins = len(np.unique(np.column_stack(items), axis=0)) < len(design.bank)
     return min(solver.gap, _GAP_BETWEEN_TWINS) if twins else solver.gap

@@ -1,20 +1,25 @@
-"""Exposure control: a method, and behind it a backstop that holds the limits whatever it does.
+"""Exposure control: a method, and behind it backstops that hold the limits whatever it does.
 
 Arrays over *columns* have an entry for each item and then for each passage.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from shadowcat.exposure.backstop import Backstop, leaders_of
 from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.methods import ExposureMethod, Visits
 from shadowcat.exposure.offer import Reweighted, Steering
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat.exposure.pricing import Pricing
+from shadowcat.irt.estimators import Estimate
+from shadowcat_solvers.compiled import Floats, Ints
 
 BATCH = 20  # Simulated examinees between updates of the ledger.
-_RESERVE = 0.1  # The share of the running tests' uses that is not given out by lot.
 _TIE = 1e-5  # Gains this close, as a share, count as equal. It is well inside the solver's gap.
+
+Backstops = dict[Rank, Backstop]  # By the rank at which each bars what it closes.
 
 
 class Ledger(NamedTuple):
@@ -33,80 +38,75 @@ class Allotment(NamedTuple):
 
 
 class Control:
-    """An exposure method with its backstop, which counts the uses that each limit has left."""
+    """An exposure method, with the backstop for the limits on rates and that for overlap."""
 
     def __init__(self, method: ExposureMethod) -> None:
-        self.method = method
-        limits = method.ground.limits
-        self._limited = np.flatnonzero(np.isfinite(limits))
-        self._limits = limits[self._limited]
-        # Items that are used together should be open to the same examinees.
-        n, passage = len(method.ground.passage), method.ground.passage
-        leaders = np.append(
-            np.where(passage >= 0, n + passage, np.arange(n)), np.arange(n, len(limits))
-        )
-        self._leaders = leaders[self._limited]
+        self.method, ground = method, method.ground
+        self._leaders = leaders_of(ground.passage, len(ground.limits))
+        self.rates = Backstop(ground.limits, self._leaders)
+        # The columns that either backstop may close.
+        self.limited = np.isfinite(ground.limits)
+        if ground.overlap is not None:
+            self.limited[: len(ground.passage)] |= ground.overlap.closable
 
     def blank(self) -> Ledger:
-        return Ledger(0, np.zeros(len(self.method.ground.limits), np.int64), self.method.blank())
+        return Ledger(0, np.zeros(len(self.limited), np.int64), self.method.blank())
 
-    def uses_left(self, uses: Ints, examinees: int) -> Floats:
-        """The uses that each column has left among this many examinees; negative if over."""
-        left = np.full(len(uses), np.inf)
-        left[self._limited] = np.floor(self._limits * examinees + 1e-9) - uses[self._limited]
-        return left
-
-    def turns(self, ledger: Ledger, size: int, rng: np.random.Generator) -> Floats:
-        """The limit's weights for each of the next ``size`` examinees, who take turns.
-
-        A column is open to only as many of them as it has uses left.
-        """
-        left = self.uses_left(ledger.counts, ledger.examinees + size)
-        firsts = rng.integers(size, size=len(left))
-        turns = np.zeros((size, len(left)))
-        turns[:, self._limited] = (np.arange(size)[:, None] + firsts[self._leaders]) % size
-        return limit_weights(left - turns)
-
-    def lots(self, uses: Ints, examinees: int, running: int, rng: np.random.Generator) -> Floats:
-        """The same for the last of these examinees, of whom ``running`` have not finished.
-
-        A part of a use is given by lot, so that examinees' pools differ. A reserve is kept back
-        for tests that a hard rule, a skip or a withdrawal forces out of their allotment.
-        """
-        allowed = self._limits * examinees
-        reserve = _RESERVE * self._limits * running + np.minimum(_RESERVE * allowed, 1)
-        room = allowed - reserve - uses[self._limited]
-        # As if each use had one lot, which the last examinee's room did not reach. Fresh lots
-        # would open most columns early in each cycle, and leave too few to those who come late.
-        least = np.clip(room - (1 - _RESERVE) * self._limits, 0, 1)
-        room -= least + (1 - least) * rng.random(len(uses))[self._leaders]
-        left = np.full(len(uses), np.inf)
-        left[self._limited] = room + 1
-        return limit_weights(left)
-
-    def used_up(self, uses: Ints, examinees: int) -> Bools:
-        """The columns that have reached their limits. The first few examinees get a use's grace."""
-        allowed = self._limits * examinees
-        found = np.zeros(len(uses), bool)
-        grace = 1 - np.minimum(_RESERVE * allowed, 1)
-        found[self._limited] = uses[self._limited] >= allowed + grace - 1e-9
+    def backstops(
+        self, counts: Ints, claims: Ints, examinees: int, running: int, new: int
+    ) -> Backstops:
+        """That for the rates, and any that overlap needs; see `OverlapLimit.ceiling`."""
+        found = {Rank.LIMIT: self.rates}
+        if (overlap := self.method.ground.overlap) is not None:
+            n = len(overlap.counted)
+            if (rate := overlap.ceiling(counts[:n], claims[:n], examinees, running, new)) < np.inf:
+                found[Rank.OVERLAP] = Backstop(overlap.limits(rate, len(counts)), self._leaders)
         return found
 
+    def turns(self, ledger: Ledger, size: int, rng: np.random.Generator, *, last: bool) -> Floats:
+        """The weights that `allot` takes, for each of the next ``size`` examinees of a simulation.
+
+        Prices keep overlap so near its limit that the worst case would always close items. So they
+        are trusted while the limit holds, except in the ``last`` batch, which none can make up for.
+        """
+        counts, examinees = ledger.counts, ledger.examinees + size
+        firsts, backstops = rng.integers(size, size=len(counts)), None
+        if isinstance(self.method, Pricing) and not last:
+            backstops = self.backstops(counts, 0 * counts, ledger.examinees + 1, 1, 1)
+        if backstops is None or Rank.OVERLAP in backstops:
+            backstops = self.backstops(counts, 0 * counts, examinees, size, size)
+        turns = [own.turns(counts, examinees, firsts, size) for own in backstops.values()]
+        return np.stack(turns, 1)
+
     def allot(self, memory: Floats, weights: Floats | None, rng: np.random.Generator) -> Allotment:
-        """One examinee's, from the method's draw and the limits' weights for them."""
+        """One examinee's, from the method's draw and the backstops' weights for them.
+
+        Those have a row for the limits on rates, and then one for overlap if it closes anything.
+        """
         steering, drawn_out = self.method.draw(memory, rng)
         # Ties go by lot, and not by the items' places in the bank.
         factors = 1 + _TIE * rng.random(len(self.method.ground.passage))
-        eligibility = Eligibility().barring(Rank.LIMIT, weights).barring(Rank.METHOD, drawn_out)
-        return Allotment(eligibility, Reweighted(steering, factors))
+        eligibility = Eligibility()
+        for row, own in enumerate(() if weights is None else weights):
+            eligibility = eligibility.barring(Rank.OVERLAP if row else Rank.LIMIT, own)
+        return Allotment(eligibility.barring(Rank.METHOD, drawn_out), Reweighted(steering, factors))
+
+    def visits(
+        self, shown: Sequence[Ints], allotments: Sequence[Allotment], finals: Sequence[Estimate]
+    ) -> Visits:
+        """Whole tests of a batch, from the columns that each showed and its final estimate."""
+        strata, size = self.method.ground.strata, len(shown)
+        given, eligible = np.zeros((2, size, len(self.limited)), bool)
+        for row, (eligibility, steering) in enumerate(allotments):
+            given[row, shown[row]] = True
+            barred = steering.eligibility(eligibility, finals[row]).barred
+            eligible[row] = barred is None or barred == 0
+        shares = np.array([strata.shares(own) for own in finals])
+        stratum = np.array([strata.of(own) for own in finals])
+        capped = np.array([Rank.OVERLAP in own.eligibility.ranked for own in allotments])
+        return Visits(given, eligible, shares, stratum, np.ones(size), np.ones(size, int), capped)
 
     def update(self, ledger: Ledger, visits: Visits) -> Ledger:
         examinees = ledger.examinees + len(visits.given)
         counts = ledger.counts + visits.given.sum(0)
         return Ledger(examinees, counts, self.method.learn(ledger.memory, visits))
-
-
-def limit_weights(left: Floats) -> Floats:
-    """0 where a use is left, and otherwise from 1 to 2: the further over its limit, the heavier."""
-    over = np.maximum(1 - left, 0)
-    return np.where(over > 0, 1 + np.log1p(over) / 20, 0)

@@ -21,12 +21,13 @@ class Rank(IntEnum):
     AVOID = 0  # The examinee has seen it in an earlier test.
     LIMIT = 1  # It is at its exposure limit.
     ENEMY = 2  # It is the enemy of an item that was skipped.
-    RESERVE = 3  # Its remaining uses are kept for tests that cannot do without it.
-    METHOD = 4  # The exposure method has drawn it out, or it would crowd out a field-test item.
+    OVERLAP = 3  # It is so much used that it must rest, to hold the limit on overlap.
+    RESERVE = 4  # Its remaining uses are kept for tests that cannot do without it.
+    METHOD = 5  # The exposure method has drawn it out, or it would crowd out a field-test item.
 
 
 # Rather than take an item that is barred at one of these, a test ends at another valid length.
-STRICT_RANKS = Rank.AVOID, Rank.LIMIT, Rank.ENEMY
+STRICT_RANKS = Rank.AVOID, Rank.LIMIT, Rank.ENEMY, Rank.OVERLAP
 # One item's weights at all weaker ranks, with its passage's, sum to less than a rank's factor.
 _FACTORS = [6.0 ** (Rank.ENEMY - rank) for rank in Rank]
 

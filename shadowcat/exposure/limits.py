@@ -23,6 +23,19 @@ def limits_of(blueprint: Blueprint) -> Floats:
     return limits
 
 
+def limits_with(blueprint: Blueprint, by_ability: float | None) -> tuple[Floats, Floats]:
+    """The limits overall and among people of like ability, given ``exposure.max_rate_by_ability``.
+
+    Without that key they are the same. A limit that holds at every ability holds overall too.
+    """
+    limits, scored = limits_of(blueprint), np.flatnonzero(blueprint.bank.attributes.scored)
+    if by_ability is None:
+        return limits, limits
+    own = np.full_like(limits, np.inf)
+    own[scored[~exempt(blueprint)[scored]]] = by_ability if by_ability < 1 else np.inf
+    return np.minimum(limits, own), own
+
+
 def exempt(blueprint: Blueprint, *, mates: bool = True) -> Bools:
     """A mask of what Include rules force into every test, and what is tied to that.
 

@@ -1,18 +1,21 @@
 """Exposure methods. Each may keep one array, its memory, which changes between batches."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from shadowcat.exposure.backstop import leaders_of
+from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.offer import Steering
+from shadowcat.exposure.overlap import OverlapLimit
 from shadowcat.exposure.strata import AbilityStrata
+from shadowcat.irt.estimators import Estimate
+from shadowcat.irt.items import Items
 from shadowcat.irt.standing import Standing
-from shadowcat_solvers.compiled import Bools, Floats, Ints, kernel
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
-_HEADROOM = 0.9  # Overall, prices aim below the limit, so that the blunter backstop seldom acts.
-_HIGHEST_PRICE = 10.0
+_FADING = 0.999  # What is left of a stratum's counts after each of its examinees.
 
 
 class Ground(NamedTuple):
@@ -28,12 +31,29 @@ class Ground(NamedTuple):
         The groups of people of like ability.
     longest
         The longest length of a test.
+    shortest
+        The shortest.
+    by_ability
+        As ``limits``, for the rates among people of like ability.
+    overlap
+        The limit on overlap, or None.
+    items, scored
+        The items' parameters, and a mask of those that are not field-test items.
+    information
+        Where gains are Fisher information in one dimension, that of a test of the best items at
+        the prior's mean, with the prior's; otherwise None.
     """
 
     limits: Floats
     passage: Ints
     strata: AbilityStrata
     longest: int
+    shortest: int
+    by_ability: Floats
+    overlap: OverlapLimit | None
+    items: Items
+    scored: Bools
+    information: float | None
 
 
 class Visits(NamedTuple):
@@ -47,11 +67,23 @@ class Visits(NamedTuple):
         Whether each was open to that examinee.
     strata
         The probability that the examinee is in each ability stratum.
+    stratum
+        The stratum that holds their final estimate.
+    people
+        How much of an examinee the row stands for. It is 1 unless the method learns by item.
+    running
+        How many live tests were under way as it ended, itself included; 1 in a simulation.
+    capped
+        Whether it was known to be under the ceiling on rates that holds the limit on overlap.
     """
 
     given: Bools
     eligible: Bools
     strata: Floats
+    stratum: Ints
+    people: Floats
+    running: Ints
+    capped: Bools
 
 
 class Draw(NamedTuple):
@@ -78,7 +110,15 @@ class ExposureMethod:
     ----------
     ground
         The limits, and what else is known of the design.
+
+    Attributes
+    ----------
+    learns_by_item
+        Whether `learn` can take one item at a time, as a part of an examinee at their interim
+        estimate. `Engine.select` sees no whole tests, so it teaches only such a method.
     """
+
+    learns_by_item = False
 
     def __init__(self, ground: Ground) -> None:
         self.ground = ground
@@ -129,64 +169,66 @@ class ExposureMethod:
 
 
 class Ineligibility(ExposureMethod):
-    """Take a price off each item's gain that rises with its overuse among people of like ability.
+    """Draw items out at random, by ability stratum (van der Linden and Veldkamp, 2007).
 
-    The item-ineligibility method (van der Linden and Veldkamp, 2007) draws items out at random by
-    the stratum of the interim estimate, but counts them by that of the final one, and so
-    overshoots. Here an examinee pays each stratum's price in proportion to the probability of being
-    in it, and is counted in the same way. A scarce item thus goes to those who gain most from it.
+    Before a test, each item is drawn eligible or not in each stratum. The draws of the stratum that
+    holds the interim estimate apply, and the test is counted in that of the final estimate. An
+    item's chance is its limit times the count of those who were eligible, over the count of those
+    who were given it. A test takes as few ineligible items as the hard rules allow, as in van der
+    Linden and Choi (2020).
 
     Parameters
     ----------
     ground
-        The limits and the ability strata.
+        The limits and the ability strata. A limit that is lower overall than by ability is held in
+        the same way, with everyone in one stratum.
     """
 
+    learns_by_item = True
+
+    def __init__(self, ground: Ground) -> None:
+        super().__init__(ground)
+        overall = np.where(ground.limits < ground.by_ability, ground.limits, np.inf)
+        self._limits = np.vstack([np.tile(ground.by_ability, (ground.strata.count, 1)), overall])
+        self._leaders = leaders_of(ground.passage, len(overall))
+
     def blank(self) -> Floats:
-        """For each stratum, then for everyone: a price for each column, then the head count."""
-        return np.zeros((self.ground.strata.count + 1, len(self.ground.limits) + 1))
+        """Fading counts of who was eligible and who was given it: by stratum, then of everyone."""
+        return np.zeros((2, *self._limits.shape))
+
+    def chances(self, memory: Floats) -> Floats:
+        """The probability that each column is eligible, in each stratum and then for everyone."""
+        eligible, given = memory
+        known = (given > 0) & np.isfinite(self._limits)
+        chances = np.ones_like(given)
+        # At least one counts as eligible, since a chance of 0 could never rise again.
+        chances[known] = self._limits[known] * np.maximum(eligible[known], 1) / given[known]
+        return np.asarray(np.minimum(chances, 1))
 
     def draw(self, memory: Floats, rng: np.random.Generator) -> Draw:
-        passage, n = self.ground.passage, len(self.ground.passage)
-        prices = memory[:, :n] + np.where(passage >= 0, memory[:, n + passage], 0)
-        return Draw(_Priced(self.ground, prices[:-1] + prices[-1]))
+        # A passage's items share a draw, or few passages would be left with enough of them.
+        out = rng.random(self._limits.shape)[:, self._leaders] >= self.chances(memory)
+        return Draw(_DrawnOutByStratum(self.ground.strata, out[:-1] | out[-1]))
 
     def learn(self, memory: Floats, visits: Visits) -> Floats:
-        shares = np.column_stack([visits.strata, np.ones(len(visits.given))])
-        people = shares.sum(0)[:, None]
-        seen = memory[:, -1:] + people
-        aims = people * np.minimum(self.ground.limits, 2)
-        # Large at first, so that a rare stratum learns from its few people; then ever steadier.
-        steps = 1.8 / (20 * seen / seen[-1] + 3) / np.sqrt(1 + seen / 10)
-        aims[-1] *= _HEADROOM
-        steps[-1] *= 3
-        prices = memory[:, :-1] + steps * (shares.T @ visits.given - aims)
-        return np.hstack([np.clip(prices, 0, _HIGHEST_PRICE), seen])
+        within = np.eye(len(self._limits))[visits.stratum].T
+        within[-1] = 1
+        people = within * visits.people
+        added = people @ visits.eligible, within @ visits.given
+        return np.asarray(memory * _FADING ** people.sum(1)[:, None] + added)
 
 
-class _Priced(Steering):
-    """Prices are in units of a typical gain, so they suit any criterion."""
+class _DrawnOutByStratum(Steering):
+    def __init__(self, strata: AbilityStrata, out: Bools) -> None:
+        self._strata, self._out = strata, out
+        self._known: dict[tuple[Eligibility, int], Eligibility] = {}
 
-    def __init__(self, ground: Ground, prices: Floats) -> None:
-        self._ground, self._prices = ground, prices
-
-    def adjust(self, gains: Floats, standing: Standing) -> Floats:
-        count = self._ground.longest
-        typical = np.partition(gains, -count)[-count:].sum() / count or 1.0
-        shares = self._ground.strata.shares(standing.estimate)
-        return _discounted(gains, typical, shares, self._prices)
-
-
-@kernel
-def _discounted(gains: Floats, typical: float, shares: Floats, prices: Floats) -> Floats:
-    """Gains less prices, bent smoothly near 0 so that they stay positive and in order."""
-    net, bend = gains.copy(), typical / 10
-    for stratum in range(len(shares)):
-        for i in range(len(net)):
-            net[i] -= typical * shares[stratum] * prices[stratum, i]
-    for i in range(len(net)):
-        net[i] = max(net[i], 0.0) + bend * math.log1p(math.exp(-abs(net[i]) / bend))
-    return net
+    def eligibility(self, eligibility: Eligibility, estimate: Estimate) -> Eligibility:
+        key = eligibility, self._strata.of(estimate)
+        if (found := self._known.get(key)) is None:
+            weights = np.maximum(eligibility.ranked.get(Rank.METHOD, 0), self._out[key[1]])
+            found = self._known[key] = eligibility.barring(Rank.METHOD, weights)
+        return found
 
 
 class SympsonHetter(ExposureMethod):

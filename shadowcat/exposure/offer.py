@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.exposure.eligibility import Eligibility
+from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.response_times import TimeLeft
 from shadowcat.irt.standing import Standing
 from shadowcat.sequence.sequence import Sequence
@@ -12,9 +13,9 @@ from shadowcat_solvers.compiled import Bools, Floats
 
 
 class Steering:
-    """How an exposure method changes one examinee's gains, and the pick among the best items.
+    """How an exposure method changes one examinee's gains, eligibility and pick among the best.
 
-    This class changes neither; exposure methods extend it.
+    This class changes none; exposure methods extend it.
     """
 
     breadth = 1  # How many of the best items `pick` chooses among.
@@ -26,6 +27,10 @@ class Steering:
     def pick(self, count: int, standing: Standing) -> int:
         """Which of the ``count`` best items to give; 0 is the best."""
         return 0
+
+    def eligibility(self, eligibility: Eligibility, estimate: Estimate) -> Eligibility:
+        """The eligibility that selection should see at this estimate."""
+        return eligibility
 
     def among(self, gains: Floats, standing: Standing) -> int:
         """The place of the one to give, of those whose gain is finite."""
@@ -46,6 +51,9 @@ class Reweighted(Steering):
 
     def pick(self, count: int, standing: Standing) -> int:
         return self._steering.pick(count, standing)
+
+    def eligibility(self, eligibility: Eligibility, estimate: Estimate) -> Eligibility:
+        return self._steering.eligibility(eligibility, estimate)
 
 
 class Offer(NamedTuple):

@@ -23,6 +23,10 @@ class AbilityStrata:
         self._cuts = cuts + self._weights @ prior.mean
         self.count = len(cuts) + 1
 
+    def of(self, estimate: Estimate) -> int:
+        """The stratum that holds this estimate."""
+        return int(self._cuts.searchsorted(self._weights @ estimate.theta))
+
     def shares(self, estimate: Estimate) -> Floats:
         """The probability that an examinee with this estimate is in each stratum."""
         return _shares(estimate.theta, estimate.covariance, self._weights, self._cuts)

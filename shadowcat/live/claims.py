@@ -60,14 +60,13 @@ class Claims(Uncontrolled):
             nonlocal header, eligibility, steering
             memory, number = counts.ledger.memory, counts.begun
             header = header._replace(number=number, memory=pack(memory), waiting=True)
-            weights = counts.lots(control, 1, stream(header.seed, ALLOTMENT, number))
+            backstops = counts.backstops(control, 1)
+            weights = counts.lots(backstops, 1, stream(header.seed, ALLOTMENT, number))
             eligibility, steering = control.allot(
                 memory, None, stream(header.seed, EXPOSURE, number)
             )
             # Items that the method has drawn out are left for others to claim.
-            drawn_out = np.isfinite(control.method.ground.limits) * eligibility.ranked.get(
-                Rank.METHOD, 0
-            )
+            drawn_out = control.limited * eligibility.ranked.get(Rank.METHOD, 0)
             eligibility = eligibility.barring(Rank.LIMIT, np.maximum(weights, drawn_out))
             return counts.plus(1, self._claim(eligibility), waiting=True)
 
@@ -92,7 +91,8 @@ class Claims(Uncontrolled):
         if not (header.waiting and response):
             return header, self._within_claim(under, eligibility, before, waiting=header.waiting)
         # It now becomes an examinee. Its claim counted on other waiting ones, who may never come.
-        claim, lost = self._claim(eligibility), self.store.read().used_up(self._control)
+        claim, known = self._claim(eligibility), self.store.read().known()
+        lost = known.used_up(known.backstops(self._control, 1))
         lost[self._columns(before.stage)] = False
         weights = np.maximum(eligibility.ranked.get(Rank.LIMIT, 0), lost)
         state = self._within_claim(under, eligibility.barring(Rank.LIMIT, weights), before)
@@ -110,7 +110,10 @@ class Claims(Uncontrolled):
         visits = self.prepared.visits(self._control, [end], [self.prepared.stepper.final(end)])
 
         def finished(counts: Counts) -> Counts:
-            counts = counts._replace(ledger=self._control.update(counts.ledger, visits))
+            own = visits._replace(
+                running=np.array([max(counts.begun - counts.ledger.examinees, 1)])
+            )
+            counts = counts._replace(ledger=self._control.update(counts.ledger, own))
             return counts.plus(0, -claim).plus_waiting(-waiting, -claim * waiting)
 
         self.store.update(finished, header.id)
@@ -127,7 +130,8 @@ class Claims(Uncontrolled):
             if not new:
                 ledger = Ledger(max(examinees - 1, 0), np.maximum(uses - seen, 0), memory)
                 counts = counts._replace(ledger=ledger)
-            claim = seen | (claim & (self._control.uses_left(counts.uses, counts.begun + new) >= 1))
+            for backstop in counts.backstops(self._control, new).values():
+                claim = seen | (claim & (backstop.uses_left(counts.uses, counts.begun + new) >= 1))
             return counts.plus(new, claim).plus_waiting(header.waiting, claim * header.waiting)
 
         self.store.update(reopened)
@@ -154,7 +158,8 @@ class Claims(Uncontrolled):
             return state
         unclaimed = self._claim(eligibility) == 0
         for tries in range(1, _MOST_TRIES + 1):
-            wider = self.store.read().with_reserve(self._control, eligibility, unclaimed)
+            counts = self.store.read()
+            wider = counts.with_reserve(counts.backstops(self._control, 0), eligibility, unclaimed)
             state = step(wider)
             needed, has_room = np.zeros(len(unclaimed), bool), self._claim(wider) > 0
             needed[self._set_aside(state)] = True
@@ -165,7 +170,9 @@ class Claims(Uncontrolled):
             if not needed.any() or self._added(needed, promised, waiting=waiting):
                 break
         own = state.eligibility.barring(Rank.LIMIT, eligibility.ranked[Rank.LIMIT] * ~needed)
-        return state._replace(eligibility=own.barring(Rank.RESERVE, None))
+        return state._replace(
+            eligibility=own.barring(Rank.RESERVE, None).barring(Rank.OVERLAP, None)
+        )
 
     def _held_back(self, state: State, before: State | None) -> bool:
         """Whether a step took something unclaimed, or made the test shorter to do without."""
@@ -202,7 +209,7 @@ class Claims(Uncontrolled):
 
         def claimed(counts: Counts) -> Counts:
             nonlocal granted
-            left = self._control.uses_left(counts.uses, counts.begun)
+            left = self._control.rates.uses_left(counts.uses, counts.begun)
             granted = bool((left[promised] >= 1).all())
             return counts.plus(0, needed, waiting=waiting) if granted else counts
 

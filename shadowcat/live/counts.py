@@ -6,12 +6,14 @@ examinee from its first response; until then it is *waiting*, and it may never c
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from shadowcat.errors import InputError
-from shadowcat.exposure.control import Control, Ledger, limit_weights
+from shadowcat.exposure.backstop import limit_weights
+from shadowcat.exposure.control import Backstops, Control, Ledger
 from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.live.store import Store, Usage
 from shadowcat_solvers.compiled import Bools, Floats, Ints
@@ -55,23 +57,40 @@ class Counts(NamedTuple):
             waiting_claims=np.maximum(self.waiting_claims + claim, 0),
         )
 
-    def lots(self, control: Control, new: int, rng: np.random.Generator) -> Floats:
-        """The limits' weights for the last session, once this many new ones have begun."""
-        begun = max(self.begun + new, 1)
-        return control.lots(self.uses, begun, begun - self.ledger.examinees, rng)
+    def backstops(self, control: Control, new: int, running: int | None = None) -> Backstops:
+        """Those that one more claim must keep to, once this many new sessions have begun.
 
-    def used_up(self, control: Control, new: int = 1) -> Bools:
+        By default, every session that is not in the ledger is taken to be running.
+        """
+        begun = max(self.begun + new, 1)
+        running = running or max(begun - self.ledger.examinees, 1)
+        return control.backstops(self.ledger.counts, self.claims, begun, running, 1)
+
+    def known(self) -> "Counts":
+        """Without the waiting sessions and their claims."""
+        begun, claims = max(self.begun - self.waiting, 0), self.claims - self.waiting_claims
+        return self._replace(begun=begun, claims=claims, waiting=0, waiting_claims=0 * claims)
+
+    def lots(self, backstops: Backstops, new: int, rng: np.random.Generator) -> Floats:
+        """The limits' weights for the last session, once this many new ones have begun."""
+        begun, uniforms = max(self.begun + new, 1), rng.random(len(self.claims))
+        running = begun - self.ledger.examinees
+        lots = (own.lots(self.uses, begun, running, uniforms) for own in backstops.values())
+        return reduce(np.maximum, lots)
+
+    def used_up(self, backstops: Backstops, new: int = 1) -> Bools:
         """What has reached its limit among those who are known to be examinees, and new ones."""
-        examinees = max(self.begun - self.waiting, 0) + new
-        return control.used_up(self.uses - self.waiting_claims, examinees)
+        uses, examinees = self.uses - self.waiting_claims, max(self.begun - self.waiting, 0) + new
+        return reduce(np.logical_or, (own.used_up(uses, examinees) for own in backstops.values()))
 
     def with_reserve(
-        self, control: Control, eligibility: Eligibility, unclaimed: Bools, new: int = 0
+        self, backstops: Backstops, eligibility: Eligibility, unclaimed: Bools, new: int = 0
     ) -> Eligibility:
         """With the unclaimed columns that still have a use left barred only as the reserve."""
-        weights = unclaimed * limit_weights(control.uses_left(self.uses, self.begun + new))
-        reserve = unclaimed * (1.0 + self.used_up(control))
-        return eligibility.barring(Rank.LIMIT, weights).barring(Rank.RESERVE, reserve)
+        for rank, own in backstops.items():
+            left = own.uses_left(self.uses, self.begun + new)
+            eligibility = eligibility.barring(rank, unclaimed * limit_weights(left))
+        return eligibility.barring(Rank.RESERVE, unclaimed * (1.0 + self.used_up(backstops)))
 
 
 class DesignStore:

@@ -261,19 +261,21 @@ class Engine:
         elif given:
             current = design.estimation.interim(responses, prior, current.theta)
         store, outside = self._design_store(), self._outside(pool)
-        eligibility, steering = allotment_after(responses.items, bank, store, self._next_seed())
+        allotment = allotment_after(responses.items, bank, store, self._next_seed())
+        eligibility, steering = allotment
         for items in outside.values():
             eligibility = eligibility.without(items)
         sequence = Sequence(rules.blueprint.order, responses.items)
         state = state._replace(sequence=sequence, eligibility=eligibility, steering=steering)
-        offer = stepper.offer(state, stepper.wanted(state))
-        choice = rules.method.select(Standing(responses, prior, (current,)), offer, None)
+        standing, wanted = Standing(responses, prior, (current,)), stepper.wanted(state)
+        offer = stepper.offer(state._replace(standing=standing), wanted)
+        choice = rules.method.select(standing, offer, None)
         stuck = len(given) < rules.lengths.start if choice is None else not choice.valid
         if stuck or (outside and not given):
             require_test(rules.search, outside, responses.items)
         if choice is None:
             return None
-        count_use(responses.items, choice.item, bank, store, self.prepared.lengths[-1])
+        count_use(responses.items, choice.item, bank, store, allotment, current)
         return bank.ids[choice.item]
 
     def using(self, store: Store) -> "Engine":

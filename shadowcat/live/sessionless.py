@@ -4,7 +4,8 @@ import numpy as np
 
 from shadowcat.bank.bank import Bank
 from shadowcat.delivery.streams import ALLOTMENT, stream
-from shadowcat.exposure.control import Allotment
+from shadowcat.exposure.control import Allotment, Ledger
+from shadowcat.irt.estimators import Estimate
 from shadowcat.live.counts import Counts, DesignStore
 from shadowcat_solvers.compiled import Ints
 
@@ -19,29 +20,41 @@ def allotment_after(given: Ints, bank: Bank, store: DesignStore, seed: int) -> A
     claims, uses = counts.claims.copy(), counts.uses
     claims[others] += np.maximum(uses[len(bank) + bank.passage[others]] - uses[others], 0)
     rng = stream(seed, ALLOTMENT, int(uses.sum()))
-    closed = counts._replace(claims=claims).lots(control, new, rng) > 0
-    closed |= counts.used_up(control, int(len(given) < 2))
+    # The uses in the ledger are certain, and this call adds to them no more than one test.
+    backstops = counts.known().backstops(control, unknown := int(len(given) < 2), running=1)
+    closed = counts._replace(claims=claims).lots(backstops, new, rng) > 0
+    closed |= counts.used_up(backstops, unknown)
     eligibility, steering = control.allot(counts.ledger.memory, None, rng)
-    return Allotment(counts.with_reserve(control, eligibility, closed, new), steering)
+    return Allotment(counts.with_reserve(backstops, eligibility, closed, new), steering)
 
 
-def count_use(given: Ints, item: int, bank: Bank, store: DesignStore, longest: int) -> None:
-    """Count that next item. A test is an examinee's once it asks for its second."""
-    if store.control is None:
+def count_use(
+    given: Ints, item: int, bank: Bank, store: DesignStore, allotment: Allotment, at: Estimate
+) -> None:
+    """Count that next item, chosen at this estimate. A test is an examinee's from its second."""
+    if (control := store.control) is None:
         return
-    had, has = np.zeros((2, len(bank) + bank.passage_count), np.int64)
-    had[bank.columns_of(given)] = has[bank.columns_of([*given, item])] = 1
+    ground, (had, has) = control.method.ground, np.zeros((2, len(control.limited)), np.int64)
+    has[bank.columns_of([*given, item])] = 1
+    had[bank.columns_of(given)] = 1
+    added = has - had * (len(given) > 1)  # The first item is counted with the second.
+    visits = control.visits([np.flatnonzero(added)], [allotment], [at])
 
     def counted(counts: Counts) -> Counts:
         if not len(given):
             return counts.plus(1, has, waiting=True)
         if len(given) == 1 and counts.waiting_claims[given[0]]:
-            counts = counts.plus_waiting(-1, -had)
+            counts = counts.plus(0, -had).plus_waiting(-1, -had)
         elif len(given) == 1:  # The host chose the first item itself.
-            counts = counts.plus(1, had)
-        counts = counts.plus(0, has - had)
+            counts = counts.plus(1, 0 * had)
+        examinees, used, memory = counts.ledger
         # A host that chooses several first items is known only by the uses that it makes.
-        uses = int((counts.uses - counts.waiting_claims)[: len(bank)].sum())
-        return counts._replace(begun=max(counts.begun, counts.waiting + uses // longest))
+        uses = int((counts.known().uses + added)[: len(bank)].sum())
+        begun = max(counts.begun, counts.waiting + uses // ground.longest)
+        if control.method.learns_by_item:
+            length = max(uses / max(begun - counts.waiting, 1), ground.shortest)
+            people = np.array([added[: len(bank)].sum() / length])
+            memory = control.method.learn(memory, visits._replace(people=people))
+        return counts._replace(begun=begun, ledger=Ledger(examinees, used + added, memory))
 
     store.update(counted)

@@ -23,7 +23,8 @@ class Usage(NamedTuple):
     begun
         The sessions that have started, less those that ended with no response.
     ledger
-        What finished sessions used. Like the other arrays, it is None without exposure control.
+        What finished sessions used, and what `Engine.select` gave. Like the other arrays, it is
+        None without exposure control.
     claims
         To how many running sessions each item and passage is open.
     waiting, waiting_claims

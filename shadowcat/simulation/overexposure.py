@@ -6,7 +6,7 @@ import numpy as np
 
 from shadowcat.delivery.rules import Waived
 from shadowcat.design.preparation import PreparedDesign
-from shadowcat.exposure.control import limit_weights
+from shadowcat.exposure.backstop import limit_weights
 from shadowcat.exposure.methods import Visits
 from shadowcat.simulation.batch import Batch, Record
 from shadowcat_solvers.compiled import Floats, Ints
@@ -19,7 +19,9 @@ def overshoots(batch: Batch, visits: Visits) -> bool:
     assert batch.control is not None and batch.ledger is not None
     used = visits.given.sum(0)
     examinees = batch.ledger.examinees + len(visits.given)
-    return bool(used[batch.control.uses_left(batch.ledger.counts + used, examinees) < 0].any())
+    return bool(
+        used[batch.control.rates.uses_left(batch.ledger.counts + used, examinees) < 0].any()
+    )
 
 
 def one_at_a_time(
@@ -35,12 +37,16 @@ def one_at_a_time(
     rows, uses = range(batch.size), ledger.counts.copy()
     examinees, set_aside, outcomes = ledger.examinees + len(rows), [], []
     for row in rows:
-        set_aside.append(_least_used(prepared, batch, row, control.uses_left(uses, examinees)))
+        set_aside.append(
+            _least_used(prepared, batch, row, control.rates.uses_left(uses, examinees))
+        )
         uses[set_aside[row]] += 1
     for row in rows:
         uses[set_aside[row]] -= 1
-        allotted = limit_weights(control.uses_left(uses, examinees))[None]
-        outcomes.append(run(batch.part(np.array([row]))._replace(allotted=allotted)))
+        own = batch.part(np.array([row]))
+        assert own.allotted is not None
+        own.allotted[0, 0] = limit_weights(control.rates.uses_left(uses, examinees))
+        outcomes.append(run(own))
         uses += outcomes[-1][1].given[0]
     return outcomes
 

@@ -45,7 +45,8 @@ def _controlled(
     batch_rows = np.split(np.arange(everyone.size), range(BATCH, everyone.size - BATCH + 1, BATCH))
     for number, rows in enumerate(batch_rows):
         batch = everyone.part(rows)
-        allotted = control.turns(ledger, batch.size, stream(batch.seed, ALLOTMENT, batch.first))
+        rng = stream(batch.seed, ALLOTMENT, batch.first)
+        allotted = control.turns(ledger, batch.size, rng, last=rows is batch_rows[-1])
         batch = batch._replace(control=control, ledger=ledger, allotted=allotted)
         shares = np.array_split(np.arange(batch.size), min(workers.count, batch.size))
         record, visits = outcome(*map(batch.part, shares))

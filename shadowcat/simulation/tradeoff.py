@@ -193,8 +193,7 @@ class _Runs:
         self._total, designs = sum(cohort.size for _, cohort in pairs), [d for d, _ in pairs]
         # Under exposure control, what one examinee may see depends on where others stopped. Under
         # a time limit, it depends on the length that is planned.
-        self._needs_runs = any(d.exposure_method(1, d.chances) is not None for d in designs)
-        self._needs_runs |= any(d.timing is not None for d in designs)
+        self._needs_runs = any(d.controls_exposure or d.timing is not None for d in designs)
         self._ignores_length = all(map(_ignores_length, designs))
         self._length_is_forecast = any(
             d.settings.selection.method == "shadow" and needs_forecast(d.blueprint) for d in designs

@@ -9,7 +9,8 @@ import pandas as pd
 from shadowcat.design.design import Design
 from shadowcat.errors import warn
 from shadowcat.exposure.chances import labels
-from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.limits import limits_with
+from shadowcat.exposure.overlap import overlap_of
 from shadowcat.simulation.accuracy import CENTRES
 from shadowcat.simulation.batch import Record
 from shadowcat_solvers.compiled import Bools, Ints
@@ -20,7 +21,9 @@ class BankUse:
 
     def __init__(self, design: Design) -> None:
         self._design, bank = design, design.bank
-        self._examinees, self._limits = 0, limits_of(design.blueprint)
+        self._examinees, stated = 0, design.settings.exposure
+        self._limits, _ = limits_with(design.blueprint, stated.max_rate_by_ability)
+        self._has_limits = bool(design.blueprint.exposure_limits or stated.max_rate_by_ability)
         self._uses = np.zeros(len(bank) + bank.passage_count, np.int64)
         self._by_band = np.zeros((bank.dimensions, len(CENTRES), len(bank)), np.int32)
 
@@ -37,7 +40,7 @@ class BankUse:
 
     def figures(self) -> dict[str, Any]:
         found = self._figures(self._uses[: len(self._design.bank)], np.array(self._examinees))
-        if self._design.blueprint.exposure_limits:
+        if self._has_limits:
             found["over_limit"] = self._over().sum()
         return found
 
@@ -71,20 +74,24 @@ class BankUse:
                 f"{name}: {kind} {id_} has the exposure rate {self._uses[worst] / n:.3f}, over "
                 f"its limit of {self._limits[worst]:g}, since hard rules outrank exposure limits"
             )
+        most, overlap = self._design.settings.exposure.max_overlap, self.figures()["overlap"]
+        if most is not None and overlap > most + 1 / self._examinees:
+            warn(
+                f"{name}: the overlap is {overlap:.3f}, over its limit of {most:g}, since hard "
+                "rules outrank exposure limits"
+            )
 
     def _figures(self, uses: Any, people: Any) -> dict[str, Any]:
         counts = uses[..., self._design.bank.attributes.scored].astype(float)
-        pairs = counts.sum(-1) * (people - 1)
         return {
             "top_exposure": counts.max(-1) / np.maximum(people, 1),
             "pool_use": (counts > 0).mean(-1),
-            # The share of a test that another examinee also gets.
-            "overlap": (counts * (counts - 1)).sum(-1) / np.where(pairs > 0, pairs, np.nan),
+            "overlap": overlap_of(counts, people),
         }
 
     def _rates(self, kind: str, ids: Sequence[str], first: int) -> pd.DataFrame:
         counts, limits = self._uses[first:][: len(ids)], self._limits[first:][: len(ids)]
         table = pd.DataFrame({kind: ids, "count": counts, "rate": counts / self._examinees})
-        if self._design.blueprint.exposure_limits:
+        if self._has_limits:
             table["limit"] = np.where(np.isinf(limits), np.nan, limits)
         return table

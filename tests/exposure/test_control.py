@@ -6,7 +6,14 @@ import shadowcat as sc
 from tests.support import EXAMPLE, delivered, needs_shared, shared_design, small_bank
 
 METHODS = ["shadow", "wdm", "mpi", "wpm", "proportional", "unconstrained"]
-CONTROLS = ["ineligibility", "sympson-hetter", "randomesque", "progressive"]
+CONTROLS = [
+    "pricing",
+    "ineligibility",
+    "a-stratified",
+    "sympson-hetter",
+    "randomesque",
+    "progressive",
+]
 BANK = small_bank(STID=[f"P{i // 5}" for i in range(50)] + [""] * 70, AREA=[*"xyz"] * 40)
 RULES = [
     sc.Length(12),

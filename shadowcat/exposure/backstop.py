@@ -1,0 +1,74 @@
+"""Holds limits on exposure rates by counting the uses that each item and passage has left.
+
+Arrays over *columns* have an entry for each item and then for each passage.
+"""
+
+import numpy as np
+
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+_RESERVE = 0.1  # The share of the running tests' uses that is not given out by lot.
+
+
+class Backstop:
+    """Closes a column to examinees once it has no use left under its limit.
+
+    Columns with the same ``leaders`` entry are open to the same examinees, as far as uses allow.
+    """
+
+    def __init__(self, limits: Floats, leaders: Ints) -> None:
+        self._limited = np.flatnonzero(np.isfinite(limits))
+        self._limits, self._leaders = limits[self._limited], leaders[self._limited]
+
+    def uses_left(self, uses: Ints, examinees: int) -> Floats:
+        """The uses that each column has left among this many examinees; negative if over."""
+        left = np.full(len(uses), np.inf)
+        left[self._limited] = np.floor(self._limits * examinees + 1e-9) - uses[self._limited]
+        return left
+
+    def turns(self, uses: Ints, examinees: int, firsts: Ints, size: int) -> Floats:
+        """The limit's weights for each of the last ``size`` of these examinees, who take turns.
+
+        A column is open to only as many of them as it has uses left. ``firsts`` are random whole
+        numbers below ``size``, one for each column, which say whose turn comes first.
+        """
+        turns = np.zeros((size, len(uses)))
+        turns[:, self._limited] = (np.arange(size)[:, None] + firsts[self._leaders]) % size
+        return limit_weights(self.uses_left(uses, examinees) - turns)
+
+    def lots(self, uses: Ints, examinees: int, running: int, uniforms: Floats) -> Floats:
+        """The same for the last of these examinees, of whom ``running`` have not finished.
+
+        A part of a use is given by lot, so that examinees' pools differ. A reserve is kept back
+        for tests that a hard rule, a skip or a withdrawal forces out of their allotment.
+        """
+        allowed = self._limits * examinees
+        reserve = _RESERVE * self._limits * running + np.minimum(_RESERVE * allowed, 1)
+        room = allowed - reserve - uses[self._limited]
+        # As if each use had one lot, which the last examinee's room did not reach. Fresh lots
+        # would open most columns early in each cycle, and leave too few to those who come late.
+        least = np.clip(room - (1 - _RESERVE) * self._limits, 0, 1)
+        room -= least + (1 - least) * uniforms[self._leaders]
+        left = np.full(len(uses), np.inf)
+        left[self._limited] = room + 1
+        return limit_weights(left)
+
+    def used_up(self, uses: Ints, examinees: int) -> Bools:
+        """The columns that have reached their limits. The first few examinees get a use's grace."""
+        allowed = self._limits * examinees
+        found = np.zeros(len(uses), bool)
+        grace = 1 - np.minimum(_RESERVE * allowed, 1)
+        found[self._limited] = uses[self._limited] >= allowed + grace - 1e-9
+        return found
+
+
+def limit_weights(left: Floats) -> Floats:
+    """0 where a use is left, and otherwise from 1 to 2: the further over its limit, the heavier."""
+    over = np.maximum(1 - left, 0)
+    return np.where(over > 0, 1 + np.log1p(over) / 20, 0)
+
+
+def leaders_of(passage: Ints, columns: int) -> Ints:
+    """For each column, the one whose lot it shares: an item's passage, or else itself."""
+    n = len(passage)
+    return np.append(np.where(passage >= 0, n + passage, np.arange(n)), np.arange(n, columns))
