@@ -46,6 +46,6 @@ from .simulation.scoring import score as score
 from .simulation.study import compare as compare
 from .simulation.study import simulate as simulate
 from .simulation.tradeoff import tradeoff as tradeoff
-from .starter import new as new
+from .starter.new import new as new
 
 __version__: str

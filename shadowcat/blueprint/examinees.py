@@ -17,6 +17,7 @@ from shadowcat.errors import Faults, InputError
 from shadowcat.formats.cells import numbers, text_of
 
 MOST_COMBINATIONS = 100_000  # Of the values that the conditions tell apart.
+MOST_ATTRIBUTES, _MOST_CHARACTERS = 200, 1000  # Of a live examinee.
 _MOST_REMEMBERED = 1000
 _CONSTANTS = {"TRUE": "1", "T": "1", "FALSE": "0", "F": "0", "NA": None, "Inf": None}
 _YES_NO = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
@@ -191,8 +192,12 @@ def attribute_texts(attributes: Mapping[str, object] | None) -> dict[str, str]:
     found = {str(name): text_of(value) for name, value in dict(attributes or {}).items()}
     if len(set(map(column_key, found)) - {""}) < len(found):
         raise InputError("each attribute needs a name of its own")
-    if len(found) > 200 or any(len(name) + len(text) > 1000 for name, text in found.items()):
-        raise InputError("an examinee can have 200 attributes, of 1,000 characters each")
+    longest = max((len(name) + len(text) for name, text in found.items()), default=0)
+    if len(found) > MOST_ATTRIBUTES or longest > _MOST_CHARACTERS:
+        raise InputError(
+            f"an examinee can have at most {MOST_ATTRIBUTES} attributes, of {_MOST_CHARACTERS:,} "
+            "characters each"
+        )
     return found
 
 

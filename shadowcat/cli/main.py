@@ -162,10 +162,19 @@ def split(
 
 
 @app.command()
-def new(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")]) -> None:
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
+    recipe: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="basic, state-assessment, licensure, health-battery or multidimensional.",
+        ),
+    ] = "basic",
+) -> None:
     """Write a small, commented design to start from."""
     with running():
-        path = sc.new(folder)
+        path = sc.new(folder, recipe=recipe)
     print(printable(f"Wrote {path}, with a generated bank. Next: shadowcat check {quoted(path)}"))
 
 

@@ -32,6 +32,7 @@ _FIGURES = {
     "mean_length": ("Length", "{:.1f}"),
     "violations": ("Violations per test", "{:.2f}"),
     "valid_tests": ("Valid tests", "{:.1%}"),
+    "out_of_time": ("Out of time", "{:.1%}"),
     "top_exposure": ("Top exposure", "{:.3f}"),
     "ms_per_item": ("ms per item", "{:.3f}"),
     "largest_gap": ("Largest gap", "{:.2%}"),

@@ -21,7 +21,7 @@ _SIMULATED = (
     "by_position exposure_by_ability shadow_tests sessions received"
 )
 # The tables that each kind of run may write.
-SIMULATION = tuple(_SIMULATED.split())
+SIMULATION = (*_SIMULATED.split(), "segments", "conditions")
 STUDY, TRADEOFF = ("differences",), ("tradeoff", "tradeoff_quintiles")
 FORMS = ("forms", "form_curves", "form_rules", "pools")
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|(com|lpt)[0-9¹²³])(\..*)?")

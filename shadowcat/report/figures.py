@@ -13,6 +13,7 @@ _SHARES = {
     "top_exposure": "Top exposure",
     "overlap": "Overlap",
     "pool_use": "Pool use",
+    "out_of_time": "Out of time",
 }
 HEADINGS = _SHARES | {
     "rmse": "RMSE",
@@ -22,6 +23,8 @@ HEADINGS = _SHARES | {
     "empirical_reliability": "Empirical reliability",
     "mean_length": "Mean length",
     "sd_length": "SD of length",
+    "mean_seconds": "Mean seconds",
+    "mean_unreached": "Unreached items per test",
     "violations": "Violations per test",
     "rmse_less_fixed": "RMSE less that of a fixed length",
     "ms_per_item": "CPU ms per item",
@@ -29,7 +32,7 @@ HEADINGS = _SHARES | {
     "ms_99th": "99th percentile",
     "ms_slowest": "Slowest",
 }
-_FORMATS = {"bias": "+.3f", "mean_length": ".1f", "violations": ".2f"}
+_FORMATS = {"bias": "+.3f", "mean_length": ".1f", "violations": ".2f", "mean_seconds": ",.0f"}
 
 
 def formatted(figure: str, value: float | None) -> str:

@@ -36,6 +36,9 @@ def findings(facts: Facts, differences: Differences | None) -> list[str]:
             "The share of tests that ended because no item could follow is "
             f"{_span(facts, 'exhausted', percentage)}."
         )
+    if all(own["design"].get("timing", {}).get("limit") for own in facts.values()):
+        late = _span(facts, "out_of_time", percentage)
+        found.append(f"The share of tests that the time limit ended is {late}.")
     if all("classification_accuracy" in own for own in facts.values()):
         correct = _span(facts, "classification_accuracy", percentage)
         found.append(f"The share classified correctly is {correct}.")

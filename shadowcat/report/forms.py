@@ -62,6 +62,9 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
             f"{at}, the {_OBJECTIVES[facts['objective']]} of {form} is {worst:.4g}. The best "
             f"possible is {bound:.4g} or less, so the gap is at most {gap:.2%}."
         )
+    if "seconds" in tables["forms"]:
+        totals = tables["forms"].groupby("form")["seconds"].sum()
+        found.append(f"The expected time is {span(totals.min(), totals.max(), ',.0f')} seconds.")
     if gap > 0.01:
         found.append("With forms.seconds, the search goes on for longer.")
     if count > 1:
@@ -105,7 +108,10 @@ def forms_page(facts: dict[str, Any], tables: Tables) -> str:
         [rule, meaning, *cells[k :: len(first)]]
         for k, (rule, meaning) in enumerate(zip(first["rule"], first["meaning"], strict=True))
     ]
-    items = tables["forms"].pivot(index="position", columns="form", values="item").reset_index()
+    forms = tables["forms"]
+    if "segment" in forms:
+        forms = forms.assign(item=forms["item"] + " (" + forms["segment"] + ")")
+    items = forms.pivot(index="position", columns="form", values="item").reset_index()
     rows = items.astype(str).to_numpy().tolist()
     values = [
         [name, f"{abs(value) if facts['targets'] else value:.4g}"]

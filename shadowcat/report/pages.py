@@ -60,9 +60,11 @@ def page(
     ``back`` adds a link to the report of the study that this one is a part of.
     """
     plain = str, int, float, list, tuple, dict
+    stated = dict(facts["design"])
+    stated |= {f"segments.{own['name']}": own for own in stated.pop("segments", [])}
     settings = [
         (f"{name}.{key}", value if isinstance(value, plain) else "an object")
-        for name, section in facts["design"].items()
+        for name, section in stated.items()
         for key, value in section.items()
     ]
     return _template().render(

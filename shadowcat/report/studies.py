@@ -7,13 +7,14 @@ from shadowcat.report.figures import HEADINGS, formatted
 from shadowcat.report.findings import Differences, Facts, findings, unfinished
 from shadowcat.report.pages import Section, Table, page
 from shadowcat.report.plots import Plots, Variant
+from shadowcat.report.programmes import programme_sections
 from shadowcat.report.rules import rules_table
 
 _MOST_PLOTTED = 32  # Variants; the line styles then repeat.
 _Rows = dict[tuple[str, ...], Mapping[str, Any]]  # The figures, under each row's labels.
 _MAIN = (
     "valid_tests violations rmse bias reliability rms_se classification_accuracy level_accuracy "
-    "mean_length top_exposure overlap pool_use ms_per_item"
+    "mean_length out_of_time top_exposure overlap pool_use ms_per_item"
 )
 
 
@@ -26,6 +27,7 @@ def study_page(variants: Mapping[str, Variant], differences: Differences | None)
     sections = [_figures(facts, first.dimensions)]
     if differences is not None and len(variants) > 1:
         sections.append(_differences(differences, first.name))
+    sections += programme_sections(variants)
     sections += _plotted(dict(list(variants.items())[:_MOST_PLOTTED]), len(variants))
     subject = first.name if len(variants) == 1 else f"{len(variants)} variants"
     title = (
@@ -39,6 +41,7 @@ def variant_page(variant: Variant) -> str:
     facts = {variant.name: variant.facts}
     rules = rules_table({variant.name: variant.tables["violations"]})._replace(folded="")
     sections = [_figures(facts, variant.dimensions), Section("Rules", tables=[rules])]
+    sections += programme_sections({variant.name: variant}, plotted=False)
     title = f"{variant.name} on {variant.facts['examinees']:,} examinees"
     return page(title, findings(facts, None), sections, variant.facts, back=True)
 
@@ -76,6 +79,8 @@ def _figures(facts: Facts, dimensions: list[str]) -> Section:
 
 def _setting(design: Any, key: str) -> str:
     for part in key.split("."):
+        if isinstance(design, list):  # Of segments.
+            design = {own["name"]: own for own in design}
         design = design.get(part, "") if isinstance(design, dict) else ""
     return str(getattr(design, "__name__", design))
 

@@ -154,10 +154,10 @@ def _add_operations(app: FastAPI, database: Database, designs: Designs, sessions
     async def submitResults(
         request: Request, sectionIdentifier: str, sessionIdentifier: str, body: m.Results
     ) -> Response:
-        scores, tao = m.scores(body)
+        scores, durations, tao = m.scores(body)
         del body  # The garbage collector would go through it again and again in a queue.
         reply: Reply = await scheduled(
-            request, sessions.submit, sectionIdentifier, sessionIdentifier, scores
+            request, sessions.submit, sectionIdentifier, sessionIdentifier, scores, durations
         )
         return json_response(201, m.results_body(reply, tao=tao))
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from shadowcat.design.design import Design
+from shadowcat.design.kinds import strictest_kinds
 from shadowcat.design.packing import pack
 from shadowcat.design.packs import unpacked
 from shadowcat.design.preparation import PreparedDesign
@@ -30,7 +32,7 @@ def ready_to_serve(design: Design) -> bytes:
 def slowest_step(engine: Engine) -> float:
     """Take one test as the service gives it, and return the CPU seconds of its slowest request."""
     longest, began = 0.0, time.process_time()
-    for _ in _steps(engine, engine.start()):
+    for _ in _steps(engine, _start(engine)):
         longest, began = max(longest, (now := time.process_time()) - began), now
     return longest
 
@@ -43,16 +45,23 @@ def _compile_kernels(engine: Engine) -> None:
     with suppress(LimitError):
         slowest_step(engine)
     with suppress(LimitError):
-        session = engine.start(pool=ids, avoid=ids[:1], prior_mean=prior.mean, estimate=prior.mean)
+        session = _start(
+            engine, pool=ids, avoid=ids[:1], prior_mean=prior.mean, estimate=prior.mean
+        )
         session.planned()
         if (item := session.next_item()) is not None:
             session.skip(item)
         for _ in _steps(engine, session):
             pass
     with suppress(LimitError):
-        engine.start().finish()
+        _start(engine).finish()
     with suppress(InfeasibleError, LimitError):
-        engine.start(pool=ids[:1])
+        _start(engine, pool=ids[:1])
+
+
+def _start(engine: Engine, **own: Any) -> Session:
+    """Start a test under as many of the rules as any examinee has."""
+    return engine.start(attributes=strictest_kinds(engine.design)[-1].example, **own)
 
 
 def _steps(engine: Engine, session: Session) -> Iterator[None]:

@@ -13,6 +13,7 @@ import pandas as pd
 from sqlalchemy import Row, select
 
 from shadowcat.delivery.state import State
+from shadowcat.delivery.timing import Clock
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
 from shadowcat.live.engine import Engine
@@ -21,6 +22,7 @@ from shadowcat.service.database import Database
 from shadowcat.service.designs import stored_design
 from shadowcat.service.replies import Reply
 from shadowcat.service.schema import sections, sessions
+from shadowcat.simulation.attributes import attributes_of
 from shadowcat.simulation.batch import Batch, Record, record_of
 from shadowcat.simulation.builder import SimulationBuilder
 from shadowcat.simulation.people import People
@@ -28,7 +30,14 @@ from shadowcat.simulation.results import Simulation
 from shadowcat.simulation.tally import Tally
 
 _BATCH = 500
-_OF_FINISHED_TESTS = ("violations", "by_ability", "by_position", "exposure_by_ability")
+_OF_FINISHED_TESTS = (
+    "violations",
+    "by_ability",
+    "by_position",
+    "exposure_by_ability",
+    "segments",
+    "conditions",
+)
 _REPORTED = ("decision", "level", "scale_score", "subscore_")
 
 
@@ -81,6 +90,7 @@ class _Export(SimulationBuilder):
     def records(self, batches: Iterator[Sequence[Row[Any]]]) -> Iterator[Record]:
         about: list[tuple[Any, ...]] = []
         received: list[tuple[Any, ...]] = []
+        attributes: list[dict[str, str]] = []
         ids = self._prepared.design.bank.id_array
         for rows in batches:
             first, tests = len(about), []
@@ -91,7 +101,9 @@ class _Export(SimulationBuilder):
                 about.append(
                     (row.id, header.label, row.client, row.section, row.status, _stamp(row.began))
                 )
-                scored = set(ids[state.standing.responses.items])
+                attributes.append(header.attributes or {})
+                given, clock = state.sequence.given, state.clock or Clock()
+                scored = set(ids[given[: len(given) - (clock.unreached or 0)]])
                 received.extend(
                     (row.id, item, score, item in scored, _stamp(time))
                     for item, score, time in row.answers
@@ -99,6 +111,7 @@ class _Export(SimulationBuilder):
             record = self._record(tests, first)
             self._count(tests, record)
             yield record
+        self._tally.attributes = attributes_of(attributes)
         self.tables["sessions"] = pd.DataFrame(
             about, columns=["examinee", "label", "client", "section", "status", "began"]
         )
@@ -108,10 +121,11 @@ class _Export(SimulationBuilder):
 
     def figures(self) -> dict[str, Any]:
         if not self._finished_ids:
-            self.tables |= {name: self.tables[name].iloc[:0] for name in _OF_FINISHED_TESTS}
+            names = self.tables.keys() & _OF_FINISHED_TESTS
+            self.tables |= {name: self.tables[name].iloc[:0] for name in names}
             return {"examinees": 0, **self._others}
         tables = self._finished.tables()
-        self.tables |= {name: tables[name] for name in _OF_FINISHED_TESTS}
+        self.tables |= {name: tables[name] for name in _OF_FINISHED_TESTS if name in tables}
         return self._finished.figures(tables["examinees"]) | self._others
 
     def _record(self, tests: list[_Test], first: int) -> Record:

@@ -63,6 +63,7 @@ class ItemResult(TypedDict, total=False):
     datestamp: str | None
     sessionStatus: Required[str]
     outcomeVariables: _List[Outcome] | None
+    responseVariables: Any  # Only a duration is read from it, and only by a design with [timing].
 
 
 class AssessmentResult(TypedDict, total=False):
@@ -74,9 +75,13 @@ class Results(TypedDict, total=False):
     sessionState: str | None
 
 
-def scores(results: Results) -> tuple[dict[str, float | None], bool]:
-    """Return the final scores by item, and whether TAO sent them. Others may still be defaults."""
+def scores(results: Results) -> tuple[dict[str, float | None], dict[str, Any], bool]:
+    """Return the final scores by item, any durations as they were sent, and whether by TAO.
+
+    Scores that are not final may still be defaults.
+    """
     found: dict[str, float | None] = {}
+    durations: dict[str, Any] = {}
     tao = False
     for result in results["assessmentResult"].get("itemResult") or ():
         item, stated = result["identifier"], result["sessionStatus"]
@@ -85,7 +90,14 @@ def scores(results: Results) -> tuple[dict[str, float | None], bool]:
             raise InputError(f"item {item} has the unknown status {stated!r}")
         if status == "final" and found.setdefault(item, score := _score(result)) != score:
             raise InputError(f"item {item} has two different scores")
-    return found, tao
+        if status == "final" and isinstance(variables := result.get("responseVariables"), list):
+            for own in filter(_is_duration, variables):
+                durations[item] = own.get("candidateResponse")
+    return found, durations, tao
+
+
+def _is_duration(variable: object) -> bool:
+    return isinstance(variable, dict) and str(variable.get("identifier")).lower() == "duration"
 
 
 def _score(result: ItemResult) -> float | None:

@@ -1,4 +1,4 @@
-"""Reads the protocol's ``priorData``: an examinee's label, pool, prior and first estimate."""
+"""Reads the protocol's ``priorData``: an examinee's label, pool, prior, start and attributes."""
 
 import json
 import re
@@ -27,14 +27,20 @@ def start_arguments(
     names = _KEYS + [f"{kind}_{own}" for kind in ("prior", "prior_sd") for own in design.dimensions]
     known = {column_key(name).replace(".", ""): name for name in names}
     stated: dict[str, str] = {}
+    attributes: dict[str, str] = {}
     for key, value in data:
+        if prefix := re.match(r"(?i)attribute[\W_]+(?=\w)", key):
+            text = _storable(value)
+            if attributes.setdefault(_storable(key[prefix.end() :]), text) != text:
+                raise InputError(f"priorData gives {key!r} twice")
         name = known.get(column_key(key).replace(".", ""))
         if name is None and key.lower().startswith("prior_"):
             raise InputError(f"priorData has no key {key!r}{suggestion(key, names)}")
         if name is not None and stated.setdefault(name, value) != value:
             raise InputError(f"priorData gives {name} twice")
     found: dict[str, Any] = {
-        "label": stated.get("examinee", "")[:200].encode(errors="replace").decode()
+        "label": _storable(stated.get("examinee", "")[:200]),
+        "attributes": attributes,
     }
     for name in ("pool", "avoid"):
         if text := stated.get(name, "").strip():
@@ -69,6 +75,10 @@ def start_arguments(
     if "initialEstimatedAbility" in stated and (start := numbers("initialEstimatedAbility")).any():
         found["estimate"] = start
     return found
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _items(design: Design, name: str, text: str, *, own: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """Lets an expired test go on."""
 
+import time
 from contextlib import suppress
 
 from sqlalchemy import select
@@ -34,7 +35,7 @@ def reopen(database: Database, id_: str) -> None:
         raise InputError(f"the client has ended the section of {id_}, so it takes no more answers")
     engine, reply = Engine(stored_design(database, row.design)), Reply(*row.turn)
     # The platform still shows these, whatever the reopened test would choose.
-    reply = reply._replace(earlier=reply.lists())
+    reply = reply._replace(earlier=reply.lists(), time=time.time())
     unchanged = sessions.update().where(own, sessions.c.version == row.version)
     unchanged = unchanged.values(status="open", version=row.version + 1, touched=NOW, turn=reply)
     for _ in range(_MOST_TRIES):

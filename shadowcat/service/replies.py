@@ -104,7 +104,10 @@ def next_reply(
         shown = owned
     if reply.items:
         rest = list(map(to_wire, session.planned())) if list_plan else []
-        return reply._replace(outcomes=_interim(session, design) if shown else [], rest=rest)
+        # A platform needs these to open a calculator, and to show the time.
+        known = {"segment": session.segment, "seconds_left": session.seconds_left}
+        own = outcomes({name: value for name, value in known.items() if value is not None})
+        return reply._replace(outcomes=own + _interim(session, design) if shown else own, rest=rest)
     result = session.result
     report = result.outcomes()
     hidden = set() if shown else _revealing(report)

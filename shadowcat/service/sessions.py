@@ -18,6 +18,7 @@ from shadowcat.service.clock import NOW, Clock
 from shadowcat.service.counts import RequestStore
 from shadowcat.service.database import Database
 from shadowcat.service.designs import Designs
+from shadowcat.service.durations import seconds_of
 from shadowcat.service.errors import Refusal, WriteConflict
 from shadowcat.service.priors import start_arguments
 from shadowcat.service.replies import Reply, next_reply
@@ -84,7 +85,12 @@ class Sessions:
         return reply
 
     def submit(
-        self, client: str, section: str, id_: str, scores: Mapping[str, float | None]
+        self,
+        client: str,
+        section: str,
+        id_: str,
+        scores: Mapping[str, float | None],
+        durations: Mapping[str, Any] | None = None,
     ) -> Reply | Uncommitted:
         """Enter the scores that are new, in which None is a skip, and choose the next items.
 
@@ -112,8 +118,12 @@ class Sessions:
         if reply.items:
             session = engine.resume(row.state)
             awaited = not reply.earlier and set(answered) <= set(reply.items)
+            times = {}
+            if engine.design.timing is not None:
+                times = seconds_of(answered, durations or {}, lambda: self._elapsed(row))
             for item in answered:
-                _enter(session, from_wire(item), _as_int(scores[item]), awaited=awaited)
+                score, seconds = _as_int(scores[item]), times.get(item)
+                _enter(session, from_wire(item), score, seconds, awaited=awaited)
             owned, list_plan = bool(row.owner), self._list_plan
             reply = next_reply(
                 reply, session, engine.design, answered, late, owned=owned, list_plan=list_plan
@@ -170,6 +180,14 @@ class Sessions:
         self._close_all((sessions.c.touched <= oldest) | sections.c.ended)
         release_failed_starts(self._database)
 
+    def _elapsed(self, row: Row[Any]) -> float:
+        """Return the seconds since a session's last reply, less those of any outage."""
+        elapsed, slack = time.time() - Reply(*row.turn).time, 2 * self.clock.step
+        if elapsed > slack:
+            (now,) = self._database.rows(select(NOW))[0]
+            elapsed = min(elapsed, now - row.touched + slack)
+        return elapsed
+
     def _close_all(self, which: Any) -> None:
         """Close the open sessions that meet a condition, leaving busy ones to `expire`."""
         # In random order, so that several processes share the work.
@@ -211,13 +229,15 @@ def _as_int(score: float | None) -> Any:
     return int(score) if score is not None and score.is_integer() else score
 
 
-def _enter(session: Session, item: str, score: Any, *, awaited: bool) -> None:
+def _enter(
+    session: Session, item: str, score: Any, seconds: float | None, *, awaited: bool
+) -> None:
     if not awaited:
-        session.answer_planned(item, score)
+        session.answer_planned(item, score, seconds)
     elif score is None:
-        session.skip(item)
+        session.skip(item, seconds)
     else:
-        session.answer(item, score)
+        session.answer(item, score, seconds)
 
 
 def _values(session: Session, reply: Reply) -> dict[str, Any]:

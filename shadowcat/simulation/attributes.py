@@ -1,5 +1,7 @@
 """Examinees' attributes, from their table and into examinees.csv."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowcat.attributes import Column, column_key
+from shadowcat.blueprint.examinees import MOST_ATTRIBUTES, attribute_column
 from shadowcat.formats.cells import text_of
 from shadowcat.scoring.reporting import Columns
 
 _PREFIX = "attribute_"
+_RESULT = re.compile(r"unreached$|correct_|lapsed_")  # Other figures would be read from these.
 
 
 def attributes_in(columns: Mapping[str, Column], besides: Iterable[str]) -> list[Column]:
@@ -25,6 +29,14 @@ def attributes_in(columns: Mapping[str, Column], besides: Iterable[str]) -> list
     return list(found.values())
 
 
+def attributes_of(examinees: Sequence[Mapping[str, str]]) -> list[Column]:
+    """Columns from each examinee's own attributes, blank where one lacks any."""
+    names = {column_key(name): name for own in reversed(examinees) for name in own}
+    keyed = [{column_key(name): text for name, text in own.items()} for own in examinees]
+    kept = Counter(key for own in keyed for key in own).most_common(MOST_ATTRIBUTES)
+    return [attribute_column(names[key], [own.get(key, "") for own in keyed]) for key, _ in kept]
+
+
 def attribute_columns(attributes: Sequence[Column], taken: Iterable[str]) -> Columns:
     """As columns. A name that is ``taken`` gets ``attribute_`` before it.
 
@@ -34,7 +46,7 @@ def attribute_columns(attributes: Sequence[Column], taken: Iterable[str]) -> Col
     is_rerun = any(column_key(column.name) == "STOP.REASON" for column in attributes)
     found = {}
     for column in attributes:
-        if column_key(column.name) not in keys:
+        if column_key(column.name) not in keys and not _RESULT.match(column.name):
             found[column.name] = _values(column)
         elif not is_rerun:
             found[f"{_PREFIX}{column.name}"] = _values(column)

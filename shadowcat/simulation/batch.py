@@ -42,6 +42,7 @@ class Record:
     stop_reasons: list[str]
     misses: Floats  # [examinee, check]
     attained: Floats
+    unmatched: list[frozenset[str]]  # The ids of the rules that are for other examinees.
     responses: list[Columns | str]
     shadow_tests: list[Ints] = field(default_factory=list)  # Of the study's first examinee.
     solves: list[Counter[str]] = field(default_factory=list)
@@ -179,6 +180,7 @@ def record_of(
         prepared.report(ends, finals),
         [str(state.stop_reason) for state in ends],
         *prepared.judge(ends),
+        [end.rules.waived.unmatched for end in ends],
         [csv_text(rows, header=batch.first == 0) if batch.as_text else rows],
     )
 

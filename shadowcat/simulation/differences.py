@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.simulation.accuracy import matrix
+from shadowcat.simulation.programme import times
 from shadowcat_solvers.compiled import Floats
 
 
@@ -53,6 +54,7 @@ def _contributions(examinees: pd.DataFrame, dimensions: list[str]) -> dict[str, 
         "mean_length": examinees["length"].to_numpy(float),
         "violations": violations,
         "valid_tests": 1.0 * (violations == 0),
+        **times(examinees),
     }
 
 

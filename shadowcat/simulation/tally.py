@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.blueprint.attainment import Attainment
-from shadowcat.delivery.stepper import OUT_OF_TIME
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.scoring.personal import personal_names
 from shadowcat.scoring.reporting import Columns, by_dimension
@@ -16,6 +15,7 @@ from shadowcat.simulation.attributes import attribute_columns
 from shadowcat.simulation.batch import Record, join
 from shadowcat.simulation.differences import agreements
 from shadowcat.simulation.people import People
+from shadowcat.simulation.programme import programme_tables, times
 from shadowcat.simulation.usage import BankUse
 
 _WAITS = np.geomspace(1e-7, 1e4, 2500)  # Seconds, in steps of 1%.
@@ -32,7 +32,8 @@ class Tally:
         self._waits = np.zeros(len(_WAITS) + 1, np.int64)
         self._seconds = 0.0
         self._shadow_tests: dict[str, pd.DataFrame] = {}
-        self.solves = Counter[str]()
+        self.solves, self._unmatched = Counter[str](), Counter[frozenset[str]]()
+        self.attributes = people.attributes
         self._unproven, self._largest_gap = 0, 0.0
 
     def add(self, record: Record) -> None:
@@ -56,6 +57,7 @@ class Tally:
         np.add.at(self._waits, np.searchsorted(_WAITS, record.waits), 1)
         self._seconds += sum(record.seconds)
         self.solves += sum(record.solves, Counter())
+        self._unmatched.update(record.unmatched)
         self._unproven += len(record.gaps)
         self._largest_gap = max([self._largest_gap, *record.gaps])
         self._done += len(estimates)
@@ -78,22 +80,24 @@ class Tally:
         # Personal priors come last, whichever batch first had one.
         for names in personal_names(self._design.dimensions).values():
             columns |= {name: columns.pop(name) for name in names if name in columns}
-        columns |= attribute_columns(self._people.attributes, ["examinee", *columns])
+        columns |= attribute_columns(self.attributes, ["examinee", *columns])
+        examinees = pd.DataFrame({"examinee": self._people.labels, **columns})
         return {
-            "examinees": pd.DataFrame({"examinee": self._people.labels, **columns}),
+            "examinees": examinees,
             "violations": self._attainment.table(),
             "by_position": self._accuracy.by_position(),
             **self.use.tables(self._accuracy.by_ability()),
+            **programme_tables(self._design, examinees, self._unmatched),
             **self._shadow_tests,
         }
 
     def figures(self, examinees: pd.DataFrame) -> dict[str, float]:
         """The numbers for summary.json, less any that is undefined, as RMSE is in a replay."""
-        lengths, times = examinees["length"].to_numpy(), {}
+        lengths, waits = examinees["length"].to_numpy(), {}
         if waited := self._waits.sum():
             places = np.searchsorted(self._waits.cumsum()[:-2], waited * np.array([0.5, 0.99, 1]))
-            times = {"ms_per_item": 1000 * self._seconds / max(lengths.sum(), 1)}
-            times["ms_median"], times["ms_99th"], times["ms_slowest"] = 1000 * _WAITS[places]
+            waits = {"ms_per_item": 1000 * self._seconds / max(lengths.sum(), 1)}
+            waits["ms_median"], waits["ms_99th"], waits["ms_slowest"] = 1000 * _WAITS[places]
         found: dict[str, Any] = {
             "examinees": len(lengths),
             "mean_length": lengths.mean(),
@@ -104,13 +108,9 @@ class Tally:
             "valid_tests": (examinees["violations"] == 0).mean(),
             "exhausted": (examinees["stop_reason"] == "exhausted").mean(),
             **self.use.figures(),
-            **times,
+            **{name: own.mean() for name, own in times(examinees).items()},
+            **waits,
         }
-        for name in self._design.bank.attributes.segments:
-            found[f"mean_length_{name}"] = examinees[f"length_{name}"].mean()
-        if self._design.timing is not None:
-            found["mean_seconds"] = examinees["seconds"].mean()
-            found["out_of_time"] = (examinees["stop_reason"] == OUT_OF_TIME).mean()
         if self._unproven:
             found["unproven"] = self._unproven / self.solves.total()
             found["largest_gap"] = self._largest_gap
