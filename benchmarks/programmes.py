@@ -194,7 +194,7 @@ def speed() -> None:
     for name, pair in pairs.items():
         cells = []
         for own in variants.values():
-            designs, times = pair(**own), np.zeros((3, 2))
+            designs, times = pair(**own), np.zeros((2, 2))
             for seed, k in np.ndindex(times.shape):
                 result, seconds = timed(lambda d=designs[k], s=seed: sc.simulate(d, 500, seed=s))
                 times[seed, k] = 1000 * seconds / result.examinees["length"].sum()

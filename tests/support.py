@@ -14,6 +14,7 @@ from shadowcat.irt.likelihood import Responses
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "generated" / "design.toml"
+RECIPES = ["state-assessment", "licensure", "health-battery", "multidimensional"]
 SHARED = ROOT.parent / "shared"
 SHARED_BANKS = sorted(path.parent.name for path in SHARED.glob("banks/*/design.toml"))
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")

@@ -186,8 +186,8 @@ class _Rotation:
         passage, position = self._passage, self._position(sequence)
         fits = open_ & sequence.interposable(following := coming[0] if coming else None)
         fits &= (passage == sequence.passage) | ~self._embedded
-        own = [item for item in self.own_items(slots) if open_[item]]
-        own = [item for item in own if self._segments[item] >= sequence.segment]
+        own = sorted(self.own_items(slots), key=self._segments.item)
+        own = [item for item in own if open_[item] and self._segments[item] >= sequence.segment]
         # An embedded item keeps its slot only while its passage can still come.
         own = [
             item

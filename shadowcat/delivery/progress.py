@@ -32,10 +32,11 @@ class Progress:
         self.estimation, self.standing, self._remaining = estimation, standing, remaining
         self.length = len(standing.responses.items)
         self.dimensions: Bools | None = None
+        self._whole: Progress | None = None
 
     def of_segment(self, items: Bools, dimensions: Bools, length: int) -> "Progress":
         own = Progress(self.estimation, self.standing, lambda: self.remaining & items)
-        own.length, own.dimensions = length, dimensions
+        own.length, own.dimensions, own._whole = length, dimensions, self
         return own
 
     def measured(self, estimate: Estimate) -> Estimate:
@@ -64,7 +65,9 @@ class Progress:
     @cached_property
     def final(self) -> Estimate:
         """The estimate that would be reported if the test ended now."""
-        if len(self.standing.responses.items) and self._is_interim(self.estimation.final):
+        if self._whole is not None:
+            return self._whole.final
+        if self.length and self._is_interim(self.estimation.final):
             return self.standing.estimate
         return self.estimation.final_estimate(self.standing)
 

@@ -35,6 +35,7 @@ class Verdict(NamedTuple):
 
     wanted: int | None = None  # As in `Offer`.
     reason: str | None = None  # To end the whole test, if it is valid.
+    may_end: bool = True  # False if this segment or a later one is still short of its items.
 
 
 class SegmentEnds:
@@ -59,13 +60,13 @@ class SegmentEnds:
         count = int(np.count_nonzero(items[state.sequence.given]))
         is_last = all(later.stop == 1 for later in lengths[number + 1 :])
         room, owed = lengths[number].stop - 1 - count, lengths[number].start - count
-        if stop is None:
-            goes_on = self._run_on and room > 0 >= owed and not is_last
-            return Verdict(1 if goes_on else None, "length" if is_last and room <= 0 else None)
+        may_end = owed <= 0 and not any(later.start for later in lengths[number + 1 :])
         progress = whole.of_segment(items, dimensions, count)
-        if count and owed <= 0 and (room > 0 or is_last) and (reason := stop(progress)):
-            return Verdict(None, reason) if is_last else Verdict(0)
+        is_asked = count > 0 >= owed and (room > 0 or is_last)
+        if is_asked and stop is not None and (reason := stop(progress)):
+            return Verdict(None, reason, may_end) if is_last else Verdict(0, None, may_end)
         if room <= 0:
-            return Verdict(None, "length" if is_last else None)
-        wanted = 1 if needed is None else needed(progress, room)
-        return Verdict(wanted if wanted > max(owed, int(is_last)) else None)
+            return Verdict(None, "length" if is_last else None, may_end)
+        wanted = int(self._run_on or stop is not None) if needed is None else needed(progress, room)
+        # What the rules ask for anyway need not be wanted, and a test goes on in its last segment.
+        return Verdict(wanted if wanted > max(owed, int(is_last)) else None, None, may_end)

@@ -25,7 +25,8 @@ class _Remembered:
 class SharingStepper(Stepper):
     """Gives the same states as a `Stepper`, and remembers those that many examinees may reach.
 
-    Only examinees with nothing of their own can share: no prior, pool or random draw.
+    Only examinees with nothing of their own can share: no prior, pool or random draw, and no
+    plan that depends on their time.
     """
 
     @cached_property
@@ -41,9 +42,7 @@ class SharingStepper(Stepper):
     def start(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None = None
     ) -> State:
-        if any(
-            own is not None for own in (*examinee[:-1], allotment, self.field_test, self.timing)
-        ):
+        if any(own is not None for own in (*examinee[:-1], allotment, self.field_test)):
             return super().start(examinee, seed, number, allotment)
         if (first := self._first.get(examinee.unmatched)) is None:
             first = _Remembered(super().start(examinee, 0, 0), _NEW_STEPS)
@@ -54,6 +53,8 @@ class SharingStepper(Stepper):
         before = self._by_choice.get(id(state.choice))
         if before is None or state.eligibility is not before.state.eligibility:
             return Stepper.answer(self, state, score)
+        if (clock := state.clock) is not None and (clock.pressed or clock.unreached is not None):
+            return Stepper.answer(self, state, score)
         rest = state.sequence.handed_out[1:]
         if (after := before.following.get(score)) is not None:
             after.new_steps = _NEW_STEPS if len(self._by_choice) < _MANY_STATES else 1
@@ -63,7 +64,8 @@ class SharingStepper(Stepper):
             self._noted(after)
         else:
             return Stepper.answer(self, state, score)
-        return after.state.handing_out(rest) if rest else after.state
+        state = after.state if clock is None else after.state.timed(clock)
+        return state.handing_out(rest) if rest else state
 
     def _noted(self, remembered: _Remembered) -> _Remembered:
         if (choice := remembered.state.choice) is not None:

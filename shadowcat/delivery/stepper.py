@@ -9,7 +9,7 @@ from shadowcat.blueprint.lapsing import lapsed_after
 from shadowcat.delivery.field_test import FieldTest
 from shadowcat.delivery.progress import Progress
 from shadowcat.delivery.rules import RulesInForce, Waived
-from shadowcat.delivery.segments import SegmentEnds
+from shadowcat.delivery.segments import SegmentEnds, Verdict
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.streams import FIELD_TEST, stream
 from shadowcat.delivery.timing import Clock, Timing
@@ -25,6 +25,7 @@ from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 OUT_OF_TIME = "time"  # The stop reason.
+_NO_VERDICT = Verdict()
 
 
 class Stepper:
@@ -70,7 +71,7 @@ class Stepper:
             # Keeping their enemies out is what lets every field-test item have its turn.
             state = _avoiding(state, Rank.METHOD, self.field_test.own_items(slots))
             state = state._replace(slots=slots)
-        return self.replanned(state)
+        return self._paced(self.replanned(state))
 
     def before_start(self, examinee: Examinee, allotment: Allotment | None = None) -> State:
         """The examinee's state after any earlier answers, with nothing chosen."""
@@ -86,7 +87,7 @@ class Stepper:
             standing, known := examinee.answered or Responses.none()
         )
         sequence = Sequence(rules.blueprint.order, known.items, len(known.items))
-        clock = None if self.timing is None else Clock()
+        clock = self.timing and Clock()
         return self._after_lapses(
             State(standing, sequence, eligibility, steering, rules, None, clock)
         )
@@ -125,10 +126,14 @@ class Stepper:
 
         A response that takes the test past its time limit does not count, and ends it.
         """
-        if seconds is not None and state.clock is not None and self.timing is not None:
-            if state.clock.total + seconds > self.timing.limit:
-                return self._out_of_time(state, item)
-            state = state.timed(self.timing.after(state.clock, item, seconds))
+        if seconds is None or (clock := state.clock) is None or (timing := self.timing) is None:
+            return self._responded(state, item, score)
+        if clock.total + seconds > timing.limit:
+            return self._out_of_time(state, item)
+        state = self._responded(state.timed(timing.after(clock, item, seconds)), item, score)
+        return state if clock.pressed or not timing.adapts else self._paced(state)
+
+    def _responded(self, state: State, item: int, score: int | None) -> State:
         if item == state.item:
             return self.skip(state) if score is None else self.answer(state, score)
         state = state.handing_out(())  # What was chosen has not been shown after all.
@@ -168,8 +173,8 @@ class Stepper:
         if clock is None or self.timing is None:
             return Offer(eligibility, state.sequence, steering, wanted)
         time, is_over = None, clock.unreached is not None
-        if self.timing.adapts and not is_over:
-            time = self.timing.left(clock, sum(len(own.positions) for own in slots or ()))
+        if clock.pressed and not is_over:
+            time = self.timing.left(clock, slots)
         return Offer(
             eligibility, state.sequence, steering, None if is_over else wanted, time, is_over
         )
@@ -226,11 +231,13 @@ class Stepper:
                 with suppress(LimitError):
                     return self._advance(freed, None)
                 state = freed
-        lengths, wanted, reason = state.rules.lengths, None, None
+        lengths, (wanted, reason, may_end), progress = state.rules.lengths, _NO_VERDICT, None
         if self._segments is not None:
-            wanted, reason = self._segments.verdict(state, self.progress(state))
-        whole = len(lengths) > 1 and self.may_stop(state, last, lengths)
-        if whole and (reason := self._stop(progress := self.progress(state)) or reason):
+            wanted, reason, may_end = self._segments.verdict(
+                state, progress := self.progress(state)
+            )
+        whole = len(lengths) > 1 and may_end and self.may_stop(state, last, lengths)
+        if whole and (reason := self._stop(progress := progress or self.progress(state)) or reason):
             state = state._replace(stop_reason=reason, final=progress.final)
         elif len(state.sequence.given) >= lengths[-1]:
             state = state.choosing(None, "length")
@@ -273,6 +280,27 @@ class Stepper:
             if len(coming) > 1 and offer.time.exceeded_by(np.array(coming)):
                 return state.choosing(None, OUT_OF_TIME)
         return chosen
+
+    def _paced(self, state: State) -> State:
+        """The same state if its plan fits the time left; or else one that is planned for that.
+
+        So a generous limit costs next to nothing. Where time could decide a test's length or a
+        whole stage, it is a part of every choice.
+        """
+        timing, clock, choice, lengths = self.timing, state.clock, state.choice, state.rules.lengths
+        if timing is None or clock is None or choice is None or not timing.adapts:
+            return state
+        if len(lengths) == 1 and not choice.stage:
+            time, model = timing.left(clock, state.slots), timing.model
+            count = lengths.start - len(given := state.sequence.given)
+            if len(choice.planned):
+                fits = model.total(choice.planned) - model.total(given) <= time.budget(count)
+            else:
+                fits = model.expected.item(choice.item) <= time.longest_first(count)
+            if fits:
+                return state
+        state = state.timed(clock._replace(pressed=True))
+        return self._advance(state.choosing(), choice._replace(stage=()))
 
     def _out_of_time(self, state: State, item: int) -> State:
         """End the test, of which this item was on show.

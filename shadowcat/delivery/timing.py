@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.bank.bank import Bank
+from shadowcat.delivery.field_test import Slots
 from shadowcat.delivery.streams import TIMES, stream
 from shadowcat.errors import InputError
 from shadowcat.irt.response_times import TimeLeft, TimeModel
@@ -21,6 +22,8 @@ class Clock(NamedTuple):
         Each item whose response came in time, with the seconds that it took.
     total, residuals
         The sum of those seconds, and of their residuals under the model.
+    pressed
+        Whether the time left is a part of each choice, as it is once a choice has not fitted.
     unreached
         Once the time is over, how many items were scored 0 for that; until then, None.
     """
@@ -28,6 +31,7 @@ class Clock(NamedTuple):
     seconds: tuple[tuple[int, float], ...] = ()
     total: float = 0.0
     residuals: float = 0.0
+    pressed: bool = False
     unreached: int | None = None
 
 
@@ -64,10 +68,13 @@ class Timing:
         return self.model.drawn(stream(seed, TIMES, number))
 
     def after(self, clock: Clock, item: int, seconds: float) -> Clock:
-        residuals = clock.residuals + self.model.residual(item, seconds)
-        return Clock((*clock.seconds, (item, seconds)), clock.total + seconds, residuals)
+        earlier, total, residuals, pressed, _ = clock
+        residuals += self.model.residual(item, seconds)
+        return Clock((*earlier, (item, seconds)), total + seconds, residuals, pressed)
 
-    def left(self, clock: Clock, slots: int) -> TimeLeft:
-        """For an examinee who has so many field-test items to come."""
-        seconds, reserved = self.limit - clock.total, slots * self._of_field_test
+    def left(self, clock: Clock, slots: Slots | None = None) -> TimeLeft:
+        """For an examinee who has these field-test slots to come."""
+        seconds, reserved = self.limit - clock.total, 0.0
+        if slots:
+            reserved = self._of_field_test * sum(len(own.positions) for own in slots)
         return self.model.left(seconds, clock.residuals, len(clock.seconds), reserved)

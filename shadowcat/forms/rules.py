@@ -22,7 +22,7 @@ def with_fixed_rules(design: Design, stated: FormsSettings) -> Design:
     blueprint = design.blueprint.in_force(design.examinee_rules.unmatched_by(attributes))
     timing, settings = design.timing, design.settings
     if timing is not None and timing.adapts and settings.timing is not None:
-        budget = round(timing.left(Clock(), 0).budget(blueprint.lengths.start), 1)
+        budget = round(timing.left(Clock()).budget(blueprint.lengths.start), 1)
         timed = blueprint.plus([Sum(settings.timing.expected, max=budget, id="timing.limit")])
         if FeasibilitySearch(timed, settings.solver.nodes).find(settings.stop.length).point:
             blueprint = timed

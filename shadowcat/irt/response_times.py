@@ -5,6 +5,7 @@ of both variances. Slowness and noise are normal, with mean 0.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,43 +18,46 @@ _MARGIN = 1.25
 _FURTHEST = 3.0  # In SDs. One interruption, or one click, says little of a person's pace.
 
 
-class TimeModel(NamedTuple):
+class TimeModel:
     """The distribution of the time that people take over each item.
 
-    Attributes
+    Parameters
     ----------
     expected
         Each item's mean time in the population.
     speed_sd, noise_sd
         The SD of log times between people, and within one.
     quick
-        The lower quartile of the expected times.
+        The expected time of a fairly quick item.
     """
 
-    expected: Floats
-    speed_sd: float
-    noise_sd: float
-    quick: float
+    def __init__(self, expected: Floats, speed_sd: float, noise_sd: float, quick: float) -> None:
+        self.expected, self.quick, self._sds = expected, quick, (speed_sd, noise_sd)
+        self._between, self._within = speed_sd**2, noise_sd**2
+        self.noise = math.expm1(self._within)  # The variance of a time, over its squared mean.
+        self._medians = expected * math.exp(-(self._between + self._within) / 2)
+        self._furthest = math.exp(_FURTHEST * math.hypot(speed_sd, noise_sd))
+
+    def total(self, items: Ints | Sequence[int]) -> float:
+        """The sum of these items' expected times."""
+        return math.fsum(self.expected[items].tolist())  # For so few, quicker than numpy's sum.
 
     def drawn(self, rng: np.random.Generator) -> Floats:
         """The time that one person would take over each item."""
-        normal = rng.standard_normal(len(self.expected) + 1)
-        slowness = self.speed_sd * normal[0] - (self.speed_sd**2 + self.noise_sd**2) / 2
-        return np.asarray(self.expected * np.exp(slowness + self.noise_sd * normal[1:]))
+        slowness = rng.normal(0, self._sds[0])
+        return self._medians * np.exp(rng.normal(slowness, self._sds[1], len(self._medians)))
 
     def residual(self, item: int, seconds: float) -> float:
         """The slowness and noise that this time shows."""
-        variance = self.speed_sd**2 + self.noise_sd**2
-        residual = math.log(max(seconds / self.expected.item(item), 1e-9)) + variance / 2
-        furthest = _FURTHEST * math.sqrt(variance)
-        return min(max(residual, -furthest), furthest)
+        ratio, furthest = seconds / self._medians.item(item), self._furthest
+        return math.log(furthest if ratio > furthest else max(ratio, 1 / furthest))
 
     def left(self, seconds: float, residuals: float, count: int, reserved: float) -> "TimeLeft":
         """For someone with so many seconds left, whose ``count`` residuals have this sum."""
-        between, within = self.speed_sd**2, self.noise_sd**2
-        shrunk = between / (within + count * between or 1.0)
+        between = self._between
+        shrunk = between / (self._within + count * between or 1.0)
         pace = math.exp(shrunk * residuals - between / 2)
-        return TimeLeft(self, seconds / pace, between - shrunk * count * between, reserved)
+        return TimeLeft(self, seconds / pace, between * max(1 - shrunk * count, 0), reserved)
 
 
 class TimeLeft(NamedTuple):
@@ -78,20 +82,25 @@ class TimeLeft(NamedTuple):
 
     def budget(self, count: int) -> float:
         """The most that the expected times of so many further items may sum to, with a margin."""
-        noise = math.expm1(self.model.noise_sd**2) / max(count, 1)
-        return self.seconds * math.exp(-_MARGIN * math.sqrt(self.variance + noise)) - self.reserved
+        model, seconds, variance, reserved = self
+        spread = math.sqrt(variance + model.noise / (count or 1))
+        return seconds * math.exp(-_MARGIN * spread) - reserved
 
     def exceeded_by(self, items: Ints) -> bool:
         """Whether these further items do not fit."""
-        return bool(self.model.expected[items].sum() > self.budget(len(items)))
+        return self.model.total(items) > self.budget(len(items))
+
+    def longest_first(self, count: int) -> float:
+        """The most that the first of so many items may take, if the rest are fairly quick ones.
+
+        This is for a method with no plan.
+        """
+        budget = self.budget(count)
+        return max(budget - (count - 1) * self.model.quick, budget / count)
 
     def fitting(self, among: Bools, count: int) -> Bools:
-        """Those candidates that leave time for the rest of so many items; or else the quickest.
-
-        This is for a method with no plan, so the rest are taken to be fairly quick ones.
-        """
-        expected, budget = self.model.expected, self.budget(count)
-        most = max(budget - (count - 1) * self.model.quick, budget / count)
-        if (fits := among & (expected <= most)).any():
+        """The candidates that can be the first of so many items; or else the quickest."""
+        expected = self.model.expected
+        if np.count_nonzero(fits := among & (expected <= self.longest_first(count))):
             return fits
         return np.asarray(among & (expected == expected.min(where=among, initial=np.inf)))

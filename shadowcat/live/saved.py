@@ -239,8 +239,8 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
     if (listed := body["trials"]) is not None:
         slots = tuple(map(FieldTestSlots, map(tuple, listed[::2]), listed[1::2]))
     if prepared.design.timing is not None:
-        seconds, total, residuals, unreached = body["clock"]
-        clock = Clock(tuple(map(tuple, seconds)), float(total), float(residuals), unreached)
+        seconds, total, residuals, *flags = body["clock"]
+        clock = Clock(tuple(map(tuple, seconds)), float(total), float(residuals), *flags)
     standing = Standing(Responses(items, scores), prior, path)
     next_ = choice, body["trial"], body["stop_reason"]
     return Saved(

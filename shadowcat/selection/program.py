@@ -118,17 +118,19 @@ class ShadowTestProgram:
         assert offer.time is not None
         expected, given = offer.time.model.expected, offer.sequence.given
         upper = model.round.row_upper.copy()
-        most = expected[given].sum() + offer.time.budget(length - len(given))
+        most = offer.time.model.total(given) + offer.time.budget(length - len(given))
         upper[self._compiled.time_row] = most
-        timed = model._replace(round=Round(*model.round[:4], upper))
-        with suppress(LimitError):
+        timed = _Model(model.solver, Round(*model.round[:4], upper), model.limits, None)
+        try:
             if plan := self._solved(timed, objective, offer, last, length, unbarred=True):
                 return plan
+        except LimitError:
+            pass  # The quickest test is easier to find.
         speed = objective * (_BESIDE_TIME / (np.abs(objective).max() or 1.0))
         speed[: len(expected)] += 1 - expected / (2 * expected.max())
         if (quickest := self._solved(model, speed, offer, last, length)) is None:
             return None
-        if length > len(given) and expected[quickest.items].sum() > most:
+        if length > len(given) and offer.time.model.total(quickest.items) > most:
             return quickest._replace(barred=(*quickest.barred, *_LATE[len(quickest.barred) :]))
         return self._solved(timed, objective, offer, quickest, length) or quickest
 

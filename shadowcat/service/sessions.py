@@ -27,6 +27,7 @@ from shadowcat.service.schema import designs, sections, sessions, tokens
 from shadowcat.service.sections import DESIGN_COLUMNS, REQUESTED, SECTION, find
 from shadowcat.service.starts import StartingStore, release_failed_starts
 
+_SLACK_TICKS = 2  # By how many of its steps the service's clock can be behind.
 _JOINED = sessions.join(sections).join(designs)
 _SESSIONS = select(sessions, sections.c.ended, *DESIGN_COLUMNS).select_from(_JOINED)
 _SESSION = _SESSIONS.where(REQUESTED, sessions.c.id == bindparam("session"))
@@ -182,7 +183,7 @@ class Sessions:
 
     def _elapsed(self, row: Row[Any]) -> float:
         """Return the seconds since a session's last reply, less those of any outage."""
-        elapsed, slack = time.time() - Reply(*row.turn).time, 2 * self.clock.step
+        elapsed, slack = time.time() - Reply(*row.turn).time, _SLACK_TICKS * self.clock.step
         if elapsed > slack:
             (now,) = self._database.rows(select(NOW))[0]
             elapsed = min(elapsed, now - row.touched + slack)

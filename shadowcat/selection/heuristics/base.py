@@ -134,6 +134,9 @@ class Heuristic(ABC):
 
     def _is_valid(self, given: Ints) -> bool:
         is_long_enough = len(given) in self._setting.blueprint.lengths
+        if is_long_enough and (lengths := self._setting.blueprint.segment_lengths):
+            # Quicker than the rules, and enough until the last segment.
+            is_long_enough = not lengths[-1].start or self._segment[given].max() == len(lengths) - 1
         return is_long_enough and not self._hard.after(given, self._usable, len(given)).conflict
 
     def _until_valid(self, round_: _Round, sequence: Sequence, step: _Step | None) -> list[int]:

@@ -1,0 +1,140 @@
+"""Rules for some examinees: whom they hold for, and the kinds that `check` judges."""
+
+import itertools
+import re
+
+import pandas as pd
+import pytest
+
+import shadowcat as sc
+from tests.support import delivered, small_bank
+
+BANK = small_bank(BRAILLE=[1, 0] * 10, K=range(20))
+BRAILLE = sc.Exclude("BRAILLE == 0", examinees="BLIND == 1", id="braille")
+DESIGN = sc.Design(BANK, [sc.Length(5), BRAILLE])
+
+
+def sat(session):
+    while item := session.next_item():
+        session.answer(item, 1)
+    return session.result
+
+
+def in_braille(items):
+    return all(int(item[1:]) % 2 == 0 for item in items)
+
+
+def test_the_kinds_are_those_that_any_attributes_give():
+    meanings = {
+        "GRADE >= 5 & GRADE < 8": lambda grade, language, blind: 5 <= grade < 8,
+        'GRADE %in% 3:4 | LANGUAGE == "es"': lambda grade, language, blind: (
+            grade in (3, 4) or language == "es"
+        ),
+        'BLIND & LANGUAGE != "en"': lambda grade, language, blind: blind and language != "en",
+        "!(GRADE > 6.5)": lambda grade, language, blind: grade <= 6.5,
+    }
+    rules = [sc.Exclude([f"I{k}"], examinees=text, id=text) for k, text in enumerate(meanings)]
+    people = itertools.product(range(12), ["en", "es", "fr"], [0, 1])
+    expected = {frozenset(t for t, holds in meanings.items() if not holds(*one)) for one in people}
+    kinds = sc.Design(BANK, [sc.Length(5), *rules]).examinee_rules.kinds
+    assert {kind.unmatched for kind in kinds} == expected
+
+
+@pytest.mark.parametrize("value", [1, 1.0, "1", " 1 ", True, "TRUE", "yes"])
+def test_an_attribute_is_read_however_it_is_spelt(value):
+    result = sat(sc.Engine(DESIGN).start(attributes={"Blind": value}))
+    assert result.valid and in_braille(result.responses)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        (None, "there is no attribute BLIND, which rule braille needs"),
+        ({"BLIND": None}, "there is no value of BLIND"),
+        ({"BLIND": "partly"}, "BLIND is 'partly', but rule braille needs a number"),
+        ({"BLIND": 1, "blind": 0}, "a name of its own"),
+    ],
+)
+def test_a_missing_or_doubtful_attribute_is_refused(attributes, message):
+    with pytest.raises(sc.InputError, match=re.escape(message)):
+        sc.Engine(DESIGN).start(attributes=attributes)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (sc.Exclude("K > 3", examinees="GIVEN > 3"), "C2: FOR: GIVEN is a figure of the test"),
+        (sc.Exclude("K > 3", examinees="true_1 > 0"), "C2: FOR: true_1 has a meaning of its own"),
+        (sc.Exclude("K > 3", examinees="BLIND = 1"), "C2: FOR: cannot read the condition"),
+        (sc.Exposure(max_rate=0.5, examinees="BLIND == 1"), "C2: an exposure limit is over all"),
+    ],
+)
+def test_a_wrong_condition_is_refused_on_loading(rule, message):
+    with pytest.raises(sc.InputError, match=re.escape(message)):
+        sc.Design(BANK, [sc.Length(5), rule])
+
+
+def test_check_names_the_kind_that_has_no_valid_test():
+    rules = [sc.Count("BRAILLE == 0", min=1, examinees='LANGUAGE == "es"', id="print")]
+    rules.append(sc.Exclude(["I0"], examinees="GRADE > 3"))
+    design = sc.Design(BANK, [sc.Length(5), BRAILLE, *rules])
+    found = sc.check(design)
+    assert sorted(found.conflict) == ["braille", "print"]
+    assert found.explanation.startswith("Examinees with BLIND = 1, LANGUAGE = es have no valid")
+    assert sorted(found.kinds.values()) == [False] * 2 + [True] * 6
+    with pytest.raises(sc.InfeasibleError, match="BLIND = 1, LANGUAGE = es"):
+        sc.Engine(design)
+
+
+def test_each_kind_can_have_its_own_length():
+    rules = [sc.Length(n, examinees=f'FORM == "{form}"') for form, n in (("short", 3), ("long", 6))]
+    engine = sc.Engine(sc.Design(BANK, rules))
+    for form, length in (("Short", 3), ("long", 6)):
+        result = sat(engine.start(attributes={"FORM": form}))
+        assert (len(result.responses), result.valid, result.report["complete"]) == (length, 1, 1)
+    assert sc.check(engine.design).lengths == [3, 6]
+    with pytest.raises(sc.InputError, match="has no length, since C1, C2 are for others"):
+        engine.start(attributes={"FORM": "other"})
+
+
+def test_a_tables_other_columns_are_attributes_and_are_copied():
+    table = pd.DataFrame({"examinee": [*"abcd"], "true_1": 0.0, "blind": [0, 1, 1, 0]})
+    result = sc.simulate(DESIGN, examinees=table.assign(school=["007", "x", "", "y"], length=9))
+    assert list(map(in_braille, delivered(result))) == [False, True, True, False]
+    assert result.examinees["blind"].tolist() == [0, 1, 1, 0]
+    assert result.examinees["school"].tolist() == ["007", "x", "", "y"]
+    assert result.examinees.loc[0, ["length", "attribute_length"]].tolist() == [5, 9]
+    assert delivered(sc.simulate(DESIGN, examinees=result.examinees)) == delivered(result)
+    with pytest.raises(sc.InputError, match="examinees, row 2: there is no value of BLIND"):
+        sc.simulate(DESIGN, examinees=table.assign(blind=[0, 1, None, 0]))
+
+
+def test_drawn_attributes_have_the_populations_shares():
+    with pytest.raises(sc.InputError, match=r"population\.attributes: there is no attribute BLIND"):
+        sc.simulate(DESIGN, 5)
+    design = DESIGN.varied({"population.attributes": {"BLIND": {0: 0.75, 1: 0.25}}})
+    result = sc.simulate(design, 400)
+    blind = result.examinees["BLIND"] == 1
+    assert blind.mean() == pytest.approx(0.25, abs=0.06)
+    assert all(in_braille(test) for test, own in zip(delivered(result), blind, strict=True) if own)
+    assert result.tables["conditions"].loc[0, "examinees"] == blind.sum()
+
+
+def test_field_test_items_keep_to_the_examinees_exclusions():
+    design = DESIGN.varied({"field_test": {"where": "K < 6", "count": 2}})
+    engine = sc.Engine(design, seed=0)
+    for _ in range(6):
+        result = sat(engine.start(attributes={"BLIND": 1}))
+        assert len(result.field_test) == 2 and in_braille(result.presented)
+
+
+def test_select_audit_and_forms_take_attributes():
+    engine, given = sc.Engine(DESIGN), []
+    while item := engine.select(given, 0.0, attributes={"BLIND": 1}):
+        given.append(item)
+    assert len(given) == 5 and in_braille(given)
+    test = ["I0", "I1", "I2", "I3", "I4"]
+    assert sc.audit(DESIGN, test, attributes={"BLIND": 0}) == {}
+    assert sc.audit(DESIGN, test, attributes={"BLIND": 1}) == {"braille": 2}
+    forms = sc.assemble(DESIGN.varied({"forms.attributes": {"BLIND": 1}}), 2)
+    assert in_braille(forms.tables["forms"]["item"])
