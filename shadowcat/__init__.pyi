@@ -38,6 +38,8 @@ from .live.session import Session as Session
 from .live.store import FileStore as FileStore
 from .live.store import MemoryStore as MemoryStore
 from .live.store import Store as Store
+from .planning.plan import plan as plan
+from .planning.results import Plan as Plan
 from .report.plots import Plots as Plots
 from .simulation.curves import Tradeoff as Tradeoff
 from .simulation.results import Simulation as Simulation

@@ -276,6 +276,11 @@ class FormsSettings(FormAim):
     seconds: Positive | None = None
 
 
+class PlanSettings(Section):
+    max_se: Annotated[list[Positive], BeforeValidator(_listed)] | None = None
+    at: Annotated[Matrix, Field(min_length=1, max_length=10)] | None = None
+
+
 class ServiceSettings(Section):
     columns: list[str] | None = None
     interim_estimates: bool | None = None
@@ -296,6 +301,7 @@ class Settings(Section):
     field_test: FieldTestSettings | None = None
     reporting: Reporting | None = None
     forms: FormsSettings | None = None
+    plan: PlanSettings = PlanSettings()
     service: ServiceSettings = ServiceSettings()
     solver: SolverSettings = SolverSettings()
 

@@ -58,11 +58,11 @@ _COMPILED = WeakKeyDictionary[Blueprint, Compiled]()
 def compile_blueprint(blueprint: Blueprint) -> Compiled:
     """The blueprint's program, which all who ask for it share and none may change."""
     if (compiled := _COMPILED.get(blueprint)) is None:
-        compiled = _COMPILED[blueprint] = _Compiler(blueprint).run()
+        compiled = _COMPILED[blueprint] = Compiler(blueprint).run()
     return compiled
 
 
-class _Compiler:
+class Compiler:
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
         self.builder = builder = ProgramBuilder()

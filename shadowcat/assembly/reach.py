@@ -7,27 +7,30 @@ from scipy import sparse
 
 from shadowcat.assembly.feasibility import FeasibilitySearch
 from shadowcat_solvers import Round, Stop
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _MOST_LENGTHS = 300
 
 
 def unusable_items(
-    search: FeasibilitySearch, advance: Callable[[int], None] = lambda done: None
+    search: FeasibilitySearch,
+    advance: Callable[[int], None] = lambda done: None,
+    among: Bools | bool = True,
 ) -> tuple[list[int], list[int]]:
     """The items that no valid test holds, and those for which the search timed out.
 
-    ``advance`` is told how many more of the bank's items have been judged.
+    ``advance`` is told how many more of the bank's items have been judged. Only those
+    ``among`` are searched for.
     """
     never: list[int] = []
     undecided: list[int] = []
     allowed = search.compiled.usable(search.blueprint.bank)
-    unseen, lengths = allowed.copy(), search.blueprint.lengths
+    unseen, lengths = allowed & among, search.blueprint.lengths
     # Under an order, long tests are far harder to find.
     shortest = len(search.first_valid(lengths))
     program, bounds = search.compiled.program, search.compiled.round()
     columns = program.matrix.tocsc()
-    advance(int((~allowed).sum()))
+    advance(int((~unseen).sum()))
     while left := int(unseen.sum()):
         # Each test found clears as many other items as it can.
         item, gains = int(unseen.argmax()), unseen + search.tie_breaks / 100

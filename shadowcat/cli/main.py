@@ -162,6 +162,28 @@ def split(
 
 
 @app.command()
+def plan(
+    design: options.DesignPath,
+    out: options.OutFolder,
+    sets: options.Sets = None,
+    n: Annotated[int, typer.Option("-n", help="Examinees to simulate for the proof.")] = 1000,
+    seed: Annotated[int, typer.Option(help="Fixes those simulations.")] = 0,
+    workers: options.Workers = 1,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Find the fewest items to write, and what each rule costs."""
+    with running(), progress_bars() as progress:
+        from shadowcat.report.plans import order_rows
+
+        run: dict[str, Any] = {"n": n, "seed": seed, "workers": workers, "progress": progress}
+        result = sc.plan(design, options.overrides(sets), out=out, overwrite=overwrite, **run)
+    if result.count:
+        show_table(*order_rows(result.to_write), 0)
+    print(printable("\n".join(result.findings())))
+    raise typer.Exit(0 if result.proven else sc.LimitError.exit_status)
+
+
+@app.command()
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
     recipe: Annotated[

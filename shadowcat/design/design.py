@@ -56,12 +56,12 @@ class Design(Configuration):
         self._build(Contents(bank, tuple(rules), sections))
 
     @classmethod
-    def of(cls, contents: Contents) -> Design:
+    def of(cls, contents: Contents, *, require_items: bool = True) -> Design:
         design = cls.__new__(cls)
-        design._build(contents)
+        design._build(contents, require_items)
         return design
 
-    def _build(self, contents: Contents) -> None:
+    def _build(self, contents: Contents, require_items: bool = True) -> None:
         self.contents, self.path, self.files = contents, contents.path, dict(contents.files)
         place = f"{self.path}: " if self.path else ""
         with prefixed(place):
@@ -70,7 +70,8 @@ class Design(Configuration):
         with prefixed(place):
             folder = self.path.parent if self.path else Path()
             super().__init__(blueprint, stated, folder, contents.chances)
-        require_supply(self.blueprint, self.settings.solver.nodes)
+        if require_items:  # A plan starts from a bank that has too few.
+            require_supply(self.blueprint, self.settings.solver.nodes)
 
     @classmethod
     def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:

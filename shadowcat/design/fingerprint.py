@@ -23,6 +23,7 @@ _LEFT_OUT = (
     "solver.seconds",
     "population.",
     "forms.",
+    "plan.",
     "service.",
 )
 

@@ -54,11 +54,15 @@ def _names(summary: Mapping[str, Any], key: str, folder: Path) -> list[str]:
     ]
 
 
+def _csv(tables: Sequence[str]) -> list[str]:
+    return [f"{table}.csv" for table in tables]
+
+
 class Folder:
     """A results folder, locked by `claimed`. Earlier results stay until new ones are complete."""
 
     def __init__(
-        self, path: Path, run: str, tables: Sequence[str], variants: Sequence[str], mode: int
+        self, path: Path, run: str, files: Sequence[str], variants: Sequence[str], mode: int
     ) -> None:
         self.path = path
         self._mode = mode
@@ -66,14 +70,14 @@ class Folder:
         self._variants = list(variants)
         summary = summary_in(path)
         self._resuming = summary.get("run") == run and summary.get("finished") is False
-        places = {path: tables} | {path / name: () for name in _names(summary, "variants", path)}
-        places |= {path / name: SIMULATION for name in variants}
+        places = {path: files} | {path / name: () for name in _names(summary, "variants", path)}
+        places |= {path / name: _csv(SIMULATION) for name in variants}
         self.earlier: list[Path] = []  # What will be removed or replaced.
         self.foreign: list[Path] = []  # Those of them that this same run did not write.
         for place, own in places.items():
             found = summary_in(place)
             listed = [SUMMARY, *_names(found, "files", place)] if "run" in found else []
-            expected = [*(f"{table}.csv" for table in own), REPORT, SUMMARY]
+            expected = [*own, REPORT, SUMMARY]
             for name in dict.fromkeys(listed + expected):
                 if (file := place / name).exists() and (own or name in listed):
                     self.earlier.append(file)
@@ -129,6 +133,7 @@ def claimed(
     *,
     overwrite: bool,
     private: bool = False,
+    others: Sequence[str] = (),
 ) -> Iterator[Folder]:
     """Lock a folder for one run's results, refusing it if they would replace other files.
 
@@ -146,6 +151,8 @@ def claimed(
         Whether the results of another run may be replaced.
     private
         Whether only the owner may read the results.
+    others
+        The names of any further files that it may write.
     """
     path, mode = Path(path), _PRIVATE if private else 0o777
     sources = [Path(i) for i in inputs if isinstance(i, str | Path) and Path(i).exists()]
@@ -162,7 +169,7 @@ def claimed(
         except filelock.Timeout:
             raise InputError(f"another run is writing into {path}") from None
     try:
-        folder = Folder(path, run, tables, variants, mode)
+        folder = Folder(path, run, [*_csv(tables), *others], variants, mode)
         for file in folder.earlier:
             if file.is_dir() or any(map(file.samefile, sources)):
                 raise InputError(f"the results would replace {file}; choose another output folder")

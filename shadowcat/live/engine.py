@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shadowcat.bank.placeholders import require_written
 from shadowcat.blueprint.examinees import attribute_texts
 from shadowcat.blueprint.members import Where
 from shadowcat.delivery.restrictions import items_where, require_test
@@ -52,13 +53,14 @@ class Engine:
     InfeasibleError
         If no test meets the blueprint.
     InputError
-        If the store belongs to another design.
+        If the store belongs to another design, or the bank has placeholders from `plan`.
     """
 
     def __init__(
         self, design: Design, *, store: Store | None = None, seed: int | None = None
     ) -> None:
         self.design, self.store = require_design(design), MemoryStore() if store is None else store
+        require_written(design.bank)
         self._seed = None if seed is None else whole("the seed", seed, 0, 2**63 - 1)
         self._refusal: InfeasibleError | None = None
         earlier = format_1_design(design)

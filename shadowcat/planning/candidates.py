@@ -1,0 +1,99 @@
+"""Everything that could be ordered: each kind of item, in each place and at each difficulty."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowcat.blueprint.rules import Length
+from shadowcat.design.design import Design
+from shadowcat.planning.enlarging import Description, NewItem, Source
+from shadowcat.planning.kinds import Kinds
+from shadowcat.planning.parameters import direction, with_difficulty
+from shadowcat_solvers.compiled import Bools, Floats, Ints
+
+_MOST_CANDIDATES = 4000
+
+
+class Candidates(NamedTuple):
+    """A design whose bank ends with one example of each item and passage that could be ordered.
+
+    Attributes
+    ----------
+    design
+        The enlarged design.
+    items, passages
+        The examples. Any further items of the design only make its bank as large as a test.
+    kinds
+        The number of each item's kind.
+    oddness
+        From 0 to 1, how unusual each item would be. It decides between orders of one size.
+    last_resort
+        Marks the items, and then the passages, to order only if the others cannot do.
+    """
+
+    design: Design
+    items: list[NewItem]
+    passages: list[Description]
+    kinds: Ints
+    oddness: Floats
+    last_resort: Bools
+
+    @classmethod
+    def none(cls, design: Design) -> "Candidates":
+        return cls(design, [], [], np.empty(0, np.int64), np.empty(0), np.empty(0, bool))
+
+
+def candidates_of(source: Source, kinds: Kinds, abilities: Floats) -> Candidates:
+    """The candidates, with a difficulty to suit each of these abilities, if there are any."""
+    count, items, numbers, oddness = source.bank.passage_count, [], [], []
+    abilities = abilities[:0] if source.reads_parameters else abilities
+    places = _places(kinds, count, _MOST_CANDIDATES // max(len(abilities), 1) ** 2)
+    for number, kind in enumerate(kinds.items):
+        for variant, (description, usual) in enumerate(kind.variants):
+            aimed = [with_difficulty(usual, direction(usual) @ theta) for theta in abilities]
+            for place in places[number, variant]:
+                is_known = place in kind.passages and not description.changed
+                odd = (1 / len(kind.members) + (not is_known) + (variant > 0)) / 3
+                for parameters in aimed or [usual]:
+                    items.append(NewItem(description, place, parameters))
+                    numbers.append(number)
+                    oddness.append(odd)
+    passages = [description for description, _ in kinds.passages]
+    design = source.design(items + _filling(source, items), passages)
+    last = [kinds.items[number].is_new_set for number in numbers]
+    last += [is_new_set for _, is_new_set in kinds.passages]
+    return Candidates(
+        design, items, passages, np.array(numbers, int), np.array(oddness), np.array(last, bool)
+    )
+
+
+def _places(kinds: Kinds, count: int, most: int) -> dict[tuple[int, int], list[int]]:
+    """For each kind and variant, the passages that it could go in, with -1 for none.
+
+    A kind can go in any passage that is like one that holds it. If that gives too many, the bank's
+    passages are offered only the kinds that they hold, and then only in their typical variant.
+    """
+    alike = defaultdict(list)
+    likes = [*range(count), *(description.like for description, _ in kinds.passages)]
+    for passage, like in enumerate(likes):
+        alike[kinds.profiles[like]].append(passage)
+    for narrowing in range(3):
+        places = {}
+        for number, kind in enumerate(kinds.items):
+            profiles = {kinds.profiles[passage] for passage in kind.passages if passage >= 0}
+            every = sorted(passage for profile in profiles for passage in alike[profile])
+            for variant in range(len(kind.variants)):
+                held = kind.passages if narrowing < 2 or not variant else ()
+                own = [s for s in every if s >= count or s in held or not narrowing]
+                places[number, variant] = [-1] * (-1 in kind.passages) + own
+        if sum(map(len, places.values())) <= most:
+            break
+    return places
+
+
+def _filling(source: Source, items: list[NewItem]) -> list[NewItem]:
+    """Copies that make a small bank as large as a test, since its size limits a test's length."""
+    bounds = [b for rule in source.rules if isinstance(rule, Length) for b in rule.range]
+    longest = int(max((bound for bound in bounds if bound < np.inf), default=0))
+    return [items[k % len(items)] for k in range(longest - len(items))] if items else []

@@ -1,0 +1,113 @@
+"""Combinations of attributes that a rule demands and no usable item or passage has."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from shadowcat.attributes import Attributes
+from shadowcat.blueprint.base import Level, Rule
+from shadowcat.blueprint.bounds import limits
+from shadowcat.blueprint.conditions import Match
+from shadowcat.blueprint.grammar import parse
+from shadowcat.blueprint.members import select
+from shadowcat.blueprint.rules import Count, Exclude, Sum
+from shadowcat.errors import prefixed
+from shadowcat.formats.cells import text_of
+from shadowcat.planning.columns import IDS, named_in
+from shadowcat.planning.enlarging import Description, Source, described
+
+_MOST_CHANGES, _MOST_VALUES, _MOST_TRIED, _MOST_KEPT = 4, 30, 50_000, 200
+
+
+def demanded(source: Source, of: Level) -> list[Description]:
+    """For each rule that needs what the bank lacks, the nearest combinations that would count."""
+    table = source.bank.attributes if of == "items" else source.bank.passages
+    rules = [r for r in source.rules if r.of == of and not r.soft and len(table)]
+    barred = [r.where for r in rules if isinstance(r, Exclude) and isinstance(r.where, str)]
+    if of == "items" and (field_test := source.settings.field_test):
+        barred += [field_test.where] if isinstance(field_test.where, str) else []
+    found: list[Description] = []
+    for rule in filter(_needs_matches, rules):
+        where = str(getattr(rule, "where", ""))
+        with prefixed(f"{rule.place}: "):
+            select(where, table, rule.place)  # A misspelt value is an error, and not an order.
+            found += _nearest(source, table, of, where, barred)
+    return list(dict.fromkeys(found))
+
+
+def _needs_matches(rule: Rule) -> bool:
+    if not (isinstance(rule, Count | Sum) and isinstance(rule.where, str)):
+        return False
+    lower: float | Fraction = limits(rule.min, rule.max, shares=True)[0]
+    return lower > 0
+
+
+def _nearest(
+    source: Source, table: Attributes, of: Level, where: str, barred: Sequence[str]
+) -> list[Description]:
+    """What meets the condition and none that is ``barred``, with the fewest cells changed."""
+    conditions = [where, *(own for own in barred if not {*named_in(own, table)} & {*IDS})]
+    known = source.bank.calibrated if of == "items" else np.ones(len(table), bool)
+    if _meets(table, conditions)[known].any() or {*named_in(where, table)} & {*IDS}:
+        return []
+    read = source.read[of]
+    keys = [key for key in read.keys if key not in read.quantities]
+    rows = {tuple(table[key].text[row] for key in keys): row for row in np.flatnonzero(known)}
+    named = list(dict.fromkeys(key for own in conditions for key in named_in(own, table)))
+    values = {key: _values(table, key, conditions) for key in named}
+    for count in range(1, _MOST_CHANGES + 1):
+        tried = list(itertools.islice(_changed([*rows.values()], values, count), _MOST_TRIED))
+        if not tried:
+            break
+        columns = {key: described(table[key], key, tried) for key in named}
+        meets = _meets(Attributes([""] * len(tried), columns), conditions)
+        if found := list(itertools.compress(tried, meets)):
+            return _most_familiar(table, keys, found)
+    return []
+
+
+def _meets(table: Attributes, conditions: Sequence[str]) -> np.ndarray:
+    """The rows that meet the first condition and no other."""
+    wanted, *others = (Match(condition, table).rows for condition in conditions)
+    return np.asarray(wanted & ~np.any(others, axis=0))
+
+
+def _changed(rows: list[int], values: dict[str, list[str]], count: int) -> Iterator[Description]:
+    for row in rows:
+        for keys in itertools.combinations(values, count):
+            for cells in itertools.product(*(values[key] for key in keys)):
+                yield Description(int(row), tuple(zip(keys, cells, strict=True)))
+
+
+def _values(table: Attributes, key: str, conditions: Sequence[str]) -> list[str]:
+    """Values that a column could take: those that it is compared with, and some of its own."""
+    column, found = table[key], []
+    for node in (node for condition in conditions for node in parse(condition).iter_subtrees()):
+        names = [str(name.children[0]).strip("`") for name in node.find_data("name")]
+        if node.data not in ("compare", "member", "call") or column not in [
+            table[name] for name in names if name in table
+        ]:
+            continue
+        found += [str(text.children[0])[1:-1] for text in node.find_data("text")]
+        for number in node.find_data("number"):
+            value = float(str(number.children[0]).removesuffix("L").replace(" ", ""))
+            step = 1 if value % 1 == 0 else 10 ** math.floor(math.log10(abs(value)))
+            beyond = {"<": -step, ">": step}.get(str(node.children[-2]), 0)
+            found += [text_of(round(value + sign * beyond, 12)) for sign in (1, -1)]
+    own = sorted(column.groups().items(), key=lambda group: -len(group[1]))[:_MOST_VALUES]
+    return list(dict.fromkeys([*(value for value, _ in own), *found]))
+
+
+def _most_familiar(
+    table: Attributes, keys: list[str], found: list[Description]
+) -> list[Description]:
+    """Those with the fewest pairs of values that never occur together in the bank."""
+    cells = {key: described(table[key], key, found).text for key in keys}
+    strange = np.zeros(len(found), int)
+    for first, second in itertools.combinations(keys, 2):
+        seen = set(zip(table[first].text, table[second].text, strict=True))
+        strange += [pair not in seen for pair in zip(cells[first], cells[second], strict=True)]
+    return list(itertools.compress(found, strange == strange.min()))[:_MOST_KEPT]

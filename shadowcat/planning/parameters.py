@@ -1,0 +1,58 @@
+"""The parameters of an item that is not yet written."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import ndtri
+
+from shadowcat.irt.items import Item, Items
+from shadowcat.irt.prior import Prior
+from shadowcat_solvers.compiled import Floats, Ints
+
+
+def difficulties(items: Items) -> Floats:
+    """One difficulty for each item, along its own direction: the mean of those of its steps."""
+    steps = items.difficulties()
+    known = np.isfinite(steps)
+    return np.asarray(np.where(known, steps, 0).sum(1) / known.sum(1))
+
+
+def direction(item: Item) -> Floats:
+    return np.asarray(np.divide(item.slopes, np.linalg.norm(item.slopes)))
+
+
+def usual(items: Items, like: int, kind: Ints) -> Item:
+    """The item ``like``, with the median slope and asymptotes of its kind's items of that model."""
+    alike = kind[(items.form[kind] == items.form[like]).all(1)]
+    item = items.item(like)
+    factor = np.median(np.linalg.norm(items.slopes[alike], axis=1)) / np.linalg.norm(item.slopes)
+    lower, upper = np.median(items.asymptotes[alike], axis=0).tolist()
+    slopes, intercepts = ((factor * np.array(v)).tolist() for v in (item.slopes, item.intercepts))
+    return replace(item, slopes=slopes, intercepts=intercepts, lower=lower, upper=upper)
+
+
+def with_difficulty(item: Item, difficulty: float) -> Item:
+    """The same item, with all of its steps moved alike."""
+    shift = (difficulties(Items.of([item]))[0] - difficulty) * np.linalg.norm(item.slopes)
+    multiples = (
+        np.ones(1) if item.scoring is None else np.subtract(item.scoring[1:], item.scoring[0])
+    )
+    return replace(item, intercepts=(item.intercepts + shift * multiples).tolist())
+
+
+def missing_difficulties(item: Item, present: Floats, count: int, population: Prior) -> Floats:
+    """Difficulties for so many new items of a kind, whose items have the ``present`` ones.
+
+    Scarce items are all used about equally, so together they should be spread as examinees are.
+    The present ones take the quantiles nearest to them, and the new ones those that are left. None
+    is more than an SD beyond what the kind has, since such an item may be impossible to write.
+    """
+    along = direction(item)
+    mean, sd = along @ population.mean, np.sqrt(along @ population.covariance @ along)
+    total = len(present) + count
+    wanted = mean + sd * ndtri((np.arange(total) + 0.5) / total)
+    taken = linear_sum_assignment(np.abs(present[:, None] - wanted) ** 0.5)[1]
+    left = np.clip(np.delete(wanted, taken), present.min() - sd, present.max() + sd)
+    step = 10 ** np.round(np.log10(sd)) / 2  # No writer can aim more finely.
+    return np.asarray((np.clip(left, mean - 2 * sd, mean + 2 * sd) / step).round() * step + 0.0)

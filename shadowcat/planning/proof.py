@@ -1,0 +1,113 @@
+"""Simulations that show whether a pool holds its limits and reaches its precision."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.delivery.streams import drawn_abilities
+from shadowcat.design.design import Design
+from shadowcat.design.runs import OnProgress
+from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.reachable import with_limit_by_ability
+from shadowcat.planning.aims import abilities_of, errors_of
+from shadowcat.simulation.results import Simulation
+from shadowcat.simulation.study import simulate
+from shadowcat_solvers.compiled import Floats
+
+_SHARE_AT_EACH_ABILITY = 0.15  # Of n.
+
+
+class Proof(NamedTuple):
+    """What the simulations showed. Each excess is a factor, which is 1 or less if all is well.
+
+    Attributes
+    ----------
+    simulation
+        That of the population. It is None if the pool was found too imprecise before it was run.
+    errors
+        The root mean square reported error at each ability of ``plan.at``, on each dimension.
+    rates, overlap
+        The excess of the rate that is furthest over its limit, and of the overlap.
+    variances
+        The excess of the error variance at each ability.
+    """
+
+    simulation: Simulation | None
+    errors: Floats
+    rates: float
+    overlap: float
+    variances: Floats
+
+    @property
+    def excess(self) -> float:
+        return max(self.rates, self.overlap, *self.variances)
+
+    @property
+    def holds(self) -> bool:
+        return self.excess <= 1
+
+
+class Trial(NamedTuple):
+    """How a pool is simulated."""
+
+    n: int
+    seed: int
+    workers: int
+    progress: OnProgress | None
+
+    def prove(self, design: Design, name: str) -> Proof:
+        """Simulate at each ability of ``plan.at``, and if that succeeds, the population."""
+        errors = self._errors(design, f"{name}, at plan.at")
+        variances = ((errors / errors_of(design)) ** 2).max(1)
+        proof = Proof(None, errors, 0.0, 0.0, variances)
+        return self.completed(proof, design, name) if proof.holds else proof
+
+    def completed(self, proof: Proof, design: Design, name: str) -> Proof:
+        """The same with a simulation of the population."""
+        if proof.simulation is not None:
+            return proof
+        simulation, stated = self._run(design, name, n=self.n), design.settings.exposure
+        tables = [simulation.tables.get(table) for table in ("exposure", "passage_exposure")]
+        uses = np.concatenate([table["count"] for table in tables if table is not None])
+        # A limit that is no whole number of examinees is met by the next one up.
+        allowed = np.ceil(limits_of(with_limit_by_ability(design.blueprint, stated)) * self.n)
+        overlap = simulation.facts["overlap"] / (stated.max_overlap or math.inf)
+        return proof._replace(
+            simulation=simulation, rates=float((uses / allowed).max()), overlap=overlap
+        )
+
+    def _errors(self, design: Design, name: str) -> Floats:
+        if not len(abilities := abilities_of(design)):
+            return abilities
+        each = math.ceil(self.n * _SHARE_AT_EACH_ABILITY)
+        truths, points = np.repeat(abilities, each, 0), np.repeat(np.arange(len(abilities)), each)
+        if design.exposure_method(1, design.chances) is not None:
+            # Which items are open to them depends on whom else they are tested with.
+            others = drawn_abilities(design.population, math.ceil(self.n / 3), self.seed)
+            truths, points = np.vstack([truths, others]), np.append(points, [-1] * len(others))
+        order = np.random.default_rng(self.seed).permutation(len(points))
+        people = pd.DataFrame(truths[order], columns=[f"true_{d}" for d in design.dimensions])
+        people.insert(0, "examinee", np.arange(len(people)) + 1)
+        found = self._run(_at_full_length(design), name, examinees=people).examinees
+        variances = found[[f"se_{d}" for d in design.dimensions]].to_numpy() ** 2
+        return np.sqrt([variances[points[order] == k].mean(0) for k in range(len(abilities))])
+
+    def _run(
+        self, design: Design, name: str, n: int | None = None, examinees: pd.DataFrame | None = None
+    ) -> Simulation:
+        def report(work: str, done: int, total: int) -> None:
+            if self.progress is not None:
+                self.progress(name + ", calibrating" * ("calibrating" in work), done, total)
+
+        return simulate(
+            design, n, examinees=examinees, seed=self.seed, workers=self.workers, progress=report
+        )
+
+
+def _at_full_length(design: Design) -> Design:
+    """The design with no rule that ends a test early, since no pool can overrule one."""
+    if not design.stop_rules:
+        return design
+    return design.varied({"stop": {"length": design.settings.stop.length}, "classification": None})
