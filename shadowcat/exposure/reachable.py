@@ -45,7 +45,7 @@ class _Cause(NamedTuple):
     further: Sequence[Rule] = ()  # The rules that make the floor higher still.
 
 
-def with_limit_by_ability(blueprint: Blueprint, stated: ExposureSettings) -> Blueprint:
+def _with_limit_by_ability(blueprint: Blueprint, stated: ExposureSettings) -> Blueprint:
     """The blueprint with that limit among its own: what holds at every ability holds overall."""
     if (rate := stated.max_rate_by_ability) is None:
         return blueprint
@@ -58,7 +58,7 @@ def require_reachable(
     search: FeasibilitySearch, length: int | None, stated: ExposureSettings = _NO_SETTINGS
 ) -> None:
     """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
-    blueprint = with_limit_by_ability(search.blueprint, stated)
+    blueprint = _with_limit_by_ability(search.blueprint, stated)
     raised, cause = _raised_limits(search, blueprint, length)
     changes = [
         _change(new.name, f"{new.rule.place}: {_meaning(new.rule)}", new.rate)
@@ -78,7 +78,7 @@ def require_reachable(
         "The blueprint is infeasible: no mix of valid tests can meet its exposure limits.",
         *(f"  {change.words}" for change in changes),
         "The cause is in these rules:" if len(cause.rules) > 1 else "The cause is in this rule:",
-        *(f"  {rule.place}: {rule.describe()}" for rule in cause.rules),
+        *(f"  {rule.place}: {rule.meaning}" for rule in cause.rules),
         f"{cause.words}: {listing(ids, 10)}.",
     ]
     if cause.further:

@@ -48,7 +48,9 @@ def candidates_of(source: Source, kinds: Kinds, abilities: Floats) -> Candidates
     """The candidates, with a difficulty to suit each of these abilities, if there are any."""
     count, items, numbers, oddness = source.bank.passage_count, [], [], []
     abilities = abilities[:0] if source.reads_parameters else abilities
-    places = _places(kinds, count, _MOST_CANDIDATES // max(len(abilities), 1) ** 2)
+    # The program has each candidate once for each ability, and many times for overlap.
+    copies = max(len(abilities), 1) ** 2 + 8 * (source.settings.exposure.max_overlap is not None)
+    places = _places(kinds, count, _MOST_CANDIDATES // copies)
     for number, kind in enumerate(kinds.items):
         for variant, (description, usual) in enumerate(kind.variants):
             aimed = [with_difficulty(usual, direction(usual) @ theta) for theta in abilities]
@@ -60,7 +62,9 @@ def candidates_of(source: Source, kinds: Kinds, abilities: Floats) -> Candidates
                     numbers.append(number)
                     oddness.append(odd)
     passages = [description for description, _ in kinds.passages]
-    design = source.design(items + _filling(source, items), passages)
+    design = source.design(
+        items + _filling(source, items, [kinds.items[k].segment for k in numbers]), passages
+    )
     last = [kinds.items[number].is_new_set for number in numbers]
     last += [is_new_set for _, is_new_set in kinds.passages]
     return Candidates(
@@ -92,8 +96,10 @@ def _places(kinds: Kinds, count: int, most: int) -> dict[tuple[int, int], list[i
     return places
 
 
-def _filling(source: Source, items: list[NewItem]) -> list[NewItem]:
-    """Copies that make a small bank as large as a test, since its size limits a test's length."""
+def _filling(source: Source, items: list[NewItem], segments: list[int]) -> list[NewItem]:
+    """Copies that make each segment as large as a test, since its size limits a test's length."""
     bounds = [b for rule in source.rules if isinstance(rule, Length) for b in rule.range]
-    longest = int(max((bound for bound in bounds if bound < np.inf), default=0))
-    return [items[k % len(items)] for k in range(longest - len(items))] if items else []
+    bounds += [sum(own.length[1] for own in source.settings.segments or () if own.length)]
+    longest = int(max(bound for bound in bounds if bound < np.inf))
+    examples = dict(zip(segments, items, strict=True))
+    return [item for s, item in examples.items() for _ in range(longest - segments.count(s))]

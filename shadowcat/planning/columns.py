@@ -60,7 +60,9 @@ def read_columns(bank: Bank, rules: tuple[Rule, ...], stated: Settings, of: Leve
             (sets if _names_sets(rule) else plain).append(column_key(by))
     if of == "items":
         balanced = [stated.selection.attribute, stated.reporting and stated.reporting.subscores]
+        quantities.append(stated.timing and stated.timing.expected)
         for where in (
+            *(segment.where for segment in stated.segments or ()),
             stated.field_test and stated.field_test.where,
             stated.forms and stated.forms.anchors,
         ):

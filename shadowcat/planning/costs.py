@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +22,10 @@ from shadowcat.design.design import Design
 from shadowcat.design.runs import OnProgress, advancing
 from shadowcat.exposure.floor import one_limit, relaxed_floor
 from shadowcat.irt.weights import InformationWeights
-from shadowcat.planning.blueprints import tests_of
+from shadowcat.planning.blueprints import groups_of, strictest, tests_of
 from shadowcat_solvers import Limits, Solution, open_solver
 from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Floats, Ints
 
 _ABILITIES = ndtri((np.arange(5) + 0.5) / 5)  # The middles of five equal groups, in SDs.
 _LIMITS = Limits(1e-4, 2000)
@@ -47,54 +48,68 @@ class _Point(NamedTuple):
         return self.trace**2 / (self.from_prior + _sum_over(answer, self.gains))
 
 
+class _Costs:
+    """The figures of one kind of examinee's blueprint, as it is and with a rule loosened."""
+
+    def __init__(self, design: Design, waived: frozenset[str]) -> None:
+        search, length = tests_of(design, waived)
+        hard = search.blueprint.only([rule for rule in search.blueprint.rules if not rule.soft])
+        self._blueprint = hard if length is None else _with_lengths(hard, length, length)
+        self._limits, self._dimensions = one_limit(design.blueprint), design.bank.dimensions
+        compiled, population = compile_blueprint(self._blueprint), design.population
+        solve = _solver(compiled)
+        abilities = population.mean + np.outer(_ABILITIES, population.sd)
+        self._points = [_best_at(design, solve, theta) for theta in abilities]
+        best = [point.best for point in self._points]
+        self.stated = self._error(best), self._lowest(compiled)
+        self._used = np.concatenate([answer.point.columns for answer in best if answer.point])
+
+    def loosening(self, rule: Rule) -> tuple[float, float]:
+        """The error and the lowest exposure with this rule loosened."""
+        if rule.soft or isinstance(rule, Exposure):
+            return math.nan, math.nan
+        if _is_idle(self._blueprint, rule, self._used, self.stated[1]):
+            return self.stated
+        solve = _solver(compiled := compile_blueprint(loosened(self._blueprint, rule)))
+        error = self._error([solve(point.gains) for point in self._points])
+        return error, min(self._lowest(compiled), self.stated[1])
+
+    def _error(self, answers: list[Solution]) -> float:
+        pairs = zip(self._points, answers, strict=True)
+        variances = [min(own.variance(own.best), own.variance(answer)) for own, answer in pairs]
+        return math.sqrt(np.mean(variances) / self._dimensions)
+
+    def _lowest(self, compiled: Compiled) -> float:
+        is_free = np.isfinite(self._limits).any()
+        return relaxed_floor(compiled, self._limits, None)[0] if is_free else 1.0
+
+
 def rule_costs(design: Design, progress: OnProgress | None) -> pd.DataFrame:
-    """A row for each rule, with the figures that it would give if loosened, and their gains."""
-    search, length = tests_of(design)
-    whole = search.blueprint
-    blueprint = _at_length(whole.only([rule for rule in whole.rules if not rule.soft]), length)
+    """A row for each rule, with the figures that it would give if loosened, and their gains.
+
+    Each is judged for the commonest kind of examinee that it holds for.
+    """
     rules = [rule for rule in design.blueprint.rules if rule.id != SET_APART]
     advance = advancing(progress, "rule costs", len(rules))
-    limits, population = one_limit(design.blueprint), design.population
-    solve = _solver(compile_blueprint(blueprint))
-    points = [_best_at(design, solve, population.mean + z * population.sd) for z in _ABILITIES]
-
-    def error(answers: list[Solution]) -> float:
-        pairs = zip(points, answers, strict=True)
-        variances = [min(own.variance(own.best), own.variance(answer)) for own, answer in pairs]
-        return math.sqrt(np.mean(variances) / design.bank.dimensions)
-
-    def lowest(compiled: Compiled) -> tuple[float, Floats]:
-        return relaxed_floor(compiled, limits, None) if np.isfinite(limits).any() else (1.0, limits)
-
-    stated = error([own.best for own in points]), lowest(compile_blueprint(blueprint))[0]
-    used = np.zeros(len(limits))
-    for own in points:
-        assert own.best.point is not None
-        used[own.best.point.columns[own.best.point.columns < len(used)]] = 1
-    rows = []
+    kinds = [*(group.waived for group in groups_of(design, feasible=False)), *strictest(design)]
+    costs_of, rows = cache(partial(_Costs, design)), []
     for rule in rules:
-        figures = (math.nan, math.nan) if rule.soft or isinstance(rule, Exposure) else stated
-        if not math.isnan(figures[0]) and not _is_idle(blueprint, rule, used, stated[1]):
-            compiled = compile_blueprint(loosened(blueprint, rule))
-            solve = _solver(compiled)
-            figures = (
-                error([solve(own.gains) for own in points]),
-                min(lowest(compiled)[0], stated[1]),
-            )
-        gains = np.subtract(stated, figures)
-        rows.append((rule.id, figures[0], gains[0], figures[1], gains[1], rule.describe()))
+        costs = costs_of(next((waived for waived in kinds if rule.id not in waived), kinds[0]))
+        error, lowest = figures = costs.loosening(rule)
+        gains = np.subtract(costs.stated, figures)
+        rows.append((rule.id, error, gains[0], lowest, gains[1], rule.meaning))
         advance(1)
     columns = ["rule", "rms_se", "se_gain", "lowest_exposure", "exposure_gain", "meaning"]
     return pd.DataFrame(rows, columns=columns).round(5)
 
 
-def _is_idle(blueprint: Blueprint, rule: Rule, used: Floats, lowest: float) -> bool:
+def _is_idle(blueprint: Blueprint, rule: Rule, used: Ints, lowest: float) -> bool:
     """Whether it is a rule of enemies that no best test holds, and too few to limit exposure."""
-    return all(
+    return not isinstance(rule, Length) and all(
         isinstance(c, Total)
         and c.allows_only == 1
         and c.rule.of == "items"
-        and not used[c.members].any()
+        and not np.isin(c.members, used).any()
         and len(c.members) * lowest < 1
         for c in blueprint.constraints
         if c.rule.id == rule.id
@@ -134,10 +149,6 @@ def _best_at(design: Design, solve: Callable[[Floats], Solution], theta: Floats)
     return _Point(gains, np.trace(covariance @ prior @ covariance), np.trace(covariance), best)
 
 
-def _at_length(blueprint: Blueprint, length: int | None) -> Blueprint:
-    return blueprint if length is None else _with_lengths(blueprint, length, length)
-
-
 def _with_lengths(blueprint: Blueprint, shortest: int, longest: int) -> Blueprint:
     others = blueprint.only([rule for rule in blueprint.rules if not isinstance(rule, Length)])
     return others.plus([Length(min=shortest, max=longest, id="length")])
@@ -148,7 +159,12 @@ def loosened(blueprint: Blueprint, rule: Rule) -> Blueprint:
     lengths = blueprint.lengths
     if isinstance(rule, Length):
         return _with_lengths(blueprint, max(lengths.start - 1, 1), lengths.stop)
-    found = [_wider(c, lengths[-1]) if c.rule.id == rule.id else c for c in blueprint.constraints]
+    if rule.segment is not None:
+        lengths = blueprint.segment_lengths[
+            list(blueprint.bank.attributes.segments).index(rule.segment)
+        ]
+    longest = max(lengths.stop - 1, 1)
+    found = [_wider(c, longest) if c.rule.id == rule.id else c for c in blueprint.constraints]
     return replace(blueprint, constraints=tuple(filter(None, found)))
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from shadowcat.attributes import Attributes
+from shadowcat.attributes import Attributes, column_key
 from shadowcat.blueprint.base import Level, Rule
 from shadowcat.blueprint.bounds import limits
 from shadowcat.blueprint.conditions import Match
@@ -26,16 +26,28 @@ def demanded(source: Source, of: Level) -> list[Description]:
     """For each rule that needs what the bank lacks, the nearest combinations that would count."""
     table = source.bank.attributes if of == "items" else source.bank.passages
     rules = [r for r in source.rules if r.of == of and not r.soft and len(table)]
-    barred = [r.where for r in rules if isinstance(r, Exclude) and isinstance(r.where, str)]
+    exclusions = [r for r in rules if isinstance(r, Exclude) and isinstance(r.where, str)]
+    always = [_condition(source, rule) for rule in exclusions if not rule.is_conditional]
+    at_times = [_condition(source, rule) for rule in exclusions if rule.is_conditional]
     if of == "items" and (field_test := source.settings.field_test):
-        barred += [field_test.where] if isinstance(field_test.where, str) else []
+        always += [field_test.where] if isinstance(field_test.where, str) else []
     found: list[Description] = []
     for rule in filter(_needs_matches, rules):
-        where = str(getattr(rule, "where", ""))
         with prefixed(f"{rule.place}: "):
-            select(where, table, rule.place)  # A misspelt value is an error, and not an order.
-            found += _nearest(source, table, of, where, barred)
+            # A misspelt value is an error, and not an order.
+            select(getattr(rule, "where", None), table, rule.place)
+            for further in [[], *([own] for own in at_times), *[at_times] * (len(at_times) > 1)]:
+                found += _nearest(source, table, of, _condition(source, rule), always + further)
     return list(dict.fromkeys(found))
+
+
+def _condition(source: Source, rule: Rule) -> str:
+    """The rule's condition, with that of its segment if it has one."""
+    parts = [getattr(rule, "where", None)]
+    for segment in source.settings.segments or ():
+        if rule.of == "items" and column_key(segment.name) == column_key(rule.segment or ""):
+            parts.append(segment.where)
+    return " & ".join(f"({part})" for part in parts if isinstance(part, str))
 
 
 def _needs_matches(rule: Rule) -> bool:
@@ -64,9 +76,25 @@ def _nearest(
             break
         columns = {key: described(table[key], key, tried) for key in named}
         meets = _meets(Attributes([""] * len(tried), columns), conditions)
-        if found := list(itertools.compress(tried, meets)):
+        found = list(itertools.compress(tried, meets))
+        if found := _in_one_segment(source, found) if of == "items" else found:
             return _most_familiar(table, keys, found)
     return []
+
+
+def _in_one_segment(source: Source, found: list[Description]) -> list[Description]:
+    """Those that belong to one segment, which is that of their passage if they have one."""
+    table, segments = source.bank.attributes, source.settings.segments or ()
+    if not (found and segments and all(isinstance(own.where, str) for own in segments)):
+        return found
+    keys = {key for segment in segments for key in named_in(segment.where, table)}
+    new = Attributes([""] * len(found), {key: described(table[key], key, found) for key in keys})
+    likes = [description.like for description in found]
+    inside, before = (
+        np.array([Match(segment.where, rows).rows for segment in segments]) for rows in (new, table)
+    )
+    may_be = (source.bank.passage[likes] < 0) | (inside == before[:, likes]).all(0)
+    return list(itertools.compress(found, may_be & (inside.sum(0) == 1)))
 
 
 def _meets(table: Attributes, conditions: Sequence[str]) -> np.ndarray:

@@ -11,7 +11,9 @@ from shadowcat.blueprint.base import Level
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Bundle, Total
 from shadowcat.blueprint.rules import Include
+from shadowcat.errors import InputError
 from shadowcat.irt.items import Item
+from shadowcat.planning.columns import IDS, named_in
 from shadowcat.planning.demanded import demanded
 from shadowcat.planning.enlarging import NO_VALUE, Description, NewItem, Source
 from shadowcat.planning.parameters import usual
@@ -31,12 +33,15 @@ class ItemKind(NamedTuple):
         The bank's passages that hold such an item, and -1 if one stands alone.
     is_new_set
         Whether it is in no set of enemies or all-or-none set, though its models in the bank are.
+    segment
+        The number of its segment, or 0 if there are none.
     """
 
     members: Ints
     variants: list[tuple[Description, Item]]
     passages: set[int]
     is_new_set: bool
+    segment: int
 
 
 class Kinds(NamedTuple):
@@ -60,6 +65,14 @@ class Kinds(NamedTuple):
 def kinds_of(source: Source) -> Kinds:
     """Find the kinds by binding the rules to a copy of each item and passage under a new id."""
     bank, n, count = source.bank, len(source.bank), source.bank.passage_count
+    for segment in source.settings.segments or ():
+        if not isinstance(segment.where, str) or {*named_in(segment.where, bank.attributes)} & {
+            *IDS
+        }:
+            raise InputError(
+                f"the segment {segment.name} is given by ids, so no new item could belong to it. "
+                "To plan items, give its where as a condition on an attribute"
+            )
     items = _descriptions(source, "items", np.flatnonzero(bank.calibrated).tolist())
     passages = _descriptions(source, "passages", range(count))
     likes = np.array([description.like for description in items])
@@ -74,18 +87,21 @@ def kinds_of(source: Source) -> Kinds:
     rules, usable = _memberships(blueprint, "items", n)
     dimension = np.abs(bank.items.slopes[likes]).argmax(1)
     balanced = _cells(table, source.read["items"].balanced, n)
-    keys = list(zip(rules, dimension.tolist(), balanced, strict=True))
+    segments = _segments(table)
+    keys = list(zip(rules, dimension.tolist(), balanced, segments[n:], strict=True))
     item_kinds = []
     for rows in _grouped(keys, usable & table.scored[n:]):
         own = [row for row in rows if not items[row].changed] or rows
         forms = [tuple(form) for form in bank.items.form[likes[own]].tolist()]
         variants = [
-            (items[row], _parameters(source, items[row].like, likes[own]))
+            (items[row], parameters_like(source, items[row].like, likes[own]))
             for row in _representatives(source, "items", table, n, own, forms)
         ]
         is_new_set = _is_new_set(source, "items", items[own[0]])
         homes_of_kind = set(bank.passage[likes[own]].tolist())
-        item_kinds.append(ItemKind(likes[own], variants, homes_of_kind, is_new_set))
+        item_kinds.append(
+            ItemKind(likes[own], variants, homes_of_kind, is_new_set, segments[n + own[0]])
+        )
     if not count:
         return Kinds(item_kinds, [], [])
 
@@ -93,7 +109,10 @@ def kinds_of(source: Source) -> Kinds:
     shared = _shared_by_items(source)
     sets = _memberships(blueprint, "passages", count, quotas_only=True)[0]
     numbers: dict[Hashable, int] = {}
-    profiles = [numbers.setdefault((sets[s], shared[s]), len(numbers)) for s in range(count)]
+    profiles = [
+        numbers.setdefault(own, len(numbers))
+        for own in zip(sets, shared, _segments(listed), strict=False)
+    ]
     keys_of_passages = [(own, profiles[d.like]) for own, d in zip(rules, passages, strict=True)]
     new = []
     for rows in _grouped(keys_of_passages, usable):
@@ -125,7 +144,7 @@ def _memberships(
     size = len(blueprint.bank.attributes if of == "items" else blueprint.bank.passages) - first
     found: list[list[int]] = [[] for _ in range(size)]
     free = np.ones(size, bool)
-    for number, c in enumerate((*blueprint.constraints, *blueprint.exposure_limits)):
+    for number, c in enumerate((*blueprint.all_constraints(), *blueprint.exposure_limits)):
         allowed = c.allows_only if isinstance(c, Total) else None
         if c.rule.of != of or (quotas_only and (allowed is not None or isinstance(c, Bundle))):
             continue
@@ -133,10 +152,17 @@ def _memberships(
         for row in rows.tolist():
             found[row].append(number)
         if not c.rule.soft and (
-            allowed == 0 or isinstance(c, Bundle) or isinstance(c.rule, Include)
+            (allowed == 0 and not c.rule.is_conditional)
+            or isinstance(c, Bundle)
+            or isinstance(c.rule, Include)
         ):
             free[rows] = False
     return list(map(tuple, found)), free
+
+
+def _segments(table: Attributes) -> list[int]:
+    masks = list(table.segments.values()) or [np.ones(len(table), bool)]
+    return list(map(int, np.argmax(masks, axis=0)))
 
 
 def _cells(table: Attributes, keys: Sequence[str], first: int = 0) -> list[tuple[str, ...]]:
@@ -177,7 +203,8 @@ def _representatives(
     return [rows[ranked[k]] for k in dict.fromkeys(chosen)]
 
 
-def _parameters(source: Source, like: int, kind: Ints) -> Item:
+def parameters_like(source: Source, like: int, kind: Ints) -> Item:
+    """Those of a new item like this one, among these items of its kind."""
     items = source.bank.items
     return items.item(like) if source.reads_parameters else usual(items, like, kind)
 

@@ -13,12 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.exposure.limits import exempt, limits_of
-from shadowcat.exposure.reachable import with_limit_by_ability
+from shadowcat.exposure.limits import exempt
 from shadowcat.irt.weights import InformationWeights
 from shadowcat.planning.aims import Aims, abilities_of, errors_of
-from shadowcat.planning.blueprints import capped
+from shadowcat.planning.blueprints import Group, capped, rate_limits
 from shadowcat.planning.candidates import Candidates
 from shadowcat.planning.relaxation import relaxation, stated_sizes
 from shadowcat_solvers import Round
@@ -26,7 +24,9 @@ from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.mixed import MixedProgram
 
 _PREFERENCE = 1e-3  # The most that oddness, or a new passage, adds to the cost of an item.
-_MOST_NODES, _MOST_SEARCHED, _MOST_CUTS = 300, 3000, 25
+_MOST_NODES, _MOST_SEARCHED, _MOST_CUTS = 300, 5000, 25
+_MOST_PROVEN = 20  # In a larger order, a search of all candidates saves too little for its time.
+_LEAST_GROWTH = 2  # Any passage can gain this many items, and may grow to the size of the largest.
 # The rates at which tangents touch the squares that make up the overlap, as multiples of it.
 _TANGENTS = np.array([0, 0.2, *np.geomspace(0.4, 2.5, 11), 3.5, 5, 8, 14, 25])
 
@@ -48,14 +48,18 @@ class Model:
         What could be ordered.
     written
         The number of items that are in the bank already.
-    length
-        The length of all tests, if it is fixed.
+    groups
+        The kinds of examinee who share the items. Precision is planned for the first.
     lacking
-        The blueprints, on the candidates' bank, that have no valid test without new items.
+        The rules waived for each kind of examinee that has no valid test without new items.
     """
 
     def __init__(
-        self, candidates: Candidates, written: int, length: int | None, lacking: Sequence[Blueprint]
+        self,
+        candidates: Candidates,
+        written: int,
+        groups: Sequence[Group],
+        lacking: Sequence[frozenset[str]],
     ) -> None:
         self.candidates, self._written = candidates, written
         self._design = design = candidates.design
@@ -64,15 +68,10 @@ class Model:
         new_items = written + np.arange(len(candidates.items))
         new_passages = np.arange(self._columns - len(candidates.passages), self._columns)
         self._new = np.append(new_items, new_passages)
-        self._average = relaxation(capped(design, design.blueprint), written, length)
-        self._tests = [relaxation(own, written, stop.length) for own in lacking]
-        stated = design.settings.exposure
-        self._limits = limits_of(with_limit_by_ability(design.blueprint, stated))
-        self._by_ability = self._limits
-        if stated.max_rate_by_ability is not None:
-            self._by_ability = limits_of(
-                with_limit_by_ability(design.blueprint.limited([]), stated)
-            )
+        self._shares = [group.share for group in groups]
+        self._averages = [relaxation(capped(design, g.waived), written, g.length) for g in groups]
+        self._tests = [relaxation(capped(design, own), written, stop.length) for own in lacking]
+        self._limits, self._by_ability = rate_limits(design)
         self._abilities, self._errors = abilities_of(design), errors_of(design)
         self._weights = list(map(InformationWeights(bank.items), self._abilities))
         # For each ability, the dimensions and directions in which precision has been too low.
@@ -83,7 +82,7 @@ class Model:
 
     def fewest(self, aims: Aims) -> Counts | None:
         """The smallest order found that meets these aims in the relaxation; None if none does."""
-        for last_resort in (False, True)[: 1 + self._last_resort.any()]:
+        for last_resort in (False, True)[: 1 + bool(len(self._new))]:
             if (found := self._fewest(aims, last_resort)) is not None:
                 return found
         return None
@@ -125,11 +124,14 @@ class Model:
     ) -> tuple[Floats | None, int]:
         """Whole numbers of candidates, and the bound. Those of the relaxation are tried first."""
         items = counts[: len(self.candidates.items)]
-        gap = 0.5 / max(least, 1)  # Less than an item.
+        gap = max(0.5 / max(least, 1), 0.01)  # Less than an item, in all but large orders.
+        is_large = program.size > _MOST_SEARCHED
+        if is_large and not self._tests:
+            return program.rounded_up(counts, relaxed), least
         values = program.whole(_MOST_NODES, gap, closed=items[relaxed[items] < 1e-7]).values
         if values is not None:
             total = round(values[items].sum())
-            if total <= least or program.size > 5 * _MOST_SEARCHED or len(items) > _MOST_SEARCHED:
+            if total <= least * (1 + gap) or is_large or least > _MOST_PROVEN:
                 return values, least
             program.add_row(items, 1, upper=total - 1)
         better, cost = program.whole(_MOST_NODES * (1 if values is not None else 100), gap)
@@ -146,7 +148,7 @@ class Model:
         for rows in self._tests:
             self._test(program, counts, rows, np.ones(self._columns), whole=True)
         if aims.overlap is not None or np.isfinite(self._limits).any():
-            rates = self._test(program, counts, self._average, self._limits * aims.rates)
+            rates = self._rates(program, counts, self._limits * aims.rates)
             if aims.overlap is not None:
                 self._overlap(program, counts, rates, aims.overlap)
         tests = [
@@ -158,22 +160,23 @@ class Model:
     def _counts(self, program: MixedProgram, last_resort: bool) -> Ints:
         """The columns of the order, and the rows that give each passage a sensible size."""
         candidates, bank = self.candidates, self._design.bank
-        costs = 1 + _PREFERENCE / 2 * candidates.oddness
-        costs = np.append(costs, np.full(len(candidates.passages), _PREFERENCE / 2))
+        costs = 1 + _PREFERENCE / 10 * candidates.oddness
+        costs = np.append(costs, np.full(len(candidates.passages), _PREFERENCE * 0.9))
         upper = np.where(self._last_resort & (not last_resort), 0, np.inf)
         counts = program.add_columns(len(costs), 0, upper, cost=costs, whole=True)
         homes = np.array([item.passage for item in candidates.items], int)
         fewest = stated_sizes(self._design.blueprint)[0]
-        largest = np.bincount(bank.passage[: self._written] + 1)[1:].max(initial=1)
+        sizes = np.bincount(bank.passage[: self._written] + 1, minlength=len(fewest) + 1)[1:]
+        largest = np.inf if last_resort else sizes.max(initial=1)
         first_new = bank.passage_count - len(candidates.passages)
         for passage in range(bank.passage_count if len(homes) else 0):
             own, most = counts[: len(homes)][homes == passage], max(largest, fewest[passage])
             if passage < first_new:
-                program.add_row(own, 1, upper=most)
+                program.add_row(own, 1, upper=max(most - sizes[passage], _LEAST_GROWTH))
                 continue
             columns = np.append(own, counts[len(homes) + passage - first_new])
             program.add_row(columns, np.append(np.ones(len(own)), -fewest[passage]), lower=0)
-            program.add_row(columns, np.append(np.ones(len(own)), -most), upper=0)
+            program.add_row(columns, np.append(np.ones(len(own)), -min(most, 100)), upper=0)
         return counts
 
     def _test(
@@ -196,7 +199,21 @@ class Model:
         program.add_rows([(matrix, columns)], bounds.row_lower, bounds.row_upper)
         supply = sparse.diags_array(-limits[self._new])
         program.add_rows([(sparse.eye_array(len(counts)), columns[self._new]), (supply, counts)])
-        return columns[: len(self._design.bank)]
+        return columns[: self._columns]
+
+    def _rates(self, program: MixedProgram, counts: Ints, limits: Floats) -> Ints:
+        """Add the exposure rates: the average test of each group, weighted by its share."""
+        if len(self._averages) == 1:
+            return self._test(program, counts, self._averages[0], limits)
+        free, ones = np.empty(0), np.ones(self._columns)
+        unruled = sparse.csr_array((0, self._columns)), Round(ones, ones, ones, free, free)
+        rates, each = self._test(program, counts, unruled, limits), sparse.eye_array(self._columns)
+        terms = [
+            (share * each, self._test(program, counts, rows, ones))
+            for share, rows in zip(self._shares, self._averages, strict=True)
+        ]
+        program.add_rows([*terms, (-each, rates)], 0, 0)
+        return rates
 
     def _overlap(self, program: MixedProgram, counts: Ints, rates: Ints, most: float) -> None:
         """Add sum(r^2) <= most sum(r), by tangents. Each item is a blend of their corners."""
@@ -220,7 +237,8 @@ class Model:
         With M the information and the prior's precision, dimension d has a variance of at most s^2
         if v'Mv >= (v_d / s)^2 for every direction v. Only the directions that matter are added.
         """
-        test = self._test(program, counts, self._average, self._by_ability * aims.rates)
+        test = self._test(program, counts, self._averages[0], self._by_ability * aims.rates)
+        test = test[: len(self._design.bank)]
         slopes, prior = self._design.bank.items.slopes, self._design.prior.precision
         for d, v in self._cuts[point]:
             amounts = np.append(

@@ -28,7 +28,10 @@ def order_of(source: Source, kinds: Kinds, candidates: Candidates, counts: Count
     """So many of each candidate. A new passage's items are dealt among its copies."""
     written, passages = source.bank.passage_count, list[Description]()
     copies = {passage: [passage] for passage in range(-1, written)}
-    for k, count in enumerate(counts.passages.tolist()):
+    homes = np.array([item.passage for item in candidates.items], int)
+    for k, wanted in enumerate(counts.passages.tolist()):
+        held = int(counts.items[homes == written + k].sum())
+        count = min(max(wanted, 1), held)  # Rounding can leave the two out of step.
         copies[written + k] = [written + len(passages) + copy for copy in range(count)]
         passages += [candidates.passages[k]] * count
     dealt: dict[int, int] = defaultdict(int)

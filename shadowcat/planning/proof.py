@@ -1,17 +1,16 @@
 """Simulations that show whether a pool holds its limits and reaches its precision."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.streams import drawn_abilities
+from shadowcat.delivery.streams import drawn_abilities, drawn_attributes
 from shadowcat.design.design import Design
 from shadowcat.design.runs import OnProgress
-from shadowcat.exposure.limits import limits_of
-from shadowcat.exposure.reachable import with_limit_by_ability
 from shadowcat.planning.aims import abilities_of, errors_of
+from shadowcat.planning.blueprints import rate_limits
 from shadowcat.simulation.results import Simulation
 from shadowcat.simulation.study import simulate
 from shadowcat_solvers.compiled import Floats
@@ -72,7 +71,7 @@ class Trial(NamedTuple):
         tables = [simulation.tables.get(table) for table in ("exposure", "passage_exposure")]
         uses = np.concatenate([table["count"] for table in tables if table is not None])
         # A limit that is no whole number of examinees is met by the next one up.
-        allowed = np.ceil(limits_of(with_limit_by_ability(design.blueprint, stated)) * self.n)
+        allowed = np.ceil((rate_limits(design)[0] * self.n).round(6))
         overlap = simulation.facts["overlap"] / (stated.max_overlap or math.inf)
         return proof._replace(
             simulation=simulation, rates=float((uses / allowed).max()), overlap=overlap
@@ -83,13 +82,15 @@ class Trial(NamedTuple):
             return abilities
         each = math.ceil(self.n * _SHARE_AT_EACH_ABILITY)
         truths, points = np.repeat(abilities, each, 0), np.repeat(np.arange(len(abilities)), each)
-        if design.exposure_method(1, design.chances) is not None:
+        if design.controls_exposure:
             # Which items are open to them depends on whom else they are tested with.
             others = drawn_abilities(design.population, math.ceil(self.n / 3), self.seed)
             truths, points = np.vstack([truths, others]), np.append(points, [-1] * len(others))
         order = np.random.default_rng(self.seed).permutation(len(points))
         people = pd.DataFrame(truths[order], columns=[f"true_{d}" for d in design.dimensions])
         people.insert(0, "examinee", np.arange(len(people)) + 1)
+        for own in drawn_attributes(design.settings.population.attributes, len(people), self.seed):
+            people[own.name] = own.text
         found = self._run(_at_full_length(design), name, examinees=people).examinees
         variances = found[[f"se_{d}" for d in design.dimensions]].to_numpy() ** 2
         return np.sqrt([variances[points[order] == k].mean(0) for k in range(len(abilities))])
@@ -108,6 +109,11 @@ class Trial(NamedTuple):
 
 def _at_full_length(design: Design) -> Design:
     """The design with no rule that ends a test early, since no pool can overrule one."""
-    if not design.stop_rules:
+    if not (design.stop_rules or any(design.segment_stop_rules)):
         return design
-    return design.varied({"stop": {"length": design.settings.stop.length}, "classification": None})
+    changes: dict[str, Any] = {
+        "stop": {"length": design.settings.stop.length},
+        "classification": None,
+    }
+    changes |= {f"segments.{own.name}.stop": None for own in design.settings.segments or ()}
+    return design.varied(changes | {"selection.at": "estimate"})

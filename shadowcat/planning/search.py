@@ -1,6 +1,7 @@
 """The search for an order: solve the model, simulate the enlarged pool, and aim higher if need be."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -9,13 +10,19 @@ from shadowcat.design.design import Design
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.design.runs import advancing
 from shadowcat.errors import InfeasibleError, InputError, LimitError
-from shadowcat.exposure.floor import CLOSE, exposure_floor
-from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.floor import CLOSE
 from shadowcat.exposure.overlap_floor import overlap_floor
-from shadowcat.exposure.reachable import with_limit_by_ability
 from shadowcat.planning.aims import Aims, abilities_of, errors_of
-from shadowcat.planning.blueprints import has_test, strictest, tests_of
+from shadowcat.planning.blueprints import (
+    Group,
+    groups_of,
+    rate_limits,
+    strictest,
+    tests_of,
+    without_tests,
+)
 from shadowcat.planning.candidates import Candidates, candidates_of
+from shadowcat.planning.completing import completed, floor_of
 from shadowcat.planning.demanded import demanded
 from shadowcat.planning.enlarging import Source
 from shadowcat.planning.kinds import Kinds, kinds_of
@@ -25,7 +32,9 @@ from shadowcat.planning.proof import Proof, Trial
 
 MOST_ORDERED = 20_000
 _MOST_SOLVES, _MOST_TRIALS = 16, 5
+_FEW = 10
 _STEP = 0.97  # Aims are tightened by at least this factor.
+_LONGEST_STEP = 0.9  # One item far over its limit says little of how much the pool lacks.
 _SPARE = 0.99  # And by this much more than a simulation missed by.
 
 
@@ -39,76 +48,92 @@ class Outcome(NamedTuple):
 
 
 class Search:
-    """Finds the smallest order whose pool passes its simulations."""
+    """Finds the smallest order whose pool passes its simulations.
+
+    Attributes
+    ----------
+    is_feasible
+        Whether every kind of examinee has a valid test in the bank as it is.
+    example
+        The design as stated; or if the bank alone makes none, an enlarged one with its settings.
+    """
 
     def __init__(self, source: Source, trial: Trial) -> None:
-        self._source, self._trial, self._written = source, trial, len(source.bank)
-        self.base: Design | None = None
+        self._source, self._trial = source, trial
         try:
-            self.base = source.design()
+            self.example = source.design()
+            self._lacking = without_tests(self.example)
         except InputError:  # A rule that matches nothing in the bank cannot be bound to it.
             if not (demanded(source, "items") or demanded(source, "passages")):
                 raise
-        base = self.base
-        self._has_tests = [has_test(base, own) for own in strictest(base)] if base else []
-        self.is_feasible = base is not None and all(self._has_tests)
-        self._length = tests_of(base).length if base and self.is_feasible else None
+            self.example = candidates_of(source, self._kinds, np.empty(0)).design
+            self._lacking = strictest(self.example)
+        self.is_feasible = not self._lacking
+        self._stated = Aims.stated(self.example)
+        self._groups = groups_of(self.example, feasible=self.is_feasible)
+        self._model = lru_cache(2)(self._model_for)
+        self._solves = 0
 
     @cached_property
     def _kinds(self) -> Kinds:
         return kinds_of(self._source)
 
     @cached_property
-    def example(self) -> Design:
-        """A design from which to read settings, even if the bank alone makes none."""
-        return self.base or candidates_of(self._source, self._kinds, np.empty(0)).design
+    def _candidates(self) -> Candidates:
+        return candidates_of(self._source, self._kinds, abilities_of(self.example))
 
-    @cached_property
-    def _model(self) -> Model:
-        candidates = candidates_of(self._source, self._kinds, abilities_of(self.example))
-        blueprints = strictest(candidates.design)
-        met = self._has_tests or [False] * len(blueprints)
-        lacking = [own for own, has in zip(blueprints, met, strict=True) if not has]
-        return Model(candidates, self._written, self._length, lacking)
+    def _model_for(self, groups: tuple[Group, ...]) -> Model:
+        return Model(self._candidates, len(self._source.bank), groups, self._lacking)
 
     def run(self) -> Outcome:
-        aims, bound, trials, tried = Aims.stated(self.example), None, 0, list[Order]()
-        best: Outcome | None = None
+        aims, trials, tried = self._stated, 0, list[Order]()
+        if (first := self._first()) is None:
+            self._refuse("can")
+        (order, bound), best = first, None
+        if len(order.items) > _FEW:
+            # A large pool with nothing to spare fails, so that simulation would be wasted.
+            aims = aims._replace(rates=_STEP, overlap=aims.overlap and aims.overlap * _STEP)
+            order = (self._fewest(aims, self._groups) or first)[0]
         for _ in range(_MOST_SOLVES):
-            if (found := self._order(aims, len(tried) + 1)) is None:
-                break
-            order, bound = found[0], found[1] if bound is None else bound
-            design = self._source.design(*order)
             if order in tried:
-                aims = _further(aims, Aims.stated(design))
-                continue
-            tried.append(order)
-            if (stricter := self._within_reach(design, aims)) is not None:
-                aims = stricter
-                continue
-            trials += 1
-            proof = self._trial.prove(design, _name(order, trials))
-            if (
-                best is not None
-                and proof.excess >= best.proof.excess
-                and not _got_further(proof, best.proof)
-            ):
-                break  # More items are not what is lacking.
-            best = Outcome(order, design, bound, proof)
-            if proof.holds or trials == _MOST_TRIALS:
+                aims = _further(aims, self._stated)
+            else:
+                tried.append(order)
+                order, aims, is_reachable = self._within_reach(order, aims)
+                if is_reachable:
+                    design, trials = self._source.design(*order), trials + 1
+                    proof = self._trial.prove(design, _name(order, trials))
+                    if best is not None and not _is_better(proof, best.proof):
+                        break  # More items are not what is lacking.
+                    best = Outcome(order, design, bound, proof)
+                    if proof.holds or trials == _MOST_TRIALS:
+                        break
+                    aims = self._after(design, aims, proof)
+            if (found := self._fewest(aims, self._groups)) is None:
                 break
-            aims = self._after(design, aims, proof)
+            order = found[0]
         if best is None:
-            self._refuse(bool(tried))
+            self._refuse("were found to")
         proof = self._trial.completed(best.proof, best.design, _name(best.order, trials + 1))
         return best._replace(proof=proof)
 
-    def _order(self, aims: Aims, number: int) -> tuple[Order, int] | None:
-        """The fewest items that meet these aims in the model, and the bound."""
-        if self.base and self.is_feasible and self._without_candidates(self.base).fewest(aims):
+    def _first(self) -> tuple[Order, int] | None:
+        """The first order to try, and the bound. A bound must allow for every rule to lapse."""
+        lapsing = {rule.id for rule in self.example.blueprint.rules if rule.until is not None}
+        if not lapsing:
+            return self._fewest(self._stated, self._groups)
+        lapsed = [Group(own.share, own.waived | lapsing, None) for own in self._groups]
+        if (least := self._fewest(self._stated, lapsed)) is None or not least[0].items:
+            return least
+        return (self._fewest(self._stated, self._groups) or least)[0], least[1]
+
+    def _fewest(self, aims: Aims, groups: Sequence[Group]) -> tuple[Order, int] | None:
+        """The fewest items that meet these aims in the model, and the bound for these aims."""
+        if self.is_feasible and _as_it_is(self.example, groups).fewest(aims):
             return Order([], []), 0
-        advance = advancing(self._trial.progress, f"choosing items ({number})", 1)
-        counts = self._model.fewest(aims)
+        self._solves += 1
+        advance = advancing(self._trial.progress, f"choosing items ({self._solves})", 1)
+        counts = self._model(tuple(groups)).fewest(aims)
         advance(1)
         if counts is None:
             return None
@@ -117,51 +142,53 @@ class Search:
                 f"The aims need {counts.bound:,} new items or more, and a plan orders at most "
                 f"{MOST_ORDERED:,}. Raise the exposure limits or plan.max_se."
             )
-        return order_of(self._source, self._kinds, self._model.candidates, counts), counts.bound
+        return order_of(self._source, self._kinds, self._candidates, counts), counts.bound
 
-    def _without_candidates(self, design: Design) -> Model:
-        return Model(Candidates.none(design), len(design.bank), self._length, [])
-
-    def _within_reach(self, design: Design, aims: Aims) -> Aims | None:
-        """Stricter aims, if the design would be refused although the model allows it."""
-        if not all(has_test(design, own) for own in strictest(design)):
-            self._refuse(True)
-        (search, length), stated = tests_of(design), design.settings.exposure
-        if length != self._length:  # New items can make longer tests valid.
-            self._length = length
-            vars(self).pop("_model", None)
-        limits = limits_of(with_limit_by_ability(design.blueprint, stated))
-        if np.isfinite(limits).any():
-            factor = exposure_floor(search, limits, length, enough=1.0).proven
-            if factor > 1 + CLOSE:
-                return aims._replace(rates=aims.rates * max(min(_STEP, 1 / factor), 0.8))
-        if aims.overlap is not None and (most := stated.max_overlap) is not None:
-            limits = limits * (1 + 2 * CLOSE)
-            lowest = overlap_floor(search.compiled, len(design.bank), length, limits).proven
+    def _within_reach(self, order: Order, aims: Aims) -> tuple[Order, Aims, bool]:
+        """The order, completed if need be; any stricter aims; and whether it would be accepted."""
+        design, most = self._source.design(*order), self._stated.overlap
+        if without_tests(design):
+            self._refuse("were found to")
+        if (groups := groups_of(design, feasible=True)) != self._groups:
+            # New items have settled the tests' length, or made longer tests valid.
+            self._groups = groups
+            order = (self._fewest(aims, groups) or (order, 0))[0]
+        if (floor := floor_of(self._source, order, aims.rates)) is not None:
+            only_rates = most is None and not len(aims.precision)
+            more = completed(self._source, self._kinds, order, floor, aims.rates, prune=only_rates)
+            if more is None and (floor := floor_of(self._source, order, 1)) is not None:
+                return (
+                    order,
+                    aims._replace(rates=aims.rates * max(_STEP / floor.proven, 0.8)),
+                    False,
+                )
+            order = more or order
+        if aims.overlap is not None and most is not None:
+            lowest = _lowest_overlap(self._source.design(*order))
             if lowest > most:
-                return aims._replace(overlap=aims.overlap * most / lowest * _SPARE)
-        return None
+                return order, aims._replace(overlap=aims.overlap * most / lowest * _SPARE), False
+        return order, aims, True
 
     def _after(self, design: Design, aims: Aims, proof: Proof) -> Aims:
         """Aims beyond what this pool could do at best, by as much as its simulation fell short."""
         if proof.rates > 1:
-            aims = aims._replace(rates=aims.rates * min(_STEP, _SPARE / proof.rates))
+            aims = aims._replace(
+                rates=aims.rates * min(_STEP, max(_SPARE / proof.rates, _LONGEST_STEP))
+            )
         if aims.overlap is not None and proof.overlap > 1:
-            search, length = tests_of(design)
-            lowest = overlap_floor(search.compiled, len(design.bank), length).proven
-            aims = aims._replace(overlap=min(aims.overlap, lowest) * _SPARE / proof.overlap)
-        model, precision = self._without_candidates(design), aims.precision.copy()
+            lowest = min(aims.overlap, _lowest_overlap(design))
+            aims = aims._replace(overlap=lowest * _SPARE / proof.overlap)
+        model, precision = _as_it_is(design, self._groups), aims.precision.copy()
         for point in np.flatnonzero(proof.variances > 1).tolist():
             best = max(model.best_precision(point, aims), precision[point])
             precision[point] = best * proof.variances[point] / _SPARE**2
         return aims._replace(precision=precision)
 
-    def _refuse(self, has_tried: bool) -> NoReturn:
+    def _refuse(self, found: str) -> NoReturn:
         """Raise the reason why no order was found."""
-        design = self.example
-        aims = Aims.stated(design)
-        if len(aims.precision) and self._model.fewest(aims._replace(precision=np.empty(0))):
-            best = [self._model.best_precision(k, aims) for k in range(len(aims.precision))]
+        design, aims, model = self.example, self._stated, self._model(tuple(self._groups))
+        if len(aims.precision) and model.fewest(aims._replace(precision=np.empty(0))):
+            best = [model.best_precision(k, aims) for k in range(len(aims.precision))]
             if (factor := min(best)) < 1:
                 at = ", ".join(f"{theta:.3g}" for theta in abilities_of(design)[np.argmin(best)])
                 lowest = ", ".join(f"{se:.3g}" for se in errors_of(design) / np.sqrt(factor))
@@ -173,7 +200,6 @@ class Search:
         try:
             PreparedDesign(Design.of(self._source.contents))
         except (InfeasibleError, InputError) as error:
-            found = "were found to" if has_tried else "can"
             error.args = (
                 f"{error}\nNo new items of the kinds that the bank has or a rule demands {found} "
                 "mend this.",
@@ -189,9 +215,25 @@ def _further(aims: Aims, stated: Aims) -> Aims:
     return Aims(aims.rates * (_STEP**2 if aims.rates < 1 else 1), overlap, precision)
 
 
-def _got_further(proof: Proof, earlier: Proof) -> bool:
-    """Whether this is the first to be precise enough, so that its limits were judged too."""
-    return proof.simulation is not None and earlier.simulation is None
+def _as_it_is(design: Design, groups: Sequence[Group]) -> Model:
+    return Model(Candidates.none(design), len(design.bank), groups, [])
+
+
+def _lowest_overlap(design: Design) -> float:
+    search, length = tests_of(design)
+    limits = rate_limits(design)[0] * (1 + 2 * CLOSE)
+    return overlap_floor(search.compiled, len(design.bank), length, limits).proven
+
+
+def _is_better(proof: Proof, earlier: Proof) -> bool:
+    """Whether it misses by less, or is the first to be precise enough for its limits to be judged."""
+    is_first = proof.simulation is not None and earlier.simulation is None
+    return is_first or proof.excess < earlier.excess or _is_close(proof)
+
+
+def _is_close(proof: Proof) -> bool:
+    """Whether it misses by so little that chance decides between two pools."""
+    return proof.excess < 1 / _STEP
 
 
 def _name(order: Order, number: int) -> str:

@@ -9,9 +9,8 @@ from shadowcat.blueprint.constraints import Total
 from shadowcat.design.design import Design
 from shadowcat.design.runs import OnProgress, advancing
 from shadowcat.exposure.floor import one_limit, relaxed_floor
-from shadowcat.exposure.limits import exempt, limits_of
-from shadowcat.exposure.reachable import with_limit_by_ability
-from shadowcat.planning.blueprints import tests_of
+from shadowcat.exposure.limits import exempt
+from shadowcat.planning.blueprints import rate_limits, tests_of
 from shadowcat.planning.parameters import difficulties
 from shadowcat_solvers.compiled import Bools, Floats
 
@@ -23,8 +22,7 @@ OVERUSED, NEVER_USED = "overused", "never used"
 def item_use(design: Design, rates: Floats, progress: OnProgress | None) -> pd.DataFrame:
     """A row for each scored item that is overused or never used."""
     bank = design.bank
-    limits = limits_of(with_limit_by_ability(design.blueprint, design.settings.exposure))
-    limits, scored = limits[: len(bank)], bank.attributes.scored
+    limits, scored = rate_limits(design)[0][: len(bank)], bank.attributes.scored
     over = scored & (rates >= np.where(np.isfinite(limits), _NEAR_LIMIT * limits, _OVERUSED))
     never = scored & (rates == 0)
     reasons = np.where(over, _why_overused(design, rates), _why_unused(design, never, progress))
@@ -84,10 +82,13 @@ def _why_unused(design: Design, never: Bools, progress: OnProgress | None) -> np
         search = FeasibilitySearch(design.blueprint, design.settings.solver.nodes)
         advance = advancing(progress, "unused items", len(bank))
         reasons[unusable_items(search, advance, among=never)[0]] = "no valid test holds it"
-    for c in design.blueprint.constraints:
-        if isinstance(c, Total) and c.allows_only == 0 and not c.rule.soft:
+    # An exclusion for only some examinees does not explain it. One that always holds comes last.
+    for c in (*design.blueprint.conditional, *design.blueprint.constraints):
+        if isinstance(c, Total) and c.allows_only == 0 and not (c.rule.soft or c.rule.examinees):
             columns = np.bincount(
                 design.blueprint.columns(c), minlength=len(bank) + bank.passage_count
             )
-            reasons[bank.items_of(columns > 0)] = f"{c.rule.id} excludes it"
+            reasons[bank.items_of(columns > 0)] = f"{c.rule.id} excludes it" + (
+                f" until {c.rule.until}" if c.rule.until else ""
+            )
     return reasons

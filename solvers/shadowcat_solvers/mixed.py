@@ -13,6 +13,7 @@ from shadowcat_solvers.interrupts import in_background
 from shadowcat_solvers.program import SolverError, largest_coefficients, working_unit
 
 _INFEASIBLE = 2
+_MOST_ROUNDINGS = 5
 
 
 class Found(NamedTuple):
@@ -78,6 +79,27 @@ class MixedProgram:
         if result.status not in (0, _INFEASIBLE):
             raise SolverError(f"a linear relaxation failed: {result.message}")
         return None if result.x is None else np.asarray(result.x)
+
+    def rounded_up(self, columns: Ints, relaxed: Floats) -> Floats:
+        """Make these columns whole by raising the nearest few and solving again, for large programs.
+
+        The lower bounds are left raised. What remains after a few rounds is all raised at once.
+        """
+        values = relaxed.copy()
+        for _ in range(_MOST_ROUNDINGS):
+            short = np.ceil(values[columns] - 1e-6) - values[columns]
+            if not (count := (short > 1e-6).sum()):
+                break
+            nearest = np.argsort(np.where(short > 1e-6, short, 1), kind="stable")[
+                : (count + 1) // 2
+            ]
+            self._columns[0, columns] = np.floor(values[columns] + 1e-6)
+            self._columns[0, columns[nearest]] += 1
+            if (again := self.relaxed()) is None:
+                break
+            values = again
+        values[columns] = np.ceil(values[columns] - 1e-6)
+        return values
 
     def whole(self, nodes: int, gap: float, closed: Ints | None = None) -> Found:
         """Search for whole numbers, with the ``closed`` columns at 0, to within a relative gap."""

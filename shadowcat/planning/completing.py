@@ -1,0 +1,68 @@
+"""Completes an order whose limits the relaxation allows and real tests do not."""
+
+import math
+
+import numpy as np
+
+from shadowcat.exposure.floor import CLOSE, Floor, exposure_floor
+from shadowcat.planning.blueprints import rate_limits, tests_of, without_tests
+from shadowcat.planning.enlarging import Description, NewItem, Source
+from shadowcat.planning.kinds import Kinds, parameters_like
+from shadowcat.planning.order import Order
+
+_MOST_ROUNDS, _MOST_PRUNED = 20, 30
+
+
+def floor_of(source: Source, order: Order, factor: float) -> Floor | None:
+    """The floor under limits times this factor, if it is over them. It is infinite with no test."""
+    design = source.design(*order)
+    limits = rate_limits(design)[0] * factor
+    if without_tests(design):
+        return Floor(math.inf, math.inf, np.zeros(len(limits)), 0)
+    if np.isinf(limits).all():
+        return None
+    search, length = tests_of(design)
+    floor = exposure_floor(search, limits, length, enough=1.0)
+    return floor if floor.proven > 1 + CLOSE else None
+
+
+def completed(
+    source: Source, kinds: Kinds, order: Order, floor: Floor, factor: float, *, prune: bool
+) -> Order | None:
+    """The order with copies of the items that the floor rests on; None if that does not mend it.
+
+    With ``prune``, the items that are then not needed for the limits are taken out again.
+    """
+    bank = source.bank
+    kind_of = {item: kind for kind in kinds.items if not kind.is_new_set for item in kind.members}
+    for _ in range(_MOST_ROUNDS):
+        duals = floor.duals[: len(bank) + len(order.items)]
+        scarce = np.argsort(-duals, kind="stable")[: (duals > 1e-9).sum()].tolist()
+        copies = [
+            order.items[item - len(bank)]
+            if item >= len(bank)
+            else NewItem(
+                Description(item),
+                int(bank.passage[item]),
+                parameters_like(source, item, kind_of[item].members),
+            )
+            for item in scarce
+            if item >= len(bank) or item in kind_of
+        ]
+        if not copies:
+            return None
+        wanted = math.ceil((floor.proven - 1) * len(scarce) / 2 - CLOSE)
+        order = order._replace(items=[*order.items, *copies[:wanted]])
+        if (found := floor_of(source, order, factor)) is None:
+            return _pruned(source, order, factor) if prune else order
+        floor = found
+    return None
+
+
+def _pruned(source: Source, order: Order, factor: float) -> Order:
+    first_new = source.bank.passage_count
+    for k in reversed(range(len(order.items) - 1 if len(order.items) <= _MOST_PRUNED else 0)):
+        fewer = order._replace(items=order.items[:k] + order.items[k + 1 :])
+        if order.items[k].passage < first_new and floor_of(source, fewer, factor) is None:
+            order = fewer
+    return order
