@@ -28,7 +28,7 @@ _MOST_NODES, _MOST_SEARCHED, _MOST_CUTS = 300, 5000, 25
 _MOST_PROVEN = 20  # In a larger order, a search of all candidates saves too little for its time.
 _LEAST_GROWTH = 2  # Any passage can gain this many items, and may grow to the size of the largest.
 # The rates at which tangents touch the squares that make up the overlap, as multiples of it.
-_TANGENTS = np.array([0, 0.2, *np.geomspace(0.4, 2.5, 11), 3.5, 5, 8, 14, 25])
+_TANGENTS = np.array([0, 0.15, 0.3, *np.geomspace(0.4, 2.5, 20), 3, 4, 5.5, 8, 14, 25])
 
 
 class Counts(NamedTuple):
@@ -252,7 +252,7 @@ class Model:
         return any(added)
 
     def _cut(self, point: int, test: Floats, factor: float) -> bool:
-        """Add a direction for each dimension that this test measures too poorly, if there is any."""
+        """Add a direction for each dimension that this test measures too poorly, if any."""
         slopes, before = self._design.bank.items.slopes, len(self._cuts[point])
         information = (slopes.T * self._weights[point] * test) @ slopes
         covariance = np.linalg.inv(self._design.prior.precision + information)

@@ -10,6 +10,8 @@ from shadowcat.irt.items import Item, Items
 from shadowcat.irt.prior import Prior
 from shadowcat_solvers.compiled import Floats, Ints
 
+_ENOUGH = 5  # Items to take a median slope from.
+
 
 def difficulties(items: Items) -> Floats:
     """One difficulty for each item, along its own direction: the mean of those of its steps."""
@@ -23,10 +25,14 @@ def direction(item: Item) -> Floats:
 
 
 def usual(items: Items, like: int, kind: Ints) -> Item:
-    """The item ``like``, with the median slope and asymptotes of its kind's items of that model."""
-    alike = kind[(items.form[kind] == items.form[like]).all(1)]
-    item = items.item(like)
-    factor = np.median(np.linalg.norm(items.slopes[alike], axis=1)) / np.linalg.norm(item.slopes)
+    """The item ``like``, with the median slope and asymptotes of its kind's items of that model.
+
+    A kind with few items is made up with the bank's median, or a lucky slope would attract orders.
+    """
+    has_model, norms = (items.form == items.form[like]).all(1), np.linalg.norm(items.slopes, axis=1)
+    alike, item = kind[has_model[kind]], items.item(like)
+    filling = [np.median(norms[has_model])] * (_ENOUGH - len(alike))
+    factor = np.median([*norms[alike], *filling]) / norms[like]
     lower, upper = np.median(items.asymptotes[alike], axis=0).tolist()
     slopes, intercepts = ((factor * np.array(v)).tolist() for v in (item.slopes, item.intercepts))
     return replace(item, slopes=slopes, intercepts=intercepts, lower=lower, upper=upper)

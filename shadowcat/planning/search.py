@@ -1,4 +1,4 @@
-"""The search for an order: solve the model, simulate the enlarged pool, and aim higher if need be."""
+"""The search for an order: solve the model, simulate the pool, and aim higher if need be."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -100,6 +100,8 @@ class Search:
             else:
                 tried.append(order)
                 order, aims, is_reachable = self._within_reach(order, aims)
+                if order.items and not bound:  # The bank as it is has been refused.
+                    bound = int(best is None)
                 if is_reachable:
                     design, trials = self._source.design(*order), trials + 1
                     proof = self._trial.prove(design, _name(order, trials))
@@ -166,7 +168,11 @@ class Search:
         if aims.overlap is not None and most is not None:
             lowest = _lowest_overlap(self._source.design(*order))
             if lowest > most:
-                return order, aims._replace(overlap=aims.overlap * most / lowest * _SPARE), False
+                return (
+                    order,
+                    aims._replace(overlap=aims.overlap * most / lowest * _SPARE**0.3),
+                    False,
+                )
         return order, aims, True
 
     def _after(self, design: Design, aims: Aims, proof: Proof) -> Aims:
@@ -181,7 +187,9 @@ class Search:
         model, precision = _as_it_is(design, self._groups), aims.precision.copy()
         for point in np.flatnonzero(proof.variances > 1).tolist():
             best = max(model.best_precision(point, aims), precision[point])
-            precision[point] = best * proof.variances[point] / _SPARE**2
+            highest = self._model(tuple(self._groups)).best_precision(point, aims) * _STEP
+            wanted = best * proof.variances[point] / _SPARE**2
+            precision[point] = max(min(wanted, highest), precision[point])
         return aims._replace(precision=precision)
 
     def _refuse(self, found: str) -> NoReturn:
@@ -226,7 +234,7 @@ def _lowest_overlap(design: Design) -> float:
 
 
 def _is_better(proof: Proof, earlier: Proof) -> bool:
-    """Whether it misses by less, or is the first to be precise enough for its limits to be judged."""
+    """Whether it misses by less, or is the first one precise enough to be judged on limits."""
     is_first = proof.simulation is not None and earlier.simulation is None
     return is_first or proof.excess < earlier.excess or _is_close(proof)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from shadowcat.report.figures import percentage
@@ -19,13 +20,14 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _numbers(values: Sequence[float]) -> str:
-    return ", ".join(f"{value:.3g}" for value in values)
+    texts = [f"{value:.3g}" for value in values]
+    return texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"
 
 
 def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     """The sentences at the head of the report."""
     count, passages = facts["items_to_write"], facts["passages_to_write"]
-    found = [] if facts["feasible"] else ["The bank as it is has no valid test for some or all."]
+    found = [] if facts["feasible"] else ["The bank as it is cannot meet the blueprint."]
     if count:
         found.append(
             f"Write {_counted(count, 'item')}"
@@ -46,7 +48,10 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
         found.append(f"Against plan.max_se of {_numbers(facts['max_se'])}, the error is {errors}.")
     if facts["missed"]:
         missed = names([_AIMS[name] for name in facts["missed"]])
-        found.append(f"The plan is not proven: the simulation missed {missed}.")
+        found.append(
+            f"The plan is not proven: the simulation missed {missed}, and further items did not "
+            "mend that. Loosen the aim or a rule."
+        )
     costs = tables["rule_costs"]
     for gain, column, figure in (
         ("exposure_gain", "lowest_exposure", "lowest reachable exposure"),
@@ -73,15 +78,15 @@ def plan_page(facts: dict[str, Any], tables: Tables) -> str:
     if facts["items_to_write"]:
         headings, rows = order_rows(tables["to_write"])
         note = (
-            "Difficulty is on the scale of ability. Each item is assumed to be as steep as is usual "
-            "for its kind, and to be no enemy of another unless its attributes make it one."
+            "Difficulty is on the scale of ability. Each item is assumed to be as steep as is "
+            "usual for its kind, and no enemy of another unless its attributes make it one."
         )
         sections.append(Section("Items to write", note, tables=[Table(headings, rows, 0)]))
     if facts["at"]:
         rows = [
             [
                 _numbers(theta),
-                (Missed if max(map(float.__sub__, se, facts["max_se"])) > 0 else str)(_numbers(se)),
+                (Missed if np.greater(se, facts["max_se"]).any() else str)(_numbers(se)),
             ]
             for theta, se in zip(facts["at"], facts["se_at"], strict=True)
         ]
@@ -103,8 +108,9 @@ def _costs(costs: pd.DataFrame, feasible: bool) -> Section:
         for _, row in ranked.head(_MOST_LISTED).iterrows()
     ]
     note = (
-        f"On the bank {'as it is' if feasible else 'with the new items'}, with one rule loosened by "
-        "one item. The error is that of the best test for a known ability, with no exposure control."
+        f"On the bank {'as it is' if feasible else 'with the new items'}, with one rule loosened "
+        "by one item. The error is that of the best test for a known ability, with no exposure "
+        "control."
     )
     headings = ["Rule", "Meaning", "Lowest exposure", "Gain", "Error", "Gain"]
     return Section("What each rule costs", note, tables=[Table(headings, rows, 2)])

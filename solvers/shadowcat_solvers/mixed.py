@@ -81,7 +81,7 @@ class MixedProgram:
         return None if result.x is None else np.asarray(result.x)
 
     def rounded_up(self, columns: Ints, relaxed: Floats) -> Floats:
-        """Make these columns whole by raising the nearest few and solving again, for large programs.
+        """Make these columns whole without a search: raise the nearest half, and solve again.
 
         The lower bounds are left raised. What remains after a few rounds is all raised at once.
         """
