@@ -67,7 +67,7 @@ def _nearest(
         return []
     read = source.read[of]
     keys = [key for key in read.keys if key not in read.quantities]
-    rows = {tuple(table[key].text[row] for key in keys): row for row in np.flatnonzero(known)}
+    rows = {tuple(table[k].text[row] for k in keys): row for row in np.flatnonzero(known).tolist()}
     named = list(dict.fromkeys(key for own in conditions for key in named_in(own, table)))
     values = {key: _values(table, key, conditions) for key in named}
     for count in range(1, _MOST_CHANGES + 1):
@@ -107,7 +107,7 @@ def _changed(rows: list[int], values: dict[str, list[str]], count: int) -> Itera
     for row in rows:
         for keys in itertools.combinations(values, count):
             for cells in itertools.product(*(values[key] for key in keys)):
-                yield Description(int(row), tuple(zip(keys, cells, strict=True)))
+                yield Description(row, tuple(zip(keys, cells, strict=True)))
 
 
 def _values(table: Attributes, key: str, conditions: Sequence[str]) -> list[str]:
@@ -132,10 +132,15 @@ def _values(table: Attributes, key: str, conditions: Sequence[str]) -> list[str]
 def _most_familiar(
     table: Attributes, keys: list[str], found: list[Description]
 ) -> list[Description]:
-    """Those with the fewest pairs of values that never occur together in the bank."""
+    """Those with the fewest pairs of values that never occur together in the bank.
+
+    A pair counts for more if its columns are closely tied, as a topic is to its area.
+    """
     cells = {key: described(table[key], key, found).text for key in keys}
-    strange = np.zeros(len(found), int)
+    strange = np.zeros(len(found))
     for first, second in itertools.combinations(keys, 2):
         seen = set(zip(table[first].text, table[second].text, strict=True))
-        strange += [pair not in seen for pair in zip(cells[first], cells[second], strict=True)]
-    return list(itertools.compress(found, strange == strange.min()))[:_MOST_KEPT]
+        possible = len(table[first].by_text) * len(table[second].by_text)
+        unseen = [pair not in seen for pair in zip(cells[first], cells[second], strict=True)]
+        strange += np.multiply(unseen, 1.01 - len(seen) / possible)
+    return list(itertools.compress(found, strange < strange.min() + 1e-9))[:_MOST_KEPT]

@@ -73,7 +73,7 @@ class Source:
         if "STID" in columns:
             ids = [*listed.ids, ""]
             columns["STID"] = _with_cells(bank.attributes["STID"], [ids[s] for s in passage])
-        marks = np.append(placeholders(bank), np.ones(len(items)))
+        marks = np.append(placeholders(bank), np.ones(len(items))).astype(float)
         columns[column_key(MARK)] = replace(
             columns["ID"],
             name=MARK,

@@ -97,9 +97,9 @@ class Model:
             test = self._at_ability(program, counts, point, aims, factor)
             if (values := program.relaxed()) is None:
                 return 0.0
-            if not self._cut(point, values[test], values[factor[0]]):
+            if not self._cut(point, values[test], best := float(values[factor[0]])):
                 break
-        return float(values[factor[0]])
+        return best
 
     def _fewest(self, aims: Aims, last_resort: bool) -> Counts | None:
         n, bound, found = len(self.candidates.items), None, None
@@ -244,7 +244,7 @@ class Model:
             amounts = np.append(
                 self._weights[point] * (slopes @ v) ** 2, -((v[d] / self._errors[d]) ** 2)
             )
-            program.add_row(np.append(test, factor), amounts, lower=-v @ prior @ v)
+            program.add_row(np.append(test, factor), amounts, lower=-float(v @ prior @ v))
         return test
 
     def _cut_all(self, values: Floats, tests: list[Ints], aims: Aims) -> bool:

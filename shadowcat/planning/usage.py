@@ -36,9 +36,8 @@ def item_use(design: Design, rates: Floats, progress: OnProgress | None) -> pd.D
             "reason": reasons,
         }
     )
-    return table[over | never].sort_values(
-        "rate", ascending=False, kind="stable", ignore_index=True
-    )
+    listed: pd.DataFrame = table[over | never]
+    return listed.sort_values("rate", ascending=False, kind="stable", ignore_index=True)
 
 
 def _why_overused(design: Design, rates: Floats) -> np.ndarray:

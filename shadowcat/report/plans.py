@@ -58,7 +58,7 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
         ("se_gain", "rms_se", "error of the best tests"),
     ):
         if costs[gain].max() >= 5e-4:
-            dearest = costs.loc[costs[gain].idxmax()]
+            dearest = costs.nlargest(1, gain).iloc[0]
             found.append(
                 f"Loosening {dearest['rule']} by one item would lower the {figure} most: from "
                 f"{dearest[column] + dearest[gain]:.3f} to {dearest[column]:.3f}."

@@ -29,8 +29,9 @@ class MixedProgram:
     def __init__(self) -> None:
         self._columns = np.empty((4, 0))  # Lower and upper bounds, costs, and 1 if whole.
         self._sides = [np.empty((2, 0))]
-        self._entries: list[tuple[Floats, Ints, Ints]] = []
+        self._entries: list[tuple[Any, Any, Any]] = []  # Amounts, rows and columns.
         self._rows = 0
+        self.add_row(self.add_columns(1, 0, 0), 1)  # HiGHS refuses an empty program.
 
     @property
     def size(self) -> int:

@@ -46,7 +46,8 @@ def test_each_rules_cost_is_that_of_the_best_tests_with_it_loosened(plan):
     assert costs["se_gain"][:4].tolist() == pytest.approx(
         best_error() - np.array(loosened), abs=1e-4
     )
-    assert costs["exposure_gain"][:4].tolist() == [0, 0.5, 0, 0]
+    # With one z needed, the five items of y and z share three places.
+    assert costs["exposure_gain"][:4].tolist() == [0, 0.4, 0, 0]
     assert costs.loc["C5"][:4].isna().all()
 
 

@@ -22,7 +22,7 @@ def run(*arguments):
 def folder(tmp_path_factory):
     """A design that asks for more items of <z> than its bank has, and its plan in out/."""
     folder = tmp_path_factory.mktemp("plan")
-    rows = [f"{i},2PL,1.{i},0.{i},{'<z>' if i > 7 else 'x'},note" for i in range(10)]
+    rows = [f"{i},2PL,1.{i},0.{i}5,{'<z>' if i > 7 else 'x'},note" for i in range(10)]
     (folder / "items.csv").write_text("\n".join(["ID,MODEL,PAR1,PAR2,AREA,KEY", *rows]))
     (folder / "rules.csv").write_text(
         'TYPE,WHAT,CONDITION,LB,UB\nNumber,Item,,5,5\nNumber,Item,"AREA == ""<z>""",3,3\n'
