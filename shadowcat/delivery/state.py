@@ -105,7 +105,11 @@ class State(NamedTuple):
 
     def handing_out(self, items: tuple[int, ...]) -> "State":
         """With these as the items that the examinee has now."""
-        order, given, known, unscored, _, vacancies, replacements = self.sequence
+        order, given, known, unscored, had, vacancies, replacements = self.sequence
+        if vacancies and (choice := self.choice) is not None:
+            # Once a later item has been seen, a place that is not being filled stays empty.
+            later = [i for i in items if order.scored[i] and i not in (*had, *choice.replaces)]
+            vacancies = tuple(i for i in vacancies if not later or i in choice.replaces.values())
         sequence = Sequence(order, given, known, unscored, items, vacancies, replacements)
         return _new(State, (self.standing, sequence, *self[2:]))
 

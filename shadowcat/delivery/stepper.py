@@ -87,7 +87,7 @@ class Stepper:
             standing, known := examinee.answered or Responses.none()
         )
         sequence = Sequence(rules.blueprint.order, known.items, len(known.items))
-        clock = self.timing and Clock()
+        clock = None if self.timing is None else Clock()
         return self._after_lapses(
             State(standing, sequence, eligibility, steering, rules, None, clock)
         )
@@ -174,7 +174,8 @@ class Stepper:
             return Offer(eligibility, state.sequence, steering, wanted)
         time, is_over = None, clock.unreached is not None
         if clock.pressed and not is_over:
-            time = self.timing.left(clock, slots)
+            ahead = state.rules.lengths[-1] - len(state.sequence.given)
+            time = self.timing.left(clock, slots, ahead)
         return Offer(
             eligibility, state.sequence, steering, None if is_over else wanted, time, is_over
         )
@@ -237,8 +238,8 @@ class Stepper:
                 state, progress := self.progress(state)
             )
         whole = len(lengths) > 1 and may_end and self.may_stop(state, last, lengths)
-        if whole and (reason := self._stop(progress := progress or self.progress(state)) or reason):
-            state = state._replace(stop_reason=reason, final=progress.final)
+        if whole and (reason := self._stop(own := progress or self.progress(state)) or reason):
+            state = state._replace(stop_reason=reason, final=own.final)
         elif len(state.sequence.given) >= lengths[-1]:
             state = state.choosing(None, "length")
         else:

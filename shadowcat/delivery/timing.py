@@ -72,9 +72,9 @@ class Timing:
         residuals += self.model.residual(item, seconds)
         return Clock((*earlier, (item, seconds)), total + seconds, residuals, pressed)
 
-    def left(self, clock: Clock, slots: Slots | None = None) -> TimeLeft:
-        """For an examinee who has these field-test slots to come."""
+    def left(self, clock: Clock, slots: Slots | None = None, ahead: int = 0) -> TimeLeft:
+        """For an examinee who has these field-test slots, and at most so many items, ``ahead``."""
         seconds, reserved = self.limit - clock.total, 0.0
         if slots:
             reserved = self._of_field_test * sum(len(own.positions) for own in slots)
-        return self.model.left(seconds, clock.residuals, len(clock.seconds), reserved)
+        return self.model.left(seconds, clock.residuals, len(clock.seconds), reserved, ahead)

@@ -52,12 +52,14 @@ class TimeModel:
         ratio, furthest = seconds / self._medians.item(item), self._furthest
         return math.log(furthest if ratio > furthest else max(ratio, 1 / furthest))
 
-    def left(self, seconds: float, residuals: float, count: int, reserved: float) -> "TimeLeft":
+    def left(
+        self, seconds: float, residuals: float, count: int, reserved: float = 0.0, ahead: int = 0
+    ) -> "TimeLeft":
         """For someone with so many seconds left, whose ``count`` residuals have this sum."""
         between = self._between
         shrunk = between / (self._within + count * between or 1.0)
         pace = math.exp(shrunk * residuals - between / 2)
-        return TimeLeft(self, seconds / pace, between * max(1 - shrunk * count, 0), reserved)
+        return TimeLeft(self, seconds / pace, between * max(1 - shrunk * count, 0), reserved, ahead)
 
 
 class TimeLeft(NamedTuple):
@@ -73,18 +75,31 @@ class TimeLeft(NamedTuple):
         The posterior variance of the log of that pace.
     reserved
         The expected time of the field-test items that are still to come.
+    ahead
+        How many more items the test may come to need, whatever its present plan has.
     """
 
     model: TimeModel
     seconds: float
     variance: float
     reserved: float
+    ahead: int
 
     def budget(self, count: int) -> float:
         """The most that the expected times of so many further items may sum to, with a margin."""
-        model, seconds, variance, reserved = self
-        spread = math.sqrt(variance + model.noise / (count or 1))
+        model, seconds, variance, reserved, _ = self
+        spread = math.sqrt(variance + model.noise / max(count, 1))
         return seconds * math.exp(-_MARGIN * spread) - reserved
+
+    def paced(self, count: int) -> float:
+        """The same, less what the items ``ahead`` of those would take if they were fairly quick.
+
+        Those may not be needed, so they never leave less than for fairly quick items now.
+        """
+        if self.ahead <= count:
+            return self.budget(count)
+        spare = self.budget(self.ahead) - self.ahead * self.model.quick
+        return min(self.budget(count), count * self.model.quick + max(spare, 0))
 
     def exceeded_by(self, items: Ints) -> bool:
         """Whether these further items do not fit."""
@@ -95,7 +110,7 @@ class TimeLeft(NamedTuple):
 
         This is for a method with no plan.
         """
-        budget = self.budget(count)
+        budget = self.paced(count)
         return max(budget - (count - 1) * self.model.quick, budget / count)
 
     def fitting(self, among: Bools, count: int) -> Bools:

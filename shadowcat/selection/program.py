@@ -62,6 +62,7 @@ class ShadowTestProgram:
         self._setting, blueprint = setting, setting.blueprint
         self._search = FeasibilitySearch(blueprint, setting.limits.nodes)
         self._compiled = self._search.compiled
+        self.usable = self._compiled.usable(blueprint.bank)
         self._attainable: dict[int, bool] = {}
         self._solver = open_solver(setting.solver, self._compiled.program)
         self._models: dict[tuple[int, bool], _Model] = {}
@@ -118,8 +119,8 @@ class ShadowTestProgram:
         assert offer.time is not None
         expected, given = offer.time.model.expected, offer.sequence.given
         upper = model.round.row_upper.copy()
-        most = offer.time.model.total(given) + offer.time.budget(length - len(given))
-        upper[self._compiled.time_row] = most
+        time, count = offer.time, length - len(given)
+        upper[self._compiled.time_row] = (spent := time.model.total(given)) + time.paced(count)
         timed = _Model(model.solver, Round(*model.round[:4], upper), model.limits, None)
         try:
             if plan := self._solved(timed, objective, offer, last, length, unbarred=True):
@@ -130,7 +131,7 @@ class ShadowTestProgram:
         speed[: len(expected)] += 1 - expected / (2 * expected.max())
         if (quickest := self._solved(model, speed, offer, last, length)) is None:
             return None
-        if length > len(given) and offer.time.model.total(quickest.items) > most:
+        if count > 0 and time.model.total(quickest.items) > spent + time.budget(count):
             return quickest._replace(barred=(*quickest.barred, *_LATE[len(quickest.barred) :]))
         return self._solved(timed, objective, offer, quickest, length) or quickest
 

@@ -186,7 +186,10 @@ class Shadow:
         """
         eligibility, sequence = offer.eligibility, offer.sequence
         tries, began = count(), self._refresh.last_scheduled(given := len(sequence.given))
-        open_ = eligibility.open_items(sequence.order.passage, sequence.given)
+        # A replacement is forced into the test, which would override an exclusion.
+        open_ = (
+            eligibility.open_items(sequence.order.passage, sequence.given) & self._program.usable
+        )
 
         def filled(offer: Offer, last: ShadowTest | None) -> tuple[Offer, ShadowTest] | None:
             sequence, solve = offer.sequence, partial(self._program.solve, offer, gains)

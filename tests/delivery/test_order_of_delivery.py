@@ -64,3 +64,13 @@ def test_regular_no_shows_do_not_take_the_same_field_test_items_every_time():
             session.answer(session.next_item(), 1)
         tried += session.result.field_test
     assert min(map(tried.count, ["I0", "I1", "I2", "I3"])) > 4
+
+
+def test_an_excluded_item_never_replaces_one_that_was_skipped_in_a_stage():
+    bank = small_bank(a1=[2, 1.9, 1.5, 3, 0.5], d=[0] * 5, KEY=[1, 1, 2, 1, 3])
+    rules = [sc.Length(3), sc.Order("KEY"), sc.Exclude(["I3"])]
+    session = sc.Engine(sc.Design(bank, rules, selection={"refresh": 3, "stages": True})).start()
+    session.skip(session.next_stage()[0])
+    while item := session.next_item():
+        session.answer(item, 1)
+    assert session.result.valid and "I3" not in session.result.responses

@@ -152,10 +152,11 @@ class LiveTest(RuleBasedStateMachine):
         """Whether some valid test holds the scored items, and can follow all that was shown."""
         scored = {item for item in self.placed if item < N} - self.skipped
         case, closed = self.case, {*self.placed, *self.gone}
-        if N in self.placed and any(
-            isinstance(r, sc.Enemies) and r.of == "passages" for r in self.programme.rules
-        ):
-            closed |= {3, 4, 5}  # Their passage is the enemy of that field-test item's.
+        for own in self.programme.rules:  # The enemies of a field-test item are out for good.
+            if N in self.placed and isinstance(own, sc.Enemies) and own.of == "passages":
+                closed |= {3, 4, 5}
+            if max(self.placed, default=0) >= N and getattr(own, "max", None) == 1 and not own.min:
+                closed |= set(np.flatnonzero(np.equal(case.bank.attributes["AREA"].text, "x")))
         for test in map(set, case.sets()):
             rest = test - scored
             if scored <= test and not rest & closed and case.can_be_given(test):
