@@ -34,8 +34,8 @@ def timed_bank(n: int, seed: int, tied: float) -> sc.Bank:
     )
 
 
-def twenty(bank: sc.Bank, **sections) -> sc.Design:
-    return sc.Design(bank, [sc.Length(20), sc.Count(by="TOPIC", min=4, max=6)], **sections)
+def twenty(bank: sc.Bank, *rules, **sections) -> sc.Design:
+    return sc.Design(bank, [sc.Length(20), sc.Count(by="TOPIC", min=4, max=6), *rules], **sections)
 
 
 def time_limit() -> None:
@@ -179,6 +179,10 @@ def speed() -> None:
             twenty(bank, timing=LIMIT | {"limit": 3600}, **own),
         ),
     }
+    pairs["2,400 s, beside a Sum rule"] = lambda **own: (
+        twenty(bank, sc.Sum("SECONDS", max=1900), **own),
+        twenty(bank, timing=LIMIT, **own),
+    )
     if SHARED.is_dir():
         pairs["math8: segments"] = lambda **own: (grade_8(**own), grade_8(True, **own))
         pairs["math8: segments, off-grade, braille"] = lambda **own: (
@@ -194,7 +198,7 @@ def speed() -> None:
     for name, pair in pairs.items():
         cells = []
         for own in variants.values():
-            designs, times = pair(**own), np.zeros((2, 2))
+            designs, times = pair(**own), np.zeros((3, 2))
             for seed, k in np.ndindex(times.shape):
                 result, seconds = timed(lambda d=designs[k], s=seed: sc.simulate(d, 500, seed=s))
                 times[seed, k] = 1000 * seconds / result.examinees["length"].sum()
