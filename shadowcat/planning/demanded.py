@@ -1,6 +1,7 @@
 """Combinations of attributes that a rule demands and no usable item or passage has."""
 
 import itertools
+import json
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -37,7 +38,8 @@ def demanded(source: Source, of: Level) -> list[Description]:
             # A misspelt value is an error, and not an order.
             select(getattr(rule, "where", None), table, rule.place)
             for further in [[], *([own] for own in at_times), *[at_times] * (len(at_times) > 1)]:
-                found += _nearest(source, table, of, _condition(source, rule), always + further)
+                for where in _for_each_value(_condition(source, rule), rule, table):
+                    found += _nearest(source, table, of, where, always + further)
     return list(dict.fromkeys(found))
 
 
@@ -50,8 +52,18 @@ def _condition(source: Source, rule: Rule) -> str:
     return " & ".join(f"({part})" for part in parts if isinstance(part, str))
 
 
+def _for_each_value(where: str, rule: Rule, table: Attributes) -> list[str]:
+    """The condition of each of the rule's groups, or the rule's own if it has none."""
+    if not (by := getattr(rule, "by", None)):
+        return [where] if where else []
+    among = Match(where, table).rows if where else np.ones(len(table), bool)
+    values = [value for value, rows in table[by].groups().items() if among[rows].any()]
+    quoted = (json.dumps(value, ensure_ascii=False) for value in values[:_MOST_KEPT])
+    return [" & ".join(filter(None, [where, f"`{table[by].name}` == {text}"])) for text in quoted]
+
+
 def _needs_matches(rule: Rule) -> bool:
-    if not (isinstance(rule, Count | Sum) and isinstance(rule.where, str)):
+    if not (isinstance(rule, Count | Sum) and isinstance(rule.where, str | None)):
         return False
     lower: float | Fraction = limits(rule.min, rule.max, shares=True)[0]
     return lower > 0
@@ -69,7 +81,8 @@ def _nearest(
     keys = [key for key in read.keys if key not in read.quantities]
     rows = {tuple(table[k].text[row] for k in keys): row for row in np.flatnonzero(known).tolist()}
     named = list(dict.fromkeys(key for own in conditions for key in named_in(own, table)))
-    values = {key: _values(table, key, conditions) for key in named}
+    sizes = ("LB", "UB") if of == "passages" else ()  # These must stay in order.
+    values = {key: _values(table, key, conditions) for key in named if key not in sizes}
     for count in range(1, _MOST_CHANGES + 1):
         tried = list(itertools.islice(_changed([*rows.values()], values, count), _MOST_TRIED))
         if not tried:

@@ -48,8 +48,9 @@ def order_of(source: Source, kinds: Kinds, candidates: Candidates, counts: Count
         known = difficulties(source.bank.items)
         for kind, items in by_kind.items():
             present = known[kinds.items[kind].members]
+            take_turns = design.controls_exposure and not items[0].description.changed
             wanted = missing_difficulties(
-                items[0].parameters, present, len(items), design.population
+                items[0].parameters, present, len(items), design.population, take_turns=take_turns
             )
             # In a fixed but mixed order, so that no passage gets all the hard ones.
             wanted = np.random.default_rng(0).permutation(wanted)

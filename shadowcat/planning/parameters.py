@@ -47,18 +47,21 @@ def with_difficulty(item: Item, difficulty: float) -> Item:
     return replace(item, intercepts=(item.intercepts + shift * multiples).tolist())
 
 
-def missing_difficulties(item: Item, present: Floats, count: int, population: Prior) -> Floats:
+def missing_difficulties(
+    item: Item, present: Floats, count: int, population: Prior, *, take_turns: bool
+) -> Floats:
     """Difficulties for so many new items of a kind, whose items have the ``present`` ones.
 
-    Scarce items are all used about equally, so together they should be spread as examinees are.
-    The present ones take the quantiles nearest to them, and the new ones those that are left. None
-    is more than an SD beyond what the kind has, since such an item may be impossible to write.
+    Items that ``take_turns`` should together be spread as examinees are. So the present ones take
+    the quantiles nearest to them, and the new ones those that are left; otherwise the new ones are
+    spread alone. None is over an SD beyond what the kind has, as that may be impossible to write.
     """
     along = direction(item)
     mean, sd = along @ population.mean, np.sqrt(along @ population.covariance @ along)
-    total = len(present) + count
+    sharing = present if take_turns else present[:0]
+    total = len(sharing) + count
     wanted = mean + sd * ndtri((np.arange(total) + 0.5) / total)
-    taken = linear_sum_assignment(np.abs(present[:, None] - wanted) ** 0.5)[1]
+    taken = linear_sum_assignment(np.abs(sharing[:, None] - wanted) ** 0.5)[1]
     left = np.clip(np.delete(wanted, taken), present.min() - sd, present.max() + sd)
     step = 10 ** np.round(np.log10(sd)) / 2  # No writer can aim more finely.
     return np.asarray((np.clip(left, mean - 2 * sd, mean + 2 * sd) / step).round() * step + 0.0)

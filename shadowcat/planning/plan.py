@@ -139,6 +139,7 @@ def _facts(found: Outcome) -> dict[str, Any]:
         "items_to_write": len(found.order.items),
         "passages_to_write": len(found.order.passages),
         "bound": min(found.bound, len(found.order.items)),
+        "bound_if_none_lapse": min(found.bound_if_none_lapse, len(found.order.items)),
         "proven": bool(proof.holds),
         "missed": [name for name, excess in excesses.items() if excess > 1],
         **{name: proof.simulation.facts[name] for name in _FIGURES},

@@ -70,8 +70,8 @@ class Trial(NamedTuple):
         simulation, stated = self._run(design, name, n=self.n), design.settings.exposure
         tables = [simulation.tables.get(table) for table in ("exposure", "passage_exposure")]
         uses = np.concatenate([table["count"] for table in tables if table is not None])
-        # A limit that is no whole number of examinees is met by the next one up.
-        allowed = np.ceil((rate_limits(design)[0] * self.n).round(6))
+        # The last few examinees of a run can need one use more, whatever the pool.
+        allowed = np.floor(rate_limits(design)[0] * self.n + 1e-6) + 1
         overlap = simulation.facts["overlap"] / (stated.max_overlap or math.inf)
         return proof._replace(
             simulation=simulation, rates=float((uses / allowed).max()), overlap=overlap

@@ -34,17 +34,18 @@ MOST_ORDERED = 20_000
 _MOST_SOLVES, _MOST_TRIALS = 16, 5
 _FEW = 10
 _STEP = 0.97  # Aims are tightened by at least this factor.
-_LONGEST_STEP = 0.9  # One item far over its limit says little of how much the pool lacks.
+_LONGEST_STEP = 0.93  # One item far over its limit says little of how much the pool lacks.
 _SPARE = 0.99  # And by this much more than a simulation missed by.
 
 
 class Outcome(NamedTuple):
-    """An order, the design with its placeholders, a lower bound on its size, and its proof."""
+    """An order, the design with its placeholders, lower bounds on its size, and its proof."""
 
     order: Order
     design: Design
     bound: int
     proof: Proof
+    bound_if_none_lapse: int
 
 
 class Search:
@@ -89,7 +90,7 @@ class Search:
         aims, trials, tried = self._stated, 0, list[Order]()
         if (first := self._first()) is None:
             self._refuse("can")
-        (order, bound), best = first, None
+        (order, bound, strict_bound), best = first, None
         if len(order.items) > _FEW:
             # A large pool with nothing to spare fails, so that simulation would be wasted.
             aims = aims._replace(rates=_STEP, overlap=aims.overlap and aims.overlap * _STEP)
@@ -107,7 +108,7 @@ class Search:
                     proof = self._trial.prove(design, _name(order, trials))
                     if best is not None and not _is_better(proof, best.proof):
                         break  # More items are not what is lacking.
-                    best = Outcome(order, design, bound, proof)
+                    best = Outcome(order, design, bound, proof, strict_bound)
                     if proof.holds or trials == _MOST_TRIALS:
                         break
                     aims = self._after(design, aims, proof)
@@ -119,15 +120,16 @@ class Search:
         proof = self._trial.completed(best.proof, best.design, _name(best.order, trials + 1))
         return best._replace(proof=proof)
 
-    def _first(self) -> tuple[Order, int] | None:
-        """The first order to try, and the bound. A bound must allow for every rule to lapse."""
-        lapsing = {rule.id for rule in self.example.blueprint.rules if rule.until is not None}
-        if not lapsing:
-            return self._fewest(self._stated, self._groups)
-        lapsed = [Group(own.share, own.waived | lapsing, None) for own in self._groups]
-        if (least := self._fewest(self._stated, lapsed)) is None or not least[0].items:
-            return least
-        return (self._fewest(self._stated, self._groups) or least)[0], least[1]
+    def _first(self) -> tuple[Order, int, int] | None:
+        """The first order to try, the bound if every rule lapses at once, and that if none does."""
+        least = strict = self._fewest(self._stated, self._groups)
+        if lapsing := {rule.id for rule in self.example.blueprint.rules if rule.until is not None}:
+            lapsed = [Group(own.share, own.waived | lapsing, None) for own in self._groups]
+            least = self._fewest(self._stated, lapsed)
+        if least is None:
+            return None
+        strict = strict or least
+        return strict[0] if least[0].items else least[0], least[1], strict[1]
 
     def _fewest(self, aims: Aims, groups: Sequence[Group]) -> tuple[Order, int] | None:
         """The fewest items that meet these aims in the model, and the bound for these aims."""

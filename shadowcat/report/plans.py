@@ -34,6 +34,8 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
             + (f" and {_counted(passages, 'passage')}" if passages else "")
             + f". The lower bound, by linear relaxation, is {_counted(facts['bound'], 'item')}."
         )
+        if facts["bound_if_none_lapse"] > facts["bound"]:
+            found[-1] += f" If no rule lapses, it is {facts['bound_if_none_lapse']:,}."
     elif facts["proven"]:
         found.append("No item needs to be written.")
     found.append(
@@ -57,7 +59,7 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
         ("exposure_gain", "lowest_exposure", "lowest reachable exposure"),
         ("se_gain", "rms_se", "error of the best tests"),
     ):
-        if costs[gain].max() >= 5e-4:
+        if costs[gain].max() >= 1e-3:
             dearest = costs.nlargest(1, gain).iloc[0]
             found.append(
                 f"Loosening {dearest['rule']} by one item would lower the {figure} most: from "

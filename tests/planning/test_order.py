@@ -73,9 +73,10 @@ def test_a_misspelt_value_is_an_error_and_not_an_order():
         sc.plan((bank, [sc.Length(3), sc.Count('AREA == "algebar"', min=1)]))
 
 
-def test_retired_items_are_replaced_by_ones_that_are_not():
+@pytest.mark.parametrize("quota", [sc.Count('AREA == "x"', min=1), sc.Count(by="AREA", min=1)])
+def test_retired_items_are_replaced_by_ones_that_are_not(quota):
     bank = small_bank(AREA=[*"xxyyy"], RETIRED=[1, 1, 0, 0, 0])
-    rules = [sc.Length(3), sc.Count('AREA == "x"', min=1), sc.Exclude("RETIRED == 1")]
+    rules = [sc.Length(3), quota, sc.Exclude("RETIRED == 1")]
     table = sc.plan((bank, rules), n=2).to_write
     assert table[["count", "AREA", "RETIRED"]].to_numpy().tolist() == [[1, "x", "0"]]
 
@@ -171,6 +172,14 @@ def test_a_limit_is_planned_for_each_kind_by_its_share():
     plan = sc.plan(stated, sections | {"exposure.max_rate": 0.4}, n=100)
     assert (plan.proven, plan.bound) == (True, 1)
     assert {*plan.to_write["PART"], *plan.to_write["BRAILLE"]} == {"b", "1"}
+
+
+def test_items_that_open_late_do_not_stand_in_for_those_needed_from_the_start():
+    bank = small_bank(OFF=[0] * 6 + [1] * 10)
+    rules = [sc.Length(4), sc.Exclude("OFF == 1", until="GIVEN >= 3 & ESTIMATE > 3")]
+    plan = sc.plan((bank, rules), {"exposure.max_rate": 0.5}, n=40)
+    assert (plan.proven, plan.bound, plan.facts["bound_if_none_lapse"]) == (True, 0, 2)
+    assert {*plan.to_write["OFF"]} == {"0"}
 
 
 def test_a_segment_that_is_given_by_ids_is_refused_with_the_reason():
