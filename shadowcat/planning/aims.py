@@ -27,6 +27,10 @@ class Aims(NamedTuple):
     overlap: float | None
     precision: Floats
 
+    @property
+    def only_rates(self) -> bool:
+        return self.overlap is None and not len(self.precision)
+
     @classmethod
     def stated(cls, design: Design) -> "Aims":
         return cls(1.0, design.settings.exposure.max_overlap, np.ones(len(abilities_of(design))))

@@ -22,7 +22,7 @@ from shadowcat.planning.blueprints import (
     without_tests,
 )
 from shadowcat.planning.candidates import Candidates, candidates_of
-from shadowcat.planning.completing import completed, floor_of
+from shadowcat.planning.completing import completed, floor_of, pruned, with_tests
 from shadowcat.planning.demanded import demanded
 from shadowcat.planning.enlarging import Source
 from shadowcat.planning.kinds import Kinds, kinds_of
@@ -150,16 +150,15 @@ class Search:
 
     def _within_reach(self, order: Order, aims: Aims) -> tuple[Order, Aims, bool]:
         """The order, completed if need be; any stricter aims; and whether it would be accepted."""
-        design, most = self._source.design(*order), self._stated.overlap
-        if without_tests(design):
-            self._refuse("were found to")
-        if (groups := groups_of(design, feasible=True)) != self._groups:
+        most, order = self._stated.overlap, self._feasible(order, aims)
+        if (groups := groups_of(self._source.design(*order), feasible=True)) != self._groups:
             # New items have settled the tests' length, or made longer tests valid.
             self._groups = groups
-            order = (self._fewest(aims, groups) or (order, 0))[0]
+            order = self._feasible((self._fewest(aims, groups) or (order, 0))[0], aims)
         if (floor := floor_of(self._source, order, aims.rates)) is not None:
-            only_rates = most is None and not len(aims.precision)
-            more = completed(self._source, self._kinds, order, floor, aims.rates, prune=only_rates)
+            more = completed(
+                self._source, self._kinds, order, floor, aims.rates, prune=aims.only_rates
+            )
             if more is None and (floor := floor_of(self._source, order, 1)) is not None:
                 return (
                     order,
@@ -176,6 +175,13 @@ class Search:
                     False,
                 )
         return order, aims, True
+
+    def _feasible(self, order: Order, aims: Aims) -> Order:
+        if not without_tests(self._source.design(*order)):
+            return order
+        if (found := with_tests(self._source, self._candidates, order)) is None:
+            self._refuse("were found to")
+        return pruned(self._source, found, aims.rates) if aims.only_rates else found
 
     def _after(self, design: Design, aims: Aims, proof: Proof) -> Aims:
         """Aims beyond what this pool could do at best, by as much as its simulation fell short."""

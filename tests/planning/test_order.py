@@ -106,6 +106,15 @@ def test_a_limit_on_passages_orders_new_ones_with_enough_items():
     assert plan.simulation.tables["passage_exposure"]["rate"].max() == 0.5
 
 
+def test_items_are_ordered_for_a_passage_that_the_order_of_delivery_would_split():
+    # The forced item falls between the passage's two, so it needs another at either end.
+    bank = small_bank(STID=["P", "", "P"], KEY=[1, 2, 3])
+    rules = [sc.Length(3), sc.Order("KEY"), sc.PerPassage(min=2), sc.Include(["I1"])]
+    plan = sc.plan((bank, [*rules, sc.Include(["P"], of="passages")]), n=5)
+    assert plan.to_write[["count", "passage"]].to_numpy().tolist() == [[1, "P"]]
+    assert plan.simulation.figures["valid_tests"] == 1
+
+
 def test_a_limit_on_overlap_is_planned_for():
     rules = [sc.Length(4), sc.Count('AREA == "z"', min=2)]
     plan = sc.plan(
