@@ -124,13 +124,21 @@ def tradeoff(
             show_default="all",
         ),
     ] = None,
+    against: Annotated[str, typer.Option(metavar="WHAT", help="length or overlap.")] = "length",
+    methods: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Exposure methods, against overlap.", show_default="all"),
+    ] = None,
 ) -> None:
-    """Trace precision against length, for each stop rule."""
+    """Trace precision against length for each stop rule, or against overlap."""
+    from shadowcat.report.overlap import overlap_cells
     from shadowcat.report.tradeoffs import cells, midway
 
+    traced: dict[str, Any] = {"rules": options.names(rules), "methods": options.names(methods)}
     with compiling_ahead(design), progress_bars() as progress:
-        result = sc.tradeoff(design, rules=options.names(rules), progress=progress, **vars(study))
-    show_table(*cells(midway(result.table))[:3])
+        result = sc.tradeoff(design, against=against, progress=progress, **traced, **vars(study))
+    table = overlap_cells(result.table) if against == "overlap" else cells(midway(result.table))
+    show_table(*table[:3])
 
 
 @app.command()

@@ -63,15 +63,15 @@ class Control:
                 found[Rank.OVERLAP] = Backstop(overlap.limits(rate, len(counts)), self._leaders)
         return found
 
-    def turns(self, ledger: Ledger, size: int, rng: np.random.Generator, *, last: bool) -> Floats:
+    def turns(self, ledger: Ledger, size: int, rng: np.random.Generator, *, sure: bool) -> Floats:
         """The weights that `allot` takes, for each of the next ``size`` examinees of a simulation.
 
         Prices keep overlap so near its limit that the worst case would always close items. So they
-        are trusted while the limit holds, except in the ``last`` batch, which none can make up for.
+        are trusted for as long as the limit holds, unless this batch must be ``sure`` to hold it.
         """
         counts, examinees = ledger.counts, ledger.examinees + size
         firsts, backstops = rng.integers(size, size=len(counts)), None
-        if isinstance(self.method, Pricing) and not last:
+        if isinstance(self.method, Pricing) and not sure:
             backstops = self.backstops(counts, 0 * counts, ledger.examinees + 1, 1, 1)
         if backstops is None or Rank.OVERLAP in backstops:
             backstops = self.backstops(counts, 0 * counts, examinees, size, size)

@@ -106,7 +106,7 @@ def _learn_overlap(limit: OverlapLimit, row: Floats, examinees: float, visits: V
     # While it does act, a low overlap is its doing, and no sign that the price is too high.
     if error > 0 or not (visits.capped.any() or at_worst > 0):
         # Tests under way began at an earlier price, so more of them call for shorter steps.
-        price *= math.exp(error * people / (15 + running + min(total, 10_000) / 40))
+        price *= math.exp(error * people / (40 + running + min(total, 10_000) / 50))
     return np.append(counts, min(max(price, _LEAST_OVERLAP_PRICE), _HIGHEST_PRICE))
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import REPORT, SUMMARY, TRADEOFF, claimed
+from shadowcat.report.overlap import overlap_page, overlap_plot
 from shadowcat.report.tradeoffs import tradeoff_page, tradeoff_plot
 from shadowcat.simulation.differences import rms_contributions, standard_error
 from shadowcat.simulation.stop_log import RULES, Outcome
@@ -21,14 +22,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tradeoff:
-    """Precision against test length for each stop rule, as `tradeoff` returns it.
+    """Precision against length or against overlap, as `tradeoff` returns it.
 
     Attributes
     ----------
     facts
         All that summary.json holds.
     table
-        A row for each rule and threshold, with its mean length, RMSE and design key.
+        A row for each rule and threshold, with its mean length, RMSE and design key. Against
+        overlap, a row for each exposure method and limit.
     quintiles
         The same for each fifth of the examinees, by ability.
     """
@@ -38,12 +40,13 @@ class Tradeoff:
     quintiles: pd.DataFrame
 
     def plot(self, figure: str = "rmse", quintile: int | None = None) -> "Figure":
-        """Plot a figure against mean length, with a line for each rule.
+        """Plot a figure against mean length or overlap, with a line for each rule or method.
 
         Parameters
         ----------
         figure
-            ``"rmse"``, ``"bias"``, ``"sd_length"`` or ``"rmse_less_fixed"``.
+            ``"rmse"``, ``"bias"``, ``"sd_length"`` or ``"rmse_less_fixed"``. Against overlap:
+            ``"rmse"``, ``"rms_se"``, ``"top_exposure"`` or ``"pool_use"``.
         quintile
             A fifth of the examinees, from 1 (the lowest abilities) to 5; by default, everyone.
 
@@ -57,18 +60,20 @@ class Tradeoff:
         InputError
             If there is no such figure or quintile.
         """
+        plot = overlap_plot if self._against_overlap else tradeoff_plot
         if quintile is None:
-            return tradeoff_plot(self.table, figure)
+            return plot(self.table, figure)
         if quintile not in set(self.quintiles["quintile"]):
             raise InputError(f"there is no quintile {quintile!r}")
-        return tradeoff_plot(self.quintiles[self.quintiles["quintile"] == quintile], figure)
+        return plot(self.quintiles[self.quintiles["quintile"] == quintile], figure)
 
     def files(self) -> dict[str, Any]:
         """The content of each output file, by name."""
+        page = overlap_page if self._against_overlap else tradeoff_page
         return {
             "tradeoff.csv": self.table,
             "tradeoff_quintiles.csv": self.quintiles,
-            REPORT: tradeoff_page(self.facts, self.table, self.quintiles),
+            REPORT: page(self.facts, self.table, self.quintiles),
             SUMMARY: self.facts,
         }
 
@@ -90,8 +95,12 @@ class Tradeoff:
         with claimed(folder, self.facts["run"], TRADEOFF, overwrite=overwrite) as out:
             out.publish(self.files())
 
+    @property
+    def _against_overlap(self) -> bool:
+        return bool(self.facts["against"] == "overlap")
+
     def __repr__(self) -> str:
-        return f"<Tradeoff: {', '.join(self.table['rule'].unique())}>"
+        return f"<Tradeoff: {', '.join(self.table.iloc[:, 0].unique())}>"
 
 
 def curves(

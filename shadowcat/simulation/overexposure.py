@@ -8,6 +8,7 @@ from shadowcat.delivery.rules import Waived
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.backstop import limit_weights
 from shadowcat.exposure.methods import Visits
+from shadowcat.exposure.overlap import overlap_of
 from shadowcat.simulation.batch import Batch, Record
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -22,6 +23,15 @@ def overshoots(batch: Batch, visits: Visits) -> bool:
     return bool(
         used[batch.control.rates.uses_left(batch.ledger.counts + used, examinees) < 0].any()
     )
+
+
+def overlaps_too_much(batch: Batch, visits: Visits) -> bool:
+    """Whether these tests of the batch leave overlap past its limit."""
+    assert batch.control is not None and batch.ledger is not None
+    if (limit := batch.control.method.ground.overlap) is None:
+        return False
+    uses = (batch.ledger.counts + visits.given.sum(0))[: len(limit.counted)][limit.counted]
+    return bool(overlap_of(uses, batch.ledger.examinees + len(visits.given)) > limit.most)
 
 
 def one_at_a_time(

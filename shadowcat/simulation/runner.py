@@ -8,9 +8,9 @@ from shadowcat.delivery.streams import ALLOTMENT, stream
 from shadowcat.exposure.control import BATCH, Control
 from shadowcat.exposure.methods import Visits
 from shadowcat.simulation.batch import Batch, Record, run_batch
-from shadowcat.simulation.overexposure import Outcome, one_at_a_time, overshoots
+from shadowcat.simulation.overexposure import Outcome, one_at_a_time, overlaps_too_much, overshoots
 from shadowcat.simulation.workers import PortableDesign, Workers
-from shadowcat_solvers.compiled import Floats
+from shadowcat_solvers.compiled import Floats, Ints
 
 _ITEMS_PER_BATCH = 6000
 _LAST_BATCHES = 3
@@ -41,20 +41,27 @@ def _controlled(
     def outcome(*parts: Batch) -> Outcome:
         return _joined(workers.map(run_batch, [(prepared, part) for part in parts]))
 
+    def together(rows: Ints, *, sure: bool) -> tuple[Batch, Outcome]:
+        batch = everyone.part(rows)
+        rng = stream(batch.seed, ALLOTMENT, batch.first)
+        allotted = control.turns(ledger, batch.size, rng, sure=sure)
+        batch = batch._replace(control=control, ledger=ledger, allotted=allotted)
+        shares = np.array_split(np.arange(batch.size), min(workers.count, batch.size))
+        return batch, outcome(*map(batch.part, shares))
+
     # A last few would bring too few new uses for their tests, so they join the batch before.
     batch_rows = np.split(np.arange(everyone.size), range(BATCH, everyone.size - BATCH + 1, BATCH))
     for number, rows in enumerate(batch_rows):
-        batch = everyone.part(rows)
-        rng = stream(batch.seed, ALLOTMENT, batch.first)
-        allotted = control.turns(ledger, batch.size, rng, last=rows is batch_rows[-1])
-        batch = batch._replace(control=control, ledger=ledger, allotted=allotted)
-        shares = np.array_split(np.arange(batch.size), min(workers.count, batch.size))
-        record, visits = outcome(*map(batch.part, shares))
+        batch, (record, visits) = together(rows, sure=False)
         # Later batches make up for an earlier one, by their turns alone.
-        if number >= len(batch_rows) - _LAST_BATCHES and overshoots(batch, visits):
-            # The first try was work too, and the time per item must show it.
-            spent = record.seconds
-            record, visits = _joined(one_at_a_time(prepared, batch, outcome))
+        if number >= len(batch_rows) - _LAST_BATCHES:
+            spent = []  # A first try was work too, and the time per item must show it.
+            if overlaps_too_much(batch, visits):
+                spent += record.seconds
+                batch, (record, visits) = together(rows, sure=True)
+            if overshoots(batch, visits):
+                spent += record.seconds
+                record, visits = _joined(one_at_a_time(prepared, batch, outcome))
             record.seconds.extend(spent)
         ledger = control.update(ledger, visits)
         yield record

@@ -1,7 +1,7 @@
-"""``tradeoff``: precision against length, for each stop rule."""
+"""``tradeoff``: precision against length for each stop rule, or against overlap."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,13 @@ from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, InputError, require_known
 from shadowcat.formats.folders import TRADEOFF
 from shadowcat.irt.likelihood import Responses
+from shadowcat.parts import EXPOSURE_METHODS
 from shadowcat.settings import Stop
 from shadowcat.simulation.accuracy import matrix
 from shadowcat.simulation.batch import Batch
 from shadowcat.simulation.curves import Tradeoff, curves
 from shadowcat.simulation.mixed_rules import Quintiles, mixed_outcomes
+from shadowcat.simulation.overlap_curves import USUAL_METHODS, OverlapRuns, without_control
 from shadowcat.simulation.people import Tabular
 from shadowcat.simulation.runner import batches, run
 from shadowcat.simulation.stop_log import RULES, Outcome, StopLog, log_batch, rule_of
@@ -37,7 +39,9 @@ def tradeoff(
     design: Design | Sequence[Design],
     n: int | None = None,
     *,
+    against: str = "length",
     rules: Sequence[str] | None = None,
+    methods: Sequence[str] | None = None,
     seed: int = 0,
     workers: int = 1,
     cluster: str | None = None,
@@ -47,22 +51,28 @@ def tradeoff(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Tradeoff:
-    """Trace RMSE against mean test length, for each stop rule over its range of thresholds.
+    """Trace precision against mean test length, or against test overlap.
 
-    The design's own stop rules are switched off. The comparison follows Gilavert and Freire (2021).
+    Against length, each stop rule is run over its range of thresholds, as in Gilavert and Freire
+    (2021), and the design's own are switched off. Against overlap, each exposure method is run
+    under five limits, and the design's own limits under ``[exposure]`` are switched off.
 
     Parameters
     ----------
     design
-        A design that allows a range of lengths. Or a list of them, such as one for each of many
-        banks: each gets ``n`` examinees, and the results are pooled.
+        The design. Against length, it must allow a range of lengths, and may be a list, such as
+        one for each of many banks: each gets ``n`` examinees, and the results are pooled.
     n
         How many examinees to draw from the population; by default, 1,000. It cannot go with
         ``examinees`` or ``answers``.
+    against
+        ``"length"`` or ``"overlap"``.
     rules
         Which of ``se``, ``reported_se``, ``variance``, ``variance_of_variances``,
         ``information``, ``change`` and ``reduction`` to trace; by default, all. A fixed length
         is always traced.
+    methods
+        The exposure methods to trace against overlap; by default, all that are built in.
     seed
         Fixes the abilities, the responses and every random choice, on any number of workers.
     workers
@@ -86,30 +96,25 @@ def tradeoff(
     Returns
     -------
     Tradeoff
-        A row for each rule and threshold.
+        A row for each rule and threshold, or for each method and limit.
 
     Raises
     ------
     InputError
-        If the length is fixed, an argument or a table is wrong, or ``out`` holds other
-        results.
+        If an argument or a table is wrong, ``out`` holds other results, or the length is fixed and
+        ``against`` is ``"length"``.
     InfeasibleError
         If the blueprint, or an examinee's pool, leaves no valid test.
     LimitError
         If the cluster has no working worker.
     """
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
-    designs = [
-        _without_stop_rules(d) for d in (design if isinstance(design, Sequence) else [design])
-    ]
-    if len({(d.bank.dimensions, d.blueprint.lengths) for d in designs}) != 1:
-        raise InputError(
-            "a trade-off needs one or more designs, of the same dimensions and lengths"
-        )
-    rules = list(RULES) if rules is None else [rules] if isinstance(rules, str) else rules
-    names = list(dict.fromkeys(["fixed", *rules]))
-    for name in names:
-        require_known("rule", name, RULES)
+    require_known("against", against, ["length", "overlap"])
+    designs = list(design) if isinstance(design, Sequence) else [design]
+    if against == "overlap":
+        designs, names = _for_overlap(designs, rules, methods)
+    else:
+        designs, names = _for_length(designs, rules, methods)
     cohorts = [options.cohort(d, number) for number, d in enumerate(designs)]
     run_ = run_id(designs, [cohort.people.digest() for cohort in cohorts], cohorts[0].seed, names)
 
@@ -117,23 +122,63 @@ def tradeoff(
         options.folder(run_, designs, TRADEOFF) as folder,
         open_workers(workers, cluster) as running,
     ):
-        runs = _Runs(list(zip(designs, cohorts, strict=True)), running, progress)
-        log = runs.log(names)
         truths = np.concatenate(list(map(_true_abilities, designs, cohorts)))
         quintiles = Quintiles(truths, designs[0].population.sd)
         facts = {
             **heading(run_),
+            "against": against,
             "seed": cohorts[0].seed,
             "examinees": len(truths),
             "designs": len(designs),
             "truth": "all answers" if cohorts[0].people.abilities is None else "known",
             "design": designs[0].resolved(),
         }
-        outcomes = runs.outcomes(log, names, truths, quintiles)
-        result = Tradeoff(facts, *curves(outcomes, truths, quintiles(truths)))
+        if against == "overlap":
+            own = OverlapRuns(designs[0], cohorts[0], running, progress)
+            tables = own.curves(names, truths, quintiles(truths))
+        else:
+            runs = _Runs(list(zip(designs, cohorts, strict=True)), running, progress)
+            outcomes = runs.outcomes(runs.log(names), names, truths, quintiles)
+            tables = curves(outcomes, truths, quintiles(truths))
+        result = Tradeoff(facts, *tables)
         if folder is not None:
             folder.publish(result.files())
     return result
+
+
+def _for_length(
+    designs: list[Design], rules: Sequence[str] | None, methods: Sequence[str] | None
+) -> tuple[list[Design], list[str]]:
+    """The designs to run, and the names of the stop rules."""
+    if methods is not None:
+        raise InputError("exposure methods are traced against overlap, not against length")
+    designs = list(map(_without_stop_rules, designs))
+    if len({(d.bank.dimensions, d.blueprint.lengths) for d in designs}) != 1:
+        raise InputError(
+            "a trade-off needs one or more designs, of the same dimensions and lengths"
+        )
+    return designs, list(dict.fromkeys(["fixed", *_names("rule", rules, RULES, RULES)]))
+
+
+def _for_overlap(
+    designs: list[Design], rules: Sequence[str] | None, methods: Sequence[str] | None
+) -> tuple[list[Design], list[str]]:
+    """The design to run, and the names of the exposure methods."""
+    if rules is not None:
+        raise InputError("stop rules are traced against length, not against overlap")
+    if len(designs) != 1:
+        raise InputError("a trade-off against overlap is for one design")
+    names = _names("exposure method", methods, USUAL_METHODS, EXPOSURE_METHODS)
+    return [without_control(require_design(designs[0]))], names
+
+
+def _names(
+    kind: str, stated: Sequence[str] | None, usual: Iterable[str], known: Collection[str]
+) -> list[str]:
+    names = usual if stated is None else [stated] if isinstance(stated, str) else stated
+    for name in names:
+        require_known(kind, name, known)
+    return list(dict.fromkeys(names))
 
 
 def _without_stop_rules(design: Design) -> Design:
@@ -141,7 +186,8 @@ def _without_stop_rules(design: Design) -> Design:
     if len(design.blueprint.lengths) == 1:
         raise InputError(
             f"{design.path or 'the design'}: the test has a fixed length, so no stop rule can end "
-            "it; give the length rule a lower bound below its upper one"
+            "it; give the length rule a lower bound below its upper one, or trace precision "
+            "against overlap"
         )
     kept = {key: value for key, value in stop.stated().items() if key in ("length", "change_steps")}
     return design.varied({"stop": kept}) if stop.chosen() != kept else design
