@@ -5,6 +5,7 @@ Arrays over *columns* have an entry for each item and then for each passage.
 
 import numpy as np
 
+from shadowcat.exposure.eligibility import HEAVIEST_FOR_OVERLAP
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _RESERVE = 0.1  # The share of the running tests' uses that is not given out by lot.
@@ -26,6 +27,10 @@ class Backstop:
         left[self._limited] = np.floor(self._limits * examinees + 1e-9) - uses[self._limited]
         return left
 
+    def weights(self, left: Floats, examinees: int) -> Floats:
+        """How heavily each column is barred, with these uses left among this many examinees."""
+        return limit_weights(left)
+
     def turns(self, uses: Ints, examinees: int, firsts: Ints, size: int) -> Floats:
         """The limit's weights for each of the last ``size`` of these examinees, who take turns.
 
@@ -34,7 +39,7 @@ class Backstop:
         """
         turns = np.zeros((size, len(uses)))
         turns[:, self._limited] = (np.arange(size)[:, None] + firsts[self._leaders]) % size
-        return limit_weights(self.uses_left(uses, examinees) - turns)
+        return self.weights(self.uses_left(uses, examinees) - turns, examinees)
 
     def lots(self, uses: Ints, examinees: int, running: int, uniforms: Floats) -> Floats:
         """The same for the last of these examinees, of whom ``running`` have not finished.
@@ -51,7 +56,7 @@ class Backstop:
         room -= least + (1 - least) * uniforms[self._leaders]
         left = np.full(len(uses), np.inf)
         left[self._limited] = room + 1
-        return limit_weights(left)
+        return self.weights(left, examinees)
 
     def used_up(self, uses: Ints, examinees: int) -> Bools:
         """The columns that have reached their limits. The first few examinees get a use's grace."""
@@ -60,6 +65,19 @@ class Backstop:
         grace = 1 - np.minimum(_RESERVE * allowed, 1)
         found[self._limited] = uses[self._limited] >= allowed + grace - 1e-9
         return found
+
+
+class Ceiling(Backstop):
+    """The backstop for overlap: one limit on the rates of all the items that it may close."""
+
+    def weights(self, left: Floats, examinees: int) -> Floats:
+        """In proportion to the item's uses, as the overlap that another use would add is.
+
+        With nearly equal weights, every test that had to take closed items would take the one that
+        meets several rules at once.
+        """
+        over = np.maximum(1 - left, 0) / max(self._limits.max(initial=0) * examinees, 1)
+        return np.where(over > 0, np.minimum(1 + over, HEAVIEST_FOR_OVERLAP), 0)
 
 
 def limit_weights(left: Floats) -> Floats:

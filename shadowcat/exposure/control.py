@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.exposure.backstop import Backstop, leaders_of
+from shadowcat.exposure.backstop import Backstop, Ceiling, leaders_of
 from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.methods import ExposureMethod, Visits
 from shadowcat.exposure.offer import Reweighted, Steering
@@ -17,6 +17,7 @@ from shadowcat.irt.estimators import Estimate
 from shadowcat_solvers.compiled import Floats, Ints
 
 BATCH = 20  # Simulated examinees between updates of the ledger.
+_EASY_SAVING = 0.015  # The share by which later examinees can surely overlap less than the limit.
 _TIE = 1e-5  # Gains this close, as a share, count as equal. It is well inside the solver's gap.
 
 Backstops = dict[Rank, Backstop]  # By the rank at which each bars what it closes.
@@ -53,27 +54,37 @@ class Control:
         return Ledger(0, np.zeros(len(self.limited), np.int64), self.method.blank())
 
     def backstops(
-        self, counts: Ints, claims: Ints, examinees: int, running: int, new: int
+        self, counts: Ints, claims: Ints, examinees: int, running: int, new: int, share: float = 1
     ) -> Backstops:
-        """That for the rates, and any that overlap needs; see `OverlapLimit.ceiling`."""
+        """That for the rates, and any that is needed to hold overlap to this share of its limit.
+
+        The other arguments are those of `OverlapLimit.ceiling`.
+        """
         found = {Rank.LIMIT: self.rates}
         if (overlap := self.method.ground.overlap) is not None:
-            n = len(overlap.counted)
+            n, overlap = len(overlap.counted), overlap._replace(most=share * overlap.most)
             if (rate := overlap.ceiling(counts[:n], claims[:n], examinees, running, new)) < np.inf:
-                found[Rank.OVERLAP] = Backstop(overlap.limits(rate, len(counts)), self._leaders)
+                found[Rank.OVERLAP] = Ceiling(overlap.limits(rate, len(counts)), self._leaders)
         return found
 
-    def turns(self, ledger: Ledger, size: int, rng: np.random.Generator, *, sure: bool) -> Floats:
+    def turns(
+        self, ledger: Ledger, size: int, rng: np.random.Generator, later: int | None
+    ) -> Floats:
         """The weights that `allot` takes, for each of the next ``size`` examinees of a simulation.
 
         Prices keep overlap so near its limit that the worst case would always close items. So they
-        are trusted for as long as the limit holds, unless this batch must be ``sure`` to hold it.
+        are trusted while it is over by no more than the ``later`` examinees can easily make up for.
+        With None, this batch must be sure to hold the limit.
         """
         counts, examinees = ledger.counts, ledger.examinees + size
-        firsts, backstops = rng.integers(size, size=len(counts)), None
-        if isinstance(self.method, Pricing) and not sure:
-            backstops = self.backstops(counts, 0 * counts, ledger.examinees + 1, 1, 1)
-        if backstops is None or Rank.OVERLAP in backstops:
+        firsts, limit = rng.integers(size, size=len(counts)), self.method.ground.overlap
+        backstops, trusted = {Rank.LIMIT: self.rates}, False
+        if limit is not None and later is not None and isinstance(self.method, Pricing):
+            done = max(ledger.examinees, 1)
+            pairs_to_come = ((examinees + later) / done) ** 2 - 1  # For each pair so far.
+            tolerance = min(_EASY_SAVING * pairs_to_come, BATCH / done)
+            trusted = not limit.is_passed(counts, ledger.examinees, tolerance)
+        if not trusted:
             backstops = self.backstops(counts, 0 * counts, examinees, size, size)
         turns = [own.turns(counts, examinees, firsts, size) for own in backstops.values()]
         return np.stack(turns, 1)

@@ -30,6 +30,7 @@ class Rank(IntEnum):
 STRICT_RANKS = Rank.AVOID, Rank.LIMIT, Rank.ENEMY, Rank.OVERLAP
 # One item's weights at all weaker ranks, with its passage's, sum to less than a rank's factor.
 _FACTORS = [6.0 ** (Rank.ENEMY - rank) for rank in Rank]
+HEAVIEST_FOR_OVERLAP = 5  # That rank bars no passages, which leaves it room for heavier items.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ class Eligibility:
         A mask of the only items that may be given; None if it is the whole bank.
     ranked
         For each rank that bars anything, a weight on each item and then each passage: 0 if it is
-        not barred, and otherwise from 1 to 2. Of two at one rank, the lighter is taken first.
+        not barred, and otherwise from 1 to 2, or to 5 for overlap. Of two at one rank, the lighter
+        is taken first.
     """
 
     pool: Bools | None = None

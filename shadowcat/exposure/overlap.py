@@ -40,6 +40,11 @@ class OverlapLimit(NamedTuple):
     closable: Bools
     longest: int
 
+    def is_passed(self, counts: Ints, examinees: int, tolerance: float = 0) -> bool:
+        """Whether overlap is over the limit by more than this share. Passages may follow items."""
+        counted = counts[: len(self.counted)][self.counted]
+        return bool(overlap_of(counted, examinees) > self.most * (1 + tolerance))
+
     def excess(
         self, counts: NDArray[Any], room: NDArray[Any], examinees: float, tests: int
     ) -> float:

@@ -11,7 +11,6 @@ import numpy as np
 from shadowcat.exposure.eligibility import Eligibility
 from shadowcat.exposure.methods import Draw, ExposureMethod, Ground, Visits
 from shadowcat.exposure.offer import Steering
-from shadowcat.exposure.overlap import OverlapLimit
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.standing import Standing
 from shadowcat_solvers.compiled import Floats, kernel
@@ -65,7 +64,7 @@ class Pricing(ExposureMethod):
         if ground.overlap is None:
             return Draw(_Priced(ground, prices))
         rates = memory[-1, :n] / (memory[overall, -1] + 10)  # Those of the first few say little.
-        for_overlap = memory[-1, -1] * rates / ground.overlap.most
+        for_overlap = memory[-1, -1] * rates * ground.overlap.closable / ground.overlap.most
         return Draw(_PricedForOverlap(ground, prices, for_overlap, rng.standard_normal(n)))
 
     def learn(self, memory: Floats, visits: Visits) -> Floats:
@@ -83,11 +82,13 @@ class Pricing(ExposureMethod):
         learnt = np.hstack([np.clip(prices, 0, _HIGHEST_PRICE), seen])
         if ground.overlap is None:
             return learnt
-        return np.vstack([learnt, _learn_overlap(ground.overlap, memory[-1], own[-1, -1], visits)])
+        return np.vstack([learnt, _learn_overlap(ground, memory[-1], own[-1, -1], visits)])
 
 
-def _learn_overlap(limit: OverlapLimit, row: Floats, examinees: float, visits: Visits) -> Floats:
+def _learn_overlap(ground: Ground, row: Floats, examinees: float, visits: Visits) -> Floats:
     """The last row of the memory after these visits, where ``examinees`` came before them."""
+    limit = ground.overlap
+    assert limit is not None
     added, people, n = visits.given.sum(0), visits.people.sum(), len(limit.counted)
     counts, price, total = row[:-1] + added, row[-1], examinees + people
     own, new = counts[:n] * limit.counted, added[:n] * limit.counted
@@ -103,11 +104,14 @@ def _learn_overlap(limit: OverlapLimit, row: Floats, examinees: float, visits: V
     at_worst = limit.excess(own, np.full(n, running), total + running, running) / allowed
     margin = min(1.5 * max(at_worst - so_far, 0) + 4 / total, _WIDEST_MARGIN)
     error = min(lately + 3 * (so_far + margin), 3)
-    # While it does act, a low overlap is its doing, and no sign that the price is too high.
-    if error > 0 or not (visits.capped.any() or at_worst > 0):
-        # Tests under way began at an earlier price, so more of them call for shorter steps.
-        price *= math.exp(error * people / (40 + running + min(total, 10_000) / 50))
-    return np.append(counts, min(max(price, _LEAST_OVERLAP_PRICE), _HIGHEST_PRICE))
+    if visits.capped.any() or at_worst > 0:
+        # While it does act, a low overlap is its doing, and no sign that the price is too high.
+        error = min(max(3 * (so_far + margin) + 0.1, 0), 3)
+    # Tests under way began at an earlier price, so more of them call for shorter steps.
+    price *= math.exp(error * people / (40 + running + min(total, 10_000) / 50))
+    # A price above a typical gain makes a test of variable length longer, which adds overlap.
+    highest = 1.0 if ground.shortest < ground.longest else _HIGHEST_PRICE
+    return np.append(counts, min(max(price, _LEAST_OVERLAP_PRICE), highest))
 
 
 class _Priced(Steering):
@@ -132,8 +136,10 @@ class _PricedForOverlap(_Priced):
 
     def __init__(self, ground: Ground, prices: Floats, for_overlap: Floats, noise: Floats) -> None:
         super().__init__(ground, prices)
-        # Both are shifted to be positive, which changes no choice among tests of one length.
-        self._rebates, self._noise = for_overlap.max() - for_overlap, _NOISE * (noise - noise.min())
+        # No price is over a typical gain, so that items do not all sink to a gain of 0. Shifting
+        # them all alike changes no choice among tests of one length.
+        self._for_overlap = for_overlap - max(for_overlap.max() - 1, 0)
+        self._noise = _NOISE * noise
 
     def _before(self, gains: Floats, typical: float, standing: Standing) -> Floats:
         ground, variance, unit = self._ground, standing.estimate.covariance.trace(), typical
@@ -144,7 +150,7 @@ class _PricedForOverlap(_Priced):
             forecast = 1 / variance + left * typical
             unit = forecast**2 / (ground.information * ground.longest)
         unknown = min(variance / standing.prior.covariance.trace(), 1.0)
-        return np.asarray(gains + unit * self._rebates + typical * unknown * self._noise)
+        return np.asarray(gains - unit * self._for_overlap + typical * unknown * self._noise)
 
 
 @kernel

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowcat.errors import InputError
-from shadowcat.exposure.backstop import limit_weights
 from shadowcat.exposure.control import Backstops, Control, Ledger
 from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.live.store import Store, Usage
@@ -57,13 +56,10 @@ class Counts(NamedTuple):
             waiting_claims=np.maximum(self.waiting_claims + claim, 0),
         )
 
-    def backstops(self, control: Control, new: int, running: int | None = None) -> Backstops:
-        """Those that one more claim must keep to, once this many new sessions have begun.
-
-        By default, every session that is not in the ledger is taken to be running.
-        """
+    def backstops(self, control: Control, new: int) -> Backstops:
+        """Those that one more claim must keep to, once this many new sessions have begun."""
         begun = max(self.begun + new, 1)
-        running = running or max(begun - self.ledger.examinees, 1)
+        running = max(begun - self.ledger.examinees, 1)
         return control.backstops(self.ledger.counts, self.claims, begun, running, 1)
 
     def known(self) -> "Counts":
@@ -76,7 +72,7 @@ class Counts(NamedTuple):
         begun, uniforms = max(self.begun + new, 1), rng.random(len(self.claims))
         running = begun - self.ledger.examinees
         lots = (own.lots(self.uses, begun, running, uniforms) for own in backstops.values())
-        return reduce(np.maximum, lots)
+        return np.minimum(reduce(np.maximum, lots), 2)  # They all stand at the rank of limits.
 
     def used_up(self, backstops: Backstops, new: int = 1) -> Bools:
         """What has reached its limit among those who are known to be examinees, and new ones."""
@@ -89,7 +85,7 @@ class Counts(NamedTuple):
         """With the unclaimed columns that still have a use left barred only as the reserve."""
         for rank, own in backstops.items():
             left = own.uses_left(self.uses, self.begun + new)
-            eligibility = eligibility.barring(rank, unclaimed * limit_weights(left))
+            eligibility = eligibility.barring(rank, unclaimed * own.weights(left, self.begun + new))
         return eligibility.barring(Rank.RESERVE, unclaimed * (1.0 + self.used_up(backstops)))
 
 

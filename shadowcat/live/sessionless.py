@@ -4,10 +4,12 @@ import numpy as np
 
 from shadowcat.bank.bank import Bank
 from shadowcat.delivery.streams import ALLOTMENT, stream
-from shadowcat.exposure.control import Allotment, Ledger
+from shadowcat.exposure.control import Allotment, Backstops, Control, Ledger
 from shadowcat.irt.estimators import Estimate
 from shadowcat.live.counts import Counts, DesignStore
 from shadowcat_solvers.compiled import Ints
+
+_RESERVE = 0.2  # The share of the limit on overlap that is kept back while no test is finished.
 
 
 def allotment_after(given: Ints, bank: Bank, store: DesignStore, seed: int) -> Allotment:
@@ -20,12 +22,24 @@ def allotment_after(given: Ints, bank: Bank, store: DesignStore, seed: int) -> A
     claims, uses = counts.claims.copy(), counts.uses
     claims[others] += np.maximum(uses[len(bank) + bank.passage[others]] - uses[others], 0)
     rng = stream(seed, ALLOTMENT, int(uses.sum()))
-    # The uses in the ledger are certain, and this call adds to them no more than one test.
-    backstops = counts.known().backstops(control, unknown := int(len(given) < 2), running=1)
-    closed = counts._replace(claims=claims).lots(backstops, new, rng) > 0
+    backstops = _backstops(control, counts.known(), unknown := int(len(given) < 2))
+    # For the same reason, the reserve of uses is kept as if no test had finished.
+    unfinished = counts._replace(claims=claims, ledger=counts.ledger._replace(examinees=0))
+    closed = unfinished.lots(backstops, new, rng) > 0
     closed |= counts.used_up(backstops, unknown)
     eligibility, steering = control.allot(counts.ledger.memory, None, rng)
     return Allotment(counts.with_reserve(backstops, eligibility, closed, new), steering)
+
+
+def _backstops(control: Control, known: Counts, new: int) -> Backstops:
+    """The uses in the ledger are certain, and this call adds no more than one test to them.
+
+    Some of the limit on overlap is kept back while tests are unfinished, since hard rules may yet
+    force many of them to take the same last items.
+    """
+    examinees = max(known.begun + new, 1)
+    share = 1 - _RESERVE * max(known.begun - known.ledger.examinees, 0) / examinees
+    return control.backstops(known.ledger.counts, known.claims, examinees, 1, 1, share)
 
 
 def count_use(
@@ -51,6 +65,7 @@ def count_use(
         # A host that chooses several first items is known only by the uses that it makes.
         uses = int((counts.known().uses + added)[: len(bank)].sum())
         begun = max(counts.begun, counts.waiting + uses // ground.longest)
+        examinees = min(examinees + (len(given) + 1 == max(ground.shortest, 2)), begun)
         if control.method.learns_by_item:
             length = max(uses / max(begun - counts.waiting, 1), ground.shortest)
             people = np.array([added[: len(bank)].sum() / length])

@@ -8,7 +8,6 @@ from shadowcat.delivery.rules import Waived
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.backstop import limit_weights
 from shadowcat.exposure.methods import Visits
-from shadowcat.exposure.overlap import overlap_of
 from shadowcat.simulation.batch import Batch, Record
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -30,8 +29,8 @@ def overlaps_too_much(batch: Batch, visits: Visits) -> bool:
     assert batch.control is not None and batch.ledger is not None
     if (limit := batch.control.method.ground.overlap) is None:
         return False
-    uses = (batch.ledger.counts + visits.given.sum(0))[: len(limit.counted)][limit.counted]
-    return bool(overlap_of(uses, batch.ledger.examinees + len(visits.given)) > limit.most)
+    examinees = batch.ledger.examinees + len(visits.given)
+    return limit.is_passed(batch.ledger.counts + visits.given.sum(0), examinees)
 
 
 def one_at_a_time(

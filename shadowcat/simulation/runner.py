@@ -41,10 +41,10 @@ def _controlled(
     def outcome(*parts: Batch) -> Outcome:
         return _joined(workers.map(run_batch, [(prepared, part) for part in parts]))
 
-    def together(rows: Ints, *, sure: bool) -> tuple[Batch, Outcome]:
+    def together(rows: Ints, later: int | None) -> tuple[Batch, Outcome]:
         batch = everyone.part(rows)
         rng = stream(batch.seed, ALLOTMENT, batch.first)
-        allotted = control.turns(ledger, batch.size, rng, sure=sure)
+        allotted = control.turns(ledger, batch.size, rng, later)
         batch = batch._replace(control=control, ledger=ledger, allotted=allotted)
         shares = np.array_split(np.arange(batch.size), min(workers.count, batch.size))
         return batch, outcome(*map(batch.part, shares))
@@ -52,13 +52,13 @@ def _controlled(
     # A last few would bring too few new uses for their tests, so they join the batch before.
     batch_rows = np.split(np.arange(everyone.size), range(BATCH, everyone.size - BATCH + 1, BATCH))
     for number, rows in enumerate(batch_rows):
-        batch, (record, visits) = together(rows, sure=False)
+        batch, (record, visits) = together(rows, everyone.size - int(rows[-1]) - 1)
         # Later batches make up for an earlier one, by their turns alone.
         if number >= len(batch_rows) - _LAST_BATCHES:
             spent = []  # A first try was work too, and the time per item must show it.
-            if overlaps_too_much(batch, visits):
+            if rows is batch_rows[-1] and overlaps_too_much(batch, visits):
                 spent += record.seconds
-                batch, (record, visits) = together(rows, sure=True)
+                batch, (record, visits) = together(rows, None)
             if overshoots(batch, visits):
                 spent += record.seconds
                 record, visits = _joined(one_at_a_time(prepared, batch, outcome))
