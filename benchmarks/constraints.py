@@ -1,6 +1,6 @@
-"""Exposure control, the heuristics' settings, refresh policies, variable length, and check.
+"""The heuristics' settings, refresh policies, variable length, and check.
 
-python benchmarks/constraints.py [exposure] [heuristics] [refresh] [passages] [explanations]
+python benchmarks/constraints.py [heuristics] [refresh] [passages] [explanations]
 """
 
 import numpy as np
@@ -12,44 +12,6 @@ import shadowcat as sc
 def designs(*names: str) -> dict[str, sc.Design]:
     paths = [path for path in default_designs() if not names or path.parent.name in names]
     return {path.parent.name: sc.Design.load(path) for path in paths}
-
-
-def top_by_ability(result) -> list[float]:
-    """Among people within 0.5 of -2, -1, 0, 1 and 2, by true ability."""
-    people = result.examinees
-    groups = np.repeat(
-        people.filter(like="true_").mean(axis=1).round().to_numpy(), people["length"]
-    )
-    own = (result.responses[groups == centre] for centre in range(-2, 3))
-    return [rows["item"].value_counts().max() / rows["examinee"].nunique() for rows in own]
-
-
-def exposure() -> None:
-    heading(
-        "Bank", "Control", "Top rate", "By ability", "Overlap", "RMS SE", "Valid", "ms per item"
-    )
-    for name, design in designs("bayes", "reading").items():
-        controls = ["ineligibility", "sympson-hetter", "randomesque", "progressive"]
-        for control in ["none", *controls[: None if name == "bayes" else 1]]:
-            changes = (
-                {} if control == "none" else {"exposure": {"max_rate": 0.25, "method": control}}
-            )
-            result = sc.simulate(design.varied(changes), 2000, seed=11)
-            by_ability = " ".join(f"{rate:.2f}" for rate in top_by_ability(result))
-            top, overlap, error, valid, ms = map(
-                result.figures.get,
-                ["top_exposure", "overlap", "rms_se", "valid_tests", "ms_per_item"],
-            )
-            row(
-                name,
-                control,
-                f"{top:.3f}",
-                by_ability,
-                f"{overlap:.3f}",
-                f"{error:.3f}",
-                f"{valid:.0%}",
-                f"{ms:.3f}",
-            )
 
 
 def heuristics() -> None:
@@ -151,4 +113,4 @@ def explanations() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(exposure, heuristics, refresh, passages, explanations)
+    run_parts(heuristics, refresh, passages, explanations)

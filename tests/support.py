@@ -1,6 +1,7 @@
 """Small banks for tests, and the way to the reference material."""
 
 import contextlib
+import itertools
 import re
 from pathlib import Path
 
@@ -66,6 +67,12 @@ def answered(scores, items=None):
 def delivered(result):
     """Each examinee's item ids, in the order given."""
     return result.responses.groupby("examinee", sort=False)["item"].agg(list).tolist()
+
+
+def shared_share(tests):
+    """The overlap of these tests, counted pair by pair."""
+    pairs = list(itertools.permutations(map(set, tests), 2))
+    return sum(len(one & other) for one, other in pairs) / sum(len(one) for one, _ in pairs)
 
 
 # Irufano's (2026) worked example in three dimensions.

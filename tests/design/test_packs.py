@@ -98,3 +98,21 @@ def test_the_work_of_a_stored_rule_is_not_limited(tmp_path, monkeypatch):
     assert old.fingerprint == design.fingerprint
     with pytest.raises(sc.InputError, match="too long"):
         sc.Engine(old).start(pool="K %in% 0:3")
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_pack_keeps_its_exposure_method(number, tmp_path):
+    content = json.loads(gzip.decompress(base64.b64decode(STORED["plain"]["pack"])))
+    assert content["settings"]["exposure"]["method"] == "ineligibility"
+    content["settings"]["exposure"]["max_rate"] = 0.9
+    data = gzip.compress(json.dumps(content | {"format": number}).encode())
+    old = opened(data, tmp_path)
+    assert old.settings.exposure.method == "pricing"
+    files = sc.Design.load(write_design("plain", tmp_path), {"exposure.max_rate": 0.9})
+    published = old.varied({"exposure.method": "ineligibility"})
+    assert files.fingerprint == old.fingerprint != published.fingerprint
+    assert (holds(sc.pack(files), old), holds(sc.pack(files), published)) == (True, False)
+    for design in (old, published):
+        again = opened(sc.pack(design), tmp_path)
+        assert again.settings.exposure == design.settings.exposure
+        assert again.fingerprint == design.fingerprint

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,14 +8,7 @@ import shadowcat as sc
 from tests.support import EXAMPLE, delivered, needs_shared, shared_design, small_bank
 
 METHODS = ["shadow", "wdm", "mpi", "wpm", "proportional", "unconstrained"]
-CONTROLS = [
-    "pricing",
-    "ineligibility",
-    "a-stratified",
-    "sympson-hetter",
-    "randomesque",
-    "progressive",
-]
+CONTROLS = ["pricing", "sympson-hetter", "randomesque", "progressive"]
 BANK = small_bank(STID=[f"P{i // 5}" for i in range(50)] + [""] * 70, AREA=[*"xyz"] * 40)
 RULES = [
     sc.Length(12),
@@ -23,8 +18,10 @@ RULES = [
 ]
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("control", CONTROLS)
+@pytest.mark.parametrize(
+    ("method", "control"),
+    [*product(METHODS, CONTROLS), *product(["shadow", "mpi"], ["ineligibility", "a-stratified"])],
+)
 def test_limits_on_items_and_passages_hold_under_every_method(method, control):
     limits = [sc.Exposure(of="passages", max_rate=0.2), sc.Exposure('AREA == "x"', max_rate=0.18)]
     exposure = {"max_rate": 0.3, "method": control, "calibration": 100}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import shadowcat as sc
-from tests.support import EXAMPLE, small_bank
+from tests.support import EXAMPLE, shared_share, small_bank
 
 PLAIN = sc.Design(small_bank(200), [sc.Length(15)], exposure={"max_rate": 0.2})
 BANK = small_bank(
@@ -100,6 +100,54 @@ def test_select_counts_only_those_who_come_back_and_holds_limits_within_passages
         for test in tests:
             test.append(engine.select(test, 0))
     assert max(Counter(item for test in tests for item in test[1:]).values()) <= 25
+
+
+@pytest.mark.parametrize(("at_once", "method"), [(1, "shadow"), (40, "shadow"), (8, "wdm")])
+@pytest.mark.parametrize("sessions", [True, False])
+def test_overlap_is_held_among_those_who_come(sessions, at_once, method):
+    exposure, selection = {"max_overlap": 0.14}, {"method": method}
+    design = sc.Design(small_bank(60), [sc.Length(5)], selection=selection, exposure=exposure)
+    engine, rng, tests = sc.Engine(design, seed=0), np.random.default_rng(0), []
+    for _ in range(40 // at_once):
+        if sessions:
+            wave = [engine.start() for _ in range(2 * at_once)][::2]
+            in_step(wave, rng)
+            tests += [list(session.result.responses) for session in wave]
+            continue
+        wave = [[engine.select(estimate=0)] for _ in range(2 * at_once)][::2]
+        for _ in range(4):
+            for test in wave:
+                test.append(engine.select(test, 0))
+        tests += wave
+    assert shared_share(tests) <= 0.14
+
+
+@pytest.mark.parametrize("method", ["pricing", "ineligibility"])
+def test_select_learns_the_limit_by_ability(method):
+    exposure = {"max_rate": 0.4, "segments": [0], "method": method}
+    engine = sc.Engine(sc.Design(small_bank(40), [sc.Length(3)], exposure=exposure), seed=0)
+    able = Counter()
+    for number in range(160):
+        test, theta = [], 2 if number % 2 else -2
+        for _ in range(3):
+            test.append(engine.select(test, theta))
+        able.update(test * (number % 2))
+    assert max(able.values()) / 80 < 0.55  # The overall limit alone would allow 0.8.
+
+
+@pytest.mark.parametrize("method", ["pricing", "ineligibility", "a-stratified"])
+def test_a_resumed_session_keeps_its_draws(method):
+    exposure = {"method": method, "max_rate_by_ability": 0.4, "max_overlap": 0.25}
+    design, tests = sc.Design(small_bank(40), [sc.Length(4)], exposure=exposure), []
+    for resuming in (False, True):
+        engine, rng = sc.Engine(design, seed=0), np.random.default_rng(0)
+        for _ in range(12):
+            session = engine.start()
+            while not session.done:
+                session.answer(session.next_item(), rng.integers(2))
+                session = engine.resume(session.to_json()) if resuming else session
+            tests.append(list(session.result.responses))
+    assert tests[:12] == tests[12:]
 
 
 @pytest.mark.parametrize("kind", ["memory", "file"])

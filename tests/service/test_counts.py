@@ -11,7 +11,7 @@ from shadowcat.service.designs import Designs
 from shadowcat.service.sessions import Sessions
 from tests.service.clients import Platform, named, offered, skipped_result, standard_result
 from tests.service.conftest import BANK, expire_all, id_of, on_sqlite, usage_of
-from tests.support import small_bank
+from tests.support import shared_share, small_bank
 
 LIMIT = 0.25
 DESIGN = sc.Design(small_bank(40), [sc.Length(3)], exposure={"max_rate": LIMIT})
@@ -44,6 +44,13 @@ def test_a_limit_holds_among_those_who_see_a_second_item(http, operator, platfor
     assert usage.ledger.counts.tolist() == [seen[item] for item in DESIGN.bank.ids]
     assert (usage.begun, usage.ledger.examinees) == (60, 60)
     assert (usage.waiting, usage.claims.sum(), usage.waiting_claims.sum()) == (0, 0, 0)
+
+
+@on_sqlite
+def test_overlap_is_held(operator, platform):
+    operator.publish(DESIGN.varied({"exposure": {"max_overlap": 0.15}}), "d")
+    section = platform.section(named("d"))
+    assert shared_share([platform.sit(section)[0] for _ in range(20)]) <= 0.15
 
 
 @pytest.mark.parametrize("answers", [0, 2])

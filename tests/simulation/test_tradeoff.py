@@ -62,3 +62,26 @@ def test_a_replay_is_judged_against_all_of_the_answers():
 def test_a_fixed_length_is_refused():
     with pytest.raises(sc.InputError, match="fixed length"):
         sc.tradeoff(sc.Design(BANK, [sc.Length(5)]))
+
+
+@pytest.mark.usefixtures("undrawn_plots")
+def test_each_point_against_overlap_is_what_a_simulation_with_that_limit_gives(tmp_path):
+    design, methods = sc.Design(BANK, [sc.Length(5)]), ["pricing", "a-stratified"]
+    limited = design.varied({"exposure.max_rate": 0.2})
+    result = sc.tradeoff(limited, 30, against="overlap", methods=methods, seed=3, out=tmp_path)
+    table = pd.read_csv(tmp_path / "tradeoff.csv").fillna({"key": ""})
+    assert table["method"].value_counts().to_dict() == {"none": 1, **dict.fromkeys(methods, 5)}
+    for _, row in table.iloc[[0, 2, 8]].iterrows():
+        changes = {"exposure.method": row["method"], row["key"]: row["threshold"]}
+        figures = sc.simulate(design.varied(changes if row["key"] else {}), 30, seed=3).figures
+        for key in ("overlap", "rms_se", "rmse", "top_exposure", "pool_use", "valid_tests"):
+            assert row[key] == pytest.approx(figures[key], abs=1e-5), row["method"]
+    assert "a-stratified" in (tmp_path / "report.html").read_text()
+    assert len(result.plot("rms_se", quintile=2).axes[0].lines) == 3
+    for wrong, message in [
+        ({"methods": methods}, "traced against overlap"),
+        ({"against": "overlap", "rules": ["se"]}, "traced against length"),
+        ({"against": "overlap", "methods": ["pricng"]}, "pricing"),
+    ]:
+        with pytest.raises(sc.InputError, match=message):
+            sc.tradeoff(design, **wrong)
