@@ -75,7 +75,7 @@ class BankUse:
                 f"its limit of {self._limits[worst]:g}, since hard rules outrank exposure limits"
             )
         most, overlap = self._design.settings.exposure.max_overlap, self.figures()["overlap"]
-        if most is not None and overlap > most + 1 / self._examinees:
+        if most is not None and overlap > most + 1 / max(self._examinees, 1):
             warn(
                 f"{name}: the overlap is {overlap:.3f}, over its limit of {most:g}, since hard "
                 "rules outrank exposure limits"
