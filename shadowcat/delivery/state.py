@@ -17,6 +17,7 @@ from shadowcat.sequence.sequence import Sequence
 from shadowcat_solvers.compiled import Bools, Floats
 
 _new = tuple.__new__  # A named tuple's own constructor takes twice as long.
+_NOTHING_NEXT = (None,) * 4
 
 
 class Examinee(NamedTuple):
@@ -115,11 +116,13 @@ class State(NamedTuple):
 
     def choosing(self, choice: Choice | None = None, stop_reason: str | None = None) -> "State":
         """With another next item, or a reason to have none."""
-        return _new(State, (*self[:7], choice, None, stop_reason, None))
+        next_ = choice, None, stop_reason, None
+        return _new(State, self[:7] + next_)
 
     def after(self, standing: Standing, sequence: Sequence) -> "State":
         """After a response, with nothing chosen yet."""
-        return _new(State, (standing, sequence, *self[2:7], None, None, None, None))
+        first = standing, sequence
+        return _new(State, first + self[2:7] + _NOTHING_NEXT)
 
     def timed(self, clock: Clock | None) -> "State":
         return _new(State, (*self[:6], clock, *self[7:]))

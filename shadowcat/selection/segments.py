@@ -13,4 +13,4 @@ def fewest_by_segment(lengths: list[range], offer: Offer) -> list[int]:
 
 def preferences(wanted: int | None) -> list[int | None]:
     """What to ask of the present segment, in turn, until some valid test gives it."""
-    return [*dict.fromkeys([wanted, wanted and 1, None])]
+    return [None] if wanted is None else [*dict.fromkeys([wanted, wanted and 1, None])]

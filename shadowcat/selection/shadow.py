@@ -60,6 +60,7 @@ class Shadow:
         self._always = stages or (refresh == "always" and refresh_change is None)
         self._aware = setting.criterion if isinstance(setting.criterion, PlanAware) else None
         self._lengths = Lengths(setting, self._refresh)
+        self._has_segments = bool(setting.blueprint.segment_lengths)
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         given = standing.responses.items
@@ -134,7 +135,11 @@ class Shadow:
         if last is not None and whole and last.elastic:
             return offer, None
         try:
-            offer, plan = self._valid(gains, offer, last)
+            if self._has_segments:
+                offer, plan = self._across_segments(gains, offer, last)
+            else:
+                solve = partial(self._program.solve, offer, gains)
+                plan = self._lengths.plan(solve, last, given, 0, not offer.ending)
             if plan is not None:
                 if self._setting.suffices is not None and not offer.ending:
                     solve = partial(self._program.solve, offer, gains)
@@ -151,24 +156,22 @@ class Shadow:
         length = min(n for n in self._lengths.usual if n > given)
         return offer, self._program.solve(offer, gains, None, length, True)
 
-    def _valid(
+    def _across_segments(
         self, gains: Floats, offer: Offer, last: ShadowTest | None
     ) -> tuple[Offer, ShadowTest | None]:
         """The best test with what is wanted of the segment, unless one without is less barred."""
         given, wanted = len(offer.sequence.given), offer.wanted
-        if wanted is None:
-            solve, least = partial(self._program.solve, offer, gains), self._program.shortest(offer)
-            return offer, self._lengths.plan(solve, last, given, least, not offer.ending)
         if wanted and self._refresh.stages:  # A segment that goes on fills its stage.
             ahead = range(given + wanted, self._lengths.longest + 1)
             wanted = next(filter(self._refresh.scheduled, ahead), given + wanted) - given
         best: tuple[Offer, ShadowTest | None] = offer, None
-        for own in (offer._replace(wanted=each) for each in preferences(wanted)):
+        for each in preferences(wanted):
+            own = offer if each == offer.wanted else offer._replace(wanted=each)
             solve, least = partial(self._program.solve, own, gains), self._program.shortest(own)
             try:
-                plan = self._lengths.plan(solve, last, given, least, own.wanted != 0)
+                plan = self._lengths.plan(solve, last, given, least, each != 0 and not own.ending)
             except LimitError:
-                if own.wanted is None and best[1] is None:
+                if each is None and best[1] is None:
                     raise
                 continue
             if plan is not None and (best[1] is None or plan.barred < best[1].barred):
