@@ -25,8 +25,7 @@ class _Remembered:
 class SharingStepper(Stepper):
     """Gives the same states as a `Stepper`, and remembers those that many examinees may reach.
 
-    Only examinees with nothing of their own can share: no prior, pool or random draw, and no
-    plan that depends on their time.
+    Only examinees with nothing of their own can share: no prior, pool or random draw.
     """
 
     @cached_property
@@ -53,8 +52,6 @@ class SharingStepper(Stepper):
         before = self._by_choice.get(id(state.choice))
         if before is None or state.eligibility is not before.state.eligibility:
             return Stepper.answer(self, state, score)
-        if (clock := state.clock) is not None and (clock.pressed or clock.unreached is not None):
-            return Stepper.answer(self, state, score)
         rest = state.sequence.handed_out[1:]
         if (after := before.following.get(score)) is not None:
             after.new_steps = _NEW_STEPS if len(self._by_choice) < _MANY_STATES else 1
@@ -64,8 +61,7 @@ class SharingStepper(Stepper):
             self._noted(after)
         else:
             return Stepper.answer(self, state, score)
-        state = after.state if clock is None else after.state.timed(clock)
-        return state.handing_out(rest) if rest else state
+        return after.state.handing_out(rest) if rest else after.state
 
     def _noted(self, remembered: _Remembered) -> _Remembered:
         if (choice := remembered.state.choice) is not None:

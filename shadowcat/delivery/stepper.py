@@ -12,7 +12,6 @@ from shadowcat.delivery.rules import RulesInForce, Waived
 from shadowcat.delivery.segments import SegmentEnds, Verdict
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.streams import FIELD_TEST, stream
-from shadowcat.delivery.timing import Clock, Timing
 from shadowcat.errors import LimitError
 from shadowcat.exposure.control import Allotment
 from shadowcat.exposure.eligibility import Rank
@@ -22,9 +21,8 @@ from shadowcat.irt.likelihood import Responses, appended
 from shadowcat.scoring.estimation import Estimation
 from shadowcat.selection.method import Choice
 from shadowcat.sequence.sequence import Sequence
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.compiled import Bools, Ints
 
-OUT_OF_TIME = "time"  # The stop reason.
 _NO_VERDICT = Verdict()
 
 
@@ -37,7 +35,7 @@ class Stepper:
     ----------
     rules
         Gives the rules that are in force where some are waived.
-    estimation, field_test, timing
+    estimation, field_test
         The design's.
     stop
         The name of a stop rule that fires on this progress, if any does.
@@ -50,12 +48,11 @@ class Stepper:
         rules: Callable[[Waived], RulesInForce],
         estimation: Estimation,
         field_test: FieldTest | None,
-        timing: Timing | None,
         stop: Callable[[Progress], str | None],
         segments: SegmentEnds | None,
     ) -> None:
         self.rules, self.estimation, self.field_test = rules, estimation, field_test
-        self.timing, self._stop, self._segments = timing, stop, segments
+        self._stop, self._segments = stop, segments
 
     def start(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None = None
@@ -71,7 +68,7 @@ class Stepper:
             # Keeping their enemies out is what lets every field-test item have its turn.
             state = _avoiding(state, Rank.METHOD, self.field_test.own_items(slots))
             state = state._replace(slots=slots)
-        return self._paced(self.replanned(state))
+        return self.replanned(state)
 
     def before_start(self, examinee: Examinee, allotment: Allotment | None = None) -> State:
         """The examinee's state after any earlier answers, with nothing chosen."""
@@ -87,10 +84,7 @@ class Stepper:
             standing, known := examinee.answered or Responses.none()
         )
         sequence = Sequence(rules.blueprint.order, known.items, len(known.items))
-        clock = None if self.timing is None else Clock()
-        return self._after_lapses(
-            State(standing, sequence, eligibility, steering, rules, None, clock)
-        )
+        return self._after_lapses(State(standing, sequence, eligibility, steering, rules))
 
     def answer(self, state: State, score: int) -> State:
         """The state after a score on the item that awaits one."""
@@ -119,21 +113,11 @@ class Stepper:
         """The state with these items out of the pool. One that was handed out counts as skipped."""
         return self._within_pool(state._replace(eligibility=state.eligibility.without(items)))
 
-    def respond_to(
-        self, state: State, item: int, score: int | None, seconds: float | None = None
-    ) -> State:
+    def respond_to(self, state: State, item: int, score: int | None, seconds: float = 0.0) -> State:
         """The state after a response to an item that need not be the one chosen. None is a skip.
 
-        A response that takes the test past its time limit does not count, and ends it.
+        The ``seconds`` that it took count only under [timing].
         """
-        if seconds is None or (clock := state.clock) is None or (timing := self.timing) is None:
-            return self._responded(state, item, score)
-        if clock.total + seconds > timing.limit:
-            return self._out_of_time(state, item)
-        state = self._responded(state.timed(timing.after(clock, item, seconds)), item, score)
-        return state if clock.pressed or not timing.adapts else self._paced(state)
-
-    def _responded(self, state: State, item: int, score: int | None) -> State:
         if item == state.item:
             return self.skip(state) if score is None else self.answer(state, score)
         state = state.handing_out(())  # What was chosen has not been shown after all.
@@ -147,38 +131,23 @@ class Stepper:
         """The state with its next item chosen afresh, with no earlier plan to start from."""
         return self._advance(state.choosing(), None)
 
-    def states(self, state: State, scores: Ints, times: Floats | None = None) -> Iterator[State]:
-        """Each state from this one to the last, for someone with these scores on all items."""
-        while (item := state.item) is not None:
-            yield state
-            if times is None:
-                state = self.answer(state, scores.item(item))
-            else:
-                state = self.respond_to(state, item, scores.item(item), times.item(item))
-        yield state
-
     def simulated(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None, scores: Ints
     ) -> Iterator[State]:
-        """Each state of a whole test, with response times drawn if the design has any."""
-        times = None if self.timing is None else self.timing.drawn(seed, number)
-        return self.states(self.start(examinee, seed, number, allotment), scores, times)
+        """Each state from the `start` to the last, for someone with these scores on all items."""
+        state = self.start(examinee, seed, number, allotment)
+        while (item := state.item) is not None:
+            yield state
+            state = self.answer(state, scores.item(item))
+        yield state
 
     def offer(self, state: State, wanted: int | None = None) -> Offer:
         """What the selection method may choose from."""
-        steering, slots, clock = state.steering, state.slots, state.clock
+        steering, slots = state.steering, state.slots
         eligibility = steering.eligibility(state.eligibility, state.standing.path[-1])
         if slots is not None and self.field_test is not None:
             steering = self.field_test.steered(steering, slots, state.sequence)
-        if clock is None or self.timing is None:
-            return Offer(eligibility, state.sequence, steering, wanted)
-        time, is_over = None, clock.unreached is not None
-        if clock.pressed and not is_over:
-            ahead = state.rules.lengths[-1] - len(state.sequence.given)
-            time = self.timing.left(clock, slots, ahead)
-        return Offer(
-            eligibility, state.sequence, steering, None if is_over else wanted, time, is_over
-        )
+        return Offer(eligibility, state.sequence, steering, wanted)
 
     def wanted(self, state: State) -> int | None:
         """How many more items the present segment should give, as in `Offer`."""
@@ -258,9 +227,9 @@ class Stepper:
     def _chosen(
         self, state: State, last: Choice | None, wanted: int | None, *, whole: bool
     ) -> State:
-        offer, rules = self.offer(state, wanted), state.rules
+        rules = state.rules
         try:
-            choice = rules.method.select(state.standing, offer, last)
+            choice = rules.method.select(state.standing, self.offer(state, wanted), last)
         except LimitError:
             if not whole:
                 raise
@@ -275,62 +244,7 @@ class Stepper:
             is_valid = last is None and rules.auditor.is_valid(state.standing.responses.items)
             if is_valid or self.may_stop(state, last, lengths):
                 return state.choosing(None, "exhausted")
-        if whole and offer.time is not None:
-            # Nor does it begin several items that it has no time to finish.
-            coming = chosen.coming()
-            if len(coming) > 1 and offer.time.exceeded_by(np.array(coming)):
-                return state.choosing(None, OUT_OF_TIME)
         return chosen
-
-    def _paced(self, state: State) -> State:
-        """The same state if its plan fits the time left; or else one that is planned for that.
-
-        So a generous limit costs next to nothing. Where time could decide a test's length or a
-        whole stage, it is a part of every choice.
-        """
-        timing, clock, choice, lengths = self.timing, state.clock, state.choice, state.rules.lengths
-        if timing is None or clock is None or choice is None or not timing.adapts:
-            return state
-        if len(lengths) == 1 and not choice.stage:
-            time, model = timing.left(clock, state.slots), timing.model
-            count = lengths.start - len(given := state.sequence.given)
-            if len(choice.planned):
-                fits = model.total(choice.planned) - model.total(given) <= time.budget(count)
-            else:
-                fits = model.expected.item(choice.item) <= time.longest_first(count)
-            if fits:
-                return state
-        state = state.timed(clock._replace(pressed=True))
-        return self._advance(state.choosing(), choice._replace(stage=()))
-
-    def _out_of_time(self, state: State, item: int) -> State:
-        """End the test, of which this item was on show.
-
-        Each unreached item is chosen as if the one before had been answered wrongly. Under one plan
-        for them all, a weak examinee would gain by stalling after a lucky start.
-        """
-        assert state.clock is not None and self.timing is not None
-        clock, answered = state.clock, len(state.sequence.given)
-        shown = dict.fromkeys([item, *state.sequence.handed_out])
-        state = state._replace(slots=None, field_test_item=None, clock=clock._replace(unreached=0))
-        while self.timing.scores_unreached and not self._is_whole(state):
-            state = self.answer(state, 0)
-        given = state.sequence.given.tolist()
-        state = state.timed(clock._replace(unreached=len(given) - answered))
-        state = state.handing_out(tuple(item for item in shown if item not in given))
-        return state.choosing(None, OUT_OF_TIME)
-
-    def _is_whole(self, state: State) -> bool:
-        """Whether the test is valid as it is, or no further item would bring it closer."""
-        rules, items = state.rules, state.standing.responses.items
-        if (choice := state.choice) is None:
-            return True
-        if len(items) < rules.blueprint.lengths.start:
-            return False
-        has_plan = len(choice.planned) > 0
-        return rules.auditor.is_valid(items) or (
-            not has_plan and rules.method.may_stop(state.standing, choice)
-        )
 
     def _within_pool(self, state: State) -> State:
         """Skip the next item if it has been withdrawn, or choose again if it is not handed out."""

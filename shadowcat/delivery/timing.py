@@ -12,6 +12,8 @@ from shadowcat.irt.response_times import TimeLeft, TimeModel
 from shadowcat.settings import TimingSettings
 from shadowcat_solvers.compiled import Floats
 
+OUT_OF_TIME = "time"  # The stop reason.
+
 
 class Clock(NamedTuple):
     """The time that one examinee has taken. It is a value.

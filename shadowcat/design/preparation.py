@@ -25,6 +25,7 @@ from shadowcat.delivery.streams import (
     drawn_scores,
     stream,
 )
+from shadowcat.delivery.timed_stepper import TimedSharingStepper, TimedStepper
 from shadowcat.design.design import Design
 from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
@@ -66,15 +67,14 @@ class PreparedDesign:
             setting, self.search = setting_of(design)
             self.lengths = setting.lengths
         self.auditor = HistoryAuditor(design.blueprint, self._lapsing)
-        # One examinee's round that ran out of time must not become everyone's.
-        self.stepper = (SharingStepper if self._seconds is None else Stepper)(
-            self.rules,
-            design.estimation,
-            design.field_test,
-            design.timing,
-            design.stop_rules.fired,
-            _segment_ends(design),
-        )
+        parts = design.estimation, design.field_test, design.stop_rules.fired, _segment_ends(design)
+        # One examinee's round that ran out of solver.seconds must not become everyone's.
+        shares = self._seconds is None
+        if design.timing is None:
+            self.stepper = (SharingStepper if shares else Stepper)(self.rules, *parts)
+        else:
+            timed = TimedSharingStepper if shares else TimedStepper
+            self.stepper = timed(self.rules, *parts, timing=design.timing)
 
     def _rules_in_force(self, waived: Waived) -> RulesInForce:
         design, selection = self.design, self.design.settings.selection

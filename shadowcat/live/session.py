@@ -51,7 +51,7 @@ class Session:
     @property
     def seconds_left(self) -> float | None:
         """The time limit less the time of the responses so far; None if there is no limit."""
-        clock, timing = self._state.clock, self._stepper.timing
+        clock, timing = self._state.clock, self._claims.prepared.design.timing
         if clock is None or timing is None or timing.limit == math.inf:
             return None
         return timing.limit - clock.total if clock.unreached is None else 0.0

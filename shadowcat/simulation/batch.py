@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shadowcat.delivery.state import Examinee, State
-from shadowcat.delivery.stepper import OUT_OF_TIME
 from shadowcat.delivery.streams import EXPOSURE, stream
+from shadowcat.delivery.timing import OUT_OF_TIME
 from shadowcat.design.design import Design
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.exposure.control import Control, Ledger

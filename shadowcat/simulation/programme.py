@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from shadowcat.delivery.stepper import OUT_OF_TIME
+from shadowcat.delivery.timing import OUT_OF_TIME
 from shadowcat.design.design import Design
 from shadowcat_solvers.compiled import Floats
 

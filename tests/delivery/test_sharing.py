@@ -16,7 +16,7 @@ def test_sharing_spares_rounds_and_changes_no_test(monkeypatch, most, fewest_spa
     # A start of their own, even the usual one, keeps an examinee from sharing.
     examinees = Examinee(), Examinee(start=design.prior.mean)
     for number, scores in enumerate(rng.integers(2, size=(150, 60))):
-        shared, alone = ([*stepper.states(stepper.start(e, 0, number), scores)] for e in examinees)
+        shared, alone = ([*stepper.simulated(e, 0, number, None, scores)] for e in examinees)
         assert [state.item for state in shared] == [state.item for state in alone]
         assert [s.standing.estimate.theta for s in shared] == [
             s.standing.estimate.theta for s in alone
