@@ -179,6 +179,13 @@ def speed() -> None:
             twenty(bank, timing=LIMIT | {"limit": 3600}, **own),
         ),
     }
+    halves = [{"name": k, "where": f"TOPIC {k} 2.5", "length": [3, 20]} for k in "<>"]
+    halves = [own | {"name": name} for own, name in zip(halves, "ab", strict=True)]
+    quotas = [sc.Length(min=6, max=40), *(sc.Count(own["where"], min=3, max=20) for own in halves)]
+    pairs["Two segments, one stop rule"] = lambda **own: (
+        sc.Design(bank, quotas, stop={"max_se": 0.25}, **own),
+        sc.Design(bank, [], segments=halves, stop={"max_se": 0.25}, **own),
+    )
     pairs["2,400 s, beside a Sum rule"] = lambda **own: (
         twenty(bank, sc.Sum("SECONDS", max=1900), **own),
         twenty(bank, timing=LIMIT, **own),

@@ -208,7 +208,7 @@ class SegmentSettings(Section):
 class TimingSettings(Section):
     expected: str
     limit: Positive | None = None
-    unreached: Annotated[Literal["wrong", "ignored"], _LOWER] = "wrong"
+    unreached: Annotated[Literal["wrong", "wrong-to-the-end", "ignored"], _LOWER] = "wrong"
     speed_sd: Annotated[Number, Field(ge=0, le=3)] = 0.25
     noise_sd: Annotated[Number, Field(ge=0, le=3)] = 0.35
     adapt: bool = True

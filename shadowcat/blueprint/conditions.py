@@ -13,7 +13,7 @@ import numpy as np
 
 from shadowcat.attributes import Attributes, Column, plain_spaces, plain_text
 from shadowcat.blueprint import dates
-from shadowcat.blueprint.grammar import MIRRORED, Node, parse, parts_of, ungrouped
+from shadowcat.blueprint.grammar import MIRRORED, Node, number_of, parse, parts_of, ungrouped
 from shadowcat.blueprint.patterns import Pattern
 from shadowcat.errors import InputError, suggestion
 from shadowcat_solvers.compiled import Bools, Floats
@@ -209,7 +209,7 @@ class Match:
         word = str(node.children[0])
         match node.data:
             case "number":
-                return [float(word.removesuffix("L").replace(" ", ""))]
+                return [number_of(node)]
             case "text":
                 return [re.sub(r"\\(.)", r"\1", word[1:-1])]
             case "span":

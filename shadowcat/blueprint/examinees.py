@@ -12,8 +12,9 @@ import numpy as np
 from shadowcat.attributes import Attributes, Column, column_key, spelling_key
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.conditions import Match
-from shadowcat.blueprint.grammar import Node, parse, parts_of, ungrouped
-from shadowcat.errors import Faults, InputError
+from shadowcat.blueprint.grammar import Node, number_of, parse, parts_of, ungrouped
+from shadowcat.blueprint.lapsing import figures_of
+from shadowcat.errors import Faults, InputError, warn
 from shadowcat.formats.cells import numbers, text_of
 
 MOST_COMBINATIONS = 100_000  # Of the values that the conditions tell apart.
@@ -45,7 +46,8 @@ class ExamineeRules:
         Every kind of examinee that they tell apart, from the fewest rules to the most.
     """
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
+    def __init__(self, rules: Sequence[Rule], dimensions: Sequence[str]) -> None:
+        self._figures = set(map(column_key, [*figures_of(dimensions), *figures_of(["1"])]))
         self._rules = [rule for rule in rules if rule.examinees is not None]
         self.names: dict[str, str] = {}
         self._readers: dict[str, list[Rule]] = {}
@@ -57,6 +59,9 @@ class ExamineeRules:
         faults.raise_any()
         self._recent: dict[tuple[tuple[str, str], ...], frozenset[str]] = {}
         self.kinds = self._kinds()
+        for rule in self._rules:
+            if all(rule.id in kind.unmatched for kind in self.kinds):
+                warn(f"{rule.place}: no examinee can have {rule.examinees}")
 
     def unmatched(self, columns: Iterable[Column], count: int, source: str) -> list[frozenset[str]]:
         """For each of so many examinees, the ids of the rules that are for others.
@@ -68,7 +73,7 @@ class ExamineeRules:
         given = {column_key(column.name): column for column in columns}
         for key in self.names:
             if key not in given:
-                raise InputError(f"{source}: there is no attribute {self._needed(key)}")
+                raise InputError(f"{source}: there is no attribute {self.needed(key)}")
         table = Attributes(range(count), {key: self._plain(given[key]) for key in self.names})  # type: ignore[arg-type]
         matches: dict[str | None, np.ndarray] = {}
         faults = Faults()
@@ -98,7 +103,8 @@ class ExamineeRules:
         example = {name: value for name, value in kind.example.items() if column_key(name) in keys}
         return str(kind._replace(example=example))
 
-    def _needed(self, key: str) -> str:
+    def needed(self, key: str) -> str:
+        """An attribute with a rule that reads it, for a message."""
         return f"{self.names[key]}, which {self._readers[key][0].place} needs"
 
     def _plain(self, column: Column) -> Column:
@@ -114,12 +120,15 @@ class ExamineeRules:
         for cell, rows in column.by_text.items():
             place = column.place(int(rows[0])) if column.source else "attributes"
             if column.missing[rows[0]] and cell not in self._compared[key]:
-                raise InputError(f"{place}: there is no value of {self._needed(key)}")
+                raise InputError(f"{place}: there is no value of {self.needed(key)}")
             if is_numeric and np.isnan(values[rows[0]]):
                 if (number := _YES_NO.get(cell.casefold())) is None:
                     cause = f"{self._readers[key][0].place} needs a number"
                     raise InputError(f"{place}: {column.name} is {cell!r}, but {cause}")
                 text[rows], values[rows] = number, float(number)
+            elif _is_flag(self._compared[key]) and values[rows[0]] not in (0, 1):
+                cause = f"{self._readers[key][0].place} takes it to be 0 or 1"
+                raise InputError(f"{place}: {column.name} is {cell}, but {cause}")
             elif cell not in self._compared[key]:
                 text[rows] = spellings.get(spelling_key(cell), cell)
         return replace(column, text=text.tolist(), numbers=values)
@@ -142,13 +151,13 @@ class ExamineeRules:
             elif part.data == "text":
                 values.append(word[1:-1])
             elif part.data == "number":
-                values.append(text_of(float(word.removesuffix("L").replace(" ", ""))))
+                values.append(text_of(number_of(part)))
         if not names:
             raise InputError("it must test an attribute of the examinee, as in BLIND == 1")
         if node.data == "name" or (node.data == "compare" and len(names) > 1 and by_order):
             values += ["0", "1"]
         for name in names:
-            if (key := column_key(name)) == "GIVEN" or key.partition(".")[0] in ("ESTIMATE", "SE"):
+            if (key := column_key(name)) in self._figures:
                 raise InputError(
                     f"{name} is a figure of the test so far, which only UNTIL can name"
                 )
@@ -201,6 +210,11 @@ def attribute_texts(attributes: Mapping[str, object] | None) -> dict[str, str]:
     return found
 
 
+def _is_flag(compared: Mapping[str, bool]) -> bool:
+    """Whether conditions provide for both 0 and 1, and so for nothing else."""
+    return compared == {"0": False, "1": False}
+
+
 def _telling_values(compared: Mapping[str, bool]) -> list[str]:
     """The values that conditions name, and others from each stretch between and around them."""
     values = numbers(list(compared), ".")
@@ -208,7 +222,7 @@ def _telling_values(compared: Mapping[str, bool]) -> list[str]:
         named = np.unique(values)
         if not any(compared.values()):
             other = next(n for n in range(len(named) + 1) if n not in named)
-            return list(map(text_of, [*named.tolist(), *([] if {*named} == {0, 1} else [other])]))
+            return list(map(text_of, [*named.tolist(), *([] if _is_flag(compared) else [other])]))
         between = (named[1:] + named[:-1]) / 2
         whole = (named % 1 == 0).all()  # Grades 5 and 6 have none between them.
         between = np.ceil(between) if whole else between

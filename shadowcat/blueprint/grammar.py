@@ -60,6 +60,11 @@ def parse(condition: str) -> Node:
     raise InputError(f"a condition can nest at most {MOST_NESTED} deep")
 
 
+def number_of(node: Node) -> float:
+    """The value of a node ``number``."""
+    return float(str(node.children[0]).removesuffix("L").replace(" ", ""))
+
+
 def parts_of(node: Node) -> list[Node]:
     return [child for child in node.children if not isinstance(child, str)]
 

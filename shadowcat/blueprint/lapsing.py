@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from shadowcat.attributes import column_key
 from shadowcat.blueprint.base import Rule
-from shadowcat.blueprint.grammar import MIRRORED, Node, parse, parts_of, ungrouped
+from shadowcat.blueprint.grammar import MIRRORED, Node, number_of, parse, parts_of, ungrouped
 from shadowcat.errors import Faults, InputError, suggestion
 from shadowcat.irt.estimators import Estimate
 
@@ -25,15 +25,20 @@ _SIGNS = {
 _FIGURES = {"ESTIMATE": (1, 0.0), "SE": (0, 1.0), "LOW": (1, -1.96), "HIGH": (1, 1.96)}
 
 
-def lapsing_conditions(rules: Sequence[Rule], dimensions: Sequence[str]) -> dict[str, Condition]:
-    """The condition of each rule that has one, by the rule's id."""
+def figures_of(dimensions: Sequence[str]) -> dict[str, _Figure]:
+    """What a condition can name."""
     figures: dict[str, _Figure] = {"GIVEN": lambda given, _: given}
     for word, (estimates, errors) in _FIGURES.items():
         for k, name in enumerate(dimensions):
             figures[f"{word}_{name}"] = _of_dimension(k, estimates, errors)
         if len(dimensions) == 1:
             figures[word] = figures[f"{word}_{dimensions[0]}"]
-    found, faults = {}, Faults()
+    return figures
+
+
+def lapsing_conditions(rules: Sequence[Rule], dimensions: Sequence[str]) -> dict[str, Condition]:
+    """The condition of each rule that has one, by the rule's id."""
+    figures, found, faults = figures_of(dimensions), {}, Faults()
     for rule in rules:
         if rule.until is not None:
             with faults.at(f"{rule.place}: UNTIL"):
@@ -80,7 +85,7 @@ def _condition(node: Node, figures: dict[str, _Figure]) -> Condition:
             left, right, sign = right, left, MIRRORED.get(sign, sign)
         holds, figure = _SIGNS[sign], _figure(left, figures)
         if right.data == "number":
-            value = float(str(right.children[0]).removesuffix("L").replace(" ", ""))
+            value = number_of(right)
             return lambda given, estimate: holds(figure(given, estimate), value)
         other = _figure(right, figures)
         return lambda given, estimate: holds(figure(given, estimate), other(given, estimate))

@@ -64,6 +64,11 @@ class RulesInForce:
         return EnemySets(self.blueprint)
 
     @cached_property
+    def usable(self) -> Bools:
+        """The scored items that no hard rule excludes."""
+        return self.search.compiled.usable(self.blueprint.bank)
+
+    @cached_property
     def excluded(self) -> Bools:
         return excluded(self.blueprint)
 

@@ -45,13 +45,14 @@ class SegmentEnds:
     ----------
     segments
         In order.
-    run_on
-        Whether a segment with no stop rule goes on for as long as it can, as a test with none does.
-        Otherwise the whole test's stop rules decide its length.
+    goes_on
+        Whether a segment with no stop rule should give another item, in a test of variable length.
     """
 
-    def __init__(self, segments: Sequence[Segment], *, run_on: bool) -> None:
-        self._segments, self._run_on = segments, run_on
+    def __init__(
+        self, segments: Sequence[Segment], goes_on: Callable[[Progress, State], bool]
+    ) -> None:
+        self._segments, self._goes_on = segments, goes_on
 
     def verdict(self, state: State, whole: Progress) -> Verdict:
         """``whole`` is the progress of the whole test."""
@@ -67,6 +68,12 @@ class SegmentEnds:
             return Verdict(None, reason, may_end) if is_last else Verdict(0, None, may_end)
         if room <= 0:
             return Verdict(None, "length" if is_last else None, may_end)
-        wanted = int(self._run_on or stop is not None) if needed is None else needed(progress, room)
         # What the rules ask for anyway need not be wanted, and a test goes on in its last segment.
-        return Verdict(wanted if wanted > max(owed, int(is_last)) else None, None, may_end)
+        anyway = max(owed, int(is_last))
+        if stop is not None:
+            wanted = 1 if needed is None else needed(progress, room)
+        else:
+            wanted = int(
+                not anyway and len(state.rules.lengths) > 1 and self._goes_on(whole, state)
+            )
+        return Verdict(wanted if wanted > anyway else None, None, may_end)

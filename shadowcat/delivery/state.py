@@ -5,7 +5,7 @@ from typing import NamedTuple
 from shadowcat.blueprint.histories import History
 from shadowcat.delivery.field_test import Slots
 from shadowcat.delivery.rules import RulesInForce
-from shadowcat.delivery.timing import Clock
+from shadowcat.delivery.timing import TimeUsed
 from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.offer import Steering
 from shadowcat.irt.estimators import Estimate
@@ -14,7 +14,7 @@ from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice
 from shadowcat.sequence.sequence import Sequence
-from shadowcat_solvers.compiled import Bools, Floats
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _new = tuple.__new__  # A named tuple's own constructor takes twice as long.
 _NOTHING_NEXT = (None,) * 4
@@ -78,7 +78,7 @@ class State(NamedTuple):
     steering: Steering
     rules: RulesInForce
     slots: Slots | None = None
-    clock: Clock | None = None
+    clock: TimeUsed | None = None
     choice: Choice | None = None
     field_test_item: int | None = None
     stop_reason: str | None = None
@@ -124,7 +124,7 @@ class State(NamedTuple):
         first = standing, sequence
         return _new(State, first + self[2:7] + _NOTHING_NEXT)
 
-    def timed(self, clock: Clock | None) -> "State":
+    def timed(self, clock: TimeUsed | None) -> "State":
         return _new(State, (*self[:6], clock, *self[7:]))
 
     def coming(self) -> list[int]:
@@ -132,6 +132,15 @@ class State(NamedTuple):
         chosen = [] if self.choice is None else [self.choice.item, *self.choice.planned]
         had = set(self.sequence.presented())
         return [int(item) for item in dict.fromkeys(chosen) if item not in had]
+
+    def seen(self) -> Ints:
+        """The scored items, less those that were unreached."""
+        given = self.sequence.given
+        return given[: -self.clock.unreached] if self.clock and self.clock.unreached else given
+
+    def seen_unscored(self) -> list[int]:
+        """The other items that were on show: skipped, on trial, or left without a response."""
+        return [*(extra.item for extra in self.sequence.unscored), *self.sequence.handed_out]
 
     def history(self) -> History:
         """What the audit needs, to tell which rules held and for how long."""

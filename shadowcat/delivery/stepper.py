@@ -240,10 +240,10 @@ class Stepper:
         if len(lengths := rules.blueprint.lengths) == 1:
             return chosen
         # A test that could end here does so, rather than break a rule or take a barred item.
-        if not choice.valid or _takes_barred(chosen):
-            is_valid = last is None and rules.auditor.is_valid(state.standing.responses.items)
-            if is_valid or self.may_stop(state, last, lengths):
-                return state.choosing(None, "exhausted")
+        if (not choice.valid and rules.auditor.is_valid(state.standing.responses.items)) or (
+            _takes_barred(chosen) and self.may_stop(state, last, lengths)
+        ):
+            return state.choosing(None, "exhausted")
         return chosen
 
     def _within_pool(self, state: State) -> State:

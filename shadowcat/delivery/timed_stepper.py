@@ -8,10 +8,11 @@ import numpy as np
 from shadowcat.delivery.sharing import SharingStepper
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.stepper import Stepper
-from shadowcat.delivery.timing import OUT_OF_TIME, Clock, Timing
+from shadowcat.delivery.timing import OUT_OF_TIME, TimeUsed, Timing
 from shadowcat.exposure.control import Allotment
 from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Choice
+from shadowcat.selection.segments import fewest_by_segment
 from shadowcat_solvers.compiled import Ints
 
 
@@ -23,7 +24,7 @@ class TimedStepper(Stepper):
         self._timing = timing
 
     def before_start(self, examinee: Examinee, allotment: Allotment | None = None) -> State:
-        return super().before_start(examinee, allotment).timed(Clock())
+        return super().before_start(examinee, allotment).timed(TimeUsed())
 
     def start(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None = None
@@ -56,7 +57,16 @@ class TimedStepper(Stepper):
         if not clock.pressed:
             return offer
         ahead = state.rules.lengths[-1] - len(state.sequence.given)
-        return Offer(*offer[:4], self._timing.left(clock, state.slots, ahead))
+        time = self._timing.left(clock, state.slots, ahead)
+        if wanted:
+            # With time for only the quickest of the items still owed, none would be left to spare.
+            counts = offer.sequence.segment_counts()
+            fewest = fewest_by_segment(
+                state.rules.blueprint.segment_lengths, offer._replace(wanted=1)
+            )
+            owed = np.subtract(fewest, counts)
+            wanted = wanted if owed @ self._timing.by_segment <= time.budget(owed.sum()) else 0
+        return Offer(*offer[:3], wanted, time)
 
     def _chosen(
         self, state: State, last: Choice | None, wanted: int | None, *, whole: bool
@@ -100,19 +110,20 @@ class TimedStepper(Stepper):
         clock, answered = _clock(state), len(state.sequence.given)
         shown = dict.fromkeys([item, *state.sequence.handed_out])
         state = state._replace(slots=None, field_test_item=None, clock=clock._replace(unreached=0))
-        while self._timing.scores_unreached and not self._is_whole(state):
+        while not self._is_over(state):
             state = self.answer(state, 0)
-        given = state.sequence.given.tolist()
-        state = state.timed(clock._replace(unreached=len(given) - answered))
-        state = state.handing_out(tuple(item for item in shown if item not in given))
-        return state.choosing(None, OUT_OF_TIME)
+        state = state.timed(clock._replace(unreached=len(state.sequence.given) - answered))
+        return state.choosing(None, OUT_OF_TIME).handing_out(tuple(shown))
 
-    def _is_whole(self, state: State) -> bool:
-        """Whether the test is valid as it is, or no further item would bring it closer."""
+    def _is_over(self, state: State) -> bool:
+        """Whether enough unreached items are scored: by default, once the test is valid.
+
+        A heuristic's test that is not valid ends where no further item would bring it closer.
+        """
         rules, items = state.rules, state.standing.responses.items
-        if (choice := state.choice) is None:
+        if (choice := state.choice) is None or self._timing.unreached == "ignored":
             return True
-        if len(items) < rules.blueprint.lengths.start:
+        if len(items) < rules.blueprint.lengths.start or self._timing.unreached != "wrong":
             return False
         has_plan = len(choice.planned) > 0
         return rules.auditor.is_valid(items) or (
@@ -129,6 +140,6 @@ class TimedSharingStepper(SharingStepper, TimedStepper):
         return super().answer(state, score).timed(clock)
 
 
-def _clock(state: State) -> Clock:
+def _clock(state: State) -> TimeUsed:
     assert state.clock is not None
     return state.clock

@@ -7,7 +7,7 @@ import numpy as np
 from shadowcat.bank.bank import Bank
 from shadowcat.delivery.field_test import Slots
 from shadowcat.delivery.streams import TIMES, stream
-from shadowcat.errors import InputError
+from shadowcat.errors import InputError, warn
 from shadowcat.irt.response_times import TimeLeft, TimeModel
 from shadowcat.settings import TimingSettings
 from shadowcat_solvers.compiled import Floats
@@ -15,7 +15,7 @@ from shadowcat_solvers.compiled import Floats
 OUT_OF_TIME = "time"  # The stop reason.
 
 
-class Clock(NamedTuple):
+class TimeUsed(NamedTuple):
     """The time that one examinee has taken. It is a value.
 
     Attributes
@@ -46,8 +46,10 @@ class Timing:
         The items' expected times, and how they vary.
     limit
         In seconds; infinite if there is none.
-    adapts, scores_unreached
-        Whether tests are planned to fit the limit, and whether unreached items are scored 0.
+    adapts, unreached
+        Whether tests are planned to fit the limit, and what becomes of unreached items.
+    by_segment
+        The mean expected time of each segment's items.
     """
 
     def __init__(self, bank: Bank, stated: TimingSettings) -> None:
@@ -62,19 +64,28 @@ class Timing:
         self.model = TimeModel(expected, stated.speed_sd, stated.noise_sd, quick)
         self.limit = stated.limit or np.inf
         self.adapts = stated.adapt and stated.limit is not None
-        self.scores_unreached = stated.unreached == "wrong"
+        self.unreached, segments = stated.unreached, bank.attributes.segments.values()
+        self.by_segment = np.array([expected[inside & scored].mean() for inside in segments])
         self._of_field_test = 0.0 if scored.all() else float(expected[~scored].mean())
+
+    def warn_if_too_short(self, length: int) -> None:
+        """Of a limit that even the quickest items of so short a test would pass."""
+        if (least := np.sort(self.model.expected)[:length].sum()) > self.limit:
+            warn(
+                f"timing.limit is {self.limit:g} seconds, but the {length} quickest items are "
+                f"expected to take {least:g}"
+            )
 
     def drawn(self, seed: int, number: int) -> Floats:
         """The time that the simulated examinee with this number would take over each item."""
         return self.model.drawn(stream(seed, TIMES, number))
 
-    def after(self, clock: Clock, item: int, seconds: float) -> Clock:
+    def after(self, clock: TimeUsed, item: int, seconds: float) -> TimeUsed:
         earlier, total, residuals, pressed, _ = clock
         residuals += self.model.residual(item, seconds)
-        return Clock((*earlier, (item, seconds)), total + seconds, residuals, pressed)
+        return TimeUsed((*earlier, (item, seconds)), total + seconds, residuals, pressed)
 
-    def left(self, clock: Clock, slots: Slots | None = None, ahead: int = 0) -> TimeLeft:
+    def left(self, clock: TimeUsed, slots: Slots | None = None, ahead: int = 0) -> TimeLeft:
         """For an examinee who has these field-test slots, and at most so many items, ``ahead``."""
         seconds, reserved = self.limit - clock.total, 0.0
         if slots:

@@ -1,5 +1,7 @@
 """From checked settings to the working parts of a design."""
 
+import difflib
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -93,12 +95,15 @@ class Configuration:
             "population.covariance": self.population.covariance,
         }
         self.settings = checked(Settings, overridden(stated.stated(), defaults))
-        self.examinee_rules = ExamineeRules(blueprint.rules)
+        self.examinee_rules = ExamineeRules(blueprint.rules, self.dimensions)
+        _require_drawn(self.examinee_rules, stated.population.attributes or {})
         lapsing_conditions(blueprint.rules, self.dimensions)
         with prefixed("[timing] "):
             self.timing = None if stated.timing is None else Timing(self.bank, stated.timing)
             if self.timing is not None and self.timing.adapts:
                 self.blueprint = replace(blueprint, seconds=self.timing.model.expected)
+            if self.timing is not None:
+                self.timing.warn_if_too_short(blueprint.lengths.start)
         self.segment_stop_rules = []
         for number, segment in enumerate(segments := stated.segments or []):
             with prefixed(f"[[segments]] {segment.name}: "):
@@ -285,6 +290,15 @@ def _normal(stated: Distribution, default: Prior) -> Prior:
     mean = default.mean if stated.mean is None else np.squeeze(stated.mean)
     covariance = default.covariance if stated.covariance is None else stated.covariance
     return Prior.of(len(default.mean), mean, covariance)
+
+
+def _require_drawn(rules: ExamineeRules, drawn: Collection[str]) -> None:
+    """Refuse a name in a FOR condition that misspells one of the population's attributes."""
+    spare = {column_key(name): name for name in drawn if column_key(name) not in rules.names}
+    for key in rules.names.keys() - set(map(column_key, drawn)):
+        for close in difflib.get_close_matches(key, spare, n=1, cutoff=0.8):
+            cause = f"attributes has no {rules.needed(key)}; did you mean {spare[close]!r}?"
+            raise InputError(f"[population] {cause}")
 
 
 def _shortest(blueprint: Blueprint, nodes: int) -> int:

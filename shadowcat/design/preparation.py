@@ -14,7 +14,6 @@ from shadowcat.blueprint.histories import MOST_RULE_SETS, HistoryAuditor
 from shadowcat.blueprint.lapsing import lapsing_conditions
 from shadowcat.blueprint.rules import Length
 from shadowcat.delivery.rules import RulesInForce, Waived
-from shadowcat.delivery.segments import Segment, SegmentEnds
 from shadowcat.delivery.sharing import SharingStepper
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.stepper import Stepper
@@ -30,6 +29,7 @@ from shadowcat.design.design import Design
 from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
 from shadowcat.design.kinds import naming, strictest_kinds
+from shadowcat.design.segments import segment_ends
 from shadowcat.errors import InputError, listing
 from shadowcat.exposure.control import BATCH, Allotment, Control
 from shadowcat.exposure.methods import SympsonHetter, Visits
@@ -40,7 +40,7 @@ from shadowcat.irt.standing import Standing
 from shadowcat.parts import METHODS, named, own_settings
 from shadowcat.scoring.reporting import Columns
 from shadowcat.selection.method import Setting
-from shadowcat.stopping.forecast import forecast_of, needs_forecast, segment_forecast_of
+from shadowcat.stopping.forecast import forecast_of, needs_forecast
 from shadowcat_solvers import Limits, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -67,7 +67,7 @@ class PreparedDesign:
             setting, self.search = setting_of(design)
             self.lengths = setting.lengths
         self.auditor = HistoryAuditor(design.blueprint, self._lapsing)
-        parts = design.estimation, design.field_test, design.stop_rules.fired, _segment_ends(design)
+        parts = design.estimation, design.field_test, design.stop_rules.fired, segment_ends(design)
         # One examinee's round that ran out of solver.seconds must not become everyone's.
         shares = self._seconds is None
         if design.timing is None:
@@ -137,10 +137,8 @@ class PreparedDesign:
     def visits(self, control: Control, ends: Sequence[State], finals: Sequence[Estimate]) -> Visits:
         """What exposure control learns from these finished tests."""
         shown = [
-            np.array([*own.presented(), *own.handed_out])
-            if own.unscored or own.handed_out
-            else own.given
-            for own in (end.sequence for end in ends)
+            np.append(end.seen(), others) if (others := end.seen_unscored()) else end.seen()
+            for end in ends
         ]
         allotments = [Allotment(end.eligibility, end.steering) for end in ends]
         return control.visits(list(map(self.design.bank.columns_of, shown)), allotments, finals)
@@ -213,23 +211,6 @@ def setting_of(
 def _never_suffices(standing: Standing, planned: Ints) -> bool:
     """Where only the time can end a test, its plan is the longest that fits."""
     return False
-
-
-def _segment_ends(design: Design) -> SegmentEnds | None:
-    if not any(design.segment_stop_rules):
-        return None
-    bank, segments = design.bank, []
-    for items, rules in zip(
-        bank.attributes.segments.values(), design.segment_stop_rules, strict=True
-    ):
-        dimensions = np.asarray(bank.items.slopes[items & bank.attributes.scored].any(0))
-        needed = (
-            None
-            if rules is None
-            else segment_forecast_of(design.blueprint, design.criterion, rules)
-        )
-        segments.append(Segment(items, dimensions, None if rules is None else rules.fired, needed))
-    return SegmentEnds(segments, run_on=not design.stop_rules)
 
 
 def _gap(design: Design) -> float:

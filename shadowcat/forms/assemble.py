@@ -24,7 +24,7 @@ from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.objectives import Objective, information, objectives_of
 from shadowcat.forms.pools import allocate
 from shadowcat.forms.results import Forms, curves_of, listed, rules_of
-from shadowcat.forms.rules import with_fixed_rules
+from shadowcat.forms.rules import require_every_kind, with_fixed_rules
 from shadowcat.forms.search import Search
 from shadowcat.sequence import sequence
 from shadowcat.settings import FormsSettings
@@ -139,7 +139,7 @@ def _run(
     stated = require_design(design).settings.forms or FormsSettings()
     bank, count, pools = design.bank, whole(f"{kind}s", count, 1, MOST_FORMS), kind == "pool"
     with prefixed(f"{design.path or 'the design'}: [forms] "):
-        original, design = design, with_fixed_rules(design, stated)
+        original, design = design, with_fixed_rules(design, stated, pools=pools)
         objectives, anchors = objectives_of(design, stated, count), []
         if stated.anchors is not None:
             ids = bank.id_array[items_where("anchors", stated.anchors, bank)]
@@ -169,6 +169,7 @@ def _run(
                 [information(bank.items, t, stated.composite) for t in abilities]
             )
             masks = allocate(blueprint, forms, amounts, model.usable)
+            require_every_kind(original, masks)
             _warn_of_limits(design, masks)
             sets = [np.flatnonzero(mask & model.usable) for mask in masks]
             totals = masks @ amounts.T

@@ -7,7 +7,7 @@ from typing import Any
 
 from shadowcat.blueprint.audit import EARLIER, SPLIT
 from shadowcat.delivery.state import State
-from shadowcat.delivery.timing import Clock
+from shadowcat.delivery.timing import TimeUsed
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.formats.qti.results import results_xml
 from shadowcat.live.saved import Header
@@ -83,7 +83,7 @@ class Result:
         final = prepared.stepper.final(state)
         items, scores = state.standing.responses
         ids, names = design.bank.ids, prepared.auditor.names
-        tests, clock = [items, items[state.sequence.known :]], state.clock or Clock()
+        tests, clock = [items, items[state.sequence.known :]], state.clock or TimeUsed()
         whole, own = prepared.auditor.judge(tests, [state.history()] * 2)[0].tolist()
         # Answers from before the start had no place in the order.
         sequence = {SPLIT, EARLIER, *(order.name for order in state.rules.blueprint.orders)}
@@ -105,7 +105,7 @@ class Result:
             [ids[item] for item in state.sequence.presented()],
             [ids[item] for item in state.repeated()],
             {ids[item]: seconds for item, seconds in clock.seconds},
-            [ids[item] for item in state.sequence.given[len(items) - (clock.unreached or 0) :]],
+            [ids[item] for item in state.sequence.given[len(state.seen()) :]],
             dict(header.attributes or {}),
         )
 

@@ -17,7 +17,7 @@ from shadowcat.delivery.field_test import FieldTestSlots
 from shadowcat.delivery.rules import Waived
 from shadowcat.delivery.state import State
 from shadowcat.delivery.streams import EXPOSURE, stream
-from shadowcat.delivery.timing import Clock
+from shadowcat.delivery.timing import TimeUsed
 from shadowcat.design.design import Design
 from shadowcat.design.format_1 import format_1_design
 from shadowcat.design.guards import GuardedMethod
@@ -240,7 +240,7 @@ def _restored(prepared: PreparedDesign, control: Control | None, body: dict[str,
         slots = tuple(map(FieldTestSlots, map(tuple, listed[::2]), listed[1::2]))
     if prepared.design.timing is not None:
         seconds, total, residuals, *flags = body["clock"]
-        clock = Clock(tuple(map(tuple, seconds)), float(total), float(residuals), *flags)
+        clock = TimeUsed(tuple(map(tuple, seconds)), float(total), float(residuals), *flags)
     standing = Standing(Responses(items, scores), prior, path)
     next_ = choice, body["trial"], body["stop_reason"]
     return Saved(

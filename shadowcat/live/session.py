@@ -268,8 +268,7 @@ class Session:
         clock, sequence = self._state.clock, self._state.sequence
         if clock is None or clock.unreached is None:
             return False
-        unreached = sequence.given[len(sequence.given) - clock.unreached :]
-        return place in unreached or place in sequence.handed_out
+        return place in (*sequence.given[len(self._state.seen()) :], *sequence.handed_out)
 
     def _hand_out(self, items: list[int]) -> list[str]:
         had = self._state.sequence.handed_out

@@ -12,7 +12,7 @@ from shadowcat.attributes import Attributes, column_key
 from shadowcat.blueprint.base import Level, Rule
 from shadowcat.blueprint.bounds import limits
 from shadowcat.blueprint.conditions import Match
-from shadowcat.blueprint.grammar import parse
+from shadowcat.blueprint.grammar import number_of, parse
 from shadowcat.blueprint.members import select
 from shadowcat.blueprint.rules import Count, Exclude, Sum
 from shadowcat.errors import prefixed
@@ -134,7 +134,7 @@ def _values(table: Attributes, key: str, conditions: Sequence[str]) -> list[str]
             continue
         found += [str(text.children[0])[1:-1] for text in node.find_data("text")]
         for number in node.find_data("number"):
-            value = float(str(number.children[0]).removesuffix("L").replace(" ", ""))
+            value = number_of(number)
             step = 1 if value % 1 == 0 else 10 ** math.floor(math.log10(abs(value)))
             beyond = {"<": -step, ">": step}.get(str(node.children[-2]), 0)
             found += [text_of(round(value + sign * beyond, 12)) for sign in (1, -1)]

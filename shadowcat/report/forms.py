@@ -34,7 +34,7 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     valid = (
         f"every hard rule; soft rules missed: {', '.join(missed)}" if len(missed) else "every rule"
     )
-    points = [str(t[0] if len(t) == 1 else t) for t in facts["at"][0]]
+    points = [str(t[0] if len(t) == 1 else t) for t in np.round(facts["at"][0], 3).tolist()]
     alike = all(own == facts["at"][0] for own in facts["at"])
     at = f"At the ability {names(points, 8)}" if alike else "At each one's own abilities"
     if "pools" in tables:

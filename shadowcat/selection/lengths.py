@@ -50,9 +50,9 @@ class Lengths:
         """
         extending = last is not None and count == last.length
         kept = None
-        if last is not None and not extending and (last.elastic or (keep and last.length >= least)):
-            kept = solve(last, last.length, last.elastic)
-            if last.elastic or (kept and kept.barred <= last.barred):
+        if last is not None and not extending and keep and last.length >= least:
+            kept = solve(last, last.length, False)
+            if kept and kept.barred <= last.barred:
                 return kept
         best, least = kept, max(least, count + 1)
         try:
@@ -77,7 +77,7 @@ class Lengths:
         self, solve: Solve, plan: ShadowTest, standing: Standing, gains: Floats
     ) -> ShadowTest:
         """The same plan, or one of the length that the stop rules are expected to need."""
-        if self._suffices is None or plan.elastic:
+        if self._suffices is None:
             return plan
         suffices, given = partial(self._suffices, standing), standing.responses.items
         if not suffices(plan.items):

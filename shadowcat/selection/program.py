@@ -36,6 +36,7 @@ class ShadowTest(NamedTuple):
     # How many of its items and passages each strict rank bars; then 1 if it does not fit the time.
     barred: tuple[int, ...] = ()
     penalty: float = 0.0  # For soft rules.
+    violation: float = 0.0  # Of hard rules, in weighted items.
     mean_gain: float = 1.0
     gap: float | None = None  # How far it may be from the best, if the search ended at its limit.
 
@@ -53,6 +54,7 @@ class _Model(NamedTuple):
     round: Round  # Its objective has only the prices of soft rules.
     limits: Limits
     hard_prices: Floats | None  # In an elastic model, those of hard rules; the lowest is 1.
+    segment_rows: list[int]
 
 
 class ShadowTestProgram:
@@ -74,8 +76,8 @@ class ShadowTestProgram:
         if not self._attainable.get(length, True) and not elastic:
             return None
         model = self._models.get((length, elastic)) or self._add_model(length, elastic)
-        if offer.wanted is not None and not elastic:
-            model = model._replace(round=self._with_wanted(model.round, offer))
+        if offer.wanted is not None:
+            model = _with_wanted(model, offer)
         objective = model.round.objective.copy()
         objective[: len(gains)] = gains
         if offer.time is None or elastic:
@@ -87,10 +89,12 @@ class ShadowTestProgram:
                 # Or every round of every test would prove again that no test has this length.
                 self._attainable[length] = self._search.find(length).stop is not Stop.INFEASIBLE
             return None
-        if len(self._setting.lengths) == 1:
+        if len(self._setting.lengths) == 1 and not elastic:
             return plan
         assert plan.solution.point is not None
         columns, values = plan.solution.point
+        if model.hard_prices is not None:
+            return plan._replace(violation=float(model.hard_prices[columns] @ values))
         return plan._replace(
             penalty=-float(model.round.objective[columns] @ values),
             mean_gain=(float(gains[plan.items].sum()) or 1.0) / length,
@@ -101,17 +105,6 @@ class ShadowTestProgram:
         lengths = self._setting.blueprint.segment_lengths
         return sum(fewest_by_segment(lengths, offer)) if lengths else 0
 
-    def _with_wanted(self, round_: Round, offer: Offer) -> Round:
-        """With the present segment ended, or made to go on."""
-        segment = offer.sequence.segment
-        row, lower, upper = self._compiled.segment_rows[segment], *map(np.copy, round_[3:])
-        count = offer.sequence.segment_counts()[segment]
-        if offer.wanted:
-            lower[row] = max(lower[row], count + offer.wanted)
-        else:
-            upper[row] = min(upper[row], count)
-        return Round(*round_[:3], lower, upper)
-
     def _within_time(
         self, model: _Model, objective: Floats, offer: Offer, last: ShadowTest | None, length: int
     ) -> ShadowTest | None:
@@ -121,7 +114,7 @@ class ShadowTestProgram:
         upper = model.round.row_upper.copy()
         time, count = offer.time, length - len(given)
         upper[self._compiled.time_row] = (spent := time.model.total(given)) + time.paced(count)
-        timed = _Model(model.solver, Round(*model.round[:4], upper), model.limits, None)
+        timed = _Model(model.solver, Round(*model.round[:4], upper), *model[2:])
         try:
             if plan := self._solved(timed, objective, offer, last, length, unbarred=True):
                 return plan
@@ -193,7 +186,8 @@ class ShadowTestProgram:
         return float(self._compiled.prices[columns[own]] @ values[own])
 
     def _add_model(self, length: int, elastic: bool) -> _Model:
-        model = _Model(self._solver, self._compiled.round(length), self._setting.limits, None)
+        compiled, limits = self._compiled, self._setting.limits
+        model = _Model(self._solver, compiled.round(length), limits, None, compiled.segment_rows)
         return self._models.setdefault(
             (length, elastic), self._elastic(length) if elastic else model
         )
@@ -209,7 +203,23 @@ class ShadowTestProgram:
         hard_prices /= min(rule.weight for rule in blueprint.rules if not rule.soft)
         solver, limits = open_solver(self._setting.solver, compiled.program), self._setting.limits
         limits = limits._replace(nodes=min(limits.nodes, _ELASTIC_NODES))
-        return _Model(solver, round_, limits, hard_prices)
+        return _Model(solver, round_, limits, hard_prices, compiled.segment_rows)
+
+
+def _with_wanted(model: _Model, offer: Offer) -> _Model:
+    """With the present segment ended, or made to go on."""
+    segment, round_ = offer.sequence.segment, model.round
+    row, lower, upper = (
+        model.segment_rows[segment],
+        round_.row_lower.copy(),
+        round_.row_upper.copy(),
+    )
+    count = offer.sequence.segment_counts()[segment]
+    if offer.wanted:
+        lower[row] = max(lower[row], count + offer.wanted)
+    else:
+        upper[row] = min(upper[row], count)
+    return _Model(model.solver, Round(*round_[:3], lower, upper), *model[2:])
 
 
 def _best(
@@ -220,7 +230,7 @@ def _best(
     start: Solution | None,
 ) -> Solution | None:
     """The best test of the open columns that can follow the sequence; None if there is none."""
-    solver, (_, _, upper, row_lower, row_upper), limits, _ = model
+    solver, (_, _, upper, row_lower, row_upper), limits, _, _ = model
     if open_ is not None:
         upper = upper.copy()
         upper[: len(open_)] *= open_

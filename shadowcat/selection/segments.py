@@ -9,8 +9,3 @@ def fewest_by_segment(lengths: list[range], offer: Offer) -> list[int]:
     if offer.wanted:
         counts[offer.sequence.segment] += offer.wanted
     return [max(count, own.start) for count, own in zip(counts, lengths, strict=True)]
-
-
-def preferences(wanted: int | None) -> list[int | None]:
-    """What to ask of the present segment, in turn, until some valid test gives it."""
-    return [None] if wanted is None else [*dict.fromkeys([wanted, wanted and 1, None])]

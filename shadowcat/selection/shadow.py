@@ -14,10 +14,10 @@ from shadowcat.irt.criteria import PlanAware
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.lengths import Lengths
 from shadowcat.selection.method import Choice, Setting
+from shadowcat.selection.planner import Planner
 from shadowcat.selection.program import ShadowTest, ShadowTestProgram
 from shadowcat.selection.refresh import Refresh
-from shadowcat.selection.segments import preferences
-from shadowcat_solvers import Point, Solution, SolverError, Stop
+from shadowcat_solvers import Point, Solution, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 
 _MOST_REPLACEMENTS = 2000  # That are tried for one stage's vacancies, each with a solve.
@@ -60,7 +60,7 @@ class Shadow:
         self._always = stages or (refresh == "always" and refresh_change is None)
         self._aware = setting.criterion if isinstance(setting.criterion, PlanAware) else None
         self._lengths = Lengths(setting, self._refresh)
-        self._has_segments = bool(setting.blueprint.segment_lengths)
+        self._planner = Planner(setting, self._program, self._lengths, self._refresh)
 
     def may_stop(self, standing: Standing, last: Choice) -> bool:
         given = standing.responses.items
@@ -90,7 +90,7 @@ class Shadow:
         if first.vacancies:
             offer, plan = self._with_replacements(summed, offer, before)
         if plan is None:
-            offer, plan = self._plan(standing, summed, offer, before)
+            offer, plan = self._planner.plan(standing, summed, offer, before)
         if plan is None:
             return None
         if offer.sequence.replacements is not first.replacements:
@@ -123,63 +123,6 @@ class Shadow:
             return False
         return not self._refresh.due(standing, memo.solved_at, sequence.stays_for(item))
 
-    def _plan(
-        self, standing: Standing, gains: Floats, offer: Offer, last: ShadowTest | None
-    ) -> tuple[Offer, ShadowTest | None]:
-        """The best valid test; or else, unless the test is whole, the one that breaks least.
-
-        It comes after the offer that it meets, which may want less of the segment than this one.
-        """
-        given = len(offer.sequence.given)
-        whole = last is not None and given == last.length
-        if last is not None and whole and last.elastic:
-            return offer, None
-        try:
-            if self._has_segments:
-                offer, plan = self._across_segments(gains, offer, last)
-            else:
-                solve = partial(self._program.solve, offer, gains)
-                plan = self._lengths.plan(solve, last, given, 0, not offer.ending)
-            if plan is not None:
-                if self._setting.suffices is not None and not offer.ending:
-                    solve = partial(self._program.solve, offer, gains)
-                    plan = self._lengths.with_forecast(solve, plan, standing, gains)
-                return offer, plan
-        except LimitError:
-            # A test under way must go on, and the rules can bend where the search gave up.
-            if last is None or whole:
-                raise
-        if whole or (last is not None and last.elastic):
-            return offer, None
-        if offer.pool is None and not given:
-            raise SolverError("the solver found no valid test, though one exists; try another")
-        length = min(n for n in self._lengths.usual if n > given)
-        return offer, self._program.solve(offer, gains, None, length, True)
-
-    def _across_segments(
-        self, gains: Floats, offer: Offer, last: ShadowTest | None
-    ) -> tuple[Offer, ShadowTest | None]:
-        """The best test with what is wanted of the segment, unless one without is less barred."""
-        given, wanted = len(offer.sequence.given), offer.wanted
-        if wanted and self._refresh.stages:  # A segment that goes on fills its stage.
-            ahead = range(given + wanted, self._lengths.longest + 1)
-            wanted = next(filter(self._refresh.scheduled, ahead), given + wanted) - given
-        best: tuple[Offer, ShadowTest | None] = offer, None
-        for each in preferences(wanted):
-            own = offer if each == offer.wanted else offer._replace(wanted=each)
-            solve, least = partial(self._program.solve, own, gains), self._program.shortest(own)
-            try:
-                plan = self._lengths.plan(solve, last, given, least, each != 0 and not own.ending)
-            except LimitError:
-                if each is None and best[1] is None:
-                    raise
-                continue
-            if plan is not None and (best[1] is None or plan.barred < best[1].barred):
-                best = own, plan
-                if not plan.barred:
-                    break
-        return best
-
     def _with_replacements(
         self, gains: Floats, offer: Offer, last: ShadowTest | None
     ) -> tuple[Offer, ShadowTest | None]:
@@ -197,7 +140,7 @@ class Shadow:
         def filled(offer: Offer, last: ShadowTest | None) -> tuple[Offer, ShadowTest] | None:
             sequence, solve = offer.sequence, partial(self._program.solve, offer, gains)
             plan = self._lengths.plan(solve, last, given)
-            if plan is None or plan.elastic or next(tries) > _MOST_REPLACEMENTS:
+            if plan is None or next(tries) > _MOST_REPLACEMENTS:
                 return None
             if not sequence.vacancies:
                 return offer, plan
@@ -217,7 +160,11 @@ class Shadow:
 
         own = offer._replace(sequence=sequence.keeping_vacancies(began), wanted=None)
         with suppress(LimitError):
-            if own.sequence.vacancies and (found := filled(own, last)):
+            if (
+                own.sequence.vacancies
+                and not (last and last.elastic)
+                and (found := filled(own, last))
+            ):
                 return found
         return offer._replace(sequence=sequence.leaving_vacant()), None
 

@@ -13,7 +13,6 @@ import pandas as pd
 from sqlalchemy import Row, select
 
 from shadowcat.delivery.state import State
-from shadowcat.delivery.timing import Clock
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
 from shadowcat.live.engine import Engine
@@ -102,8 +101,7 @@ class _Export(SimulationBuilder):
                     (row.id, header.label, row.client, row.section, row.status, _stamp(row.began))
                 )
                 attributes.append(header.attributes or {})
-                given, clock = state.sequence.given, state.clock or Clock()
-                scored = set(ids[given[: len(given) - (clock.unreached or 0)]])
+                scored = set(ids[state.seen()])
                 received.extend(
                     (row.id, item, score, item in scored, _stamp(time))
                     for item, score, time in row.answers

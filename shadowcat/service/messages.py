@@ -90,9 +90,10 @@ def scores(results: Results) -> tuple[dict[str, float | None], dict[str, Any], b
             raise InputError(f"item {item} has the unknown status {stated!r}")
         if status == "final" and found.setdefault(item, score := _score(result)) != score:
             raise InputError(f"item {item} has two different scores")
-        if status == "final" and isinstance(variables := result.get("responseVariables"), list):
-            for own in filter(_is_duration, variables):
-                durations[item] = own.get("candidateResponse")
+        if status == "final":
+            for variables in (result.get("outcomeVariables"), result.get("responseVariables")):
+                for own in filter(_is_duration, variables if isinstance(variables, list) else ()):
+                    durations[item] = own.get("candidateResponse", own)
     return found, durations, tao
 
 

@@ -23,7 +23,7 @@ from shadowcat.irt.estimators import Estimate
 from shadowcat.scoring.reporting import Columns
 from shadowcat.simulation.people import People
 from shadowcat.simulation.responses import interim_of, response_columns
-from shadowcat_solvers.compiled import Floats, Ints
+from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Record:
     """
 
     items: Ints  # The scored ones.
+    seen: Bools  # False for those that were unreached.
     estimates: Floats
     errors: Floats
     unscored: Ints  # The field-test items, and any that were skipped or came too late.
@@ -169,11 +170,15 @@ def record_of(
     interim = interim_of(design, ends)
     rows = response_columns(design, batch.people.labels, ends, interim, recorded=recorded)
     unscored = [extra.item for end in ends for extra in end.sequence.unscored]
-    unscored += [
-        i for end in ends if end.stop_reason == OUT_OF_TIME for i in end.sequence.handed_out
-    ]
+    seen = np.ones(sum(map(len, tests)), bool)
+    if design.timing is not None:
+        reached = (np.arange(len(end.sequence.given)) < len(end.seen()) for end in ends)
+        seen = np.concatenate(list(reached))
+        late = [end for end in ends if end.stop_reason == OUT_OF_TIME]
+        unscored += [item for end in late for item in end.sequence.handed_out]
     return Record(
         np.concatenate(tests),
+        seen,
         *interim,
         np.array(unscored, np.int64),
         np.array([len(test) for test in tests]),

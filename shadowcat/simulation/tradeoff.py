@@ -152,6 +152,11 @@ def _for_length(
     """The designs to run, and the names of the stop rules."""
     if methods is not None:
         raise InputError("exposure methods are traced against overlap, not against length")
+    if any(rules for design in designs for rules in require_design(design).segment_stop_rules):
+        raise InputError(
+            "a trade-off sets the whole test's stop rule, and this design's segments have their "
+            "own; use compare, as with --vary segments.NAME.stop.max_se=0.3,0.4"
+        )
     designs = list(map(_without_stop_rules, designs))
     if len({(d.bank.dimensions, d.blueprint.lengths) for d in designs}) != 1:
         raise InputError(
@@ -242,7 +247,9 @@ class _Runs:
         self._needs_runs = any(d.controls_exposure or d.timing is not None for d in designs)
         self._ignores_length = all(map(_ignores_length, designs))
         self._length_is_forecast = any(
-            d.settings.selection.method == "shadow" and needs_forecast(d.blueprint) for d in designs
+            d.settings.segments
+            or (d.settings.selection.method == "shadow" and needs_forecast(d.blueprint))
+            for d in designs
         )
 
     def log(self, names: list[str], *, long: bool = False) -> StopLog:

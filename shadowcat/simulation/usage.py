@@ -29,13 +29,13 @@ class BankUse:
 
     def add(self, record: Record, bands: Ints) -> None:
         bank = self._design.bank
-        people = np.repeat(np.arange(len(bands)), record.lengths)
-        passages, count = bank.passage[record.items], bank.passage_count + 1
+        people = np.repeat(np.arange(len(bands)), record.lengths)[record.seen]
+        passages, count = bank.passage[items := record.items[record.seen]], bank.passage_count + 1
         entered = np.unique((people * count + passages)[passages >= 0]) % count
-        used = np.concatenate([record.items, record.unscored, len(bank) + entered])
+        used = np.concatenate([items, record.unscored, len(bank) + entered])
         np.add.at(self._uses, used, 1)
         for counts, own in zip(self._by_band, bands.T, strict=True):
-            np.add.at(counts.ravel(), own[people] * len(bank) + record.items, np.int32(1))
+            np.add.at(counts.ravel(), own[people] * len(bank) + items, np.int32(1))
         self._examinees += len(bands)
 
     def figures(self) -> dict[str, Any]:

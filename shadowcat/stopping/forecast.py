@@ -1,13 +1,14 @@
 """Whether a planned test is likely to satisfy the stop rules.
 
-A short plan can use up a time budget, close its passages at their least size, or pass an order key
-or a segment, and so leave no way to go on. Under such rules, the length must be foreseen.
+A short plan can use up a time budget, close its passages at their least size, or pass an order key,
+and so leave no way to go on. Under such rules, the length must be foreseen.
 """
 
 import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Ordering, Total
 from shadowcat.delivery.progress import Progress
+from shadowcat.delivery.state import State
 from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.estimators import Estimate
 from shadowcat.irt.likelihood import information
@@ -30,10 +32,6 @@ _ERRORS_AWAY, _ERRORS_AWAY_WITH_PASSAGES = 1.0, 1.5
 
 def needs_forecast(blueprint: Blueprint) -> bool:
     """Whether a short test under this blueprint could leave no way to make it longer."""
-    return bool(blueprint.bank.attributes.segments) or _segments_need_forecast(blueprint)
-
-
-def _segments_need_forecast(blueprint: Blueprint) -> bool:
     return blueprint.bank.passage_count > 0 or any(
         isinstance(c, Ordering)
         or (isinstance(c, Total) and not (c.counts or c.rule.soft) and c.upper < math.inf)
@@ -62,7 +60,7 @@ def segment_forecast_of(
 
     It supposes the segment's best items, whatever the rules say of them together.
     """
-    if not (stop_rules.can_be_forecast and _segments_need_forecast(blueprint)):
+    if not (stop_rules.can_be_forecast and needs_forecast(blueprint)):
         return None
 
     def needed(progress: Progress, most: int) -> int:
@@ -76,6 +74,35 @@ def segment_forecast_of(
         return 1 + bisect_left(counts, True, key=lambda count: suffices(planned[: given + count]))
 
     return needed
+
+
+def later_segments_suffice(
+    members: list[Ints],
+    criterion: Criterion,
+    stop_rules: StopRules,
+    progress: Progress,
+    state: State,
+) -> bool:
+    """Whether the whole test's stop rules can do without the best item of the present segment.
+
+    They are supposed to get the items that later segments must give, and any that are better.
+    ``members`` are the items of each segment.
+    """
+    standing, rules, number = progress.standing, state.rules, state.sequence.segment
+    gains = criterion.gains(standing) * rules.usable
+    gains[state.sequence.given] = 0
+    if state.eligibility.ranked:
+        gains *= state.eligibility.unbarred[: len(gains)]
+    best, planned = gains[members[number]].max(), [standing.responses.items]
+    later = zip(members, rules.blueprint.segment_lengths, strict=True)
+    for items, lengths in islice(later, number + 1, None):
+        own = gains[items]
+        if count := min(max(np.count_nonzero(own >= best), lengths.start), lengths.stop - 1):
+            planned.append(items[own.argpartition(-count)[-count:]])
+    if len(items := np.concatenate(planned)) >= rules.lengths[-1]:
+        return True
+    bank, estimation = rules.blueprint.bank, progress.estimation
+    return _suffices(bank, estimation, stop_rules, progress.measured, standing, items)
 
 
 def _suffices(
@@ -92,6 +119,7 @@ def _suffices(
     away = errors * np.minimum(standing.estimate.se, prior.sd)
     for ability in (theta - away, theta + away):
         known = information(bank.items, planned, ability, precision)
-        if not stop_rules.foresee(measured(Estimate(theta, np.linalg.inv(known).astype(float)))):
+        covariance = 1 / known if len(known) == 1 else np.linalg.inv(known).astype(float)
+        if not stop_rules.foresee(measured(Estimate(theta, covariance))):
             return False
     return True

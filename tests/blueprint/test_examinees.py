@@ -138,3 +138,23 @@ def test_select_audit_and_forms_take_attributes():
     assert sc.audit(DESIGN, test, attributes={"BLIND": 1}) == {"braille": 2}
     forms = sc.assemble(DESIGN.varied({"forms.attributes": {"BLIND": 1}}), 2)
     assert in_braille(forms.tables["forms"]["item"])
+
+
+def test_slips_in_conditions_and_values_do_not_pass_in_silence():
+    with pytest.raises(sc.InputError, match="has no BLIND, which rule braille needs; did you mean"):
+        DESIGN.varied({"population.attributes": {"BLND": {0: 1}}})
+    with pytest.raises(sc.InputError, match="no FOR condition reads BLND; did you mean 'BLIND'"):
+        sc.assemble(DESIGN.varied({"forms.attributes": {"BLND": 1}}), 1)
+    never = sc.Exclude(["I0"], examinees="BLIND == 1 & BLIND == 0")
+    with pytest.warns(sc.DesignWarning, match="no examinee can have BLIND == 1 & BLIND == 0"):
+        design = sc.Design(BANK, [sc.Length(5), never])
+    with pytest.raises(sc.InputError, match="BLIND is 2, but rule C2 takes it to be 0 or 1"):
+        sc.Engine(design).start(attributes={"BLIND": 2})
+
+
+def test_every_pool_serves_every_kind():
+    pools = sc.split(DESIGN, 2).tables["pools"]
+    for _, items in pools.groupby("pool")["item"]:
+        assert sc.check(DESIGN, pool=list(items), quick=True).feasible
+    with pytest.raises(sc.InfeasibleError, match="no valid test for examinees with BLIND = 1"):
+        sc.split(DESIGN.varied({"forms.attributes": {"BLIND": 0}}), 3)

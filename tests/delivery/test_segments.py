@@ -123,3 +123,34 @@ def test_select_gives_the_same_test_as_a_simulation():
     ):
         scores = rows["score"].tolist()
         assert [engine.select(test[:k], scores=scores[:k]) for k in range(len(test))] == test
+
+
+def test_a_rule_that_is_lost_to_a_skip_leaves_the_stop_rules_in_charge():
+    design = battery({"max_se": 0.4}, rules=[sc.Include(["I002"], id="lost")])
+    engine = sc.Engine(design.varied({"estimation.final": "map"}))
+    for pattern in ([1, 0], [1, 1, 0], [0, 0, 1]):
+        session, scores = engine.start(), itertools.cycle(pattern)
+        while item := session.next_item():
+            session.skip(item) if item == "I002" else session.answer(item, next(scores))
+        result = session.result
+        lengths = np.array([result.report[f"length_{k}"] for k in (1, 2, 3)])
+        assert result.violations == {"lost": 1} and result.stop_reason in ("max_se", "length")
+        assert ((result.se < 0.42) | (lengths == 12)).all() and lengths.sum() > 12
+
+
+@pytest.mark.parametrize("method", ["shadow", "wdm"])
+def test_under_the_whole_tests_stop_rule_each_segment_gives_its_best_items(method):
+    bank, stop = sc.generate_bank(200, seed=1), {"max_se": 0.25}
+    own = {"stop": stop, "selection": {"method": method}}
+    segments = [{"name": k, "where": f"TOPIC {k} 2", "length": [3, 20]} for k in ("<=", ">")]
+    segments = [segment | {"name": name} for segment, name in zip(segments, "ab", strict=True)]
+    parts = sc.simulate(sc.Design(bank, [], segments=segments, **own), 60)
+    block = sc.simulate(sc.Design(bank, [sc.Length(min=6, max=40)], **own), 60).figures
+    assert parts.figures["valid_tests"] == 1 and parts.examinees["length_a"].mean() > 6
+    assert parts.figures["mean_length"] < 1.25 * block["mean_length"]
+    assert parts.figures["rms_se"] < 1.05 * block["rms_se"]
+
+
+def test_tradeoff_refuses_segments_with_stop_rules():
+    with pytest.raises(sc.InputError, match="segments have their own"):
+        sc.tradeoff(battery({"max_se": 0.4}), 5)

@@ -65,7 +65,7 @@ class LiveTest(RuleBasedStateMachine):
             own["field_test"] = {"where": NEW, "count": 2}
         bank = with_field_test(case) if field_test else case.bank
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*fixed length")
+            warnings.filterwarnings("ignore", ".*(fixed length|quickest)")
             design = sc.Design(bank, case.rules, **own)
         self.engines = [sc.Engine(design, seed=seed) for _ in range(2)]
         self.session, self.twin = (own.start(attributes={"BLIND": blind}) for own in self.engines)

@@ -57,6 +57,7 @@ def test_planning_for_time_leaves_few_out_of_time_at_little_cost(method):
         assert ((examinees["stop_reason"] == "time") == (examinees["unreached"] > 0)).all()
 
 
+@pytest.mark.filterwarnings("ignore:timing.limit")
 @pytest.mark.parametrize("limit", [100, 330, 420, 5000])
 def test_the_plan_is_the_best_that_fits_or_else_the_quickest(limit):
     seconds = SECONDS[:12]
@@ -158,3 +159,27 @@ def test_examinees_who_share_states_get_the_tests_that_they_would_alone():
 def test_a_form_fits_the_limit():
     forms = sc.assemble(timed(), 2).tables["forms"]
     assert (forms.groupby("form")["seconds"].sum() < 600).all()
+
+
+@pytest.mark.parametrize("method", ["shadow", "wdm"])
+def test_an_early_segment_does_not_spend_the_time_that_a_later_one_needs(method):
+    early = {"name": "a", "where": BANK.ids[:100], "length": [3, 20], "stop": {"max_se": 0.1}}
+    segments = [early, {"name": "b", "where": BANK.ids[100:], "length": 10}]
+    own = {"timing": SHORT | {"limit": 2400}, "selection": {"method": method}}
+    examinees = sc.simulate(sc.Design(BANK, [], segments=segments, **own), 100).examinees
+    assert (examinees["unreached"] > 0).mean() < 0.08 and examinees["length_a"].mean() > 6
+
+
+def test_wrong_to_the_end_leaves_no_gain_in_stalling_past_the_shortest_length():
+    timing = SHORT | {"unreached": "wrong-to-the-end"}
+    session = sc.Engine(timed(sc.Length(min=2, max=8), timing=timing)).start()
+    for seconds in (10, 10, 10, 600):
+        session.answer(session.next_item(), 1, seconds)
+    assert list(session.result.responses.values()) == [1] * 3 + [0] * 5
+
+
+def test_only_the_items_that_were_seen_count_as_exposed():
+    with pytest.warns(sc.DesignWarning, match="the 6 quickest items are expected to take"):
+        design = timed(timing=SHORT | {"limit": 60}, exposure={"max_rate": 0.5})
+    result = sc.simulate(design, 20)
+    assert result.exposure["count"].sum() == result.responses["seconds"].count() + 20
