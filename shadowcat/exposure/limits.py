@@ -3,9 +3,11 @@
 import numpy as np
 
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.constraints import Bundle, Total
-from shadowcat.blueprint.rules import Include
+from shadowcat.blueprint.constraints import Bundle, ExposureLimit, Total
+from shadowcat.blueprint.rules import Exposure, Include
 from shadowcat_solvers.compiled import Bools, Floats
+
+BY_ABILITY = "exposure.max_rate_by_ability"
 
 
 def limits_of(blueprint: Blueprint) -> Floats:
@@ -28,12 +30,19 @@ def limits_with(blueprint: Blueprint, by_ability: float | None) -> tuple[Floats,
 
     Without that key they are the same. A limit that holds at every ability holds overall too.
     """
-    limits, scored = limits_of(blueprint), np.flatnonzero(blueprint.bank.attributes.scored)
+    limits = limits_of(with_limit_by_ability(blueprint, by_ability))
     if by_ability is None:
         return limits, limits
-    own = np.full_like(limits, np.inf)
-    own[scored[~exempt(blueprint)[scored]]] = by_ability if by_ability < 1 else np.inf
-    return np.minimum(limits, own), own
+    return limits, limits_of(with_limit_by_ability(blueprint.limited([]), by_ability))
+
+
+def with_limit_by_ability(blueprint: Blueprint, rate: float | None) -> Blueprint:
+    """The blueprint with that limit, if it is stated, among its own."""
+    if rate is None:
+        return blueprint
+    scored = np.flatnonzero(blueprint.bank.attributes.scored)
+    limit = ExposureLimit(BY_ABILITY, Exposure(max_rate=rate, id=BY_ABILITY), scored, rate)
+    return blueprint.limited([*blueprint.exposure_limits, limit])
 
 
 def exempt(blueprint: Blueprint, *, mates: bool = True) -> Bools:

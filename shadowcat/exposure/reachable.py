@@ -13,7 +13,7 @@ from shadowcat.assembly.mend import Change
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import ExposureLimit
-from shadowcat.blueprint.rules import Exposure, Length
+from shadowcat.blueprint.rules import Length
 from shadowcat.errors import InfeasibleError, listing
 from shadowcat.exposure.floor import (
     CLOSE,
@@ -23,14 +23,14 @@ from shadowcat.exposure.floor import (
     relaxed_floor,
     rounded_up,
 )
-from shadowcat.exposure.limits import limits_of
+from shadowcat.exposure.limits import BY_ABILITY, limits_of, with_limit_by_ability
 from shadowcat.exposure.overlap_floor import overlap_floor, overlap_of
 from shadowcat.settings import ExposureSettings
 from shadowcat_solvers import Stop
 from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.fractional import solve_fractional
 
-OVERLAP, BY_ABILITY = "exposure.max_overlap", "exposure.max_rate_by_ability"
+OVERLAP = "exposure.max_overlap"
 _MOST_RAISES = 10
 _NO_SETTINGS = ExposureSettings()
 
@@ -45,20 +45,11 @@ class _Cause(NamedTuple):
     further: Sequence[Rule] = ()  # The rules that make the floor higher still.
 
 
-def _with_limit_by_ability(blueprint: Blueprint, stated: ExposureSettings) -> Blueprint:
-    """The blueprint with that limit among its own: what holds at every ability holds overall."""
-    if (rate := stated.max_rate_by_ability) is None:
-        return blueprint
-    scored = np.flatnonzero(blueprint.bank.attributes.scored)
-    limit = ExposureLimit(BY_ABILITY, Exposure(max_rate=rate, id=BY_ABILITY), scored, rate)
-    return blueprint.limited([*blueprint.exposure_limits, limit])
-
-
 def require_reachable(
     search: FeasibilitySearch, length: int | None, stated: ExposureSettings = _NO_SETTINGS
 ) -> None:
     """Refuse limits that no mix of valid tests, of this length or of any, can meet."""
-    blueprint = _with_limit_by_ability(search.blueprint, stated)
+    blueprint = with_limit_by_ability(search.blueprint, stated.max_rate_by_ability)
     raised, cause = _raised_limits(search, blueprint, length)
     changes = [
         _change(new.name, f"{new.rule.place}: {_meaning(new.rule)}", new.rate)
