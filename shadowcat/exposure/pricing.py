@@ -22,6 +22,7 @@ _HIGHEST_PRICE = 10.0
 # The price of an item whose rate equals the limit on overlap: at first, and at least.
 _FIRST_OVERLAP_PRICE, _LEAST_OVERLAP_PRICE = 0.5, 0.005
 _NOISE = 0.1  # The SD of what is added to the first item's gain under a limit on overlap.
+_FADING_OF_PEAK = 0.999  # What each examinee leaves of the most tests that have run at once.
 _WIDEST_MARGIN = 0.1  # The share of the limit on overlap that is left for tests under way.
 
 
@@ -49,11 +50,12 @@ class Pricing(ExposureMethod):
     def blank(self) -> Floats:
         """For each stratum, then for everyone: a price for each column, then the head count.
 
-        Under a limit on overlap, a last row has the uses of each column, then the price of overlap.
+        Under a limit on overlap, two rows follow. The first has the uses of each column. The second
+        begins with the price of overlap, and the most tests that have lately run at once.
         """
         has_overlap = self.ground.overlap is not None
-        memory = np.zeros((self._overall + 1 + has_overlap, len(self.ground.limits) + 1))
-        memory[-1, -1] = _FIRST_OVERLAP_PRICE * has_overlap
+        memory = np.zeros((self._overall + 1 + 2 * has_overlap, len(self.ground.limits) + 1))
+        memory[-1, 0] = _FIRST_OVERLAP_PRICE * has_overlap
         return memory
 
     def draw(self, memory: Floats, rng: np.random.Generator) -> Draw:
@@ -63,8 +65,8 @@ class Pricing(ExposureMethod):
         prices = prices[:-1] + prices[-1]
         if ground.overlap is None:
             return Draw(_Priced(ground, prices))
-        rates = memory[-1, :n] / (memory[overall, -1] + 10)  # Those of the first few say little.
-        for_overlap = memory[-1, -1] * rates * ground.overlap.closable / ground.overlap.most
+        rates = memory[-2, :n] / (memory[overall, -1] + 10)  # Those of the first few say little.
+        for_overlap = memory[-1, 0] * rates * ground.overlap.closable / ground.overlap.most
         return Draw(_PricedForOverlap(ground, prices, for_overlap, rng.standard_normal(n)))
 
     def learn(self, memory: Floats, visits: Visits) -> Floats:
@@ -82,19 +84,21 @@ class Pricing(ExposureMethod):
         learnt = np.hstack([np.clip(prices, 0, _HIGHEST_PRICE), seen])
         if ground.overlap is None:
             return learnt
-        return np.vstack([learnt, _learn_overlap(ground, memory[-1], own[-1, -1], visits)])
+        return np.vstack([learnt, _learn_overlap(ground, memory[-2:], own[-1, -1], visits)])
 
 
-def _learn_overlap(ground: Ground, row: Floats, examinees: float, visits: Visits) -> Floats:
-    """The last row of the memory after these visits, where ``examinees`` came before them."""
+def _learn_overlap(ground: Ground, rows: Floats, examinees: float, visits: Visits) -> Floats:
+    """The last two rows of the memory after these visits, where ``examinees`` came before them."""
     limit = ground.overlap
     assert limit is not None
     added, people, n = visits.given.sum(0), visits.people.sum(), len(limit.counted)
-    counts, price, total = row[:-1] + added, row[-1], examinees + people
-    own, new = counts[:n] * limit.counted, added[:n] * limit.counted
+    rows, total = rows.copy(), examinees + people
+    rows[0, :-1] += added
+    rows[1, 1] = max(rows[1, 1] * _FADING_OF_PEAK**people, visits.running.max())
+    own, new = rows[0, :n] * limit.counted, added[:n] * limit.counted
     if total < 2 or not new.any():
-        return np.append(counts, price)
-    allowed, running = limit.most * own.sum() * (total - 1), int(visits.running.max())
+        return rows
+    allowed, running = limit.most * own.sum() * (total - 1), round(rows[1, 1])
     # As shares of the limit: how far all tests are over it, and how far these last ones are.
     so_far = own @ (own - 1) / allowed - 1
     others = max(total - (people + 1) / 2, 1)
@@ -108,10 +112,11 @@ def _learn_overlap(ground: Ground, row: Floats, examinees: float, visits: Visits
         # While it does act, a low overlap is its doing, and no sign that the price is too high.
         error = min(max(3 * (so_far + margin) + 0.1, 0), 3)
     # Tests under way began at an earlier price, so more of them call for shorter steps.
-    price *= math.exp(error * people / (40 + running + min(total, 10_000) / 50))
+    price = rows[1, 0] * math.exp(error * people / (40 + running + min(total, 10_000) / 50))
     # A price above a typical gain makes a test of variable length longer, which adds overlap.
     highest = 1.0 if ground.shortest < ground.longest else _HIGHEST_PRICE
-    return np.append(counts, min(max(price, _LEAST_OVERLAP_PRICE), highest))
+    rows[1, 0] = min(max(price, _LEAST_OVERLAP_PRICE), highest)
+    return rows
 
 
 class _Priced(Steering):
