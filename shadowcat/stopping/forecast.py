@@ -97,7 +97,7 @@ def later_segments_suffice(
     later = zip(members, rules.blueprint.segment_lengths, strict=True)
     for items, lengths in islice(later, number + 1, None):
         own = gains[items]
-        if count := min(max(np.count_nonzero(own >= best), lengths.start), lengths.stop - 1):
+        if count := min(max(int(np.count_nonzero(own >= best)), lengths.start), lengths.stop - 1):
             planned.append(items[own.argpartition(-count)[-count:]])
     if len(items := np.concatenate(planned)) >= rules.lengths[-1]:
         return True
