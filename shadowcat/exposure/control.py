@@ -17,7 +17,6 @@ from shadowcat.irt.estimators import Estimate
 from shadowcat_solvers.compiled import Floats, Ints
 
 BATCH = 20  # Simulated examinees between updates of the ledger.
-_EASY_SAVING = 0.015  # The share by which later examinees can surely overlap less than the limit.
 _TIE = 1e-5  # Gains this close, as a share, count as equal. It is well inside the solver's gap.
 
 Backstops = dict[Rank, Backstop]  # By the rank at which each bars what it closes.
@@ -80,10 +79,9 @@ class Control:
         firsts, limit = rng.integers(size, size=len(counts)), self.method.ground.overlap
         backstops, trusted = {Rank.LIMIT: self.rates}, False
         if limit is not None and later is not None and isinstance(self.method, Pricing):
-            done = max(ledger.examinees, 1)
-            pairs_to_come = ((examinees + later) / done) ** 2 - 1  # For each pair so far.
-            tolerance = min(_EASY_SAVING * pairs_to_come, BATCH / done)
-            trusted = not limit.is_passed(counts, ledger.examinees, tolerance)
+            # Prices correct a small excess best, so a large one is not left to them.
+            widest = BATCH / max(ledger.examinees, 1)
+            trusted = not limit.is_passed(counts, ledger.examinees, later, widest)
         if not trusted:
             backstops = self.backstops(counts, 0 * counts, examinees, size, size)
         turns = [own.turns(counts, examinees, firsts, size) for own in backstops.values()]

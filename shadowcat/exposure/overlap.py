@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
+_EASY_SAVING = 0.015  # The share by which later examinees can surely overlap less than the limit.
 _HALVINGS = 10  # In the search for the ceiling.
 
 
@@ -40,9 +41,15 @@ class OverlapLimit(NamedTuple):
     closable: Bools
     longest: int
 
-    def is_passed(self, counts: Ints, examinees: int, tolerance: float = 0) -> bool:
-        """Whether overlap is over the limit by more than this share. Passages may follow items."""
-        counted = counts[: len(self.counted)][self.counted]
+    def is_passed(self, counts: Ints, examinees: int, later: int, widest: float = np.inf) -> bool:
+        """Whether overlap is over the limit by more than ``later`` examinees can make up for.
+
+        No more than the share ``widest`` of the limit is tolerated. The counts of passages may
+        follow those of the items.
+        """
+        done, counted = max(examinees, 1), counts[: len(self.counted)][self.counted]
+        pairs_to_come = ((done + later) / done) ** 2 - 1  # For each pair so far.
+        tolerance = min(_EASY_SAVING * pairs_to_come, widest)
         return bool(overlap_of(counted, examinees) > self.most * (1 + tolerance))
 
     def excess(

@@ -24,13 +24,13 @@ def overshoots(batch: Batch, visits: Visits) -> bool:
     )
 
 
-def overlaps_too_much(batch: Batch, visits: Visits) -> bool:
-    """Whether these tests of the batch leave overlap past its limit."""
+def overlaps_too_much(batch: Batch, visits: Visits, later: int) -> bool:
+    """Whether tests under no ceiling leave more overlap than later examinees can make up for."""
     assert batch.control is not None and batch.ledger is not None
-    if (limit := batch.control.method.ground.overlap) is None:
+    if (limit := batch.control.method.ground.overlap) is None or visits.capped.any():
         return False
     examinees = batch.ledger.examinees + len(visits.given)
-    return limit.is_passed(batch.ledger.counts + visits.given.sum(0), examinees)
+    return limit.is_passed(batch.ledger.counts + visits.given.sum(0), examinees, later)
 
 
 def one_at_a_time(

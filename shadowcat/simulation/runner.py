@@ -52,17 +52,16 @@ def _controlled(
     # A last few would bring too few new uses for their tests, so they join the batch before.
     batch_rows = np.split(np.arange(everyone.size), range(BATCH, everyone.size - BATCH + 1, BATCH))
     for number, rows in enumerate(batch_rows):
-        batch, (record, visits) = together(rows, everyone.size - int(rows[-1]) - 1)
+        batch, (record, visits) = together(rows, later := everyone.size - int(rows[-1]) - 1)
+        spent = []  # A first try was work too, and the time per item must show it.
+        if overlaps_too_much(batch, visits, later):
+            spent += record.seconds
+            batch, (record, visits) = together(rows, None)
         # Later batches make up for an earlier one, by their turns alone.
-        if number >= len(batch_rows) - _LAST_BATCHES:
-            spent = []  # A first try was work too, and the time per item must show it.
-            if rows is batch_rows[-1] and overlaps_too_much(batch, visits):
-                spent += record.seconds
-                batch, (record, visits) = together(rows, None)
-            if overshoots(batch, visits):
-                spent += record.seconds
-                record, visits = _joined(one_at_a_time(prepared, batch, outcome))
-            record.seconds.extend(spent)
+        if number >= len(batch_rows) - _LAST_BATCHES and overshoots(batch, visits):
+            spent += record.seconds
+            record, visits = _joined(one_at_a_time(prepared, batch, outcome))
+        record.seconds.extend(spent)
         ledger = control.update(ledger, visits)
         yield record
 

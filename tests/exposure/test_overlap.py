@@ -59,6 +59,11 @@ def test_prices_use_up_the_limit_and_are_more_precise_than_the_backstop_alone():
     assert priced["rms_se"] < capped["rms_se"] - 0.004
 
 
+def test_a_low_limit_on_a_large_bank_is_not_spent_by_the_first_examinees():
+    design = sc.Design(small_bank(1500), [sc.Length(4)], exposure={"max_overlap": 0.01})
+    assert shared_share(delivered(sc.simulate(design, 60))) <= 0.01
+
+
 def test_included_items_count_towards_overlap_and_stay_in_every_test():
     tests = delivered(simulated(100, [*RULES, sc.Include(["I0"])], max_overlap=0.26))
     assert all("I0" in test for test in tests)
