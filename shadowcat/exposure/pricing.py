@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from shadowcat.exposure.backstop import leaders_of
 from shadowcat.exposure.eligibility import Eligibility
 from shadowcat.exposure.methods import Draw, ExposureMethod, Ground, Visits
 from shadowcat.exposure.offer import Steering
@@ -22,6 +23,9 @@ _HIGHEST_PRICE = 10.0
 # The price of an item whose rate equals the limit on overlap: at first, and at least.
 _FIRST_OVERLAP_PRICE, _LEAST_OVERLAP_PRICE = 0.5, 0.005
 _NOISE = 0.1  # The SD of what is added to the first item's gain under a limit on overlap.
+_POOL_PER_OVERLAP = (
+    20  # An examinee's share of the bank is at most this times the limit on overlap.
+)
 _FADING_OF_PEAK = 0.999  # What each examinee leaves of the most tests that have run at once.
 _WIDEST_MARGIN = 0.1  # The share of the limit on overlap that is left for tests under way.
 
@@ -67,7 +71,14 @@ class Pricing(ExposureMethod):
             return Draw(_Priced(ground, prices))
         rates = memory[-2, :n] / (memory[overall, -1] + 10)  # Those of the first few say little.
         for_overlap = memory[-1, 0] * rates * ground.overlap.closable / ground.overlap.most
-        return Draw(_PricedForOverlap(ground, prices, for_overlap, rng.standard_normal(n)))
+        steering = _PricedForOverlap(ground, prices, for_overlap, rng.standard_normal(n))
+        if (share := _POOL_PER_OVERLAP * ground.overlap.most) >= 1:
+            return Draw(steering)
+        # Those who pay the same prices would alone share more than so low a limit allows.
+        out = rng.random(columns := len(ground.limits))[leaders_of(ground.passage, columns)] > share
+        out[:n] &= ground.overlap.closable
+        out[n:] = False
+        return Draw(steering, out)
 
     def learn(self, memory: Floats, visits: Visits) -> Floats:
         ground, own = self.ground, memory[: self._overall + 1]
