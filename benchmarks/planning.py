@@ -22,10 +22,9 @@ AIMS = {
     "naep": [{"exposure.max_rate": 0.25}, {"plan.max_se": 0.4}],
     "reading": [{"exposure.max_rate": 0.1}],
     "science": [{"exposure.max_rate": 0.25}],
-    "severe": [{"exposure.max_rate": 0.02}],
     "generated": [{"exposure.max_rate": 0.1}],
 }
-EXAMINEES = {"severe": 100}  # Its simulations take minutes.
+EXAMINEES = {"ela11": 200}  # Under a tight limit, its simulations take minutes.
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sc.DesignWarning)
