@@ -265,7 +265,9 @@ class Stepper:
         following = None if choice is None else choice.item
         if self.field_test.may_be_due(slots, sequence, following) and not within_stage:
             shown, coming = sequence.presented(), state.coming()
-            open_ = ~(state.rules.enemies.of([*shown, *coming]) | state.rules.excluded)
+            # Apart, since a skipped item and a coming one can be each other's enemies.
+            enemies = state.rules.enemies.of(shown) | state.rules.enemies.of(coming)
+            open_ = ~(enemies | state.rules.excluded)
             open_ &= state.eligibility.open_items(sequence.order.passage, np.array(shown, np.int64))
             open_[shown] = False
             item = self.field_test.next_item(slots, sequence, open_, coming)

@@ -74,3 +74,15 @@ def test_an_excluded_item_never_replaces_one_that_was_skipped_in_a_stage():
     while item := session.next_item():
         session.answer(item, 1)
     assert session.result.valid and "I3" not in session.result.responses
+
+
+def test_a_field_test_item_never_closes_the_passage_that_the_test_now_needs():
+    """The skipped item's passage has one on trial, and is the enemy of the only other passage."""
+    bank = small_bank(a1=[3, 1, 1, 1], d=[0] * 4, STID=[*"PPQQ"])
+    rules = [sc.Length(1), sc.Enemies(["P", "Q"], of="passages")]
+    design = sc.Design(bank, rules, field_test={"where": ["I1"], "positions": [2, 2]})
+    session = sc.Engine(design).start()
+    session.skip(session.next_item())
+    while item := session.next_item():
+        session.answer(item, 1)
+    assert session.result.valid and not session.result.field_test
