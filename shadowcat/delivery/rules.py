@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from shadowcat.assembly.feasibility import FeasibilitySearch
+from shadowcat.assembly.implied import ImpliedCounts
 from shadowcat.blueprint.audit import Auditor
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.enemies import EnemySets
@@ -14,7 +17,8 @@ from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Method
 from shadowcat.selection.remaining import Remaining
 from shadowcat.selection.unconstrained import Unconstrained
-from shadowcat_solvers.compiled import Bools
+from shadowcat.sequence.sequence import Sequence
+from shadowcat_solvers.compiled import Bools, Ints
 
 
 class Waived(NamedTuple):
@@ -67,6 +71,16 @@ class RulesInForce:
     def usable(self) -> Bools:
         """The scored items that no hard rule excludes."""
         return self.search.compiled.usable(self.blueprint.bank)
+
+    def unavoidable(self, given: Ints) -> Bools:
+        """The items, then passages, that these rules are seen to force on a test that has those."""
+        left = self.usable & Sequence(self.blueprint.order, given).open_items()
+        outlook = self._implied.after(given, left, max(self.lengths.start, len(given)))
+        return np.asarray(outlook.due & (outlook.misses + outlook.conflict == 0))
+
+    @cached_property
+    def _implied(self) -> ImpliedCounts:
+        return ImpliedCounts(self.blueprint, self.usable)
 
     @cached_property
     def excluded(self) -> Bools:

@@ -277,7 +277,7 @@ class Engine:
             require_test(rules.search, outside, responses.items)
         if choice is None:
             return None
-        count_use(responses.items, choice.item, bank, store, allotment, current)
+        count_use(responses.items, choice.item, rules, store, allotment, current)
         return bank.ids[choice.item]
 
     def using(self, store: Store) -> "Engine":

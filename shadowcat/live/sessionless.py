@@ -3,6 +3,7 @@
 import numpy as np
 
 from shadowcat.bank.bank import Bank
+from shadowcat.delivery.rules import RulesInForce
 from shadowcat.delivery.streams import ALLOTMENT, stream
 from shadowcat.exposure.control import Allotment, Backstops, Control, Ledger
 from shadowcat.irt.estimators import Estimate
@@ -17,7 +18,7 @@ def allotment_after(given: Ints, bank: Bank, store: DesignStore, seed: int) -> A
     if (control := store.control) is None:
         return Allotment()
     counts, new = store.read(), int(not len(given))
-    # Nothing is claimed ahead, so whoever has entered a passage may yet need any of its items.
+    # No plan is claimed ahead, so whoever has entered a passage may yet need any of its items.
     others = np.flatnonzero((bank.passage >= 0) & ~np.isin(bank.passage, bank.passage[given]))
     claims, uses = counts.claims.copy(), counts.uses
     claims[others] += np.maximum(uses[len(bank) + bank.passage[others]] - uses[others], 0)
@@ -43,16 +44,29 @@ def _backstops(control: Control, known: Counts, new: int) -> Backstops:
 
 
 def count_use(
-    given: Ints, item: int, bank: Bank, store: DesignStore, allotment: Allotment, at: Estimate
+    given: Ints,
+    item: int,
+    rules: RulesInForce,
+    store: DesignStore,
+    allotment: Allotment,
+    at: Estimate,
 ) -> None:
     """Count that next item, chosen at this estimate. A test is an examinee's from its second."""
     if (control := store.control) is None:
         return
+    bank = rules.blueprint.bank
     ground, (had, has) = control.method.ground, np.zeros((2, len(control.limited)), np.int64)
     has[bank.columns_of([*given, item])] = 1
     had[bank.columns_of(given)] = 1
     added = has - had * (len(given) > 1)  # The first item is counted with the second.
     visits = control.visits([np.flatnonzero(added)], [allotment], [at])
+
+    # What a test can no longer do without is claimed at once. Where many tests run in step,
+    # all could otherwise come to need an item that none has been given yet.
+    before, after = (
+        rules.unavoidable(own) * (1 - seen) * (len(own) > 1)
+        for own, seen in ((given, had), (np.append(given, item), has))
+    )
 
     def counted(counts: Counts) -> Counts:
         if not len(given):
@@ -70,6 +84,7 @@ def count_use(
             length = max(uses / max(begun - counts.waiting, 1), ground.shortest)
             people = np.array([added[: len(bank)].sum() / length])
             memory = control.method.learn(memory, visits._replace(people=people))
+        counts = counts.plus(0, after - before)
         return counts._replace(begun=begun, ledger=Ledger(examinees, used + added, memory))
 
     store.update(counted)

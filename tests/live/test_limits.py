@@ -189,3 +189,18 @@ def test_counts_and_withdrawals_outlive_a_process(tmp_path):
     (tmp_path / "other").write_text("not a database, but long enough to have been one" * 9)
     with pytest.raises(sc.InputError, match="other: cannot use the store"):
         sc.FileStore(tmp_path / "other")
+
+
+def test_select_holds_a_limit_on_an_item_that_tests_in_step_would_all_leave_to_the_last():
+    """The third item settles which can be the fourth, and the best third ones all need I0."""
+    bank = small_bank(a1=[1] * 3 + [2] * 10 + [1] * 30, d=[0] * 43, K=[3] * 3 + [2] * 20 + [1] * 20)
+    ids = bank.ids
+    rules = [sc.Length(4), sc.Order("K"), sc.Count("K == 1", min=2), sc.Count(by="K", min=1)]
+    rules += [sc.Enemies([best, last]) for best in ids[3:13] for last in ids[1:3]]
+    engine = sc.Engine(sc.Design(bank, rules, exposure={"max_rate": 0.5}), seed=1)
+    tests = [[] for _ in range(40)]
+    for _ in range(4):
+        for test in tests:
+            test.append(engine.select(test, 0.0))
+    assert not any(sc.audit(engine.design, test) for test in tests)
+    assert sum("I0" in test for test in tests) <= 20
