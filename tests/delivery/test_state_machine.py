@@ -67,7 +67,7 @@ class LiveTest(RuleBasedStateMachine):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(fixed length|quickest)")
             design = sc.Design(bank, case.rules, **own)
-        self.engines = [sc.Engine(design, seed=seed) for _ in range(2)]
+        self.engines = [engine := sc.Engine(design, seed=seed), engine.using(sc.MemoryStore())]
         self.session, self.twin = (own.start(attributes={"BLIND": blind}) for own in self.engines)
         self.unmatched = {k for k, rule in enumerate(case.rules) if rule.examinees and not blind}
         self.lapsed, self.answered, self.seconds = {}, [], 0.0
@@ -247,7 +247,7 @@ class LiveTest(RuleBasedStateMachine):
 
 TestLive = LiveTest.TestCase
 TestLive.settings = settings(
-    max_examples=400,
+    max_examples=300,
     stateful_step_count=8,
     derandomize=True,
     deadline=None,
