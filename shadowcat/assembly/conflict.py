@@ -37,6 +37,7 @@ def require_supply(blueprint: Blueprint, nodes: int) -> None:
             if supply * (1 + PRECISION) < c.lower:
                 value = c.name.removeprefix(c.rule.id).replace(":", " for the value ", 1)
                 words = f"{c.rule.meaning}, but the bank has only {supply:.13g}{value}"
+                words += "; `shadowcat plan` finds the items to write"
                 error = _explained(blueprint, {c.rule: words}, True, nodes)
                 error.blueprint = blueprint
                 raise error

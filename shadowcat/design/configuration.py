@@ -178,6 +178,12 @@ class Configuration:
             self.chances = read_chances(folder / stated.parameters, self.bank)
         elif has_chances and self.chances is None and not has_limit(self.blueprint, stated):
             raise InputError("sympson-hetter needs a limit, such as max_rate or an Exposure rule")
+        has_rates = self.blueprint.exposure_limits or stated.max_rate_by_ability
+        draws_out = stated.method == "ineligibility" or (has_chances and self.chances is None)
+        if draws_out and not has_rates:
+            warn(f"{stated.method} has no effect without a limit on rates, such as max_rate")
+        if stated.segments == [] and (stated.max_rate_by_ability or 1) < 1:
+            warn("with no segments of ability, max_rate_by_ability limits only the overall rate")
 
     def _set_stop_rules(self) -> None:
         stop, lengths = self.settings.stop, self.blueprint.lengths

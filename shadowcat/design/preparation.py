@@ -32,7 +32,7 @@ from shadowcat.design.kinds import naming, strictest_kinds
 from shadowcat.design.segments import segment_ends
 from shadowcat.errors import InputError, listing
 from shadowcat.exposure.control import BATCH, Allotment, Control
-from shadowcat.exposure.methods import SympsonHetter, Visits
+from shadowcat.exposure.methods import Ineligibility, SympsonHetter, Visits
 from shadowcat.exposure.pricing import PricedByAbility, Pricing
 from shadowcat.exposure.reachable import require_reachable
 from shadowcat.irt.estimators import Estimate
@@ -105,8 +105,8 @@ class PreparedDesign:
         if (method := self.design.exposure_method(self.lengths, chances)) is None:
             return None
         by_ability = self.design.settings.exposure.max_rate_by_ability or 1
-        is_priced = by_ability == 1 or isinstance(method, Pricing)
-        return Control(method if is_priced else PricedByAbility(method))
+        needs_prices = by_ability < 1 and not isinstance(method, Pricing | Ineligibility)
+        return Control(PricedByAbility(method) if needs_prices else method)
 
     def calibrated(self, advance: Callable[[int], None] = lambda done: None) -> Floats | None:
         """The design's Sympson-Hetter parameters, found by simulation if it states none."""

@@ -81,7 +81,7 @@ class Control:
         if limit is not None and later is not None and isinstance(self.method, Pricing):
             # Prices correct a small excess best, so a large one is not left to them.
             widest = BATCH / max(ledger.examinees, 1)
-            trusted = not limit.is_passed(counts, ledger.examinees, later, widest)
+            trusted = not limit.is_exceeded(counts, ledger.examinees, later, widest)
         if not trusted:
             backstops = self.backstops(counts, 0 * counts, examinees, size, size)
         turns = [own.turns(counts, examinees, firsts, size) for own in backstops.values()]

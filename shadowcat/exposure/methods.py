@@ -180,15 +180,15 @@ class Ineligibility(ExposureMethod):
     Parameters
     ----------
     ground
-        The limits and the ability strata. A limit that is lower overall than by ability is held in
-        the same way, with everyone in one stratum.
+        The limits and the ability strata. An item with no limit by ability has its overall one held
+        in the same way, with everyone in one stratum. For any other, the backstop holds that.
     """
 
     learns_by_item = True
 
     def __init__(self, ground: Ground) -> None:
         super().__init__(ground)
-        overall = np.where(ground.limits < ground.by_ability, ground.limits, np.inf)
+        overall = np.where(np.isinf(ground.by_ability), ground.limits, np.inf)
         self._limits = np.vstack([np.tile(ground.by_ability, (ground.strata.count, 1)), overall])
         self._leaders = leaders_of(ground.passage, len(overall))
 

@@ -41,7 +41,7 @@ class OverlapLimit(NamedTuple):
     closable: Bools
     longest: int
 
-    def is_passed(self, counts: Ints, examinees: int, later: int, widest: float = np.inf) -> bool:
+    def is_exceeded(self, counts: Ints, examinees: int, later: int, widest: float = np.inf) -> bool:
         """Whether overlap is over the limit by more than ``later`` examinees can make up for.
 
         No more than the share ``widest`` of the limit is tolerated. The counts of passages may

@@ -139,9 +139,12 @@ def load(
                 f"the session has format {saved['format']}, and this version reads 1 and {FORMAT}"
             )
         if saved["design"] != (own := fingerprints[saved["format"] == 1]):
+            is_renamed = prepared.design.settings.exposure.method == "ineligibility"
             raise InputError(
                 f"the session began under the design {saved['design']}, and this engine's is "
                 f"{own}: the bank, the rules or a setting has changed"
+                + '; the exposure method "ineligibility" of 0.1.0 is named "pricing"'
+                * is_renamed
             )
         if saved["checksum"] != _checksum(body := saved["session"]):
             raise ValueError("its checksum does not match")

@@ -7,6 +7,7 @@ import numpy as np
 from shadowcat.design.design import Design
 from shadowcat.errors import InputError, prefixed
 from shadowcat.irt.prior import per_dimension
+from shadowcat.scoring.estimation import OFF_SCALE
 from shadowcat_solvers.compiled import Floats
 
 
@@ -45,7 +46,10 @@ def abilities_of(design: Design) -> Floats:
         return np.empty((0, size))
     if stated.at is None:
         return np.asarray(population.mean + np.outer([-1, 0, 1], population.sd))
-    return np.array([_for_each_dimension("at", theta, size) for theta in stated.at])
+    abilities = np.array([_for_each_dimension("at", theta, size) for theta in stated.at])
+    if design.estimation.off_scale(abilities).any():
+        raise InputError(f"[plan] an ability under at {OFF_SCALE}")
+    return abilities
 
 
 def errors_of(design: Design) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.bank.exports import attribute_frame
+from shadowcat.blueprint.constraints import Total
 from shadowcat.design.design import Design
 from shadowcat.planning.candidates import Candidates
 from shadowcat.planning.enlarging import Description, NewItem, Source
@@ -14,7 +15,7 @@ from shadowcat.planning.kinds import Kinds
 from shadowcat.planning.model import Counts
 from shadowcat.planning.parameters import difficulties, missing_difficulties, with_difficulty
 
-_OWN_COLUMNS = ("count", "difficulty", "passage", "dimension", "top_score")
+_OWN_COLUMNS = ("count", "difficulty", "passage", "dimension", "top_score", "slope", "rules")
 
 
 class Order(NamedTuple):
@@ -74,13 +75,30 @@ def to_write(source: Source, design: Design) -> pd.DataFrame:
     if (bank.items.categories[first:] > 2).any():
         columns["top_score"] = bank.items.categories[first:] - 1
     columns["difficulty"] = difficulties(bank.items)[first:].round(2) + 0.0
+    columns["slope"] = np.linalg.norm(bank.items.slopes[first:], axis=1).round(2)
     homes = bank.passage[first:]
     columns["passage"] = np.array([*bank.passages.ids, ""], object)[homes]
     if bank.passage_count > source.bank.passage_count:
         cells = attribute_frame(bank.passages)
         for name in (bank.passages[key].name for key in source.read["passages"].keys):
             columns[f"passage_{name}"] = np.append(cells[name].to_numpy(), "")[homes]
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame(columns | {"rules": _rules_served(design, first)})
     counted = table.groupby(list(table.columns)).size().reset_index(name="count")
     counted = counted.sort_values("passage", kind="stable", ignore_index=True)
     return counted[["count", *table.columns]]
+
+
+def _rules_served(design: Design, first: int) -> list[str]:
+    """For each item from ``first``, the quotas with a lower bound that count it."""
+    served: list[list[str]] = [[] for _ in range(len(design.bank) - first)]
+    scored = design.bank.attributes.scored.sum()
+    for c in design.blueprint.all_constraints():
+        if (
+            isinstance(c, Total)
+            and c.rule.of == "items"
+            and c.lower > 0
+            and len(c.members) < scored
+        ):
+            for item in c.members[c.members >= first].tolist():
+                served[item - first].append(c.name)
+    return list(map(", ".join, served))

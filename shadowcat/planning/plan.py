@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shadowcat.bank.bank import Bank
+from shadowcat.bank.placeholders import placeholders
 from shadowcat.blueprint.base import Rule
 from shadowcat.design.contents import Contents
 from shadowcat.design.design import Design
@@ -106,6 +107,7 @@ def plan(
             "item_use": item_use(enlarged, simulation.exposure["rate"].to_numpy(), progress),
         }
         facts = heading(run) | {"seed": seed, "feasible": search.is_feasible} | _facts(found)
+        facts["earlier_placeholders"] = int(placeholders(source.bank).sum())
         result = Plan(facts, tables, enlarged, simulation, design_files(source, enlarged))
         if out is not None:
             folder.publish(result.files())

@@ -16,6 +16,7 @@ from shadowcat.simulation.study import simulate
 from shadowcat_solvers.compiled import Floats
 
 _SHARE_AT_EACH_ABILITY = 0.15  # Of n.
+_FEWEST_USES = 10  # That a limit must allow in the simulation, or one more would hide a shortfall.
 
 
 class Proof(NamedTuple):
@@ -67,11 +68,13 @@ class Trial(NamedTuple):
         """The same with a simulation of the population."""
         if proof.simulation is not None:
             return proof
-        simulation, stated = self._run(design, name, n=self.n), design.settings.exposure
+        limits, stated = rate_limits(design)[0], design.settings.exposure
+        n = max(self.n, math.ceil(_FEWEST_USES / limits.min()))
+        simulation = self._run(design, name, n=n)
         tables = [simulation.tables.get(table) for table in ("exposure", "passage_exposure")]
         uses = np.concatenate([table["count"] for table in tables if table is not None])
         # The last few examinees of a run can need one use more, whatever the pool.
-        allowed = np.floor(rate_limits(design)[0] * self.n + 1e-6) + 1
+        allowed = np.floor(limits * n + 1e-6) + 1
         overlap = simulation.facts["overlap"] / (stated.max_overlap or math.inf)
         return proof._replace(
             simulation=simulation, rates=float((uses / allowed).max()), overlap=overlap
@@ -102,6 +105,9 @@ class Trial(NamedTuple):
             if self.progress is not None:
                 self.progress(name + ", calibrating" * ("calibrating" in work), done, total)
 
+        # A heuristic could keep to the limits by breaking rules, which would prove nothing.
+        if design.settings.selection.method != "shadow":
+            design = design.varied({"selection.method": "shadow"})
         return simulate(
             design, n, examinees=examinees, seed=self.seed, workers=self.workers, progress=report
         )

@@ -89,7 +89,7 @@ class Search:
     def run(self) -> Outcome:
         aims, trials, tried = self._stated, 0, list[Order]()
         if (first := self._first()) is None:
-            self._refuse("can")
+            self._refuse(is_proven=True)
         (order, bound, strict_bound), best = first, None
         if len(order.items) > _FEW:
             # A large pool with nothing to spare fails, so that simulation would be wasted.
@@ -116,7 +116,7 @@ class Search:
                 break
             order = found[0]
         if best is None:
-            self._refuse("were found to")
+            self._refuse(is_proven=False)
         proof = self._trial.completed(best.proof, best.design, _name(best.order, trials + 1))
         return best._replace(proof=proof)
 
@@ -180,7 +180,7 @@ class Search:
         if not without_tests(self._source.design(*order)):
             return order
         if (found := with_tests(self._source, self._candidates, order)) is None:
-            self._refuse("were found to")
+            self._refuse(is_proven=False)
         return pruned(self._source, found, aims.rates) if aims.only_rates else found
 
     def _after(self, design: Design, aims: Aims, proof: Proof) -> Aims:
@@ -200,8 +200,9 @@ class Search:
             precision[point] = max(min(wanted, highest), precision[point])
         return aims._replace(precision=precision)
 
-    def _refuse(self, found: str) -> NoReturn:
+    def _refuse(self, *, is_proven: bool) -> NoReturn:
         """Raise the reason why no order was found."""
+        found = "can" if is_proven else "were found to"
         design, aims, model = self.example, self._stated, self._model(tuple(self._groups))
         if len(aims.precision) and model.fewest(aims._replace(precision=np.empty(0))):
             best = [model.best_precision(k, aims) for k in range(len(aims.precision))]

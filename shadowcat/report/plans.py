@@ -38,6 +38,8 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
             found[-1] += f" If no rule lapses, it is {facts['bound_if_none_lapse']:,}."
     elif facts["proven"]:
         found.append("No item needs to be written.")
+    if earlier := facts["earlier_placeholders"]:
+        found.append(f"That is besides {_counted(earlier, 'placeholder')} from an earlier plan.")
     found.append(
         f"In a simulation of {facts['examinees']:,} examinees{' with them' * bool(count)}, "
         f"{percentage(facts['valid_tests'])} of tests are valid, the top exposure rate is "
@@ -80,8 +82,9 @@ def plan_page(facts: dict[str, Any], tables: Tables) -> str:
     if facts["items_to_write"]:
         headings, rows = order_rows(tables["to_write"])
         note = (
-            "Difficulty is on the scale of ability. Each item is assumed to be as steep as is "
-            "usual for its kind, and no enemy of another unless its attributes make it one."
+            "An item must count for the rules named; its other attributes are only typical ones. "
+            "Difficulty is on the scale of ability. The slope is what is usual for its kind. No "
+            "item is the enemy of another unless its attributes make it one."
         )
         sections.append(Section("Items to write", note, tables=[Table(headings, rows, 0)]))
     if facts["at"]:

@@ -30,7 +30,7 @@ def overlaps_too_much(batch: Batch, visits: Visits, later: int) -> bool:
     if (limit := batch.control.method.ground.overlap) is None or visits.capped.any():
         return False
     examinees = batch.ledger.examinees + len(visits.given)
-    return limit.is_passed(batch.ledger.counts + visits.given.sum(0), examinees, later)
+    return limit.is_exceeded(batch.ledger.counts + visits.given.sum(0), examinees, later)
 
 
 def one_at_a_time(

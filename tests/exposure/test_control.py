@@ -152,3 +152,19 @@ def test_the_mend_raises_every_limit_that_is_too_low():
     rules = [sc.Length(10), sc.Count(scarce, min=2), sc.Exposure(scarce, max_rate=0.1)]
     found = sc.check(sc.Design(small_bank(40), rules, exposure={"max_rate": 0.2}))
     assert {c.rule: c.upper for c in found.mend} == {"C3": 0.5, "exposure.max_rate": 0.5}
+
+
+def test_under_ineligibility_a_looser_limit_by_ability_costs_no_precision():
+    exposure = {"method": "ineligibility", "max_rate": 0.2}
+    design = sc.Design(small_bank(100), [sc.Length(10)], exposure=exposure)
+    usual, looser = (
+        sc.simulate(design.varied({"exposure.max_rate_by_ability": rate}), 400).figures
+        for rate in (None, 0.25)
+    )
+    assert looser["rms_se"] <= usual["rms_se"] and looser["top_exposure"] <= 0.205
+
+
+def test_a_method_that_would_do_nothing_says_so():
+    with pytest.warns(sc.DesignWarning, match="ineligibility has no effect without a limit on"):
+        exposure = {"method": "ineligibility", "max_overlap": 0.3}
+        sc.Design(small_bank(50), [sc.Length(5)], exposure=exposure)

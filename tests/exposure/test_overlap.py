@@ -46,6 +46,7 @@ def test_no_tests_under_the_ceiling_can_pass_the_limit(seed):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*has no effect")
 def test_overlap_is_held_with_no_other_limit(selection, method):
     result = simulated(70, selection=selection, method=method, max_overlap=0.12, calibration=20)
     assert 0.07 < shared_share(delivered(result)) <= 0.12

@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
 
 def test_the_written_design_is_the_one_that_was_simulated(folder):
     table = pd.read_csv(folder / "out" / "to_write.csv")
-    assert list(table.columns) == ["count", "AREA", "difficulty", "passage"]
+    assert list(table.columns) == ["count", "AREA", "difficulty", "slope", "passage", "rules"]
     written = sc.Design.load(folder / "out" / "design.toml")
     assert written.fingerprint == sc.plan(folder / "design.toml", n=2).design.fingerprint
     assert sc.mdiff(written.bank).loc["NEW-1", 1] == pytest.approx(table["difficulty"][0])
@@ -102,3 +102,14 @@ def test_the_page_shows_what_its_commands_print(tmp_path, monkeypatch):
     assert all(line in page for line in refusal)
     bound = re.search(r"The lower bound.*", run(*shlex.split(plan), "-n", 40).stdout)
     assert bound[0] in page
+
+
+def test_a_plan_is_proven_by_valid_tests_and_enough_of_them():
+    bank = small_bank(AREA=[*"xxxxxxxxxxxxxxxxxxyy"])
+    rules = [sc.Length(2), sc.Count('AREA == "y"', min=1, id="some y")]
+    changes = {"exposure.max_rate": 0.25, "selection.method": "unconstrained"}
+    plan = sc.plan((bank, rules), n=2, overrides=changes)
+    assert (plan.facts["examinees"], plan.facts["valid_tests"]) == (40, 1)
+    assert set(plan.to_write["rules"]) == {"some y"}
+    with pytest.raises(sc.InputError, match="is it a scale score"):
+        sc.plan((bank, rules), overrides={"plan": {"max_se": 0.5, "at": [200]}})
