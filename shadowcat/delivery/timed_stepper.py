@@ -41,10 +41,8 @@ class TimedStepper(Stepper):
     def simulated(
         self, examinee: Examinee, seed: int, number: int, allotment: Allotment | None, scores: Ints
     ) -> Iterator[State]:
-        state, times = (
-            self.start(examinee, seed, number, allotment),
-            self._timing.drawn(seed, number),
-        )
+        state = self.start(examinee, seed, number, allotment)
+        times = self._timing.drawn(seed, number)
         while (item := state.item) is not None:
             yield state
             state = self.respond_to(state, item, scores.item(item), times.item(item))
@@ -83,8 +81,8 @@ class TimedStepper(Stepper):
     def _paced(self, state: State) -> State:
         """The same state if its plan fits the time left; or else one that is planned for that.
 
-        So a generous limit costs next to nothing. Where time could decide a test's length or a
-        whole stage, it is a part of every choice.
+        So under a generous limit, examinees can share their states. Where time could decide a
+        test's length or a whole stage, it is a part of every choice.
         """
         timing, clock, choice = self._timing, _clock(state), state.choice
         if clock.pressed or choice is None or not timing.adapts:
