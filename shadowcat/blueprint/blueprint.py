@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Constraint, Rule
@@ -134,6 +135,11 @@ class Blueprint:
         lower = np.maximum(fewest, self.lengths.start - (most.sum() - most))
         upper = np.minimum(most, self.lengths.stop - 1 - (fewest.sum() - fewest))
         return list(map(range, lower.tolist(), (upper + 1).tolist()))
+
+    def segment_column(self, items: Ints) -> dict[str, NDArray[np.object_]]:
+        """The output column that names these items' segments; none if there are no segments."""
+        names = np.array(list(self.bank.attributes.segments), object)
+        return {"segment": names[self.order.segment[items]]} if len(names) else {}
 
     def passage_sizes(self, *, soft: bool = False) -> tuple[Floats, Floats]:
         """The fewest and the most items of each passage, by hard rules or also by soft ones."""

@@ -201,18 +201,18 @@ class Stepper:
                 with suppress(LimitError):
                     return self._advance(freed, None)
                 state = freed
-        lengths, (wanted, reason, may_end), progress = state.rules.lengths, _NO_VERDICT, None
-        if self._segments is not None:
-            wanted, reason, may_end = self._segments.verdict(
-                state, progress := self.progress(state)
-            )
-        whole = len(lengths) > 1 and may_end and self.may_stop(state, last, lengths)
-        if whole and (reason := self._stop(own := progress or self.progress(state)) or reason):
-            state = state._replace(stop_reason=reason, final=own.final)
+        lengths, verdict, whole = state.rules.lengths, _NO_VERDICT, False
+        if len(lengths) > 1 or self._segments is not None:
+            progress = self.progress(state)
+            if self._segments is not None:
+                verdict = self._segments.verdict(state, progress)
+            whole = len(lengths) > 1 and verdict.may_end and self.may_stop(state, last, lengths)
+        if whole and (reason := self._stop(progress) or verdict.reason):
+            state = state._replace(stop_reason=reason, final=progress.final)
         elif len(state.sequence.given) >= lengths[-1]:
             state = state.choosing(None, "length")
         else:
-            state = self._chosen(state, last, wanted, whole=whole)
+            state = self._chosen(state, last, verdict.wanted, whole=whole)
         return state if state.slots is None else self._with_field_test_item(state)
 
     def _after_lapses(self, state: State, since: int = 1) -> State:

@@ -21,7 +21,7 @@ class Rank(IntEnum):
     AVOID = 0  # The examinee has seen it in an earlier test.
     LIMIT = 1  # It is at its exposure limit.
     ENEMY = 2  # It is the enemy of an item that was skipped.
-    OVERLAP = 3  # It is so much used that it must rest, to hold the limit on overlap.
+    OVERLAP = 3  # Another use could take the overlap past its limit.
     RESERVE = 4  # Its remaining uses are kept for tests that cannot do without it.
     METHOD = 5  # The exposure method has drawn it out, or it would crowd out a field-test item.
 

@@ -109,8 +109,7 @@ def listed(design: Design, kind: str, sets: list[Ints]) -> pd.DataFrame:
     if kind == "form":
         table.insert(1, "position", table.groupby("form").cumcount() + 1)
     items = np.concatenate(sets)
-    if names := list(design.bank.attributes.segments):
-        table["segment"] = np.array(names, object)[design.blueprint.order.segment[items]]
+    table = table.assign(**design.blueprint.segment_column(items))
     if design.timing is not None:
         table["seconds"] = design.timing.model.expected[items]
     return table

@@ -61,8 +61,7 @@ def response_columns(
         items = np.insert(items, at, item)
         scores = np.insert(scores.astype(float), at, score)
         lengths += list(map(len, answered))
-    if names := list(design.bank.attributes.segments):
-        measured["segment"] = np.array(names, object)[design.blueprint.order.segment[items]]
+    measured |= design.blueprint.segment_column(items)
     if design.timing is not None:
         times = (dict(end.clock.seconds if end.clock else ()) for end in ends)
         each = zip(times, np.split(items, lengths.cumsum()[:-1]), strict=True)

@@ -1,7 +1,7 @@
 """What the heuristics have in common. Each supplies only its formula for an item's priority."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -166,13 +166,13 @@ class Heuristic(ABC):
         aim = _Aim(self._hard, max(self._setting.lengths.start, len(given) + 1), available)
         return self._best(round_, sequence, aim, aim.after(given))
 
-    def _wanted(self, offer: Offer, sequence: Sequence) -> Iterator[tuple[Bools | None, int]]:
+    def _wanted(self, offer: Offer, sequence: Sequence) -> list[tuple[Bools | None, int]]:
         """The items that should come next, and the least length that this leaves; then any."""
-        if offer.wanted is not None and sequence is offer.sequence:
-            lengths, goes_on = self._setting.blueprint.segment_lengths, bool(offer.wanted)
-            least = sum(fewest_by_segment(lengths, offer._replace(wanted=int(goes_on))))
-            yield (self._segment == sequence.segment) == goes_on, least
-        yield None, 0
+        if offer.wanted is None or sequence is not offer.sequence:
+            return [(None, 0)]
+        lengths, goes_on = self._setting.blueprint.segment_lengths, bool(offer.wanted)
+        least = sum(fewest_by_segment(lengths, offer._replace(wanted=int(goes_on))))
+        return [((self._segment == sequence.segment) == goes_on, least), (None, 0)]
 
     def _lengths(self, eligibility: Eligibility, given: Ints, pool: Bools) -> Iterable[int]:
         """Those to aim for, best first. No test is shortened for an item that is weakly barred."""
