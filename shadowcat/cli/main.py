@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import shadowcat as sc
-from shadowcat.cli import options, service
+from shadowcat.cli import options, report, scoring, service
 from shadowcat.cli.options import Study, load_design, shared
 from shadowcat.cli.second_core import compiling_ahead
 from shadowcat.cli.terminal import (
@@ -278,23 +278,6 @@ def pack(
     print(f"Packed the design {design.fingerprint}.")
 
 
-@app.command()
-@on_design
-def score(
-    design: "sc.Design",
-    responses: Annotated[Path, typer.Argument(help="A table of examinee, item and score.")],
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file for the estimates.")],
-    examinees: options.Examinees = None,
-    blank: Annotated[
-        str | None, typer.Option(help="What a blank score is: wrong or skipped.")
-    ] = None,
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Compute final estimates for recorded responses."""
-    table = sc.score(
-        design, responses, examinees=examinees, blank=blank, out=out, overwrite=overwrite
-    )
-    print(f"Scored {len(table):,} examinee(s).")
-
-
+app.add_typer(scoring.app)
+app.add_typer(report.app)
 app.add_typer(service.app)

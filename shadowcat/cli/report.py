@@ -1,0 +1,5 @@
+"""The command for the technical report."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""What a programme hands over: the technical report, monitoring, and the account of one test."""
