@@ -29,6 +29,12 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
 from .errors import ShadowcatError as ShadowcatError
+from .evidence.explanation import Explanation as Explanation
+from .evidence.explanation import explain as explain
+from .evidence.monitoring import Monitoring as Monitoring
+from .evidence.monitoring import monitor as monitor
+from .evidence.technical_report import TechnicalReport as TechnicalReport
+from .evidence.technical_report import technical_report as technical_report
 from .forms.assemble import assemble as assemble
 from .forms.assemble import split as split
 from .forms.results import Forms as Forms
