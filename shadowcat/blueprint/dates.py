@@ -43,8 +43,14 @@ def comparable(column: Column, value: str) -> tuple[NDArray[np.str_], str] | Non
     found = _dates(column)
     if month and not (found.text != "").any() and not len(found.unclear):
         return None  # Months or school years, such as 2024-06, which sort as text.
-    _refuse(column, np.flatnonzero((found.text == "") & ~column.missing))
-    return found.text, value if month else _stated(value, found)
+    return year_first(column), value if month else _stated(value, found)
+
+
+def year_first(column: Column) -> NDArray[np.str_]:
+    """Each cell as year-month-day with any time, or empty if it is missing. Others are refused."""
+    text = _dates(column).text
+    _refuse(column, np.flatnonzero((text == "") & ~column.missing))
+    return text
 
 
 def equal(column: Column, value: str) -> Bools | None:

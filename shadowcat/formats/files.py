@@ -6,7 +6,10 @@ import re
 import unicodedata
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer.utils
 import numpy as np
@@ -16,19 +19,27 @@ from shadowcat.errors import InputError, warn
 MOST_BYTES = 500_000_000
 MOST_UNPACKED = 2_000_000_000
 MOST_MEMBERS = 1_000_000
+TOO_LARGE = f"the file is over the limit of {MOST_BYTES // 10**6} MB"
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file to read, of which any failure is an `InputError`."""
     if "\0" in str(path):
         raise InputError(f"{str(path)!r} is not a possible file name")
     try:
-        with path.open("rb") as file:  # A pipe or a device has no size until it is read.
-            size = path.stat().st_size
-            data = b"" if size > MOST_BYTES else file.read(size or MOST_BYTES + 1)
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path}: cannot read the file: {error.strerror}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:  # A pipe or a device has no size until it is read.
+        size = path.stat().st_size
+        data = b"" if size > MOST_BYTES else file.read(size or MOST_BYTES + 1)
     if max(size, len(data)) > MOST_BYTES:
-        raise InputError(f"{path}: the file is over the limit of {MOST_BYTES // 10**6} MB")
+        raise InputError(f"{path}: {TOO_LARGE}")
     return data
 
 

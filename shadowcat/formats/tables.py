@@ -4,10 +4,11 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from shadowcat.attributes import MISSING, Column, column_key, is_error, not_a_nu
 from shadowcat.errors import Faults, InputError, listing, suggestion
 from shadowcat.formats.cells import decimal_marks, from_text, numbers
 from shadowcat.formats.files import decoded, is_zip, read_bytes
+from shadowcat.formats.regular import regular_columns
 from shadowcat.formats.workbooks import Sheet, sheets
 
 MOST_ROWS = 20_000_000
 MOST_CELLS = 200_000_000
 _MOST_TITLE_ROWS = 100
 _OPEN_QUOTE = "a quote is not closed, so it runs over other rows"
+_TOO_MANY_ROWS = f"a table can have at most {MOST_ROWS:,} rows"
 _SUMMARY_ROWS = ("total", "mean", "average", "sum")
 _DELIMITERS = ",;\t|"
 _ROW_NAMES = re.compile(r"|X(\.\d)?|Unnamed: 0(\.\d)?|\.\.\.[12]|[Rr]ow[._]?names?")
@@ -29,6 +32,15 @@ Fits = Callable[[Sequence[str]], bool]
 
 # A condition may list many thousands of ids, which the csv module's own limit would refuse.
 csv.field_size_limit(max(csv.field_size_limit(), 4_000_000))
+
+
+class Heading(NamedTuple):
+    """A file's header row, its delimiter, the places of the columns that are kept, and its rows."""
+
+    cells: list[str]
+    delimiter: str
+    kept: list[int]
+    rows: int  # How many have been read, counting from the top of the file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +61,8 @@ class Table:
         Whether its ids had no heading, as when R wrote it.
     in_memory
         Whether it was a DataFrame, where NA and a blank look alike.
+    heading
+        How the rows of its file are laid out, if it is from one.
     """
 
     source: str
@@ -57,6 +71,7 @@ class Table:
     broken: Sequence[tuple[str, str]] = ()
     row_names: bool = False
     in_memory: bool = False
+    heading: Heading | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -131,6 +146,7 @@ def read_table(
     path: Path,
     *headers: Collection[str],
     only: Collection[str] = (),
+    also: Collection[str] = (),
     renamed: Mapping[str, str] | None = None,
     headless: bool = False,
     percents: bool = False,
@@ -148,6 +164,8 @@ def read_table(
         Sets of column names. The header row has all the names of one set.
     only
         The columns to keep, if the table has them all.
+    also
+        Further columns to keep, of those that it has.
     renamed
         The name to look for in ``headers``, by the key of a column in the file.
     headless
@@ -197,13 +215,47 @@ def read_table(
     if not body:
         raise InputError(f"{name}: the table has no rows under its header")
     keys, wanted = list(map(column_key, header)), set(map(column_key, only))
-    kept = [k for k, key in enumerate(keys) if key in wanted or not only or not wanted <= set(keys)]
+    names = wanted.union(map(column_key, also)) if only and wanted <= set(keys) else keys
+    kept = [k for k, key in enumerate(keys) if key in names]
+    heading = Heading(header, delimiter, kept, len(records))
     cells = [[record[k] for record in body] for k in kept]
-    if not delimiter or b"'" in data:
+    return _table_under(name, heading, cells, rows, broken, marked=not delimiter or b"'" in data)
+
+
+def continued(table: Table, text: str) -> Table:
+    """The next rows of the file of delimited text from which a table was read. It may have none."""
+    assert table.heading is not None
+    name, (header, delimiter, kept, before) = table.source, table.heading
+    broken: list[tuple[str, str]] = []
+    if cells := regular_columns(text, delimiter, header, kept):
+        rows: Sequence[int] = range(before + 1, before + 1 + (count := len(cells[0])))
+    else:
+        records, open_quotes = _split(text, name, delimiter)
+        count, open_quotes = len(records), {before + row for row in open_quotes}
+        numbered = enumerate(records, before + 1)
+        rows, body, broken = _body(name, header, numbered, delimiter, open_quotes)
+        cells = [[record[k] for record in body] for k in kept]
+    if before + count > MOST_ROWS:
+        raise InputError(f"{name}: {_TOO_MANY_ROWS}")
+    heading = table.heading._replace(rows=before + count)
+    return _table_under(name, heading, cells, rows, broken, marked="'" in text)
+
+
+def _table_under(
+    name: str,
+    heading: Heading,
+    cells: list[list[str]],
+    rows: Sequence[int],
+    broken: Sequence[tuple[str, str]],
+    *,
+    marked: bool,
+) -> Table:
+    """A table of the kept columns' cells. If ``marked``, some may begin with an apostrophe."""
+    if marked:
         cells = [list(map(from_text, column)) for column in cells]
-    marks = decimal_marks(itertools.chain.from_iterable(cells), delimiter)
-    table = table_from(name, [from_text(header[k]) for k in kept], cells, rows, marks)
-    return replace(table, broken=broken)
+    marks = decimal_marks(itertools.chain.from_iterable(cells), heading.delimiter)
+    names = [from_text(heading.cells[k]) for k in heading.kept]
+    return replace(table_from(name, names, cells, rows, marks), broken=broken, heading=heading)
 
 
 def _default_header(name: str, records: list[list[str]], width: int) -> tuple[list[str], int]:
@@ -242,25 +294,40 @@ def _sheet(book: dict[str, Sheet], name: str, fits: Fits) -> tuple[str, list[lis
 
 def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, set[int]]:
     """The rows, their delimiter, and the numbers of those with a quote that is not closed."""
-
-    def reader(delimiter: str) -> Any:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-
     if text.count("\n") > MOST_ROWS:
-        raise InputError(f"{path}: a table can have at most {MOST_ROWS:,} rows")
+        raise InputError(f"{path}: {_TOO_MANY_ROWS}")
+    with _as_csv(path):
+        tops = {
+            d: list(itertools.islice(_reader(text, d), _MOST_TITLE_ROWS)) for d in _DELIMITERS + " "
+        }
+    # Spaces come last, since they would split any title into a wide row.
+    found = [(h, k, d) for k, d in enumerate(_DELIMITERS) if (h := _header(tops[d], fits))]
+    delimiter = min(found)[2] if found else " " if _header(tops[" "], fits) else ""
+    delimiter = delimiter or max(";\t,| ", key=lambda d: _numeric_width(tops[d]))
+    records, open_quotes = _split(text, path, delimiter)
+    return records, delimiter, open_quotes
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+
+
+@contextmanager
+def _as_csv(name: object) -> Iterator[None]:
     try:
-        tops = {d: list(itertools.islice(reader(d), _MOST_TITLE_ROWS)) for d in _DELIMITERS + " "}
-        # Spaces come last, since they would split any title into a wide row.
-        found = [(h, k, d) for k, d in enumerate(_DELIMITERS) if (h := _header(tops[d], fits))]
-        delimiter = min(found)[2] if found else " " if _header(tops[" "], fits) else ""
-        delimiter = delimiter or max(";\t,| ", key=lambda d: _numeric_width(tops[d]))
-        rows = reader(delimiter)
-        records = [list(map(str.strip, record)) for record in rows]
+        yield
     except csv.Error as error:
-        raise InputError(f"{path}: cannot read the table: {error}") from None
+        raise InputError(f"{name}: cannot read the table: {error}") from None
+
+
+def _split(text: str, name: object, delimiter: str) -> tuple[list[list[str]], set[int]]:
+    """The rows, and the numbers of those with a quote that is not closed."""
+    with _as_csv(name):
+        rows = _reader(text, delimiter)
+        records = [list(map(str.strip, record)) for record in rows]
     if rows.line_num == len(records):
-        return records, delimiter, set()
-    return records, delimiter, _open_quotes(text, delimiter, max(map(len, records)))
+        return records, set()
+    return records, _open_quotes(text, delimiter, max(map(len, records)))
 
 
 def _open_quotes(text: str, delimiter: str, width: int) -> set[int]:

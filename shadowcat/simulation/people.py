@@ -1,4 +1,4 @@
-"""Tables about examinees: their abilities and priors, and their recorded answers."""
+"""Tables about examinees: their abilities and priors, and their answers to replay."""
 
 from __future__ import annotations
 
@@ -18,11 +18,10 @@ from shadowcat.delivery.restrictions import items_where
 from shadowcat.delivery.state import Examinee
 from shadowcat.delivery.streams import drawn_scores
 from shadowcat.design.design import Design
-from shadowcat.errors import Faults, InputError, listing, prefixed, warn
+from shadowcat.errors import Faults, InputError, listing, prefixed
 from shadowcat.formats.frames import frame_table
 from shadowcat.formats.tables import Table, read_table
 from shadowcat.irt.items import Items
-from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior
 from shadowcat.scoring.estimation import OFF_SCALE
 from shadowcat.scoring.personal import correlations, personal_names
@@ -138,16 +137,10 @@ def source_name(examinees: Tabular | None) -> str:
     return str(examinees) if isinstance(examinees, str | Path) else "examinees"
 
 
-def _table(
-    source: Tabular, name: str, bank: Bank, only: Sequence[str] = (), *, lenient: bool = False
-) -> Table:
+def _table(source: Tabular, name: str, bank: Bank, *, lenient: bool = False) -> Table:
     if isinstance(source, str | Path):
-        return read_table(
-            Path(source), ["examinee"], only=only, lenient=lenient, encoding=bank.origin.encoding
-        )
-    if only and isinstance(source, pd.DataFrame):
-        wanted = set(map(column_key, only))
-        source = source.loc[:, [column_key(str(name)) in wanted for name in source.columns]]
+        encoding = bank.origin.encoding
+        return read_table(Path(source), ["examinee"], lenient=lenient, encoding=encoding)
     return frame_table(source, name, "EXAMINEE")
 
 
@@ -216,39 +209,6 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
     return people
 
 
-def read_responses(source: Tabular, bank: Bank, blank: str | None) -> dict[str, Responses]:
-    """Each examinee's responses, from a row for each. Field-test items are left out."""
-    table = _table(source, "responses", bank, ["examinee", "item", "score"], lenient=True)
-    faults = table.faults()
-    if len(table.columns) > 3 and table.columns[1].name in bank.attributes.index:
-        raise InputError(f"{table.source}: it needs a row for each response, not for each examinee")
-    labels, named = table.need("examinee").text, table.need("item").text
-    index, numbers = bank.attributes.index, dict[str, int]()
-    places = {id_: index.get(id_, -1) for id_ in set(named)}
-    items = np.array([places[id_] for id_ in named], np.int64)
-    people = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
-    for row in np.flatnonzero(items < 0).tolist():
-        faults.add(table.place(row), f"the bank has no item {named[row]!r}")
-    for row in np.flatnonzero(people == numbers.get("", -1)).tolist():
-        faults.add(table.place(row), "the examinee is blank")
-    column = table.need("score")
-    scored = bank.attributes.scored[items]
-    scores = scores_in(column, np.where(scored, items, -1), bank, faults, blank=blank is not None)
-    faults.raise_any()
-    if len({label.casefold() for label in numbers}) < len(numbers):
-        warn(f"{table.source}: some examinees' labels differ only in case, and count as two people")
-    order = np.lexsort((items, people))
-    for row in order[1:][(np.diff(people[order]) == 0) & (np.diff(items[order]) == 0)].tolist():
-        cause = f"examinee {labels[row]!r} has answered {named[row]!r} already"
-        faults.add(table.place(row), cause)
-    faults.raise_any()
-    order = order[(scored & ((scores >= 0) | (blank == "wrong")))[order]]
-    ends = np.bincount(people[order], minlength=len(numbers)).cumsum()[:-1]
-    scores = scores.clip(0)
-    tests = map(Responses, np.split(items[order], ends), np.split(scores[order], ends))
-    return dict(zip(numbers, tests, strict=True))
-
-
 def read_answers(source: Tabular, bank: Bank) -> People:
     """Read recorded answers, from a row for each examinee and a column for each item."""
     table = _table(source, "answers", bank, lenient=True)
@@ -278,7 +238,10 @@ def scores_in(column: Column, items: Ints, bank: Bank, faults: Faults, *, blank:
     """Whole scores within each row's item's range, and -1 for any other cell."""
     values, top = column.numbers, bank.items.categories[items] - 1
     valid = (values >= 0) & (values <= top) & (values == np.floor(values))
-    for index in np.flatnonzero(~valid & ~(column.missing & blank) & (items >= 0)).tolist():
+    wrong = ~valid & (items >= 0)
+    if blank and wrong.any():
+        wrong &= ~column.missing
+    for index in np.flatnonzero(wrong).tolist():
         cause = f"item {bank.ids[items[index]]} takes whole scores from 0 to {top[index]}"
         faults.add(column.place(index), f"the score is {column.text[index]!r}, but {cause}")
     return np.where(valid, values, -1).astype(np.int64)

@@ -7,10 +7,11 @@ import pandas as pd
 
 from shadowcat.design.design import Design
 from shadowcat.design.kinds import kinds_of
-from shadowcat.errors import InputError, warn
+from shadowcat.errors import warn
 from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.writing import csv_text, publish_file
-from shadowcat.simulation.people import People, Tabular, read_examinees, read_responses
+from shadowcat.simulation.people import People, Tabular, read_examinees
+from shadowcat.simulation.recorded import read_recorded
 from shadowcat_solvers.interrupts import interruptible
 
 
@@ -51,10 +52,8 @@ def score(
     InputError
         If a row names an unknown item, repeats one, or has a score out of range.
     """
-    if blank not in (None, "wrong", "skipped"):
-        raise InputError(f"blank cannot be {blank!r}; it is wrong or skipped")
-    tests = read_responses(responses, design.bank, blank)
-    people = People(list(tests))
+    recorded = read_recorded(responses, design.bank, blank=blank)
+    people = People(recorded.labels)
     if examinees is not None:
         listed = read_examinees(examinees, design, priors_only=True)
         people = listed.in_order_of(people.labels, examinees)
@@ -63,7 +62,7 @@ def score(
             warn('personal priors enter a score only under estimation.final_prior = "personal"')
     ends = [
         design.estimation.opening(*people.examinee(row, design.prior)[:2])._replace(responses=test)
-        for row, test in enumerate(tests.values())
+        for row, test in enumerate(recorded.tests())
     ]
     finals = [design.estimation.final_estimate(end) for end in ends]
     # Without their attributes, examinees need the items of the kind that needs fewest.

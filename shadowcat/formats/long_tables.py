@@ -1,0 +1,69 @@
+"""Reads a table of millions of rows in parts, so that its text is never all in memory."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+
+from shadowcat.attributes import column_key, plain_spaces
+from shadowcat.errors import InputError
+from shadowcat.formats.files import MOST_BYTES, TOO_LARGE, decoded, is_zip, opened
+from shadowcat.formats.frames import frame_table
+from shadowcat.formats.tables import Table, continued, read_table, without_sheet
+
+PART_BYTES = 1_000_000
+PART_ROWS = 100_000  # Of a DataFrame.
+
+
+def file_parts(
+    path: Path, only: Sequence[str], also: Collection[str], encoding: str | None
+) -> Iterator[Table]:
+    """A file's rows, as `read_table` reads them. The caller must raise each part's faults."""
+    with opened(without_sheet(path)[0]) as file:
+        data = next(blocks := _blocks(file, path))
+        table = read_table(
+            path, only[:1], only=only, also=also, data=data, lenient=True, encoding=encoding
+        )
+        yield table
+        for block in blocks:
+            text = block.decode() if block.isascii() else decoded(block, path, encoding)
+            yield (table := continued(table, plain_spaces(text)))
+
+
+def _blocks(file: BinaryIO, path: Path) -> Iterator[bytes]:
+    """Whole rows. The last block is never short, so each shows what its decimal mark is."""
+    block = file.read(PART_BYTES)
+    whole = is_zip(block) or b"\0" in block  # A workbook and UTF-16 cannot be cut at a byte.
+    while True:
+        lines, quotes = [block], block.count(b'"')
+        size = len(block)
+        while line := (file.read if whole else file.readline)(MOST_BYTES):
+            lines.append(line)
+            size, quotes = size + len(line), quotes + line.count(b'"')
+            if size > MOST_BYTES:
+                raise InputError(f"{path}: {TOO_LARGE}")
+            if not whole and quotes % 2 == 0:
+                break
+        block = file.read(PART_BYTES)
+        if len(block) < PART_BYTES:
+            yield b"".join([*lines, block])
+            return
+        yield b"".join(lines)
+
+
+def frame_parts(
+    frame: pd.DataFrame, source: str, only: Sequence[str], also: Collection[str]
+) -> Iterator[Table]:
+    """A DataFrame's rows, as `frame_table` reads them. The first of ``only`` may be its index."""
+    first, *named = map(column_key, only)
+    if not isinstance(frame, pd.DataFrame) or frame.empty:
+        raise InputError(f"{source} must be a DataFrame with at least one row")
+    keys = [column_key(str(name)) for name in frame.columns]
+    if set(named) <= set(keys):
+        frame = frame.loc[:, [key in (first, *named, *map(column_key, also)) for key in keys]]
+    for start in range(0, len(frame), PART_ROWS):
+        table = frame_table(frame.iloc[start : start + PART_ROWS], source, first)
+        rows = range(start, start + len(table))
+        yield replace(table, rows=rows, columns=[replace(c, rows=rows) for c in table.columns])
