@@ -91,22 +91,27 @@ def simulate(design: "sc.Design", study: Study) -> None:
 
 
 @app.command()
-@on_study
+@shared(running, designs=options.load_designs, study=Study)
 def compare(
-    design: "sc.Design",
+    designs: "list[sc.Design]",
     study: Study,
     methods: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="Methods to compare.", show_default="shadow,wdm,mpi"),
+        typer.Option(
+            metavar="A,B",
+            help="Methods to compare.",
+            show_default="shadow,wdm,mpi; of several designs, their own",
+        ),
     ] = None,
     vary: Annotated[
         list[str] | None, typer.Option(metavar="KEY=V1,V2", help="Values to compare; repeatable.")
     ] = None,
 ) -> None:
-    """Run several variants on the same examinees and responses."""
+    """Run several designs or variants on the same examinees and responses."""
     names, grid = options.names(methods), options.grid(vary)
-    with compiling_ahead(design, names or (() if grid else None)), progress_bars() as progress:
-        result = sc.compare(design, methods=names, vary=grid, progress=progress, **vars(study))
+    ahead = names or (() if grid or len(designs) > 1 else None)
+    with compiling_ahead(designs[0], ahead), progress_bars() as progress:
+        result = sc.compare(designs, methods=names, vary=grid, progress=progress, **vars(study))
     show_summary(result.summary())
 
 

@@ -15,6 +15,10 @@ from shadowcat.errors import InputError
 DesignPath = Annotated[
     Path, Argument(metavar="DESIGN", help="The design file.", show_default=False)
 ]
+DesignPaths = Annotated[
+    list[Path],
+    Argument(metavar="DESIGN...", help="One design file, or several.", show_default=False),
+]
 Sets = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a key of the design; repeatable."),
@@ -49,6 +53,17 @@ class Study:
 def load_design(design: DesignPath, sets: Sets = None) -> "sc.Design":
     """Load the design that a command names, with the keys that it overrides."""
     return sc.Design.load(design, overrides(sets))
+
+
+def load_designs(designs: DesignPaths, sets: Sets = None) -> "list[sc.Design]":
+    """Load each design that a command names, with the same keys overridden in all."""
+    from shadowcat.simulation.several_designs import concerning
+
+    loaded = []
+    for path in designs:
+        with concerning(str(path) if len(designs) > 1 else ""):
+            loaded.append(load_design(path, sets))
+    return loaded
 
 
 def shared(

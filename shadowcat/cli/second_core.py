@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def compiling_ahead(design: Design, methods: Sequence[str] | None = ()) -> Iterator[None]:
     """Start the second process if a kernel is not cached, and end it with this block.
 
-    ``methods`` are those compared in place of the design's own; None stands for the usual three.
+    ``methods`` are those compared in place of the design's own; None stands for the usual ones.
     """
     from shadowcat_solvers.compiled import UNCACHED, on_first_compile
 
@@ -83,7 +83,7 @@ def compile_kernels(design: Design, methods: Sequence[str] | None) -> None:
     from shadowcat.delivery.streams import drawn_scores
     from shadowcat.design.preparation import PreparedDesign
     from shadowcat.sequence.sequence import Sequence
-    from shadowcat.simulation.study import DEFAULT_METHODS
+    from shadowcat.simulation.variants import default_methods
 
     compile_blueprint(design.blueprint).round()
     estimation = design.estimation
@@ -92,7 +92,7 @@ def compile_kernels(design: Design, methods: Sequence[str] | None) -> None:
     (scores,) = drawn_scores(design.bank.items, design.prior.mean[None], 0, 0)
     estimation.final_estimate(estimation.after(opening, opening.responses.plus(0, scores.item(0))))
     Sequence(design.blueprint.order).open_items()
-    methods = DEFAULT_METHODS if methods is None else methods
+    methods = default_methods(design) if methods is None else methods
     for variant in [design.varied({"selection.method": name}) for name in methods] or [design]:
         PreparedDesign(variant).load_kernels()
 

@@ -39,12 +39,18 @@ def drawn_attributes(
     return columns
 
 
-def drawn_scores(items: Items, abilities: Floats, seed: int, first: int) -> Iterator[Ints]:
-    """What each examinee would score on every item, whenever it came. They count from ``first``."""
-    at_once = int(np.clip(_MOST_DRAWN // len(items.form), 1, 32))
+def drawn_scores(
+    items: Items, abilities: Floats, seed: int, first: int, places: Ints | None = None
+) -> Iterator[Ints]:
+    """What each examinee would score on every item, whenever it came. They count from ``first``.
+
+    ``places`` says which of an examinee's random numbers each item takes; by default, the next.
+    """
+    count = len(items.form) if places is None else int(places.max()) + 1
+    at_once = int(np.clip(_MOST_DRAWN // count, 1, 32))
     for start in range(0, len(abilities), at_once):
         own = abilities[start : start + at_once]
-        uniforms = np.empty((len(own), len(items.form)))
+        uniforms = np.empty((len(own), count))
         for number, row in enumerate(uniforms, first + start):
             stream(seed, RESPONSES, number).random(out=row)
-        yield from draw_scores(items, own, uniforms)
+        yield from draw_scores(items, own, uniforms if places is None else uniforms.take(places, 1))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shadowcat.delivery.state import Examinee, State
-from shadowcat.delivery.streams import EXPOSURE, stream
+from shadowcat.delivery.streams import EXPOSURE, drawn_scores, stream
 from shadowcat.delivery.timing import OUT_OF_TIME
 from shadowcat.design.design import Design
 from shadowcat.design.preparation import PreparedDesign
@@ -90,6 +90,7 @@ class Batch(NamedTuple):
     first: int  # The number of its first examinee in the whole study.
     seed: int
     as_text: bool = False  # Whether the worker writes the responses as CSV.
+    places: Ints | None = None  # Of its items' random numbers, where several banks share those.
     control: Control | None = None
     ledger: Ledger | None = None
     allotted: Floats | None = None
@@ -100,8 +101,14 @@ class Batch(NamedTuple):
 
     def rows(self, design: Design) -> Iterator[tuple[int, Examinee, Ints]]:
         """Each row, with what is that examinee's own, and their score on every item."""
-        scores = self.people.scores(self.first, self.seed)
-        return zip(range(self.size), self.people.examinees(design), scores, strict=True)
+        people = self.people
+        if self.places is None or people.items is None or people.abilities is None:
+            scores = people.scores(self.first, self.seed)
+        else:
+            scores = drawn_scores(
+                people.items, people.abilities, self.seed, self.first, self.places
+            )
+        return zip(range(self.size), people.examinees(design), scores, strict=True)
 
     def part(self, rows: Ints) -> "Batch":
         """The batch of these consecutive examinees."""

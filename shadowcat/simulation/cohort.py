@@ -7,10 +7,11 @@ from shadowcat.simulation.people import People, Tabular, read_answers, read_exam
 
 DEFAULT_EXAMINEES = 1000
 MOST_EXAMINEES = 10_000_000
+Answers = Tabular | People | None  # A table of recorded answers, or those read from one.
 
 
 def people_of(
-    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Tabular | None
+    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Answers
 ) -> People:
     """The examinees: those with recorded answers, those listed, or else ``n`` drawn at random.
 
@@ -24,13 +25,13 @@ def people_of(
 
 
 def _people(
-    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Tabular | None
+    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Answers
 ) -> People:
     if n is not None and (examinees is not None or answers is not None):
         raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
     listed = None if examinees is None else read_examinees(examinees, design)
     if answers is not None:
-        recorded = read_answers(answers, design.bank)
+        recorded = answers if isinstance(answers, People) else read_answers(answers, design.bank)
         people = (listed or recorded).in_order_of(recorded.labels, examinees)
         return people._replace(answers=recorded.answers)
     if listed is not None:

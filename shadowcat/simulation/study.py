@@ -1,4 +1,4 @@
-"""`simulate` and `compare`: one design, or several variants of it, on many examinees."""
+"""`simulate` and `compare`: one design, or several designs and variants, on many examinees."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -18,16 +18,21 @@ from shadowcat.formats.folders import SIMULATION, STUDY, claimed
 from shadowcat.parts import name_of
 from shadowcat.simulation.batch import Batch, Record
 from shadowcat.simulation.builder import SimulationBuilder
-from shadowcat.simulation.cohort import people_of
+from shadowcat.simulation.pairing import places_of, same_people, with_paired_times
 from shadowcat.simulation.people import People, Tabular
 from shadowcat.simulation.results import Simulation, Study
 from shadowcat.simulation.runner import run
-from shadowcat.simulation.variants import variants_of
+from shadowcat.simulation.several_designs import (
+    Designs,
+    concerning,
+    differing_keys,
+    named,
+    with_one_population,
+)
+from shadowcat.simulation.variants import Variant, default_methods, variants_of
 from shadowcat.simulation.workers import PortableDesign, open_workers
 from shadowcat_solvers.compiled import Floats
 from shadowcat_solvers.interrupts import interruptible
-
-DEFAULT_METHODS = ("shadow", "wdm", "mpi")
 
 
 @interruptible()
@@ -91,12 +96,12 @@ def simulate(
     """
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
     name = name_of(require_design(design).settings.selection.method)
-    return _study(design, {name: design}, options, [])[name]
+    return _study({"": design}, {name: Variant(design)}, options, None)[name]
 
 
 @interruptible()
 def compare(
-    design: Design,
+    design: Designs,
     n: int | None = None,
     *,
     methods: Sequence[str] | None = None,
@@ -110,20 +115,24 @@ def compare(
     overwrite: bool = False,
     progress: OnProgress | None = None,
 ) -> Study:
-    """Simulate several variants of a design, on the same examinees and responses.
+    """Simulate several designs, or variants of one, on the same examinees and responses.
 
     Parameters
     ----------
     design
-        The design that the variants are made from.
+        The design that the variants are made from. Or several designs, whose banks may differ:
+        a mapping from their names, or a list, in which they are named after their files. The
+        examinees come from the population of the first, which is also the baseline.
     n
         How many examinees to draw from the population; by default, 1,000. It cannot go with
         ``examinees`` or ``answers``.
     methods
-        The selection methods to compare. Without this or ``vary``: shadow, wdm and mpi.
+        The selection methods to compare. Without this or ``vary``, several designs each keep their
+        own. One design is then run under shadow, wdm and mpi, and first under its own method if
+        that is panels or a plugin.
     vary
         The values to try under each dotted design key, such as ``{"exposure.max_rate": [0.3,
-        1]}``. Every combination is a variant.
+        1]}``. Every combination, with each design, is a variant.
     seed
         Fixes the abilities, the responses and every random choice, on any number of workers.
     workers
@@ -154,19 +163,24 @@ def compare(
     Raises
     ------
     InputError
-        If an argument or a table is wrong, or ``out`` holds other results.
+        If an argument or a table is wrong, the designs differ in their dimensions or their scale
+        of ability, or ``out`` holds other results.
     InfeasibleError
         If the blueprint, or an examinee's pool, leaves no valid test.
     LimitError
         If the cluster has no working worker.
     """
-    grid = dict(vary or {})
+    designs, grid = named(design), dict(vary or {})
     if methods is not None and "selection.method" in grid:
         raise InputError("give the methods once: either as methods, or as selection.method")
-    if methods is not None or not grid:
-        grid = {"selection.method": DEFAULT_METHODS if methods is None else methods, **grid}
+    if methods is None and not grid and len(designs) == 1:
+        methods = default_methods(*designs.values())
+    if methods is not None:
+        grid = {"selection.method": methods, **grid}
+    designs = with_one_population(designs, drawn=examinees is None and answers is None)
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
-    return _study(design, variants_of(require_design(design), grid), options, list(grid))
+    varied = list(dict.fromkeys([*differing_keys(list(designs.values())), *grid]))
+    return _study(designs, variants_of(designs, grid), options, varied)
 
 
 class Options(NamedTuple):
@@ -184,8 +198,17 @@ class Options(NamedTuple):
 
     def cohort(self, design: Design, offset: int = 0) -> Batch:
         """All the examinees as one batch. ``offset`` is added to the seed."""
+        return self.cohorts({"": design}, offset)[""]
+
+    def cohorts(self, designs: Mapping[str, Design], offset: int = 0) -> dict[str, Batch]:
+        """Such a batch for each of these designs, all of the same people."""
         seed = whole("the seed", self.seed, 0, 2**63 - 1) + offset
-        return Batch(people_of(design, self.n, seed, self.examinees, self.answers), 0, seed)
+        people = same_people(designs, self.n, seed, self.examinees, self.answers)
+        _, *places = places_of(design.bank for design in designs.values())
+        return {
+            name: Batch(people[name], 0, seed, places=own)
+            for name, own in zip(designs, [None, *places], strict=True)
+        }
 
     def folder(
         self, run: str, designs: Iterable[Design], tables: Sequence[str], names: Sequence[str] = ()
@@ -214,23 +237,31 @@ def prepare(design: Design, people: People) -> PortableDesign:
 
 
 def _study(
-    base: Design, variants: Mapping[str, Design], options: Options, varied: list[str]
+    sources: Mapping[str, Design],
+    variants: Mapping[str, Variant],
+    options: Options,
+    varied: list[str] | None,
 ) -> Study:
-    everyone, alone = options.cohort(base), not varied
-    names = [] if alone else list(variants)
-    study = Study(run_id(variants.values(), everyone.people.digest(), everyone.seed, names), {})
-    with options.folder(study.run, variants.values(), SIMULATION if alone else STUDY, names) as out:
-        # Every variant is checked before the first one runs.
-        ready = {name: prepare(design, everyone.people) for name, design in variants.items()}
+    """Run the variants. ``varied`` is None for a simulation, which has one and no subfolder."""
+    cohorts, alone = options.cohorts(sources), varied is None
+    names, designs = [] if alone else list(variants), [own.design for own in variants.values()]
+    digest = "".join(cohort.people.digest() for cohort in cohorts.values())
+    study = Study(run_id(designs, digest, int(options.seed), names), {})
+    with options.folder(study.run, designs, SIMULATION if alone else STUDY, names) as out:
+        ready = {}
+        for name, (design, source) in variants.items():  # All are checked before the first runs.
+            with concerning(source and name):
+                cohort = cohorts[source]
+                ready[name] = prepare(with_paired_times(design, cohort.places), cohort.people)
         with open_workers(options.workers, options.cluster) as workers:
-            for name in variants:
-                prepared = ready.pop(name)
+            for name, (_, source) in variants.items():
+                prepared, everyone = ready.pop(name), cohorts[source]
                 batch = everyone._replace(as_text=out is not None)
                 if out is not None and not alone and out.has_finished(name):
                     advancing(options.progress, f"{name} (kept)", batch.size)(batch.size)
                     study.variants[name] = Simulation.load(out.path / name)
                     continue
-                about = {"run": study.run, "seed": everyone.seed, "varied": varied}
+                about = {"run": study.run, "seed": everyone.seed, "varied": varied or []}
                 builder = SimulationBuilder(name, about, prepared, everyone.people)
                 if (chances := _calibrated(prepared, options.progress, name)) is not None:
                     rows = pd.DataFrame(labels(prepared.design.bank), columns=COLUMNS[:2])
