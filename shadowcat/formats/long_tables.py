@@ -11,7 +11,15 @@ from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import InputError
 from shadowcat.formats.files import MOST_BYTES, TOO_LARGE, decoded, is_zip, opened
 from shadowcat.formats.frames import frame_table
-from shadowcat.formats.tables import Table, continued, read_table, without_sheet
+from shadowcat.formats.regular import regular_rows
+from shadowcat.formats.tables import (
+    MOST_ROWS,
+    TOO_MANY_ROWS,
+    Table,
+    continued,
+    read_table,
+    without_sheet,
+)
 
 PART_BYTES = 1_000_000
 PART_ROWS = 100_000  # Of a DataFrame.
@@ -29,7 +37,10 @@ def file_parts(
         yield table
         for block in blocks:
             text = block.decode() if block.isascii() else decoded(block, path, encoding)
-            yield (table := continued(table, plain_spaces(text)))
+            table = regular_rows(table, text := plain_spaces(text)) or continued(table, text)
+            if table.rows and table.rows[-1] > MOST_ROWS:
+                raise InputError(f"{path}: {TOO_MANY_ROWS}")
+            yield table
 
 
 def _blocks(file: BinaryIO, path: Path) -> Iterator[bytes]:

@@ -16,14 +16,13 @@ from shadowcat.attributes import MISSING, Column, column_key, is_error, not_a_nu
 from shadowcat.errors import Faults, InputError, listing, suggestion
 from shadowcat.formats.cells import decimal_marks, from_text, numbers
 from shadowcat.formats.files import decoded, is_zip, read_bytes
-from shadowcat.formats.regular import regular_columns
 from shadowcat.formats.workbooks import Sheet, sheets
 
 MOST_ROWS = 20_000_000
 MOST_CELLS = 200_000_000
 _MOST_TITLE_ROWS = 100
 _OPEN_QUOTE = "a quote is not closed, so it runs over other rows"
-_TOO_MANY_ROWS = f"a table can have at most {MOST_ROWS:,} rows"
+TOO_MANY_ROWS = f"a table can have at most {MOST_ROWS:,} rows"
 _SUMMARY_ROWS = ("total", "mean", "average", "sum")
 _DELIMITERS = ",;\t|"
 _ROW_NAMES = re.compile(r"|X(\.\d)?|Unnamed: 0(\.\d)?|\.\.\.[12]|[Rr]ow[._]?names?")
@@ -226,18 +225,11 @@ def continued(table: Table, text: str) -> Table:
     """The next rows of the file of delimited text from which a table was read. It may have none."""
     assert table.heading is not None
     name, (header, delimiter, kept, before) = table.source, table.heading
-    broken: list[tuple[str, str]] = []
-    if cells := regular_columns(text, delimiter, header, kept):
-        rows: Sequence[int] = range(before + 1, before + 1 + (count := len(cells[0])))
-    else:
-        records, open_quotes = _split(text, name, delimiter)
-        count, open_quotes = len(records), {before + row for row in open_quotes}
-        numbered = enumerate(records, before + 1)
-        rows, body, broken = _body(name, header, numbered, delimiter, open_quotes)
-        cells = [[record[k] for record in body] for k in kept]
-    if before + count > MOST_ROWS:
-        raise InputError(f"{name}: {_TOO_MANY_ROWS}")
-    heading = table.heading._replace(rows=before + count)
+    records, open_quotes = _split(text, name, delimiter)
+    numbered, open_quotes = enumerate(records, before + 1), {before + row for row in open_quotes}
+    rows, body, broken = _body(name, header, numbered, delimiter, open_quotes)
+    cells = [[record[k] for record in body] for k in kept]
+    heading = table.heading._replace(rows=before + len(records))
     return _table_under(name, heading, cells, rows, broken, marked="'" in text)
 
 
@@ -295,7 +287,7 @@ def _sheet(book: dict[str, Sheet], name: str, fits: Fits) -> tuple[str, list[lis
 def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, set[int]]:
     """The rows, their delimiter, and the numbers of those with a quote that is not closed."""
     if text.count("\n") > MOST_ROWS:
-        raise InputError(f"{path}: {_TOO_MANY_ROWS}")
+        raise InputError(f"{path}: {TOO_MANY_ROWS}")
     with _as_csv(path):
         tops = {
             d: list(itertools.islice(_reader(text, d), _MOST_TITLE_ROWS)) for d in _DELIMITERS + " "

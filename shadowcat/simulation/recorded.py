@@ -179,7 +179,9 @@ class _Reading:
         for row in np.flatnonzero(people == self._labels.get("", -1)).tolist():
             faults.add(table.place(row), "the examinee is blank")
         values = column.numbers
-        scores = np.where(np.isin(values, range(_HIGHEST_SCORE + 1)), values, -1).astype(np.int8)
+        scores = np.where(values == values.clip(0, _HIGHEST_SCORE).round(), values, -1).astype(
+            np.int8
+        )
         if bank is None:
             scored = table.need("scored").truths() != 0 if "SCORED" in keys else items >= 0
             for row in np.flatnonzero(scored & (scores < 0)).tolist():
@@ -191,7 +193,7 @@ class _Reading:
         if self._blank == "wrong":
             scores[scored & (scores < 0)] = 0
         found: dict[str, NDArray[Any]] = {"people": people, "items": items, "scores": scores}
-        found |= {"scored": scored & (scores >= 0), "rows": np.array(table.rows, np.int32)}
+        found |= {"scored": scored & (scores >= 0), "rows": pd.Index(table.rows).to_numpy("i4")}
         for name, array in found.items():
             self._arrays.setdefault(name, []).append(array)
         for name in self._wanted:

@@ -1,5 +1,5 @@
 import csv
-import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import shadowcat as sc
 from shadowcat.formats import long_tables
-from shadowcat.formats.regular import regular_columns
+from shadowcat.formats.regular import regular_rows
+from shadowcat.formats.tables import continued, read_table
 from shadowcat.simulation.recorded import read_recorded
 from tests.support import small_bank
 
@@ -125,11 +126,17 @@ def test_skipped_field_test_and_unreached_rows_are_told_apart():
     assert found.where(found.scores == 1).lengths.tolist() == [2, 0]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(*[st.text('a" ,', max_size=4)] * 2), min_size=1, max_size=3))
-def test_regular_text_is_split_as_the_csv_module_splits_it(rows):
-    text = "".join(f"k,{one},{other}\n" for one, other in rows)
-    if found := regular_columns(text, ",", ["x", "y", "z"], [0, 1, 2]):
-        records = csv.reader(io.StringIO(text), skipinitialspace=True)
-        wanted = [tuple(map(str.strip, record)) for record in records]
-        assert list(zip(*found, strict=True)) == wanted
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(*[st.text("a\" ,'=1.e-", max_size=4)] * 2), min_size=1, max_size=2),
+    st.sampled_from(",;\t"),
+)
+def test_regular_text_is_read_as_any_other_is(rows, delimiter):
+    first = read_table(Path("t.csv"), ["x"], data="x,y,z\n1,2,3".replace(",", delimiter).encode())
+    text = "".join(delimiter.join(["k", *row]) + "\n" for row in rows)
+    if found := regular_rows(first, text):
+        wanted = continued(first, text)
+        assert (list(found.rows), found.heading) == (wanted.rows, wanted.heading)
+        for one, other in zip(found.columns, wanted.columns, strict=True):
+            assert one.text == other.text
+            np.testing.assert_array_equal(one.numbers, other.numbers)
