@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -57,14 +57,19 @@ class HistoryAuditor:
 
     def judge(self, tests: Sequence[Ints], histories: Sequence[History]) -> tuple[Floats, Floats]:
         """As `Auditor.judge`. Nothing is attained under a rule that did not hold to the end."""
+        return self.judge_with(tests, histories, map(self.lapses, histories))
+
+    def judge_with(
+        self, tests: Sequence[Ints], histories: Sequence[History], lapsed: Iterable[dict[str, int]]
+    ) -> tuple[Floats, Floats]:
+        """The same where each test's `lapses` are on record, so that no path is needed."""
         if not self._blueprint.conditional:
             return self._in_force(frozenset())[0].judge(tests)
         misses = np.zeros((len(tests), len(self.names)))
         attained = np.full_like(misses, np.nan)
         alike: dict[frozenset[str], list[int]] = defaultdict(list)
         beginnings: dict[str, dict[int, Ints]] = defaultdict(dict)
-        for row, history in enumerate(histories):
-            lapses = self.lapses(history)
+        for row, (history, lapses) in enumerate(zip(histories, lapsed, strict=True)):
             alike[history.unmatched.union(lapses)].append(row)
             for id_, count in lapses.items():
                 beginnings[id_][row] = history.given[:count]

@@ -5,12 +5,14 @@ import dataclasses
 import gzip
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from shadowcat.attributes import Attributes
+from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.members import select
 from shadowcat.design.design import Design, require_design
@@ -18,6 +20,8 @@ from shadowcat.design.packs import EXPOSURE_NAMES, FORMAT, KINDS, NAME, contents
 from shadowcat.errors import InputError
 from shadowcat.formats.writing import publish_file
 from shadowcat.parts import is_object
+from shadowcat.settings import Settings
+from shadowcat_solvers.compiled import Floats
 
 
 def pack(
@@ -50,7 +54,22 @@ def pack(
     bank, stated = require_design(design).contents[:2]
     if any(map(is_object, design.settings.chosen().values())):
         raise InputError("a part that is an object cannot be packed; install it under a name")
-    settings = design.settings.stated()
+    data = packed(bank, stated, design.settings, design.chances, text=text)
+    if out is not None:
+        publish_file(Path(out), data, data[: 10 + len(NAME)], design.inputs(), overwrite=overwrite)
+    return data
+
+
+def packed(
+    bank: Bank,
+    stated: Sequence[Rule],
+    sections: Settings,
+    chances: Floats | None = None,
+    *,
+    text: bool,
+) -> bytes:
+    """The pack of a design with these parts."""
+    settings = sections.stated()
     settings["exposure"].pop("parameters", None)
     if (method := settings["exposure"]["method"]) != "pricing" or bank.attributes.format_1:
         in_a_pack = {ours: theirs for theirs, ours in EXPOSURE_NAMES.items()}
@@ -64,22 +83,19 @@ def pack(
         "format": 1 if bank.attributes.format_1 else FORMAT,
         "settings": settings,
         "items": [
-            dataclasses.astuple(bank.items.item(i)) if known else None
+            list(vars(bank.items.item(i)).values()) if known else None
             for i, known in enumerate(bank.calibrated)
         ],
         "attributes": _columns(bank.attributes),
         "parameters": bank.origin.parameters,
         "passages": _columns(bank.passages),
         "rules": [_rule(rule, rule.table(bank)) for rule in stated],
-        "chances": design.chances,
+        "chances": chances,
     }
     plain = json.dumps(content, default=lambda value: value.tolist(), separators=(",", ":"))
     with gzip.GzipFile(NAME, "wb", 6, buffer := io.BytesIO(), mtime=0) as file:
         file.write(plain.encode())
-    data = base64.encodebytes(buffer.getvalue()) if text else buffer.getvalue()
-    if out is not None:
-        publish_file(Path(out), data, data[: 10 + len(NAME)], design.inputs(), overwrite=overwrite)
-    return data
+    return base64.encodebytes(buffer.getvalue()) if text else buffer.getvalue()
 
 
 def holds(data: bytes, design: Design) -> bool:

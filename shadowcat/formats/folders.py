@@ -15,6 +15,7 @@ from shadowcat.formats.writing import write
 
 FORMAT = 1  # Of a folder of results.
 SUMMARY, REPORT = "summary.json", "report.html"
+SCORING = "scoring.pack"  # Beside responses.csv: the part of the design that a report needs.
 _PRIVATE = 0o700
 _SIMULATED = (
     "responses examinees exposure violations passage_exposure sympson_hetter by_ability "
@@ -54,8 +55,8 @@ def _names(summary: Mapping[str, Any], key: str, folder: Path) -> list[str]:
     ]
 
 
-def _csv(tables: Sequence[str]) -> list[str]:
-    return [f"{table}.csv" for table in tables]
+def _files(tables: Sequence[str]) -> list[str]:
+    return [*(f"{table}.csv" for table in tables), *([SCORING] if tables == SIMULATION else [])]
 
 
 class Folder:
@@ -71,7 +72,7 @@ class Folder:
         summary = summary_in(path)
         self._resuming = summary.get("run") == run and summary.get("finished") is False
         places = {path: files} | {path / name: () for name in _names(summary, "variants", path)}
-        places |= {path / name: _csv(SIMULATION) for name in variants}
+        places |= {path / name: _files(SIMULATION) for name in variants}
         self.earlier: list[Path] = []  # What will be removed or replaced.
         self.foreign: list[Path] = []  # Those of them that this same run did not write.
         for place, own in places.items():
@@ -169,7 +170,7 @@ def claimed(
         except filelock.Timeout:
             raise InputError(f"another run is writing into {path}") from None
     try:
-        folder = Folder(path, run, [*_csv(tables), *others], variants, mode)
+        folder = Folder(path, run, [*_files(tables), *others], variants, mode)
         for file in folder.earlier:
             if file.is_dir() or any(map(file.samefile, sources)):
                 raise InputError(f"the results would replace {file}; choose another output folder")

@@ -15,9 +15,9 @@ from shadowcat.blueprint.conditions import Match
 from shadowcat.blueprint.grammar import number_of, parse
 from shadowcat.blueprint.members import select
 from shadowcat.blueprint.rules import Count, Exclude, Sum
+from shadowcat.design.columns import IDS, named_in
 from shadowcat.errors import prefixed
 from shadowcat.formats.cells import text_of
-from shadowcat.planning.columns import IDS, named_in
 from shadowcat.planning.enlarging import Description, Source, described
 
 _MOST_CHANGES, _MOST_VALUES, _MOST_TRIED, _MOST_KEPT = 4, 30, 50_000, 200

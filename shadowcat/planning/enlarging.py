@@ -11,11 +11,11 @@ from shadowcat.attributes import Attributes, Column, column_key
 from shadowcat.bank.bank import Bank
 from shadowcat.bank.placeholders import MARK, placeholders
 from shadowcat.blueprint.base import Level
+from shadowcat.design.columns import ReadColumns, read_columns
 from shadowcat.design.contents import Contents
 from shadowcat.design.design import Design
 from shadowcat.formats.cells import numbers
 from shadowcat.irt.items import Item, Items
-from shadowcat.planning.columns import ReadColumns, read_columns
 from shadowcat.settings import Settings, checked
 
 NO_VALUE = "NA"

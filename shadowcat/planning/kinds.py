@@ -11,9 +11,9 @@ from shadowcat.blueprint.base import Level
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.constraints import Bundle, Total
 from shadowcat.blueprint.rules import Include
+from shadowcat.design.columns import IDS, named_in
 from shadowcat.errors import InputError
 from shadowcat.irt.items import Item
-from shadowcat.planning.columns import IDS, named_in
 from shadowcat.planning.demanded import demanded
 from shadowcat.planning.enlarging import NO_VALUE, Description, NewItem, Source
 from shadowcat.planning.parameters import usual

@@ -133,6 +133,14 @@ class Reporter:
                 found[f"correct_level{scale.suffix}"] = _named(levels, self._stated.levels)
         return found
 
+    def true_scores(self, abilities: Floats) -> Columns:
+        """The scale scores and subscores of these abilities: within the scale's ends, unrounded."""
+        values = {f"scale_score{own.suffix}": abilities @ own.weights for own in self._scales}
+        for value, members in self._groups.items():
+            scale, shift = self._subscale(members)
+            values[f"subscore_{value}"] = abilities @ scale.weights + shift
+        return {name: self._scaled(own, rounded=False) for name, own in values.items()}
+
     def _subscores(self, ends: Sequence[Standing], complete: Bools) -> Columns:
         """From each value's own items alone, along the direction that those items measure."""
         found = {}
@@ -176,11 +184,11 @@ class Reporter:
         weights *= sd / np.sqrt(weights @ prior.covariance @ weights)
         return Scale("", weights, np.empty(0)), float(mean - weights @ prior.mean)
 
-    def _scaled(self, values: Floats) -> Floats:
+    def _scaled(self, values: Floats, *, rounded: bool = True) -> Floats:
         assert self._stated is not None
         stated = self._stated
         scores = stated.slope * values + stated.intercept
-        if stated.decimals is not None:  # Halves go up, as score reports have it.
+        if rounded and stated.decimals is not None:  # Halves go up, as score reports have it.
             scores = np.floor(scores * 10**stated.decimals + 0.5 + 1e-9) / 10**stated.decimals
         lowest = -np.inf if stated.min is None else stated.min
         highest = np.inf if stated.max is None else stated.max

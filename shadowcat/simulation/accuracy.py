@@ -53,6 +53,14 @@ def _figures(sums: Floats) -> dict[str, Floats]:
     }
 
 
+def marginal_reliability(spread: Floats, noise: Floats, bayesian: bool) -> Floats:
+    """From the variance of the estimates, and the mean of their squared errors.
+
+    A prior shrinks the estimates, while without one their spread includes the error.
+    """
+    return spread / (spread + noise) if bayesian else 1 - noise / spread
+
+
 class Accuracy:
     """Running sums of the errors of estimation, by band of ability and by position in the test."""
 
@@ -87,11 +95,8 @@ class Accuracy:
         each, pooled = _figures(sums), _figures(sums.sum(1))
         with np.errstate(divide="ignore", invalid="ignore"):
             spread = sums[SQUARE] / sums[COUNT] - (sums[ESTIMATE] / sums[COUNT]) ** 2
-            noise = each["rms_se"] ** 2
-            # A prior shrinks the estimates, while without one their spread includes the error.
-            shrunk = self._design.settings.estimation.final in ("eap", "map")
-            each["empirical_reliability"] = (
-                spread / (spread + noise) if shrunk else 1 - noise / spread
+            each["empirical_reliability"] = marginal_reliability(
+                spread, each["rms_se"] ** 2, self._design.estimation.bayesian
             )
         found = pooled | {name: each[name].mean() for name in each if "reliability" in name}
         for name, values in each.items():

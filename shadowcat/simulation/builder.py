@@ -11,6 +11,7 @@ from shadowcat.formats.folders import Folder
 from shadowcat.simulation.batch import Record, join
 from shadowcat.simulation.people import People
 from shadowcat.simulation.results import SavedTables, Simulation
+from shadowcat.simulation.scoring_design import scoring_contents
 from shadowcat.simulation.tally import Tally
 
 
@@ -31,7 +32,8 @@ class SimulationBuilder:
     def in_memory(self, records: Iterable[Record]) -> Simulation:
         """The simulation, with its responses held as a DataFrame."""
         responses = pd.DataFrame(join(list(self._responses(records))))
-        return Simulation(self._name, self._facts(), {"responses": responses, **self.tables})
+        tables = {"responses": responses, **self.tables}
+        return Simulation(self._name, self._facts(), tables, scoring_contents(self._design))
 
     def into(self, out: Folder, records: Iterable[Record], *, alone: bool) -> Simulation:
         """The simulation, written to a folder, or to its own subfolder unless it is ``alone``.
@@ -43,7 +45,7 @@ class SimulationBuilder:
             with (staging / "responses.csv").open("w", encoding="utf-8", newline="") as file:
                 file.writelines(self._responses(records))
             saved = SavedTables(out.path / inner, facts := self._facts(), self.tables)
-            result = Simulation(self._name, facts, saved)
+            result = Simulation(self._name, facts, saved, scoring_contents(self._design))
             result.write(staging, self.tables, alone=alone)
         return result
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +10,13 @@ from typing import Any
 
 import pandas as pd
 
+from shadowcat.design.contents import Contents
 from shadowcat.errors import InputError, require_known
 from shadowcat.formats.cells import from_text
 from shadowcat.formats.folders import (
     FORMAT,
     REPORT,
+    SCORING,
     SIMULATION,
     STUDY,
     SUMMARY,
@@ -25,6 +28,7 @@ from shadowcat.formats.writing import csv_text, write
 from shadowcat.report.plots import Plots
 from shadowcat.report.studies import study_page, variant_page
 from shadowcat.simulation.differences import differences
+from shadowcat.simulation.scoring_design import scoring_pack
 
 # Differences are computed from this table, and must not change when it is read back.
 _EXACT = "examinees"
@@ -34,13 +38,17 @@ class SavedTables(Mapping[str, pd.DataFrame]):
     """A results folder's tables by name. Any that is not ``held`` already is read on first use."""
 
     def __init__(self, folder: Path, facts: dict[str, Any], held: dict[str, pd.DataFrame]) -> None:
-        self._folder, self._facts, self._held = folder.absolute(), facts, held
+        self.folder, self._facts, self._held = folder.absolute(), facts, held
+
+    def path(self, name: str) -> Path:
+        """A table's file, unless another run has replaced it."""
+        if summary_in(self.folder).get("run") != self._facts["run"]:
+            raise InputError(f"{self.folder} no longer holds the results of this run")
+        return self.folder / f"{name}.csv"
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._held:
-            texts, path = self._facts["tables"][name], self._folder / f"{name}.csv"
-            if summary_in(self._folder).get("run") != self._facts["run"]:
-                raise InputError(f"{self._folder} no longer holds the results of this run")
+            texts, path = self._facts["tables"][name], self.path(name)
             try:
                 converters = dict.fromkeys(texts, from_text)
                 table = pd.read_csv(
@@ -103,11 +111,15 @@ class Simulation(_MainTables):
         All that summary.json holds.
     tables
         Each output table, by the name of its file, such as ``by_ability``.
+    scoring
+        The part of the design that `technical_report` needs, which is saved as scoring.pack. It
+        is None if the folder lacks that file.
     """
 
     name: str
     facts: dict[str, Any]
     tables: Mapping[str, pd.DataFrame]
+    scoring: Contents | bytes | None = None
 
     @classmethod
     def load(cls, folder: str | Path) -> "Simulation":
@@ -131,7 +143,11 @@ class Simulation(_MainTables):
         facts = _finished(Path(folder), "tables", "simulate")
         if not set(facts["tables"]) <= set(SIMULATION):
             raise InputError(f"{folder}: its {SUMMARY} lists a table that shadowcat does not write")
-        return cls(facts["variant"], facts, SavedTables(Path(folder), facts, {}))
+        scoring = None
+        if SCORING in facts.get("files", ()):
+            with suppress(OSError):  # Only a technical report needs it, and will say so.
+                scoring = Path(folder, SCORING).read_bytes()
+        return cls(facts["variant"], facts, SavedTables(Path(folder), facts, {}), scoring)
 
     def _table(self, name: str) -> pd.DataFrame:
         return self.tables[name]
@@ -193,6 +209,8 @@ class Simulation(_MainTables):
         """Write these tables, the summary, and the report: a short one unless it is ``alone``."""
         for name, table in tables.items():
             write(folder / f"{name}.csv", csv_text(table, exact=name == _EXACT))
+        if self.scoring is not None:
+            write(folder / SCORING, scoring_pack(self.scoring))
         write(folder / REPORT, study_page({self.name: self}, None) if alone else variant_page(self))
         write(folder / SUMMARY, self.facts)
 

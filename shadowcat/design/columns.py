@@ -1,4 +1,4 @@
-"""Which attributes a design reads. Those are what an item writer must be told."""
+"""Which attributes a design reads. An item writer must be told them, and results keep them."""
 
 from typing import NamedTuple
 

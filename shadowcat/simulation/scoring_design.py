@@ -1,0 +1,67 @@
+"""The part of a design that results keep, so that a report on them needs no other file.
+
+It is what scores tests and judges them: the items, the rules, and the settings for scoring. How
+items were chosen is left out, so it needs no plugin and holds no object. So is any column of the
+bank that it does not read, such as an answer key.
+"""
+
+import warnings
+from dataclasses import fields, replace
+from pathlib import Path
+
+from shadowcat.attributes import Attributes, column_key
+from shadowcat.blueprint.base import Level, Rule
+from shadowcat.blueprint.rules import Length
+from shadowcat.design.columns import IDS, read_columns
+from shadowcat.design.contents import Contents
+from shadowcat.design.design import Design
+from shadowcat.design.packing import packed
+from shadowcat.design.packs import KINDS, unpacked
+from shadowcat.errors import DesignWarning
+from shadowcat.settings import Settings, checked
+
+_SECTIONS = ("prior", "estimation", "classification", "reporting", "field_test", "segments")
+
+
+def scoring_contents(design: Design) -> Contents:
+    """That part of a design. Rules of the user's own classes are left out, as code."""
+    stated = design.settings.stated()
+    sections = {name: stated[name] for name in _SECTIONS if name in stated}
+    for segment in sections.get("segments", []):
+        segment.pop("stop", None)
+    bank, settings = design.contents.bank, checked(Settings, sections)
+    # A rule's default id is by its position, so it is stated before any is left out.
+    named = zip(design.contents.rules, design.blueprint.rules, strict=False)
+    rules = tuple(own for rule, bound in named for own in _packable(rule, bound.id))
+
+    def read(table: Attributes, of: Level) -> Attributes:
+        listed = [column_key(name) for rule in rules if (name := getattr(rule, "listed", None))]
+        keys = {*IDS, *listed, *read_columns(bank, rules, settings, of).keys}
+        return replace(table, columns={k: own for k, own in table.columns.items() if k in keys})
+
+    attributes, passages = read(bank.attributes, "items"), read(bank.passages, "passages")
+    parameters = tuple(key for key in bank.origin.parameters if key in attributes.columns)
+    origin = bank.origin._replace(parameters=parameters)
+    bank = replace(bank, attributes=attributes, passages=passages, origin=origin)
+    return Contents(bank, rules, sections)
+
+
+def _packable(rule: Rule, id_: str) -> list[Rule]:
+    if isinstance(rule, Length):  # No design is without one.
+        rule = Length(**{field.name: getattr(rule, field.name) for field in fields(Length)})
+    return [replace(rule, id=id_)] if type(rule) in KINDS.values() else []
+
+
+def scoring_pack(kept: Contents | bytes) -> bytes:
+    """As the file in a results folder, which is text like all the others there."""
+    if isinstance(kept, bytes):
+        return kept
+    return packed(kept.bank, kept.rules, checked(Settings, kept.sections), text=True)
+
+
+def scoring_design(kept: Contents | bytes, path: Path) -> Design:
+    """As a design. ``path`` is named if the pack is damaged."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DesignWarning)  # They were given when the tests were.
+        contents = unpacked(kept, path, {}) if isinstance(kept, bytes) else kept
+        return Design.of(contents, require_items=False)
