@@ -1,6 +1,10 @@
 """How each figure of the output tables, such as ``rmse``, is headed and written in a report."""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def percentage(value: float) -> str:
     """A share as a percentage, which never rounds to all or to none."""
     return f"{value:.0%}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.1%}"

@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.report.figures import percentage
+from shadowcat.report.figures import counted, percentage
 from shadowcat.report.findings import names
 from shadowcat.report.pages import Missed, Section, Table, page
 
 Tables = Mapping[str, pd.DataFrame]
 _AIMS = {"rates": "a limit on exposure rates", "overlap": "max_overlap", "precision": "plan.max_se"}
 _MOST_LISTED = 2000
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _numbers(values: Sequence[float]) -> str:
@@ -30,16 +26,16 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     found = [] if facts["feasible"] else ["The bank as it is cannot meet the blueprint."]
     if count:
         found.append(
-            f"Write {_counted(count, 'item')}"
-            + (f" and {_counted(passages, 'passage')}" if passages else "")
-            + f". The lower bound, by linear relaxation, is {_counted(facts['bound'], 'item')}."
+            f"Write {counted(count, 'item')}"
+            + (f" and {counted(passages, 'passage')}" if passages else "")
+            + f". The lower bound, by linear relaxation, is {counted(facts['bound'], 'item')}."
         )
         if facts["bound_if_none_lapse"] > facts["bound"]:
             found[-1] += f" If no rule lapses, it is {facts['bound_if_none_lapse']:,}."
     elif facts["proven"]:
         found.append("No item needs to be written.")
     if earlier := facts["earlier_placeholders"]:
-        found.append(f"That is besides {_counted(earlier, 'placeholder')} from an earlier plan.")
+        found.append(f"That is besides {counted(earlier, 'placeholder')} from an earlier plan.")
     found.append(
         f"In a simulation of {facts['examinees']:,} examinees{' with them' * bool(count)}, "
         f"{percentage(facts['valid_tests'])} of tests are valid, the top exposure rate is "
