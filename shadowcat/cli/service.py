@@ -1,6 +1,7 @@
 """The commands of the service and its operator."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,7 @@ import typer
 import shadowcat as sc
 from shadowcat.cli import options
 from shadowcat.cli.options import load_design, shared
-from shadowcat.cli.terminal import reporting, show_table
+from shadowcat.cli.terminal import printable, reporting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +32,11 @@ Stored = Annotated[
     str,
     typer.Argument(metavar="NAME", help="A published name, a design's number or a section's id."),
 ]
+AnyStored = Annotated[
+    str | None,
+    typer.Argument(metavar="[NAME]", help="Only this published name, design's number or section."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Client = Annotated[str, typer.Argument(metavar="CLIENT", help="Its id or its name.")]
 
 
@@ -44,15 +50,47 @@ def _existing(database: Url = _DEFAULT) -> "Operator":
     return _operator(database, create=False)
 
 
+@dataclass
+class Filter:
+    """The options that choose sessions, named as the arguments of `Operator.export`."""
+
+    section: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this section; repeatable.")
+    ] = None
+    since: Annotated[
+        str | None,
+        typer.Option("--since", "--from", metavar="DATE", help="Only tests begun then or later."),
+    ] = None
+    until: Annotated[
+        str | None,
+        typer.Option("--until", "--to", metavar="DATE", help="Only tests begun then or earlier."),
+    ] = None
+    timezone: Annotated[
+        str, typer.Option(metavar="ZONE", help="Of those dates, as America/Chicago.")
+    ] = "UTC"
+
+
 on_database = shared(reporting, operator=_existing)
+on_sessions = shared(reporting, which=Filter, operator=_existing)
 
 
-def _show(table: "pd.DataFrame") -> None:
+def _show(table: "pd.DataFrame", *, as_json: bool = False) -> None:
+    """Print a line for each row, however wide, so that an id can be copied or searched for."""
+
     def text(cell: object) -> str:
-        return "" if cell is None else " ".join(cell) if isinstance(cell, list) else str(cell)
+        if isinstance(cell, float):
+            return f"{cell:.3f}"
+        words = [] if cell is None else cell if isinstance(cell, list) else [str(cell)]
+        return printable(" ".join(words)).replace("\n", " ")
 
-    rows = [list(map(text, row)) for row in table.itertuples(index=False)]
-    show_table(list(table.columns), rows, len(table.columns))
+    table = table.astype(object).where(table.notna(), None)
+    if as_json:
+        print(json.dumps(table.to_dict("records"), indent=2))
+        return
+    columns = [[str(name), *map(text, cells)] for name, cells in table.items()]
+    widths = [max(map(len, cells)) for cells in columns]
+    for row in zip(*columns, strict=True):
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 @app.command()
@@ -169,13 +207,52 @@ def reopen(
 
 
 @app.command()
+@on_sessions
+def status(
+    *, design: AnyStored = None, which: Filter, operator: "Operator", as_json: AsJson = False
+) -> None:
+    """Show each section's open, finished and expired tests, and its exposure."""
+    _show(operator.status(design, **vars(which)), as_json=as_json)
+
+
+@app.command()
+@on_sessions
+def sessions(
+    *,
+    design: AnyStored = None,
+    examinee: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Only those with this label.")
+    ] = None,
+    which: Filter,
+    operator: "Operator",
+    as_json: AsJson = False,
+) -> None:
+    """List the service's sessions, or find one examinee's."""
+    _show(operator.sessions(design, examinee=examinee, **vars(which)), as_json=as_json)
+
+
+@app.command()
 @on_database
+def erase(
+    ids: Annotated[
+        list[str], typer.Argument(metavar="SESSION...", help="The session's id, or several.")
+    ],
+    operator: "Operator",
+) -> None:
+    """Remove all that the service holds of a session, for good."""
+    operator.erase(ids)
+    print(f"Erased {', '.join(dict.fromkeys(ids))}. Earlier exports and backups are unchanged.")
+
+
+@app.command()
+@on_sessions
 def export(
     design: Stored,
     out: options.OutFolder,
+    which: Filter,
     operator: "Operator",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the service's responses and exposure, as a simulation does."""
-    result = operator.export(design, out, overwrite=overwrite)
-    print(f"Exported {len(result.examinees):,} session(s).")
+    result = operator.export(design, out, overwrite=overwrite, **vars(which))
+    print(f"Exported {len(result.examinees):,} session(s) of {result.name}.")

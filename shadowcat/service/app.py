@@ -29,6 +29,7 @@ from shadowcat.service.bodies import Bodies
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.designs import Designs
 from shadowcat.service.health import Health
+from shadowcat.service.idempotency import HEADER, LONGEST_KEY, keyed_request
 from shadowcat.service.replies import Reply
 from shadowcat.service.routing import ProtocolRoute, error_response, json_response, scheduled
 from shadowcat.service.scheduler import Scheduler
@@ -38,6 +39,12 @@ from shadowcat.service.sessions import Sessions
 SECTIONS = "/ims/cat/v1p0/sections"
 _SECTION = SECTIONS + "/{sectionIdentifier}"
 _SESSION = _SECTION + "/sessions/{sessionIdentifier}"
+_KEY = {
+    "name": HEADER,
+    "in": "header",
+    "description": "A request that is repeated with the same key gets the same session.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": LONGEST_KEY},
+}
 _log = logging.getLogger(__name__)
 _OPEN = Gauge("shadowcat_open_sessions", "Tests under way", multiprocess_mode="mostrecent")
 
@@ -111,7 +118,7 @@ def create_app(
 
 def _add_operations(app: FastAPI, database: Database, designs: Designs, sessions: Sessions) -> None:
     def route(
-        verb: str, path: str, scope: str, status: int, model: Any = None
+        verb: str, path: str, scope: str, status: int, model: Any = None, **described: Any
     ) -> Callable[[Any], None]:
         security = [{"oauth": [SCOPE + own]} for own in ("api", scope)]
         return lambda endpoint: app.add_api_route(
@@ -123,7 +130,7 @@ def _add_operations(app: FastAPI, database: Database, designs: Designs, sessions
             operation_id=endpoint.__name__,
             summary=endpoint.__name__,
             responses={key: {"model": m.StatusInfo} for key in ("4XX", "5XX")},
-            openapi_extra={"x-scope": scope, "security": security},
+            openapi_extra={"x-scope": scope, "security": security, **described},
         )
 
     @route("POST", SECTIONS, "configure", 201, m.SectionCreated)
@@ -142,12 +149,15 @@ def _add_operations(app: FastAPI, database: Database, designs: Designs, sessions
         await scheduled(request, sessions.end_section, sectionIdentifier)
         return Response(status_code=204)
 
-    @route("POST", _SECTION + "/sessions", "deliver", 201, m.SessionCreated)
+    @route("POST", _SECTION + "/sessions", "deliver", 201, m.SessionCreated, parameters=[_KEY])
     async def createSession(
         request: Request, sectionIdentifier: str, body: m.NewSession | None = None
     ) -> Response:
-        data = [(datum.key, str(datum.value)) for datum in (body and body.priorData) or []]
-        reply = await scheduled(request, sessions.start, sectionIdentifier, data)
+        body, keys = body or m.NewSession(), request.headers.getlist(HEADER)
+        keyed = keyed_request(keys, request.state.client, sectionIdentifier, body)
+        reply = await scheduled(
+            request, sessions.start, sectionIdentifier, body.prior_data(), keyed
+        )
         return json_response(201, {"sessionIdentifier": reply.session, **m.next_items(reply)})
 
     @route("POST", _SESSION + "/results", "deliver", 201, m.Progressed)

@@ -2,13 +2,14 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from alembic import command, config, util
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, Table
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
@@ -116,6 +117,31 @@ class Database:
                 driver: Any = connection.connection.driver_connection
                 with suppress(sqlite3.Error):  # The space is then used again, or freed next time.
                     driver.executescript("PRAGMA incremental_vacuum")
+
+    def overwrite_deleted(self, table: Table) -> bool:
+        """Clear the files of a table's deleted rows. False if a reader has kept that from SQLite.
+
+        SQLite leaves copies of a row in free pages, in the gaps of pages that it has split, and in
+        its log. Its ``secure_delete`` reaches only some of those, so the file is written anew.
+        PostgreSQL frees the rows for reuse, and drops their values from its statistics.
+        """
+        with self.writing(single=True) as connection:
+            if not self._sqlite:
+                connection.exec_driver_sql(f"VACUUM (ANALYZE) {table.name}")
+                return True
+            connection.exec_driver_sql("VACUUM")
+            # Answers wait while it waits for a reader, so it tries often and briefly. It also fails
+            # at once while a server is copying the log.
+            deadline = time.monotonic() + 3 * connections.LOCK_SECONDS
+            try:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 100")
+                while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                    if time.monotonic() > deadline:
+                        return False
+                    time.sleep(0.2)
+            finally:
+                connection.invalidate()  # So that nothing else gets its short timeout.
+            return True
 
     @contextmanager
     def _queued(self) -> Iterator[None]:

@@ -3,22 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Row, select
+from sqlalchemy import Row, Text, cast, select
 
 from shadowcat.delivery.state import State
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
+from shadowcat.formats.writing import csv_text
 from shadowcat.live.engine import Engine
 from shadowcat.live.saved import Header
+from shadowcat.scoring.reporting import Columns
 from shadowcat.service.database import Database
 from shadowcat.service.designs import stored_design
+from shadowcat.service.filters import SessionFilter
+from shadowcat.service.periods import stamps
 from shadowcat.service.replies import Reply
 from shadowcat.service.schema import sections, sessions
 from shadowcat.simulation.attributes import attributes_of
@@ -40,27 +43,23 @@ _OF_FINISHED_TESTS = (
 _REPORTED = ("decision", "level", "scale_score", "subscore_")
 
 
-def exported(
-    database: Database, id_: int, section: str | None, out: Path, *, overwrite: bool
-) -> Simulation:
-    """Write the sessions that have an answer: those of one ``section``, or else of the design."""
-    name = f"design {id_}" if section is None else f"section {section}"
-    own = select(sessions, sections.c.client).join(sections)
-    own = own.where(sections.c.design == id_ if section is None else sections.c.id == section)
-    own = own.order_by(sessions.c.began, sessions.c.id)
-    with database.reading() as connection:
-        listed = connection.execute(own.with_only_columns(sessions.c.id, sessions.c.answers))
-        ids = [row.id for row in listed if row.answers]
+def exported(database: Database, which: SessionFilter, out: Path, *, overwrite: bool) -> Simulation:
+    """Write those of these sessions, all of one design, that have an answer."""
+    name, order = which.describe(), (sessions.c.began, sessions.c.id)
+    answered = select(sessions.c.id).join(sections).where(cast(sessions.c.answers, Text) != "[]")
+    ids = [id_ for (id_,) in database.rows(answered.where(which.of_sessions()).order_by(*order))]
     if not ids:
         raise InputError(f"no session of {name} has an answer yet")
+    whole = select(sessions, sections.c.client).join(sections).order_by(*order)
     batches = (
-        database.rows(own.where(sessions.c.id.in_(ids[first : first + _BATCH])))
+        database.rows(whole.where(sessions.c.id.in_(ids[first : first + _BATCH])))
         for first in range(0, len(ids), _BATCH)
     )
-    design = stored_design(database, id_)
+    design = stored_design(database, which.designs[0])
     # A later export of the same sessions only adds to an earlier one, so it may replace it.
-    run = f"{section or design.fingerprint}-{ids[0]}"
-    export = _Export(name, run, Engine(design), ids)
+    scope = "-".join(which.sections) or design.fingerprint
+    run = f"{scope}-{ids[0]}" + ("" if which.end is None else f"-{which.end}")
+    export = _Export(name, run, Engine(design))
     with claimed(out, run, SIMULATION, overwrite=overwrite, private=True) as folder:
         return export.into(folder, export.records(batches), alone=True)
 
@@ -79,43 +78,54 @@ class _Export(SimulationBuilder):
     Rows and exposure counts cover every session, and the summary figures only finished tests.
     """
 
-    def __init__(self, name: str, run: str, engine: Engine, ids: list[str]) -> None:
-        super().__init__(name, {"run": run}, prepared := engine.prepared, People(ids))
-        self._engine, self._prepared = engine, prepared
+    def __init__(self, name: str, run: str, engine: Engine) -> None:
+        # Both lists grow as the rows are read, since a session may be erased before its turn.
+        self._ids: list[str] = []
         self._finished_ids: list[str] = []
+        super().__init__(name, {"run": run}, prepared := engine.prepared, People(self._ids))
+        self._engine, self._prepared = engine, prepared
         self._finished = Tally(prepared, People(self._finished_ids))
         self._others = Counter(under_way=0, ended_early=0)
 
     def records(self, batches: Iterator[Sequence[Row[Any]]]) -> Iterator[Record]:
         about: list[tuple[Any, ...]] = []
-        received: list[tuple[Any, ...]] = []
+        received: list[pd.DataFrame] = []
         attributes: list[dict[str, str]] = []
-        ids = self._prepared.design.bank.id_array
-        for rows in batches:
-            first, tests = len(about), []
-            for row in rows:
-                header, state, _ = self._engine.load(row.state)
-                reason = "under way" if row.status == "open" else state.stop_reason or row.status
-                tests.append(_Test(row, header, state._replace(stop_reason=reason)))
-                about.append(
-                    (row.id, header.label, row.client, row.section, row.status, _stamp(row.began))
-                )
+        for rows in filter(None, batches):
+            tests = list(map(self._test, rows))
+            for (row, header, _), began in zip(tests, stamps([r.began for r in rows]), strict=True):
+                about.append((row.id, header.label, row.client, row.section, row.status, began))
                 attributes.append(header.attributes or {})
-                scored = set(ids[state.seen()])
-                received.extend(
-                    (row.id, item, score, item in scored, _stamp(time))
-                    for item, score, time in row.answers
-                )
-            record = self._record(tests, first)
+            record = self._record(tests)
             self._count(tests, record)
-            yield record
+            received.append(self._received(tests))
+            responses = csv_text(_timed(record.responses[0], received[-1]), header=not self._ids)
+            self._ids += [row.id for row in rows]
+            section = np.array([row.section for row in rows], object)
+            yield replace(
+                record, report=record.report | {"section": section}, responses=[responses]
+            )
+        if not about:
+            raise InputError("the sessions have been erased meanwhile")
         self._tally.attributes = attributes_of(attributes)
         self.tables["sessions"] = pd.DataFrame(
             about, columns=["examinee", "label", "client", "section", "status", "began"]
         )
-        self.tables["received"] = pd.DataFrame(
-            received, columns=["examinee", "item", "score", "scored", "time"]
-        )
+        self.tables["received"] = pd.concat(received, ignore_index=True)
+
+    def _test(self, row: Row[Any]) -> _Test:
+        header, state, _ = self._engine.load(row.state)
+        reason = "under way" if row.status == "open" else state.stop_reason or row.status
+        return _Test(row, header, state._replace(stop_reason=reason))
+
+    def _received(self, tests: list[_Test]) -> pd.DataFrame:
+        """Tabulate every acknowledged answer of these tests."""
+        ids, rows = self._prepared.design.bank.id_array, list[tuple[Any, ...]]()
+        for row, _, end in tests:
+            id_, scored = row.id, set(ids[end.seen()])
+            rows += [(id_, item, score, item in scored, time) for item, score, time in row.answers]
+        table = pd.DataFrame(rows, columns=["examinee", "item", "score", "scored", "time"])
+        return table.assign(score=pd.to_numeric(table["score"]), time=stamps(table["time"]))
 
     def figures(self) -> dict[str, Any]:
         if not self._finished_ids:
@@ -126,9 +136,9 @@ class _Export(SimulationBuilder):
         self.tables |= {name: tables[name] for name in _OF_FINISHED_TESTS if name in tables}
         return self._finished.figures(tables["examinees"]) | self._others
 
-    def _record(self, tests: list[_Test], first: int) -> Record:
+    def _record(self, tests: list[_Test]) -> Record:
         prepared, ends = self._prepared, [test.end for test in tests]
-        batch = Batch(People([test.row.id for test in tests]), first, 0, as_text=True)
+        batch = Batch(People([test.row.id for test in tests]), 0, 0)
         record = record_of(
             prepared, batch, ends, list(map(prepared.stepper.final, ends)), recorded=True
         )
@@ -178,7 +188,7 @@ class _Export(SimulationBuilder):
         if finished.any():
             tests = list(compress(tests, finished))
             self._finished_ids += [test.row.id for test in tests]
-            self._finished.add(record if finished.all() else self._record(tests, 0))
+            self._finished.add(record if finished.all() else self._record(tests))
 
 
 def _is_reported(name: str) -> bool:
@@ -192,5 +202,8 @@ def _column(cells: list[Any], computed: Any) -> Any:
     return np.array(cells, float if None in cells else computed.dtype)
 
 
-def _stamp(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")
+def _timed(responses: Any, received: pd.DataFrame) -> Columns:
+    """The responses with the time of each, which is blank for an item that was not reached."""
+    keys = ["examinee", "item"]
+    rows = pd.DataFrame({key: responses[key] for key in keys}).merge(received, "left", keys)
+    return {**responses, "time": rows["time"].to_numpy(object)}

@@ -40,7 +40,10 @@ class PriorDatum(BaseModel):
 class NewSession(BaseModel):
     personalNeedsAndPreferences: str | None = None
     demographics: str | None = None
-    priorData: list[PriorDatum] | None = Field(None, max_length=1000)
+    priorData: list[PriorDatum] | None = Field(default=None, max_length=1000)
+
+    def prior_data(self) -> list[tuple[str, str]]:
+        return [(datum.key, str(datum.value)) for datum in self.priorData or []]
 
 
 # Dictionaries, which cost less than models: TAO sends all of a test's results with each answer.

@@ -21,10 +21,14 @@ from shadowcat.service.authentication import CACHE_SECONDS, hashed, new_id, safe
 from shadowcat.service.database import DEFAULT_URL, Database
 from shadowcat.service.designs import add_design, stored_design
 from shadowcat.service.dry_run import ready_to_serve
+from shadowcat.service.erasure import erase
 from shadowcat.service.export import exported
+from shadowcat.service.filters import Sections, session_filter, versions_of
+from shadowcat.service.periods import When
 from shadowcat.service.reopening import reopen
 from shadowcat.service.schema import clients, designs, sections, sessions, tokens
 from shadowcat.service.starts import STARTING
+from shadowcat.service.status import listed_sessions, status
 from shadowcat.service.withdrawals import inherited
 from shadowcat.simulation.results import Simulation
 
@@ -210,7 +214,8 @@ class Operator:
         InputError
             If there is no such design or item.
         """
-        meant = self._meant(design)[0]
+        with self.database.explaining():
+            meant = versions_of(self.database, design)[0]
         every_version = meant.name is not None and not restore
         which = designs.c.name == meant.name if every_version else designs.c.id == meant.id
         found = self._versions(select(designs.c.id).where(which))
@@ -249,7 +254,125 @@ class Operator:
         with self.database.explaining():
             reopen(self.database, session)
 
-    def export(self, design: str | int, out: str | Path, *, overwrite: bool = False) -> Simulation:
+    def status(
+        self,
+        design: str | int | None = None,
+        *,
+        section: Sections = None,
+        since: When = None,
+        until: When = None,
+        timezone: str = "UTC",
+    ) -> pd.DataFrame:
+        """Count each section's tests, and measure its exposure.
+
+        Parameters
+        ----------
+        design
+            A published name, a number from `designs`, or a section's id; by default, all.
+        section
+            A section's id, or several, to which to keep.
+        since, until
+            Keep to the sessions that began in this period, which includes both: the whole of a
+            day or a month, or of a time's last digit. Each is a date, a datetime, or text such as
+            ``"2026-03-02"``, ``"2 March 2026 14:30"`` or ``"today"``.
+        timezone
+            That of those dates, unless they state one: a name such as ``"America/Chicago"``, or an
+            offset such as ``"-05:00"``.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``section``, with its ``client``, the number and ``name`` of its
+            ``design``, and whether it is still ``active``. Its sessions are ``open``,
+            ``finished``, ``ended`` by the client or ``expired``, and ``answered`` counts those with
+            an answer. Among these, ``top_item`` is the most used scored item that no rule
+            forces, and has the rate ``top_exposure`` and that ``limit``. ``pool_use`` and
+            ``overlap`` are as in a simulation. An item counts once it is answered or skipped.
+
+        Raises
+        ------
+        InputError
+            If there is no such design, section or time zone, or a date is not certain.
+        """
+        with self.database.explaining():
+            which = session_filter(self.database, design, section, since, until, timezone)
+            return status(self.database, which)
+
+    def sessions(
+        self,
+        design: str | int | None = None,
+        *,
+        examinee: str | None = None,
+        section: Sections = None,
+        since: When = None,
+        until: When = None,
+        timezone: str = "UTC",
+    ) -> pd.DataFrame:
+        """List sessions, to find those to `erase` or `reopen`.
+
+        Parameters
+        ----------
+        design
+            A published name, a number from `designs`, or a section's id; by default, all.
+        examinee
+            Keep to the sessions with this label, in any letter case.
+        section
+            A section's id, or several, to which to keep.
+        since, until
+            Keep to the sessions that began in this period, which includes both: the whole of a
+            day or a month, or of a time's last digit. Each is a date, a datetime, or text such as
+            ``"2026-03-02"``, ``"2 March 2026 14:30"`` or ``"today"``.
+        timezone
+            That of those dates, unless they state one: a name such as ``"America/Chicago"``, or an
+            offset such as ``"-05:00"``.
+
+        Returns
+        -------
+        DataFrame
+            Each ``session``, the oldest first, with the label ``examinee``, its ``client``,
+            ``section`` and ``status``, and the time at which it ``began``.
+
+        Raises
+        ------
+        InputError
+            If there is no such design, section or time zone, or a date is not certain.
+        """
+        with self.database.explaining():
+            which = session_filter(self.database, design, section, since, until, timezone)
+            return listed_sessions(
+                self.database, which, None if examinee is None else str(examinee)
+            )
+
+    def erase(self, session: str | Sequence[str]) -> None:
+        """Remove all that is stored of a session, and take it out of the exposure counts.
+
+        A SQLite file is written anew, so that no copy stays in it or its log, and a server's
+        answers wait meanwhile. It warns if the client has other sessions with the same label.
+
+        Parameters
+        ----------
+        session
+            The session's id, or several, for which the file is then written only once.
+
+        Raises
+        ------
+        InputError
+            If a session is unknown; none is erased then.
+        """
+        with self.database.explaining():
+            erase(self.database, [session] if isinstance(session, str) else session)
+
+    def export(
+        self,
+        design: str | int,
+        out: str | Path,
+        *,
+        section: Sections = None,
+        since: When = None,
+        until: When = None,
+        timezone: str = "UTC",
+        overwrite: bool = False,
+    ) -> Simulation:
         """Write the sessions so far as the files of a simulation, readable only by their owner.
 
         Parameters
@@ -259,6 +382,15 @@ class Operator:
             latest version, and a section's id that section alone.
         out
             The folder for the files.
+        section
+            A section's id, or several, to which to keep.
+        since, until
+            Keep to the sessions that began in this period, which includes both: the whole of a
+            day or a month, or of a time's last digit. Each is a date, a datetime, or text such as
+            ``"2026-03-02"``, ``"2 March 2026 14:30"`` or ``"today"``.
+        timezone
+            That of those dates, unless they state one: a name such as ``"America/Chicago"``, or an
+            offset such as ``"-05:00"``.
         overwrite
             Whether to replace the results of another run. An earlier export of the same sessions
             is replaced without it.
@@ -271,18 +403,24 @@ class Operator:
         Raises
         ------
         InputError
-            If there is no such design, no session has an answer, or the folder holds another run.
+            If there is no such design, section or time zone, a date is not certain, no such session
+            has an answer, or the folder holds another run.
         """
-        latest, *others = (row.id for row in self._meant(design))
-        is_section = self._rows(select(sections.c.id).filter_by(id=safe_id(str(design))))
-        section = str(design) if is_section else None
-        if others:
-            warn(
-                f"this is design {latest}; export the name's other versions by number: "
-                f"{listing(list(map(str, others)))}"
-            )
         with self.database.explaining():
-            return exported(self.database, latest, section, Path(out), overwrite=overwrite)
+            which = session_filter(self.database, design, section, since, until, timezone)
+            latest, *others = which.designs
+            if others and which.sections:
+                raise InputError(
+                    f"these sections are of the designs {listing(list(map(str, which.designs)))}, "
+                    "and an export holds one; `shadowcat status` shows which is of which"
+                )
+            if others:
+                warn(
+                    f"this is design {latest}; export the name's other versions by number: "
+                    f"{listing(list(map(str, others)))}"
+                )
+            which = which._replace(designs=[latest])
+            return exported(self.database, which, Path(out), overwrite=overwrite)
 
     def _versions(self, query: Any, *, loadable: bool = False) -> dict[int, Design]:
         """Load the designs whose numbers a query gives; if ``loadable``, skip those that fail."""
@@ -300,18 +438,6 @@ class Operator:
     def _writing(self) -> Iterator[Connection]:
         with self.database.explaining(), self.database.writing(alone=True) as connection:
             yield connection
-
-    def _meant(self, design: str | int) -> Sequence[Row[Any]]:
-        """Find the versions that a name, a number or a section's id stands for, latest first."""
-        text = safe_id(str(design))
-        which = designs.c.name == text
-        which |= designs.c.id.in_(select(sections.c.design).where(sections.c.id == text))
-        if text.isdecimal() and len(text) < 10:
-            which = designs.c.id == int(text)
-        query = select(*designs.c["id", "name"]).where(which).order_by(designs.c.offered.desc())
-        if not (rows := self._rows(query)):
-            raise InputError(f"there is no design {design!r}; `shadowcat designs` lists them")
-        return rows
 
     def _change_client(self, client: str, **values: Any) -> str:
         active = self._rows(select(*clients.c["id", "name"]).where(~clients.c.revoked))

@@ -39,7 +39,7 @@ def start_arguments(
         if name is not None and stated.setdefault(name, value) != value:
             raise InputError(f"priorData gives {name} twice")
     found: dict[str, Any] = {
-        "label": _storable(stated.get("examinee", "")[:200]),
+        "label": stored_label(stated.get("examinee", "")),
         "attributes": attributes,
     }
     for name in ("pool", "avoid"):
@@ -75,6 +75,11 @@ def start_arguments(
     if "initialEstimatedAbility" in stated and (start := numbers("initialEstimatedAbility")).any():
         found["estimate"] = start
     return found
+
+
+def stored_label(text: str) -> str:
+    """An examinee's label as it is kept. PostgreSQL's text cannot hold a null character."""
+    return _storable(text[:200]).replace("\0", "\ufffd")
 
 
 def _storable(text: str) -> str:

@@ -23,6 +23,8 @@ service = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("clock", Double, nullable=False),  # Seconds served; see clock.py.
     Column("probe", LargeBinary),  # What the health check last wrote.
+    # The sessions that have been deleted, and may still lie in the database's files.
+    Column("erased", Integer, nullable=False, server_default="0"),
 )
 
 clients = Table(
@@ -89,5 +91,10 @@ sessions = Table(
     Column("answers", JSON, nullable=False),  # As acknowledged: item, score or null, and time.
     Column("turn", JSON, nullable=False),  # The last `Reply`.
     Column("state", Text, nullable=False),
+    Column("label", Text, nullable=False, server_default=""),  # The examinee's, to find them by.
+    Column("key_hash", Text),  # Of the client and any Idempotency-Key; see idempotency.py.
+    Column("request_hash", Text),
     Index("ix_cat_sessions_status", "status"),
+    Index("ix_cat_sessions_label", "label", "id"),
+    Index("ix_cat_sessions_key_hash", "key_hash", unique=True),
 )

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, bindparam, func, select
+from sqlalchemy.exc import IntegrityError
 
 from shadowcat.delivery.scores import checked_score
 from shadowcat.errors import InfeasibleError
@@ -20,6 +21,7 @@ from shadowcat.service.database import Database
 from shadowcat.service.designs import Designs
 from shadowcat.service.durations import seconds_of
 from shadowcat.service.errors import Refusal, WriteConflict
+from shadowcat.service.idempotency import KeyedRequest, earlier_reply
 from shadowcat.service.priors import start_arguments
 from shadowcat.service.replies import Reply, next_reply
 from shadowcat.service.scheduler import Uncommitted
@@ -69,9 +71,21 @@ class Sessions:
         self._idle, self._list_plan = idle_seconds, list_plan
         self.clock = Clock(database, idle_seconds)
 
-    def start(self, client: str, section: str, prior_data: Iterable[tuple[str, str]]) -> Reply:
-        """Begin and save a session, and return its first reply."""
+    def start(
+        self,
+        client: str,
+        section: str,
+        prior_data: Iterable[tuple[str, str]],
+        keyed: KeyedRequest | None = None,
+    ) -> Reply:
+        """Begin and save a session, and return its first reply; or that of the one with this key.
+
+        Of two requests with one key that overlap, the one that saves later gives its session up.
+        So a server that fails during a start holds no key.
+        """
         row = find(self._database, SECTION, client, section)
+        if keyed is not None and (earlier := earlier_reply(self._database, keyed)) is not None:
+            return earlier
         store = StartingStore(self._database, row.design, row.withdrawn, section)
         engine = self._designs.engine(row.design, row.owner).using(store)
         owned = bool(row.owner)
@@ -82,7 +96,13 @@ class Sessions:
             raise Refusal(400, str(error) if owned else told) from None
         blank = Reply(store.session, 0, 0, [], [], [])
         reply = next_reply(blank, session, engine.design, owned=owned, list_plan=self._list_plan)
-        store.save(_values(session, reply))
+        own = {"label": session.label, **(keyed._asdict() if keyed else {})}
+        try:
+            store.save(_values(session, reply) | own)
+        except IntegrityError:
+            session.finish()
+            store.abandon()
+            raise WriteConflict from None
         return reply
 
     def submit(

@@ -61,6 +61,12 @@ class StartingStore(RequestStore):
             self._insert(connection, values)
             self.apply(connection, self.changes)
 
+    def abandon(self) -> None:
+        """Remove the placeholder of a session that has been finished and will not be saved."""
+        with self._database.writing() as connection:
+            self._remove(connection)
+            self.apply(connection, self.changes)
+
     def _remove(self, connection: Connection) -> None:
         if self._waiting and not connection.execute(_REMOVE, {"own": self.session}).rowcount:
             raise Refusal(503, "the start took so long that its items were released; start again")

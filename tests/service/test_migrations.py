@@ -151,3 +151,15 @@ def test_republishing_keeps_a_version_unless_its_rules_match_other_items(operato
         assert (new == old) == (name == "plain")
         assert not stored_design(operator.database, new).bank.attributes.format_1
     assert operator.designs()["withdrawn"].tolist()[-2:] == [["Q\u00a03"], ["Q 3"]]
+
+
+def test_old_sessions_are_found_by_their_labels_and_erased_from_the_counts(old_sessions, upgraded):
+    operator, _ = upgraded
+    found = operator.sessions().set_index("examinee")["session"]
+    assert found.to_dict() == {
+        label: path.rpartition("/")[2] for label, (path, _) in old_sessions.items()
+    }
+    operator.erase(list(found))
+    usage = usage_of(operator)
+    assert (usage.begun, usage.ledger.examinees) == (0, 0)
+    assert not usage.claims.any() and not usage.ledger.counts.any()

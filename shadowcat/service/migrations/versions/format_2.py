@@ -1,6 +1,11 @@
-"""The service's own clock, the sizes of sections, and counts without sessions that never came."""
+"""The service's own clock, the sizes of sections, and the labels and keys of sessions.
+
+The counts lose the sessions that never came.
+"""
 
 import io
+import json
+from contextlib import suppress
 
 import numpy as np
 import sqlalchemy as sa
@@ -20,7 +25,7 @@ _usage = sa.table(
 )
 _sessions = sa.table(
     "cat_sessions",
-    *map(sa.column, ["id", "section", "status", "touched", "answers"]),
+    *map(sa.column, ["id", "section", "status", "touched", "answers", "state", "label"]),
     sa.column("turn", sa.JSON),
 )
 
@@ -31,6 +36,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("clock", sa.Double, nullable=False),
         sa.Column("probe", sa.LargeBinary),
+        sa.Column("erased", sa.Integer, nullable=False, server_default="0"),
     )
     op.bulk_insert(service, [{"id": 1, "clock": 0}])
     # Format 1 kept the time of day, which cannot tell idle time from an outage.
@@ -45,6 +51,31 @@ def upgrade() -> None:
     op.create_index("ix_cat_sections_client", "cat_sections", ["client", "ended", "size"])
     _drop_interim_estimates()
     _uncount_unanswered()
+
+    op.add_column("cat_sessions", sa.Column("label", sa.Text, nullable=False, server_default=""))
+    op.add_column("cat_sessions", sa.Column("key_hash", sa.Text))
+    op.add_column("cat_sessions", sa.Column("request_hash", sa.Text))
+    _copy_labels()
+    op.create_index("ix_cat_sessions_label", "cat_sessions", ["label", "id"])
+    op.create_index("ix_cat_sessions_key_hash", "cat_sessions", ["key_hash"], unique=True)
+
+
+def _copy_labels() -> None:
+    """From the saved sessions, a thousand at a time."""
+    connection, last = op.get_bind(), ""
+    saved = sa.select(_sessions.c.id, _sessions.c.state).order_by(_sessions.c.id).limit(1000)
+    saved = saved.where(_sessions.c.status != "starting", _sessions.c.state != "")
+    own = _sessions.update().where(_sessions.c.id == sa.bindparam("own"))
+    while rows := connection.execute(saved.where(_sessions.c.id > last)).all():
+        labels = []
+        for last, state in rows:
+            with suppress(
+                ValueError, LookupError, TypeError
+            ):  # One damaged session stops no other.
+                if label := json.loads(state)["session"]["header"][1]:
+                    labels.append({"own": last, "label": label.replace("\0", "\ufffd")})
+        if labels:
+            connection.execute(own, labels)
 
 
 def _uncount_unanswered() -> None:
