@@ -1,14 +1,15 @@
 """Reads a table of millions of rows in parts, so that its text is never all in memory."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from shadowcat.attributes import column_key, plain_spaces
-from shadowcat.errors import InputError
+from shadowcat.errors import Faults, InputError
 from shadowcat.formats.files import MOST_BYTES, TOO_LARGE, decoded, is_zip, opened
 from shadowcat.formats.frames import frame_table
 from shadowcat.formats.regular import regular_rows
@@ -26,13 +27,17 @@ PART_ROWS = 100_000  # Of a DataFrame.
 
 
 def file_parts(
-    path: Path, only: Sequence[str], also: Collection[str], encoding: str | None
+    path: Path, only: Sequence[str], also: Collection[str] | None, encoding: str | None
 ) -> Iterator[Table]:
-    """A file's rows, as `read_table` reads them. The caller must raise each part's faults."""
+    """A file's rows, as `read_table` reads them. The caller must raise each part's faults.
+
+    With ``also`` None, every column is kept.
+    """
     with opened(without_sheet(path)[0]) as file:
         data = next(blocks := _blocks(file, path))
+        kept = () if also is None else only
         table = read_table(
-            path, only[:1], only=only, also=also, data=data, lenient=True, encoding=encoding
+            path, only[:1], only=kept, also=also or (), data=data, lenient=True, encoding=encoding
         )
         yield table
         for block in blocks:
@@ -78,3 +83,21 @@ def frame_parts(
         table = frame_table(frame.iloc[start : start + PART_ROWS], source, first)
         rows = range(start, start + len(table))
         yield replace(table, rows=rows, columns=[replace(c, rows=rows) for c in table.columns])
+
+
+def joined(parts: Iterable[Table]) -> Table:
+    """The parts of a table, end to end. Any broken row is refused."""
+    first, *_ = tables = list(parts)
+    named = ([column for column in table.columns if column.name] for table in tables)
+    Faults(fault for table in tables for fault in table.broken).raise_any()
+    rows = [row for table in tables for row in table.rows]
+    columns = [
+        replace(
+            own[0],
+            text=[cell for column in own for cell in column.text],
+            numbers=np.concatenate([column.numbers for column in own]),
+            rows=rows,
+        )
+        for own in zip(*named, strict=True)
+    ]
+    return replace(first, columns=columns, rows=rows)

@@ -78,6 +78,12 @@ class Table:
     def place(self, index: int) -> str:
         return f"{self.source}, row {self.rows[index]}"
 
+    def having(self, name: str, text: str) -> "Table":
+        """The rows that have this text in the column of that name."""
+        indices = [index for index, cell in enumerate(self.need(name).text) if cell == text]
+        columns = [column.take(indices) for column in self.columns]
+        return replace(self, columns=columns, rows=[self.rows[index] for index in indices])
+
     def faults(self) -> Faults:
         """A list of faults that starts with those of the broken rows."""
         return Faults(self.broken)

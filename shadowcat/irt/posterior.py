@@ -264,16 +264,16 @@ def standard_points(dimensions: int) -> tuple[Floats, Floats]:
         keep = (nodes[places] ** 2).sum(1) < {2: 100, 3: 50, 4: 30}[dimensions]
         points = nodes[places[keep]]
         return points.T.copy(), log_weights[keep] + (points**2).sum(1) / 2
-    return _quasi_random(dimensions, 11 if dimensions < 7 else 13, 12)
+    return quasi_random(dimensions, 11 if dimensions < 7 else 13, 12)
 
 
 @cache
 def dense_points(dimensions: int) -> tuple[Floats, Floats]:
     """Points and log volumes as in ``standard_points``, for a posterior that is far from normal."""
-    return _quasi_random(dimensions, 13 if dimensions < 7 else 15, 5)
+    return quasi_random(dimensions, 13 if dimensions < 7 else 15, 5)
 
 
-def _quasi_random(dimensions: int, power: int, freedom: int) -> tuple[Floats, Floats]:
+def quasi_random(dimensions: int, power: int, freedom: int) -> tuple[Floats, Floats]:
     """Sobol points and their mirror images, spread as Student's t on each axis."""
     from scipy.special import stdtrit  # Slow to load, and needed only here.
     from scipy.stats import qmc

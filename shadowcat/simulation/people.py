@@ -20,7 +20,7 @@ from shadowcat.delivery.streams import drawn_scores
 from shadowcat.design.design import Design
 from shadowcat.errors import Faults, InputError, listing, prefixed
 from shadowcat.formats.frames import frame_table
-from shadowcat.formats.tables import Table, read_table
+from shadowcat.formats.tables import Table, read_table, without_sheet
 from shadowcat.irt.items import Items
 from shadowcat.irt.prior import Prior
 from shadowcat.scoring.estimation import OFF_SCALE
@@ -137,6 +137,10 @@ def source_name(examinees: Tabular | None) -> str:
     return str(examinees) if isinstance(examinees, str | Path) else "examinees"
 
 
+def files_among(*sources: Tabular | None) -> list[Path]:
+    return [without_sheet(Path(own))[0] for own in sources if isinstance(own, str | Path)]
+
+
 def _table(source: Tabular, name: str, bank: Bank, *, lenient: bool = False) -> Table:
     if isinstance(source, str | Path):
         encoding = bank.origin.encoding
@@ -149,7 +153,15 @@ def read_examinees(source: Tabular, design: Design, *, priors_only: bool = False
 
     For scoring, ``priors_only`` leaves out the abilities and the sets of items.
     """
-    table = _table(source, "examinees", design.bank)
+    return people_in(examinees_table(source, design), design, priors_only=priors_only)
+
+
+def examinees_table(source: Tabular, design: Design) -> Table:
+    return _table(source, "examinees", design.bank)
+
+
+def people_in(table: Table, design: Design, *, priors_only: bool) -> People:
+    """The same, from a table that has been read."""
     dimensions = design.dimensions
     labels = table.identifiers(table.need("examinee"), "examinee").text
     columns = table.keyed()

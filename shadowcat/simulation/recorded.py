@@ -6,6 +6,7 @@ each further column, so rows may come in any order and all are checked before an
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -80,21 +81,32 @@ class Recorded:
     def unreached(self) -> Bools:
         """The rows that a time limit scored 0 unseen: a test's last, if they have no ``seconds``.
 
-        The column ``seconds`` must have been asked for.
+        The column ``seconds`` must have been asked for. A test with a right answer but no times
+        at all was merely not timed.
         """
         if "seconds" not in self.columns:
             return np.zeros(len(self.items), bool)
-        unseen = np.isnan(self.columns["seconds"]) & self.scored & (self.scores == 0)
-        seen = np.append(0, (~unseen).cumsum())
-        return np.asarray(unseen & (seen[1:] == np.repeat(seen[self.starts[1:]], self.lengths)))
+        blank, (starts, ends) = (
+            np.isnan(self.columns["seconds"]),
+            (self.starts[:-1], self.starts[1:]),
+        )
+        unseen = blank & self.scored & (self.scores == 0)
+        seen, timed = (
+            np.append(np.int32(0), own.cumsum(dtype=np.int32)) for own in (~unseen, ~blank)
+        )
+        has_limit = (timed[ends] > timed[starts]) | (seen[ends] == seen[starts])
+        last = np.repeat(np.where(has_limit, seen[ends], -1), self.lengths)
+        return np.asarray(unseen & (seen[1:] == last))
 
     def chunks(self, size: int = 2000) -> Iterator["Recorded"]:
         """So many examinees at a time. The arrays are views, so it can be repeated at no cost."""
-        starts = self.starts
-        for first in range(0, len(self), size):
-            last = min(first + size, len(self))
-            own = self._rows(slice(starts[first], starts[last]))
-            yield replace(own, labels=self.labels[first:last], lengths=self.lengths[first:last])
+        return (self.part(first, first + size) for first in range(0, len(self), size))
+
+    def part(self, first: int, stop: int) -> "Recorded":
+        """The examinees from ``first`` to just before ``stop``."""
+        start, lengths = self.lengths[:first].sum(), self.lengths[first:stop]
+        own = self._rows(slice(start, start + lengths.sum()))
+        return replace(own, labels=self.labels[first:stop], lengths=lengths)
 
     def where(self, kept: Bools) -> "Recorded":
         """The same examinees with only these rows, which may leave some with none."""
@@ -262,3 +274,9 @@ def _numbered(column: Column, numbers: dict[str, int]) -> NDArray[np.int32]:
 def _since_1970(texts: NDArray[Any]) -> Floats:
     times = pd.to_datetime(pd.Series(texts), format="ISO8601", utc=True, errors="coerce")
     return np.array((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), float)
+
+
+def stamps(times: Floats) -> NDArray[np.object_]:
+    """Values of the column ``time`` in ISO 8601, to the second; blank for NaN."""
+    texts = ["" if np.isnan(t) else datetime.fromtimestamp(t // 1, UTC).isoformat() for t in times]
+    return np.array(texts, object)

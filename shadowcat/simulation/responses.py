@@ -34,6 +34,12 @@ def response_columns(
     lengths = np.array([len(end.standing.responses.items) for end in ends])
     measured = by_dimension("estimate", design.dimensions, interim[0])
     measured |= by_dimension("se", design.dimensions, interim[1])
+    if any(end.sequence.replacements for end in ends):
+        # A replacement stands in the skipped item's place, but was answered later.
+        given = np.concatenate([end.sequence.given for end in ends])
+        people = np.repeat(np.arange(len(ends)), lengths)
+        answered_at = np.lexsort((given, people))[np.lexsort((items, people)).argsort()]
+        measured = {name: column[answered_at] for name, column in measured.items()}
     selection = design.settings.selection
     if selection.stages and selection.method == "shadow":
         begins = map(Refresh(selection.refresh, None, True).scheduled, range(1, lengths.max()))

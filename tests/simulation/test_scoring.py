@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import shadowcat as sc
+from shadowcat.cli.main import app
 from tests.support import EXAMPLE, SHARED, needs_shared, shared_design, small_bank
 
 DESIGN = sc.Design(small_bank(a1=[1.5, 1.5], d=[0, 0]), [sc.Length(2)])
@@ -74,3 +76,62 @@ def test_a_wrong_response_is_refused_with_its_row(tmp_path, row, message):
     with pytest.raises(sc.InputError, match=f"r.csv, row 3: {message}"):
         sc.score(DESIGN, tmp_path / "r.csv", out=tmp_path / "out.csv")
     assert not (tmp_path / "out.csv").exists()
+
+
+GRADED = sc.Design(
+    small_bank(12),
+    [sc.Length(5)],
+    classification={"cuts": [0], "labels": ["fail", "pass"]},
+    reporting={"slope": 10, "cuts": [-5, 5]},
+)
+
+
+def test_dropping_items_is_scoring_without_their_rows_but_they_still_count():
+    run = sc.simulate(GRADED, 60)
+    faulty = run.responses["item"].value_counts().index[:2].tolist()
+    found = sc.score(GRADED, run.responses, drop=faulty)
+    rest = run.responses[~run.responses["item"].isin(faulty)]
+    wanted = sc.score(GRADED.varied({"reporting.min_items": 1}), rest)
+    pd.testing.assert_frame_equal(found[wanted.columns], wanted)
+    assert found["complete"].all() and not sc.score(GRADED, rest)["complete"].all()
+    assert found["dropped"].tolist() == (5 - rest.groupby("examinee", sort=False).size()).tolist()
+    classes = ["decision", "level"]
+    for name in [*classes, "scale_score"]:
+        assert found[f"previous_{name}"].tolist() == pytest.approx(run.examinees[name].tolist())
+    changed = (wanted[classes] != run.examinees[classes]).any(axis=1)
+    assert found["changed"].tolist() == changed.tolist() and 0 < changed.sum() < 60
+
+
+def test_a_test_with_nothing_left_has_no_result_and_an_unknown_item_is_refused():
+    design = GRADED.varied({"reporting.min_items": 1})
+    responses = pd.DataFrame({"examinee": ["a", "b"], "item": ["I10", "I1"], "score": [1, None]})
+    found = sc.score(design, responses, drop="I10", blank="skipped")
+    assert found["decision"].isna().all() and found["changed"].tolist() == [True, False]
+    with pytest.warns(sc.DesignWarning, match="no scored answer to I1, so"):
+        sc.score(design, responses, drop=["I1"], blank="skipped")
+    with pytest.raises(sc.InputError, match="drop: the bank has no item I99"):
+        sc.score(design, responses, drop=["I99"])
+
+
+def test_the_command_lists_whose_decisions_change(tmp_path):
+    sc.pack(GRADED, tmp_path / "design.pack")
+    faulty = sc.simulate(GRADED, 30, out=tmp_path / "run").responses["item"][:2]
+    files = [
+        tmp_path / "design.pack",
+        tmp_path / "run" / "responses.csv",
+        "--out",
+        tmp_path / "s.csv",
+    ]
+    done = CliRunner().invoke(
+        app, ["score", *map(str, files), *(f"--drop={own}" for own in faulty)]
+    )
+    changed = pd.read_csv(tmp_path / "s.csv", dtype={"examinee": str}).query("changed")
+    lines = done.output.splitlines()[3:]
+    assert (
+        len(changed)
+        and [line.split(":")[0].strip() for line in lines] == changed["examinee"].tolist()
+    )
+    for line, row in zip(lines, changed.itertuples(), strict=True):
+        assert (f"level {row.previous_level} -> {row.level}" in line) == (
+            row.previous_level != row.level
+        )

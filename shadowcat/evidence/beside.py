@@ -1,0 +1,42 @@
+"""The other tables of the simulation or export that a table of responses is from."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.formats.folders import summary_in
+from shadowcat.formats.long_tables import file_parts, joined
+from shadowcat.formats.tables import Table
+from shadowcat.simulation.people import Tabular
+from shadowcat.simulation.recorded import Recorded, read_recorded
+
+
+def beside(responses: Tabular, name: str) -> Path | None:
+    """The file of that table, if these responses are the responses.csv of a run that wrote one."""
+    if not isinstance(responses, str | Path) or Path(responses).name != "responses.csv":
+        return None
+    path = Path(responses).with_name(f"{name}.csv")
+    tables = summary_in(path.parent).get("tables")
+    return path if isinstance(tables, Iterable) and name in tables and path.is_file() else None
+
+
+def rows_with(path: Path, wanted: str, column: str) -> Table:
+    """The rows of a run's table that have this text in that column."""
+    return joined(part.having(column, wanted) for part in file_parts(path, [column], None, None))
+
+
+def with_times(answers: Recorded, responses: Tabular) -> Recorded:
+    """With the column ``time`` from an export's received.csv, unless they have their own."""
+    if "time" in answers.columns or (path := beside(responses, "received")) is None:
+        return answers
+    received = read_recorded(path, None, columns=["time"], blank="skipped")
+    people = pd.Index(answers.labels).get_indexer(pd.Index(received.labels))[received.people]
+    items = pd.Index(answers.ids).get_indexer(pd.Index(received.ids))[received.items]
+    known, size = (people >= 0) & (items >= 0), len(answers.ids)
+    keys = pd.Index((people * size + items)[known])
+    at = keys.get_indexer(pd.Index(answers.people * size + answers.items))
+    times = np.append(received.columns["time"][known], np.nan)[at]
+    return replace(answers, columns={**answers.columns, "time": times})

@@ -1,0 +1,202 @@
+"""One test item by item, and the decisions that a correction changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from shadowcat.errors import listing
+from shadowcat.report.canvas import drawing, label, line_style
+from shadowcat.report.figures import counted
+from shadowcat.report.pages import Missed, Section, Table, page
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Tables = Mapping[str, pd.DataFrame]
+_REASONS = {
+    "length": "it had reached its full length",
+    "time": "its time limit left no room for more",
+    "exhausted": "no further item could be given within the rules",
+    "timed out": "the search for a further item reached its limit",
+    "classification": "every cut had been decided",
+    "max_se": "the standard error had reached its target",
+    "max_total_se": "the standard errors together had reached their target",
+    "max_information_se": "the items' information had reached its target",
+    "max_variance": "the posterior variance had reached its target",
+    "max_variance_of_variances": "the posterior variance had settled",
+    "min_variance_reduction": "no further item would have lowered the variance enough",
+    "min_information": "no further item had enough information",
+    "min_change": "the estimate had stopped moving",
+    "pser": "no further item would have lowered the error enough",
+    "ended": "the platform ended the session",
+    "expired": "the session was left idle until it expired",
+}
+_TEXTS = ("position", "item", "status", "segment", "passage")
+
+
+def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
+    """The sentences at the head of an explanation."""
+    result, rules = facts["result"], tables["rules"]
+    statuses = tables["items"]["status"].value_counts(sort=False)
+    kinds = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    found = [f"Examinee {facts['examinee']} had {counted(len(tables['items']), 'item')}: {kinds}."]
+    found.append(_stop(facts))
+    missed = rules.loc[rules["miss"] > 0, "rule"].tolist()
+    found.append(f"The test missed {listing(missed)}." if missed else "The test met every rule.")
+    for name, value in result.items():
+        if name.startswith("estimate_") and value is not None:
+            on = f" of {name[9:]}" * (sum(key.startswith("estimate_") for key in result) > 1)
+            error = result[f"se_{name[9:]}"]
+            found.append(
+                f"The final estimate{on} is {value:.3f}, with a standard error of {error:.3f}."
+            )
+    shown = [
+        f"{name.replace('_', ' ')} {_cell(value)}"
+        for name, value in result.items()
+        if name.startswith(("decision", "level", "scale_score")) and not name.endswith("_se")
+    ]
+    if not result["complete"]:
+        found.append("The test is incomplete, so it has no decision, level or scale score.")
+    elif shown:
+        found.append(f"The result is: {', '.join(shown)}.")
+    if differences := facts["differences"]:
+        found.append(f"That is not what was reported: {listing(list(differences))} differ.")
+    elif differences is not None:
+        found.append("Every figure agrees with what was reported.")
+    return found
+
+
+def _stop(facts: dict[str, Any]) -> str:
+    if (reason := facts["stop_reason"]) is None:
+        timed = ", perhaps by its time limit" * ("seconds" in facts["result"])
+        return f"No stop rule ended the test, so it was cut short{timed}."
+    if reason == "under way":
+        return "The test is still under way."
+    causes = []
+    for name in reason.split("+"):
+        against = ""
+        if (statistic := facts["stop_statistics"].get(name)) is not None:
+            against = f": {statistic:.4g}, against {np.max(facts['design']['stop'][name]):g}"
+        causes.append(f"{_REASONS[name]} ({name}{against})" if name in _REASONS else f"of {name!r}")
+    return f"The test stopped because {' and '.join(causes)}."
+
+
+def _cell(value: Any, style: str = "") -> str:
+    if value is None or pd.isna(value):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return format(value, style) if style else f"{value:.3f}".rstrip("0").rstrip(".")
+    return str(value)
+
+
+def _heading(name: str) -> str:
+    return (
+        f"SE {name[3:]}" if name.startswith("se_") else name[0].upper() + name[1:].replace("_", " ")
+    )
+
+
+def sections(facts: dict[str, Any], tables: Tables) -> list[Section]:
+    """The tables of an explanation, for its page and for the terminal."""
+    items, rules = tables["items"], tables["rules"]
+    if "time" in items:
+        items = items.assign(time=items["time"].str[:19].str.replace("T", " "))
+        items = items.rename(columns={"time": "time, UTC"})
+    styles = {name: ".3f" for name in items if str(name).startswith(("estimate_", "se_"))}
+    styles |= {"expected": ".2f", "seconds": ".1f"}
+    cells = {
+        str(k): [_cell(v, styles.get(k, "")) for v in own.tolist()] for k, own in items.items()
+    }
+    counting = zip(cells["position"], cells["item"], cells.pop("rules"), strict=True)
+    by_item = [row for row in counting if row[2]]
+    cells = {name: own for name, own in cells.items() if any(own)}
+    steps = Table(
+        list(map(_heading, cells)),
+        list(zip(*cells.values(), strict=True)),
+        len(cells.keys() & _TEXTS),
+    )
+    checks = [
+        [rule, meaning, status, (Missed if miss else str)(_cell(attained)), _cell(miss or None)]
+        for rule, meaning, status, attained, miss in rules.itertuples(index=False)
+    ]
+    rule_tables = [Table(["Rule", "Meaning", "Status", "Attained", "Miss"], checks, 3)]
+    rule_tables += [Table(["Position", "Item", "Counts for"], by_item, 3)] if by_item else []
+    differences = facts["differences"] or {}
+    figures = [
+        [
+            name,
+            _cell(value),
+            *(
+                [Missed(differences[name] or "blank") if name in differences else ""]
+                * bool(differences)
+            ),
+        ]
+        for name, value in facts["result"].items()
+    ]
+    interim, final = (facts["estimators"][key].upper() for key in ("interim", "final"))
+    return [
+        Section(
+            "Item by item",
+            "Expected is the score that the estimate before the item predicted. The estimate "
+            f"after it is the interim one ({interim}), which chose the next item. Only scored and "
+            "unreached items move it.",
+            tables=[steps],
+        ),
+        Section(
+            "Result",
+            f"The final estimate ({final}) is from all the scored items, whatever their order.",
+            tables=[Table(["Figure", "Value", *["Reported"] * bool(differences)], figures)],
+        ),
+        Section("Rules", "What the scored items attained on each rule.", tables=rule_tables),
+    ]
+
+
+def explanation_page(facts: dict[str, Any], tables: Tables) -> str:
+    """An explanation, as HTML."""
+    first, *rest = sections(facts, tables)
+    items = tables["items"]
+    names = [name[9:] for name in items.columns if name.startswith("estimate_")]
+    plots = [_path(items, name, f" of {label(name, 20)}" * (len(names) > 1)) for name in names]
+    first = first._replace(
+        plots=plots, text=f"{first.text} The band is two standard errors on each side."
+    )
+    title = f"The test of examinee {facts['examinee']}"
+    return page(title, findings(facts, tables), [first, *rest], facts)
+
+
+def _path(items: pd.DataFrame, name: str, of: str) -> Figure:
+    x, y, margin = items["position"], items[f"estimate_{name}"], 2 * items[f"se_{name}"]
+    with drawing("Position", f"Interim estimate{of}") as (figure, axes):
+        axes.plot(x, y, marker="o", markersize=2.5, color=line_style(0)[0])
+        # Before a likelihood has a maximum, its error would dwarf all the rest.
+        reach = 2 * margin.median()
+        if y.count():
+            axes.set_ylim(y.min() - reach, y.max() + reach)
+        axes.fill_between(x, y - margin, y + margin, color=line_style(0)[0], alpha=0.2, linewidth=0)
+        axes.locator_params("x", integer=True)
+    return figure
+
+
+def changes(scores: pd.DataFrame) -> list[str]:
+    """What dropping items did to a table of scores: a summary, then a line for each change."""
+    names = [name for name in scores.columns if name.startswith(("decision", "level"))]
+    changed = scores[scores["changed"]]
+    found = [f"Answers were dropped from {counted(int((scores['dropped'] > 0).sum()), 'test')}."]
+    if not names:
+        return [*found, "The design has no decisions or levels."]
+    end = ":" if len(changed) else "."
+    found.append(f"A decision or level changes for {counted(len(changed), 'examinee')}{end}")
+    for row in changed.to_dict("records"):
+        pairs = {name: (_cell(row[f"previous_{name}"]), _cell(row[name])) for name in names}
+        moves = (
+            f"{k} {old or 'none'} -> {new or 'none'}"
+            for k, (old, new) in pairs.items()
+            if old != new
+        )
+        found.append(f"  {row['examinee']}: {', '.join(moves)}")
+    return found
