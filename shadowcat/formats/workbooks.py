@@ -1,16 +1,21 @@
-"""The sheets of an xlsx workbook, as the text that their cells show."""
+"""Reads the sheets of an xlsx workbook as the text that their cells show, and writes tables."""
 
 import io
+import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from shadowcat.errors import InputError, suggestion
 from shadowcat.formats.cells import text_of
 from shadowcat.formats.files import Archive
 
 MOST_SHEET_CELLS = 20_000_000
+_MOST_ROWS = 2**20 - 1  # Of a sheet, below its header. A longer table goes on in another.
+_WIDEST = 80  # Characters, of a column.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 # A cell with a formula: its XML attributes, and its stored value if it has one.
 _FORMULA = re.compile(
@@ -105,3 +110,37 @@ def _shown(cell: Any, percents: bool) -> str:
         if re.fullmatch("00+", cell.number_format) and value == int(value):  # An id such as 007.
             return f"{int(value):0{len(cell.number_format)}}"
     return text_of(value)
+
+
+def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """An xlsx file with a sheet for each table. Text stays text, even if it reads as a formula."""
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    def cell(sheet: Any, value: Any, *, bold: bool = False) -> Any:
+        if not isinstance(value, str):
+            return value if math.isfinite(value) else None
+        text = re.sub("[\ufffe\uffff]", " ", ILLEGAL_CHARACTERS_RE.sub(" ", value))
+        # A spreadsheet reads _x0041_ as a character's code, unless its underscore is one.
+        found = WriteOnlyCell(sheet, re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text))
+        found.data_type = "s"
+        if bold:
+            found.font = Font(bold=True)
+        return found
+
+    book = openpyxl.Workbook(write_only=True)
+    for name, table in tables.items():
+        for first in range(0, max(len(table), 1), _MOST_ROWS):
+            sheet = book.create_sheet(f"{name} {first // _MOST_ROWS + 1}" if first else name)
+            sheet.freeze_panes = "A2"
+            for k, (heading, own) in enumerate(table.items(), 1):
+                texts = [heading, *(own.unique() if own.dtype.kind == "O" else ())]
+                width = min(max(len(str(text)) for text in texts), _WIDEST)
+                sheet.column_dimensions[get_column_letter(k)].width = max(width, 10) + 2
+            sheet.append([cell(sheet, str(heading), bold=True) for heading in table])
+            for row in table.iloc[first : first + _MOST_ROWS].itertuples(index=False):
+                sheet.append([cell(sheet, value) for value in row])
+    book.save(data := io.BytesIO())
+    return data.getvalue()

@@ -52,19 +52,31 @@ def drawing(
 
 
 def lines(
-    series: Mapping[str, tuple[Any, Any]], x: str, y: str, level: float | None = None
+    series: Mapping[str, tuple[Any, Any]],
+    x: str,
+    y: str,
+    level: float | None = None,
+    margins: Mapping[str, Any] | None = None,
 ) -> Figure:
-    """Plot a line for each name, with a legend. ``level`` is marked across the plot."""
+    """Plot a line for each name, with a legend. ``level`` is marked across the plot.
+
+    ``margins`` are shown either side of each line: as bars at its points, or a band if it has many.
+    """
     with drawing(x, y) as (figure, axes):
         axes.grid()
         axes.locator_params("x", nbins=6)
         if level is not None:
             axes.axhline(level, color="#777777", linewidth=0.8)
         drawn = []
-        for number, (xs, ys) in enumerate(series.values()):
+        for number, (name, (xs, ys)) in enumerate(series.items()):
             colour, dashes = line_style(number)
             marker = "o" if len(xs) <= 15 else ""
             drawn += axes.plot(xs, ys, color=colour, dashes=dashes, marker=marker, markersize=3)
+            if margins is not None and marker:
+                axes.vlines(xs, ys - margins[name], ys + margins[name], colour, linewidth=1)
+            elif margins is not None:
+                low, high = ys - margins[name], ys + margins[name]
+                axes.fill_between(xs, low, high, color=colour, alpha=0.25, linewidth=0)
         if len(series) > 1:
             figure.set_figwidth(6)
             axes.legend(

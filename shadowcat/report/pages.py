@@ -26,6 +26,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     folded: str = ""  # If it is long: the words that open it.
+    caption: str = ""
 
 
 class Section(NamedTuple):
@@ -54,10 +55,13 @@ def page(
     sections: Sequence[Section],
     facts: dict[str, Any],
     back: bool = False,
+    *,
+    contents: bool = False,
 ) -> str:
     """The HTML of a report: its findings, its sections, and the design from ``facts``.
 
-    ``back`` adds a link to the report of the study that this one is a part of.
+    ``back`` adds a link to the report of the study that this one is a part of, and ``contents``
+    a list of the sections.
     """
     plain = str, int, float, list, tuple, dict
     stated = dict(facts["design"])
@@ -68,5 +72,11 @@ def page(
         for key, value in section.items()
     ]
     return _template().render(
-        title=title, findings=findings, sections=sections, facts=facts, settings=settings, back=back
+        title=title,
+        findings=findings,
+        sections=sections,
+        facts=facts,
+        settings=settings,
+        back=back,
+        contents=contents,
     )
