@@ -77,14 +77,14 @@ DRIFT = (
 def drift() -> None:
     """Five of the twenty most used items become 0.5 easier, among 3,000 examinees."""
     heading(*DRIFT)
-    drift_row("math4", load("math4", LIMITED), 30)
+    drift_row("math4", load("math4", LIMITED), 20)
 
 
 def banks() -> None:
     heading(*DRIFT)
     for bank in ("math8", "science", "bayes", "naep"):
-        drift_row(bank, load(bank, LIMITED), 3)
-    drift_row("fatigue", load("fatigue", {}), 3)
+        drift_row(bank, load(bank, LIMITED), 2)
+    drift_row("fatigue", load("fatigue", {}), 2)
 
 
 def populations() -> None:
@@ -133,7 +133,7 @@ def people() -> None:
 
 def speed() -> None:
     heading("Design", "Examinees", "simulate, s", "monitor, s", "monitor's peak, MB")
-    for bank, count in (("math4", 100_000), ("naep", 10_000)):
+    for bank, count in (("math4", 100_000), ("fatigue", 100_000), ("naep", 10_000)):
         design = load(bank, {})
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
