@@ -1,6 +1,6 @@
 """Monitoring: how often it flags rightly and wrongly, and its time beside the simulation's.
 
-python benchmarks/monitoring.py [drift] [banks] [populations] [people] [speed]
+python benchmarks/monitoring.py [drift] [banks] [populations] [people] [times] [speed]
 """
 
 import tempfile
@@ -104,11 +104,14 @@ def populations() -> None:
         row(name, flags[0], f"{z.mean():+.2f}", f"{z.std():.2f}", flags[1])
 
 
+def passing(p_values: pd.Series) -> str:
+    """How often a statistic passes its 5%, 1% and 0.1% points."""
+    return " / ".join(f"{(p_values <= level).mean():.2%}" for level in (0.05, 0.01, 0.001))
+
+
 def tails(name: str, people: pd.DataFrame) -> None:
-    """How often each statistic passes its 5%, 1% and 0.1% points among people who fit."""
     p_values = ndtr(people["fit_z"].dropna()), 2 * ndtr(-people["change_z"].dropna().abs())
-    rates = [" / ".join(f"{(p <= a).mean():.2%}" for a in (0.05, 0.01, 0.001)) for p in p_values]
-    row(name, f"{len(people):,}", *rates, people["flagged"].sum())
+    row(name, f"{len(people):,}", *map(passing, p_values), people["flagged"].sum())
 
 
 def people() -> None:
@@ -131,6 +134,17 @@ def people() -> None:
         row(name, len(own), f"{(ndtr(own['fit_z']) < 0.05).mean():.0%}", own["flagged"].sum())
 
 
+def times() -> None:
+    """Lognormal times of people who fit, under a limit that the selection adapts to."""
+    bank = sc.generate_bank(300, seed=1).to_frame().assign(SECONDS=np.linspace(30, 200, 300))
+    timing = {"expected": "SECONDS", "limit": 2400}
+    design = sc.Design(sc.Bank.from_frame(bank, layout="mirt"), [sc.Length(20)], timing=timing)
+    found = sc.monitor(design, sc.simulate(design, 10_000).responses).examinees
+    heading("Examinees", "Speed", "Spread of times", "Flagged")
+    rates = (passing(2 * ndtr(-found[name].dropna().abs())) for name in ("speed_z", "spread_z"))
+    row(f"{len(found):,}", *rates, found["flagged"].sum())
+
+
 def speed() -> None:
     heading("Design", "Examinees", "simulate, s", "monitor, s", "monitor's peak, MB")
     for bank, count in (("math4", 100_000), ("fatigue", 100_000), ("naep", 10_000)):
@@ -150,4 +164,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(drift, banks, populations, people, speed)
+    run_parts(drift, banks, populations, people, times, speed)

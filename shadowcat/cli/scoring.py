@@ -101,4 +101,5 @@ def explain(
     for section in sections(found.facts, found.tables):
         print(f"\n{section.title}")
         for table in section.tables:
+            print()
             show_table(table.headings, table.rows, table.text_columns)

@@ -154,7 +154,7 @@ def explain(
     if differences := replay.differences(result):
         warn(
             f"under this design, examinee {record.label} does not get what was reported for "
-            f"{listing(list(differences))}; is it the design that gave the test?"
+            f"{listing(list(differences))}; has the design or a response changed?"
         )
     facts = heading(run_id([design], "explain", record.label, tables["items"].to_csv())) | {
         "examinee": record.label,

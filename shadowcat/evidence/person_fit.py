@@ -7,8 +7,9 @@ them, so an uncorrected statistic would hardly ever flag anyone.
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, ndtri, xlogy
+from scipy.special import ndtri, xlogy
 
+from shadowcat.evidence.discoveries import two_sided
 from shadowcat.irt.fit import Tests, score_curves
 from shadowcat.irt.items import Items
 from shadowcat_solvers.compiled import Floats, Ints
@@ -61,13 +62,15 @@ class PersonFit:
         z = self._standardised(
             self._derivatives * (loading * (self._rows >= best[people]))[:, None]
         )
-        # Hunter's bound on the largest of several normals, from the angles between neighbours.
+        # The largest of several normals passes z if the first does, or if they cross it later. The
+        # expected number of crossings follows from the angles between neighbours.
         alike = np.sqrt(
             (before - 1).clip(0) * (length - before) / (before.clip(1) * (length - before + 1))
         )
         angles = self._sum(np.arccos(alike) * (can & np.roll(can, 1)))
-        tail = np.minimum(ndtr(-np.abs(z)) + angles * np.exp(-(z**2) / 2) / (2 * np.pi), 0.5)
-        z = np.copysign(ndtri(tail.clip(1e-300)), z)
+        first, crossings = two_sided(z), angles * np.exp(-(z**2) / 2) / np.pi
+        tails = first - (1 - first) * np.expm1(-crossings)
+        z = np.copysign(ndtri(tails.clip(1e-300) / 2), z)
         return np.where(can[best], z, np.nan), np.where(can[best], before[best], np.nan)
 
     def _standardised(self, weights: Floats) -> Floats:

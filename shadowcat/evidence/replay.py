@@ -7,7 +7,6 @@ import pandas as pd
 
 from shadowcat.attributes import Column, column_key
 from shadowcat.blueprint.constraints import Average, Total
-from shadowcat.blueprint.rules import Enemies
 from shadowcat.delivery.field_test import SET_APART
 from shadowcat.delivery.timing import OUT_OF_TIME, TimeUsed
 from shadowcat.design.design import Design
@@ -20,6 +19,7 @@ from shadowcat.scoring.reporting import estimate_columns
 from shadowcat.sequence.sequence import Sequence
 from shadowcat.simulation.recorded import stamps
 from shadowcat.stopping.rules import Threshold
+from shadowcat_solvers.compiled import Ints
 
 _DIGITS = 1e-6  # Within this share a figure is the same, since a table keeps eight digits.
 
@@ -77,15 +77,15 @@ class Replay:
             columns["seconds"] = rows["seconds"]
         if "time" in rows:
             columns["time"] = stamps(rows["time"].to_numpy())
-        columns["rules"] = self._counting(items)
+        columns["rules"] = self._counting(items, done)
         columns["lapsed"] = [
             ", ".join(id_ for id_, after in self._lapses.items() if counts and after == k)
             for k, counts in zip(done, self._counts, strict=True)
         ]
         return pd.DataFrame(columns)
 
-    def _counting(self, items: Any) -> list[str]:
-        """For each item, the rules on a part of the bank that count it or its passage."""
+    def _counting(self, items: Ints, done: Ints) -> list[str]:
+        """For each item, the rules on a part of the bank that held and count it or its passage."""
         blueprint, waived = self._design.blueprint, self._record.examinee.unmatched | {SET_APART}
         everything = np.count_nonzero(blueprint.bank.attributes.scored)
         names: list[list[str]] = [[] for _ in items]
@@ -93,12 +93,13 @@ class Replay:
             is_partial = own.rule.of == "passages" or len(own.members) < everything
             if isinstance(own, Total | Average) and is_partial and own.rule.id not in waived:
                 places = items if own.rule.of == "items" else blueprint.order.passage[items]
-                for row in np.flatnonzero(np.isin(places, own.members) & self._counts).tolist():
+                held = self._counts & (done <= self._lapses.get(own.rule.id, len(items)))
+                for row in np.flatnonzero(np.isin(places, own.members) & held).tolist():
                     names[row].append(own.name)
         return list(map(", ".join, names))
 
     def rules(self) -> pd.DataFrame:
-        """A row for each check, but for the sets of enemies of which the test has none."""
+        """A row for each check, but for sets that allow one item and of which the test has none."""
         auditor, unmatched = self._prepared.auditor, self._record.examinee.unmatched
         (misses,), (attained,) = self._prepared.judge([self._state])
         statuses = ["missed" if miss else "met" for miss in misses]
@@ -108,7 +109,8 @@ class Replay:
                 statuses[k] = "for others"
             elif own.rule.id in self._lapses:
                 statuses[k] += f", until it lapsed after {self._lapses[own.rule.id]}"
-            is_idle = isinstance(own.rule, Enemies) and attained[k] == 0
+            is_set = isinstance(own, Total) and own.allows_only == 1
+            is_idle = is_set and attained[k] == 0
             shown[k] = not is_idle and own.rule.id != SET_APART
         columns = {"rule": auditor.names, "meaning": auditor.meanings(), "status": statuses}
         table = pd.DataFrame(columns).assign(attained=attained, miss=misses)

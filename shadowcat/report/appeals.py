@@ -11,6 +11,7 @@ import pandas as pd
 from shadowcat.errors import listing
 from shadowcat.report.canvas import drawing, label, line_style
 from shadowcat.report.figures import counted
+from shadowcat.report.monitoring import plain_time
 from shadowcat.report.pages import Missed, Section, Table, page
 
 if TYPE_CHECKING:
@@ -35,7 +36,6 @@ _REASONS = {
     "ended": "the platform ended the session",
     "expired": "the session was left idle until it expired",
 }
-_TEXTS = ("position", "item", "status", "segment", "passage")
 
 
 def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
@@ -95,65 +95,61 @@ def _cell(value: Any, style: str = "") -> str:
     return str(value)
 
 
-def _heading(name: str) -> str:
-    return (
-        f"SE {name[3:]}" if name.startswith("se_") else name[0].upper() + name[1:].replace("_", " ")
-    )
-
-
 def sections(facts: dict[str, Any], tables: Tables) -> list[Section]:
     """The tables of an explanation, for its page and for the terminal."""
     items, rules = tables["items"], tables["rules"]
-    if "time" in items:
-        items = items.assign(time=items["time"].str[:19].str.replace("T", " "))
-        items = items.rename(columns={"time": "time, UTC"})
-    styles = {name: ".3f" for name in items if str(name).startswith(("estimate_", "se_"))}
-    styles |= {"expected": ".2f", "seconds": ".1f"}
-    cells = {
-        str(k): [_cell(v, styles.get(k, "")) for v in own.tolist()] for k, own in items.items()
-    }
-    counting = zip(cells["position"], cells["item"], cells.pop("rules"), strict=True)
-    by_item = [row for row in counting if row[2]]
-    cells = {name: own for name, own in cells.items() if any(own)}
-    steps = Table(
-        list(map(_heading, cells)),
-        list(zip(*cells.values(), strict=True)),
-        len(cells.keys() & _TEXTS),
+    interim, final = (facts["estimators"][key].upper() for key in ("interim", "final"))
+    of_items = (
+        "Expected is the score that the estimate before the item predicted. The estimate after it "
+        f"is the interim one ({interim}). Only scored and unreached items move it."
     )
+    of_result = f"The final estimate ({final}) is from all the scored items, whatever their order."
     checks = [
-        [rule, meaning, status, (Missed if miss else str)(_cell(attained)), _cell(miss or None)]
+        [rule, meaning, status, _cell(attained), Missed(_cell(miss)) if miss else ""]
         for rule, meaning, status, attained, miss in rules.itertuples(index=False)
     ]
-    rule_tables = [Table(["Rule", "Meaning", "Status", "Attained", "Miss"], checks, 3)]
-    rule_tables += [Table(["Position", "Item", "Counts for"], by_item, 3)] if by_item else []
-    differences = facts["differences"] or {}
-    figures = [
-        [
-            name,
-            _cell(value),
-            *(
-                [Missed(differences[name] or "blank") if name in differences else ""]
-                * bool(differences)
-            ),
-        ]
-        for name, value in facts["result"].items()
-    ]
-    interim, final = (facts["estimators"][key].upper() for key in ("interim", "final"))
-    return [
+    found = [
+        Section("Item by item", of_items, tables=[_steps(items)]),
+        Section("Result", of_result, tables=[_figures(facts)]),
         Section(
-            "Item by item",
-            "Expected is the score that the estimate before the item predicted. The estimate "
-            f"after it is the interim one ({interim}), which chose the next item. Only scored and "
-            "unreached items move it.",
-            tables=[steps],
+            "Rules", tables=[Table(["Rule", "Meaning", "Status", "Attained", "Miss"], checks, 3)]
         ),
-        Section(
-            "Result",
-            f"The final estimate ({final}) is from all the scored items, whatever their order.",
-            tables=[Table(["Figure", "Value", *["Reported"] * bool(differences)], figures)],
-        ),
-        Section("Rules", "What the scored items attained on each rule.", tables=rule_tables),
     ]
+    if counting := items.loc[items["rules"] != "", ["item", "rules"]].to_numpy().tolist():
+        table = Table(["Item", "Rules"], counting, 2)
+        found.append(Section("The rules that count each item", tables=[table]))
+    return found
+
+
+def _steps(items: pd.DataFrame) -> Table:
+    """The scores and estimates come first, so that a narrow screen shows them."""
+    measured = [name for name in items.columns if name.startswith(("estimate_", "se_"))]
+    columns = {"No.": ("position", ""), "Item": ("item", ""), "Score": ("score", "")}
+    for name in measured:
+        kind, _, dimension = name.partition("_")
+        heading = "SE" if kind == "se" else "Estimate"
+        columns[f"{heading} {dimension}" if len(measured) > 2 else heading] = name, ".3f"
+    columns |= {"Expected": ("expected", ".2f"), "Top score": ("top_score", "")}
+    columns |= {name.title(): (name, "") for name in ("status", "segment", "passage", "lapsed")}
+    columns |= {"Seconds": ("seconds", ".1f"), "Time, UTC": ("time", "")}
+    if "time" in items:
+        items = items.assign(time=items["time"].map(plain_time))
+    cells = {
+        heading: [_cell(value, style) for value in items[name].tolist()]
+        for heading, (name, style) in columns.items()
+        if name in items
+    }
+    cells = {heading: own for heading, own in cells.items() if any(own)}
+    return Table(list(cells), list(zip(*cells.values(), strict=True)), 0)
+
+
+def _figures(facts: dict[str, Any]) -> Table:
+    rows = [[name, _cell(value)] for name, value in facts["result"].items()]
+    if not (differences := facts["differences"]):
+        return Table(["Figure", "Value"], rows)
+    for row in rows:
+        row.append(Missed(differences[row[0]] or "blank") if row[0] in differences else "")
+    return Table(["Figure", "Value", "Reported"], rows)
 
 
 def explanation_page(facts: dict[str, Any], tables: Tables) -> str:

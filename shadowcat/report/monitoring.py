@@ -74,16 +74,16 @@ def _named(items: pd.DataFrame) -> str:
     return listing(items["item"].tolist(), _MOST_NAMED)
 
 
-def item_rows(items: pd.DataFrame) -> Table:
+def _item_rows(items: pd.DataFrame) -> Table:
     """The flagged items, as a table of text."""
     styles = {
         "Answers": ("count", ","),
         "Observed": ("observed", ".3f"),
         "Expected": ("expected", ".3f"),
-        "z": ("z", "+.1f"),
-        "Shift": ("shift", "+.2f"),
+        "z": ("z", "+z.1f"),
+        "Shift": ("shift", "+z.2f"),
         "SE": ("shift_se", ".2f"),
-        "Difficulty": ("difficulty_change", "+.2f"),
+        "Difficulty": ("difficulty_change", "+z.2f"),
     }
     return _table(_flagged(items), {"Item": ("item", "")} | styles, 1)
 
@@ -126,7 +126,7 @@ def _items(facts: dict[str, Any], items: pd.DataFrame) -> Section:
         if len(tested)
         else []
     )
-    return Section("Items", note, plots, [item_rows(items)] if len(flagged) else [])
+    return Section("Items", note, plots, [_item_rows(items)] if len(flagged) else [])
 
 
 def _funnel(items: pd.DataFrame, least: float) -> Figure:
@@ -168,19 +168,19 @@ def _over_time(items: pd.DataFrame, periods: pd.DataFrame) -> Section:
     styles = {
         "Item": ("item", ""),
         "Changed at about, UTC": ("change_time", ""),
-        "Shift before": ("shift_before", "+.2f"),
-        "Shift after": ("shift_after", "+.2f"),
-        "z": ("change_z", "+.1f"),
+        "Shift before": ("shift_before", "+z.2f"),
+        "Shift after": ("shift_after", "+z.2f"),
+        "z": ("change_z", "+z.1f"),
     }
-    changed = changed.assign(change_time=changed["change_time"].map(_plain_time))
-    rows = [[str(period), _plain_time(start)] for period, start in starts.items()]
+    changed = changed.assign(change_time=changed["change_time"].map(plain_time))
+    rows = [[str(period), plain_time(start)] for period, start in starts.items()]
     tables = [_table(changed, styles, 2)] if len(changed) else []
-    tables.append(Table(["Period", "Start, UTC"], rows, 2, "When each period starts"))
+    tables += [Table(["Period", "Start, UTC"], rows, 0)] if len(shown) else []
     plots = [_course(item, periods[periods["item"] == item], len(starts)) for item in shown]
     return Section("Over time", note + _listed(changed, "items.csv"), plots, tables)
 
 
-def _plain_time(stamp: str) -> str:
+def plain_time(stamp: str) -> str:
     return stamp[:19].replace("T", " ")
 
 
@@ -201,8 +201,7 @@ def _people(facts: dict[str, Any], people: pd.DataFrame) -> Section:
     note = (
         "Each statistic follows the normal curve for people who fit. The fit of scores is negative "
         "where easy items were failed and hard ones passed. The change of ability is positive "
-        "where the later part of a test went better; it allows for a search among all the places "
-        "where that part could begin, so most people have 0."
+        "where the later part of a test went better."
         + " Speed is positive for the quick, and the spread of times where they vary widely."
         * ("speed_z" in known)
         + f" Flags have a false discovery rate of {100 * facts['false_discovery_rate']:g}%."
@@ -210,6 +209,6 @@ def _people(facts: dict[str, Any], people: pd.DataFrame) -> Section:
         + _listed(flagged, "examinees.csv")
     )
     styles = {"Examinee": ("examinee", ""), "Reason": ("reason", ""), "Items": ("count", ",")}
-    styles |= {name: (key, "+.1f") for key, name in known.items()}
+    styles |= {name: (key, "+z.1f") for key, name in known.items()}
     plots = [_beside_normal(people[key], name, "Examinees") for key, name in known.items()]
     return Section("Examinees", note, plots, [_table(flagged, styles, 2)] if len(flagged) else [])

@@ -26,6 +26,7 @@ from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _NEEDED = ("examinee", "item", "score")
 _HIGHEST_SCORE = np.iinfo(np.int8).max
+_UNIX_TIMES = 1e8, 1e10  # From 1973 to 2286. Any other number is more likely a duration.
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +227,8 @@ class _Reading:
     def _times(self, column: Column) -> Floats:
         """Other spellings than ISO 8601 wait for the whole column, which shows where the day is."""
         text = np.where(np.isnan(column.numbers), np.array(column.text, object), "")
-        seconds = _since_1970(text)
+        is_unix = (column.numbers >= _UNIX_TIMES[0]) & (column.numbers < _UNIX_TIMES[1])
+        seconds = np.where(is_unix, column.numbers, _since_1970(text))
         if np.isnan(seconds).any():
             others = np.flatnonzero(np.isnan(seconds) & ~column.missing)
             self._local_times.append(column.take(others.tolist()))

@@ -64,6 +64,7 @@ SAVED = {
     "notes": lambda t: t.assign(note='one,\n"two"').to_csv().encode(),
     "utf-16": lambda t: t.rename(columns=str.upper).to_csv(sep="\t").encode("utf-16"),
     "day first": lambda t: t.to_csv(date_format="%d/%m/%Y %H:%M").encode(),
+    "unix": lambda t: t.assign(time=t.time.map(pd.Timestamp.timestamp)).to_csv().encode(),
     "empty rows": with_empty_rows,
 }
 
