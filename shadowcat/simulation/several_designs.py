@@ -132,10 +132,7 @@ def differing_keys(designs: Sequence[Design]) -> list[str]:
 
 
 def _dotted(sections: Mapping[str, Any]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, section in sections.items():
-        if isinstance(section, Mapping):
-            found |= {f"{name}.{key}": value for key, value in section.items()}
-        else:
-            found[name] = section
-    return found
+    parts = {name: own for name, own in sections.items() if name != "segments"}
+    for segment in sections.get("segments", ()):
+        parts[f"segments.{segment['name']}"] = {k: v for k, v in segment.items() if k != "name"}
+    return {f"{name}.{key}": value for name, own in parts.items() for key, value in own.items()}

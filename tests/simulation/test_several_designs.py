@@ -188,6 +188,16 @@ def test_all_take_the_first_population_and_keep_their_own_prior_and_levels():
     assert bands.nunique().max() == 1 and bands.size().min() == 2
 
 
+def test_the_report_shows_the_settings_that_differ(tmp_path):
+    def halves(first):
+        quick, slow = {"name": "quick", "where": "SECONDS < 40"}, {"where": "SECONDS >= 40"}
+        return [quick | {"length": first}, slow | {"name": "slow"}]
+
+    study = sc.compare([design_of(OLD, segments=halves(n)) for n in (2, 4)], 3, out=tmp_path)
+    assert study["design2"].facts["varied"] == ["segments.quick.length"]
+    assert "segments.quick.length" in (tmp_path / "report.html").read_text()
+
+
 def test_dimensions_are_matched_by_name():
     items = ITEMS.assign(a2=ITEMS["a1"].to_numpy()[::-1] * (np.arange(40) % 2))
     swapped = items.rename(columns={"a1": "a2", "a2": "a1"})
