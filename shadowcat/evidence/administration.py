@@ -122,7 +122,7 @@ class Administration:
         source = (
             tables.path("responses") if isinstance(tables, SavedTables) else tables["responses"]
         )
-        timed = ["seconds"] if self.is_timed else []
+        timed = ["seconds"] * self.is_timed + ["time"] * self.is_export
         recorded = read_recorded(source, bank, columns=timed, blank="skipped")
         rows = pd.Index(self.people.labels).get_indexer(pd.Index(recorded.labels))
         lengths = np.zeros(len(self.examinees))
@@ -130,6 +130,15 @@ class Administration:
         if (rows < 0).any() or (lengths != self.numbers("length")).any():
             raise InputError(f"{recorded.source} does not hold the tests of examinees.csv")
         return np.asarray(rows, np.int64), recorded
+
+    def elapsed(self) -> Floats:
+        """The seconds from each live test's start to its last answer; NaN if that is unknown."""
+        (rows, recorded), last = self.responses, np.full(len(self.examinees), np.nan)
+        if not self.is_export or "time" not in recorded.columns:
+            return last
+        last[rows] = np.fmax.reduceat(recorded.columns["time"], recorded.starts[:-1])
+        began = pd.to_datetime(self.results.tables["sessions"]["began"], format="ISO8601", utc=True)
+        return np.asarray(last - (began - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), float)
 
     def chunks(self) -> Iterator[tuple[Ints, Recorded]]:
         """The same, some examinees at a time."""

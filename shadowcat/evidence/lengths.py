@@ -16,9 +16,10 @@ def length_rows(given: Administration, groups: Groups) -> Iterator[Row]:
     columns |= {f"items in {n}": f"length_{n}" for n in given.design.bank.attributes.segments}
     if given.is_timed:
         columns |= {"seconds": "seconds", "unreached items": "unreached"}
-    for group, rows in groups.members(given.finished):
-        for measure, column in columns.items():
-            own = given.numbers(column)[rows]
+    measures = {measure: given.numbers(column) for measure, column in columns.items()}
+    for measure, values in (measures | {"elapsed seconds": given.elapsed()}).items():
+        for group, rows in groups.members(given.finished & ~np.isnan(values)):
+            own = values[rows]
             found = {"group": group, "measure": measure, "count": len(rows)}
             found |= means(mean=own) | spread(own) | {"lowest": own.min()}
             found |= quantiles(own, percentile_5=0.05, median=0.5, percentile_95=0.95)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shadowcat.attributes import Column, column_key
+from shadowcat.attributes import Column, column_key, spelling_key
 from shadowcat.blueprint.examinees import attribute_column
 from shadowcat.errors import InputError, listing, suggestion
 from shadowcat.evidence.administration import Administration, texts_of
@@ -57,7 +57,7 @@ class Groups(NamedTuple):
 def subgroups_of(given: Administration, by: str, examinees: Tabular | None) -> Groups:
     """By a column of the table of ``examinees`` if there is one, and otherwise of the results."""
     column = _own(given, by) if examinees is None else _joined(given, by, examinees)
-    members = sorted_groups(column)
+    members = _without_misspellings(sorted_groups(column))
     if len(members) > MOST_GROUPS:
         raise InputError(
             f"{column.name} has {len(members):,} values, and a report can have at most "
@@ -76,8 +76,21 @@ def subgroups_of(given: Administration, by: str, examinees: Tabular | None) -> G
 def sorted_groups(column: Column) -> dict[str, Ints]:
     """The rows of each value, in the order of numbers or else of the alphabet."""
     members = column.groups()
-    names = sorted(members, key=lambda n: column.numbers[members[n][0]] if column.numeric else n)
+    names = sorted(
+        members, key=lambda n: column.numbers[members[n][0]] if column.numeric else n.casefold()
+    )
     return {name: members[name] for name in names}
+
+
+def _without_misspellings(members: dict[str, Ints]) -> dict[str, Ints]:
+    """Values that differ only in case or spacing are one, under the commonest spelling."""
+    alike: dict[str, list[str]] = {}
+    for name in members:
+        alike.setdefault(spelling_key(name), []).append(name)
+    return {
+        max(names, key=lambda name: len(members[name])): np.concatenate([members[n] for n in names])
+        for names in alike.values()
+    }
 
 
 def _own(given: Administration, by: str) -> Column:

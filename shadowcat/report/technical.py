@@ -44,9 +44,10 @@ _NOTES = {
     ),
     "Exposure and pool use": (
         "An item's exposure rate is the share of examinees who see it, and a bin holds its upper "
-        "end. Overlap is the mean share of a test that another examinee also gets."
+        "end. Overlap is the mean share of a test that another examinee also gets. The errors "
+        "take examinees as independent, so they are too large for a rate that a limit holds."
     ),
-    "Length and time": "Lengths are in scored items.",
+    "Length and time": "Lengths are in scored items. Elapsed time runs from a session's start to its last answer.",
 }
 _PLOTS = {
     "Conditional standard error and bias": ("csem", "bias", "rmse"),

@@ -83,8 +83,8 @@ def title_of(column: str) -> str:
 
 
 def scale_digits(sd: float) -> int:
-    """The decimals that give a scale's SD four digits."""
-    return min(max(3 - math.floor(math.log10(sd)), 0), 6) if sd > 0 else 3
+    """The decimals that give a scale's SD three digits or four."""
+    return min(max(3 - math.floor(math.log10(2 * sd)), 0), 6) if sd > 0 else 3
 
 
 def cell(row: Mapping[Any, Any], key: str, digits: int) -> str:

@@ -34,7 +34,7 @@ def technical_findings(facts: Mapping[str, Any], tables: Mapping[str, pd.DataFra
         )
     subscores = tables.get("subscores", pd.DataFrame()).reindex(columns=["reliability"])
     if len(own := subscores["reliability"].dropna()):
-        found.append(f"The subscores' reliabilities are {span(own.min(), own.max(), '.2f')}.")
+        found.append(f"The subscores' reliabilities are {span(own.min(), own.max(), 'z.2f')}.")
     for row in first("classification", "cut == 'all'"):
         found.append(
             f"{title_of(row['classification'])}: the accuracy is {shown(row, 'accuracy')}, the "

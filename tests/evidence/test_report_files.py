@@ -191,17 +191,21 @@ def test_an_export_has_figures_of_its_finished_tests(operator, platform, exam, t
         session, item = platform.begin(exam, examinee=name)
         platform.answer(session, item, rng.integers(0, 2, 8).tolist())
     result = operator.export("exam", tmp_path / "export")
-    schools = pd.DataFrame({"Examinee": ["Cyd", "Bea", "Ann", "Dan", "Eve"], "School": [*"ssnnw"]})
+    schools = pd.DataFrame({"Examinee": ["Cyd", "Bea", "Ann", "Dan", "Eve"], "School": [*"sSnnw"]})
     schools.to_csv(tmp_path / "schools.csv", sep=";", index=False)
     report = sc.technical_report(
         tmp_path / "export", by="school", examinees=tmp_path / "schools.csv", out=tmp_path / "out"
     )
-    assert report.subgroups.iloc[:, :2].to_numpy().tolist() == [["n", 1], ["s", 2], ["w", 0]]
+    assert report.subgroups.iloc[:, :2].to_numpy().tolist() == [["n", 1], ["S", 2], ["w", 0]]
     (row,) = report.tables["scores"].itertuples()
     assert (row.count, row.reliability) == (3, approx(result.figures["empirical_reliability"]))
     assert report.tables["pool"]["top_exposure"][0] == result.exposure["rate"].max()
     assert report.classification["classification"].tolist() == ["level"] * 2 + ["decision"] * 2
     assert not any("bias" in own or "observed_accuracy" in own for own in report.tables.values())
+    sessions = result.tables["sessions"].query("status == 'complete'").set_index("examinee")
+    last = pd.to_datetime(result.tables["received"].groupby("examinee")["time"].max())
+    elapsed = (last - pd.to_datetime(sessions["began"])).dt.total_seconds()
+    assert report.tables["length"]["mean"].tolist() == approx([8, elapsed.mean()], abs=1e-5)
     assert "2 test(s) under way" in report.findings[-1]
     assert (tmp_path / "out").stat().st_mode == (tmp_path / "export").stat().st_mode
     assert sc.technical_report(result, by="client").subgroups["count"].tolist() == [3]
