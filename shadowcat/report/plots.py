@@ -123,9 +123,8 @@ class Plots:
         from matplotlib import colormaps
         from matplotlib.ticker import PercentFormatter
 
-        rates = pd.DataFrame(
-            {n: v.tables["violations"].set_index("rule")["rate"] for n, v in self._variants.items()}
-        )
+        tables = {name: variant.tables["violations"] for name, variant in self._variants.items()}
+        rates = pd.concat({n: own.set_index("rule")["rate"] for n, own in tables.items()}, axis=1)
 
         if len(rates) > _MOST_LABELS:
             # Missed rules get a row each; the rest share the last, so that none goes unshown.

@@ -95,7 +95,7 @@ def _differences(differences: Differences, baseline: str) -> Section:
     rows = [
         [name, *(cells.get((name, key), "") for key in keys)] for name in table["variant"].unique()
     ]
-    text = "With one standard error, paired: each examinee gives the same answers in every variant."
+    text = "With one standard error, paired: an examinee answers an item alike in every variant."
     headings = ["Variant", *(HEADINGS[key] for key in keys)]
     return Section(f"Differences from {baseline}", text, tables=[Table(headings, rows)])
 
@@ -130,7 +130,7 @@ def _plotted(variants: Mapping[str, Variant], total: int) -> list[Section]:
         ),
         Section(
             "Attainment of the rules",
-            "Green is a rule that every test meets.",
+            "Green is a rule that every test meets, and white one that a variant lacks.",
             plots=[plots.attainment()],
             tables=[rules_table({name: v.tables["violations"] for name, v in variants.items()})],
             wide=True,

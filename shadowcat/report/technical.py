@@ -47,7 +47,10 @@ _NOTES = {
         "end. Overlap is the mean share of a test that another examinee also gets. The errors "
         "take examinees as independent, so they are too large for a rate that a limit holds."
     ),
-    "Length and time": "Lengths are in scored items. Elapsed time runs from a session's start to its last answer.",
+    "Length and time": (
+        "Lengths are in scored items. Elapsed time, in an export, runs from a session's start to "
+        "its last answer."
+    ),
 }
 _PLOTS = {
     "Conditional standard error and bias": ("csem", "bias", "rmse"),
