@@ -260,20 +260,25 @@ class FormAim(Section):
     target: Vector | None = None
 
 
-class FormsSettings(FormAim):
-    objective: Annotated[
-        Literal["maximin", "information", "target-information", "target-score"], _LOWER
-    ] = "maximin"
+class AssemblySettings(Section):
+    """The keys that [forms] and [panels] have in common."""
+
     composite: Vector | None = None
-    each: list[FormAim] | None = None
     max_use: Whole | None = None
     max_passage_use: Whole | None = None
     max_overlap: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
-    anchors: Any = None
     attributes: dict[str, Text] | None = None
     gap: Annotated[Number, Field(ge=0, le=1)] | None = None
     rounds: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
     seconds: Positive | None = None
+
+
+class FormsSettings(FormAim, AssemblySettings):
+    objective: Annotated[
+        Literal["maximin", "information", "target-information", "target-score"], _LOWER
+    ] = "maximin"
+    each: list[FormAim] | None = None
+    anchors: Any = None
 
 
 class PlanSettings(Section):

@@ -33,6 +33,7 @@ class Compiled:
     passage_counts: PassageCounts | None
     segment_rows: list[int]  # The number of items of each segment.
     time_row: int | None  # The sum of the items' expected times. It has no bounds of its own.
+    passage_rows: list[int]  # Those that tie a passage's items to it, under hard rules.
 
     def round(self, length: int | None = None) -> Round:
         """The bounds before any item, with no gains, for tests of one length or of any."""
@@ -74,6 +75,7 @@ class Compiler:
         self.slacks: dict[int, Rule] = {}
         self.prices: dict[int, float] = {}
         self.bundles: list[tuple[int, Ints]] = []
+        self.passage_rows: list[int] = []
 
     def run(self) -> Compiled:
         length_row, segment_rows = self._length(), self._segments()
@@ -111,7 +113,7 @@ class Compiler:
         prices = np.zeros(len(program.upper))
         upper[self.excluded] = 0
         prices[list(self.prices)] = list(self.prices.values())
-        rows = length_row, self.length_columns, counts, segment_rows, time_row
+        rows = length_row, self.length_columns, counts, segment_rows, time_row, self.passage_rows
         return Compiled(program, self.blueprint.lengths, upper, prices, self.slacks, *rows)
 
     def _length(self) -> int:
@@ -178,17 +180,18 @@ class Compiler:
     def _passages(self) -> None:
         sizes = [c for c in self.blueprint.constraints if isinstance(c, PassageSizes)]
         name = sizes[0].name if sizes else "passages"
-        fewest, most = self.blueprint.passage_sizes()
+        (fewest, most), add_row = self.blueprint.passage_sizes(), self.builder.add_row
         for s, items in enumerate(self.blueprint.bank.passage_items):
             columns = np.append(items, self.passages[s])
             ones = np.ones(len(items))
             if fewest[s] > most[s]:
                 self.excluded += columns.tolist()
-            self.builder.add_row(name, columns, np.append(ones, -fewest[s]), lower=0)
-            self.builder.add_row(name, columns, np.append(ones, -most[s]), upper=0)
-            # The counts already imply these, but without them the relaxation is far looser.
-            for item in items.tolist():
-                self.builder.add_row(name, [item, self.passages[s]], [1, -1], upper=0)
+            self.passage_rows += [
+                add_row(name, columns, np.append(ones, -fewest[s]), lower=0),
+                add_row(name, columns, np.append(ones, -most[s]), upper=0),
+                # The counts already imply these, but without them the relaxation is far looser.
+                *(add_row(name, [i, self.passages[s]], [1, -1], upper=0) for i in items.tolist()),
+            ]
             for soft in (c for c in sizes if c.rule.soft):
                 self._row(soft, columns, Row(np.append(ones, -soft.lower[s]), 0, np.inf))
                 self._row(soft, columns, Row(np.append(ones, -soft.upper[s]), -np.inf, 0))

@@ -35,7 +35,7 @@ from shadowcat_solvers.interrupts import interruptible
 MOST_FORMS = 500
 _SMALL = 200  # Items times forms, up to which the search is exact.
 _USUAL_GAP = 0.01
-_DISJOINT = Sharing(items=1, passages=1, overlap=None, pools=True)
+_DISJOINT = Sharing(items=1, passages=1, overlap=None, kind="pool")
 _ROUNDS_PER_FORM, _FEWEST_ROUNDS, _MOST_ROUNDS = 6, 20, 40
 
 
@@ -146,8 +146,7 @@ def _run(
             anchors.append(Include(list(ids), id="forms.anchors"))
         with prefixed("anchors must match items that are not on trial: "):
             blueprint = design.blueprint.plus(anchors)
-    max_use = stated.max_use or (1 if stated.max_overlap is None else count)
-    sharing = Sharing(max_use, stated.max_passage_use or count, stated.max_overlap)
+    sharing = _DISJOINT if pools else Sharing.of(stated, count, kind)
     anchored = [rule.where for rule in anchors]
     run = run_id([original], [], count, pools, stated.stated("anchors"), anchored)
 
@@ -156,7 +155,7 @@ def _run(
         if out is None
         else claimed(out, run, FORMS, inputs=design.inputs(), overwrite=overwrite) as folder
     ):
-        model = Model(_at_one_length(design, blueprint), _DISJOINT if pools else sharing)
+        model = Model(_at_one_length(design, blueprint), sharing)
         search = _searched(design, model, objectives, stated, progress)
         forms = [_in_order(blueprint, form) for form in search.forms]
         tables = {"forms": listed(design, "form", forms), "form_rules": rules_of(design, forms)}

@@ -47,9 +47,9 @@ def _next(
     search.look_ahead = False  # What failed for this form would cost as much for the next.
     # Alone, it takes no more than its share, and pays for each item what the rest would lose.
     share = (relaxed.bound, relaxed.prices) if len(objectives) > 1 else None
-    if not (start := _linear_start(search, model.join(beside[:1], fixed), relaxed)):
+    if not (start := _linear_start(search, model.join(beside[:1], fixed, None, relaxed.prices), relaxed)):
         return None
-    joint = model.join(beside[:1], fixed, search.neighbourhood(start, relaxed, 0))
+    joint = model.join(beside[:1], fixed, search.neighbourhood(start, relaxed, 0), relaxed.prices)
     return (search.solve(joint, gap * 2, share=share, quick=True)[0] or start)[0]
 
 
@@ -62,8 +62,8 @@ def _linear_start(search: Search, joint: JointProgram, relaxed: Relaxation) -> l
 def _plain_sum(search: Search, joint: JointProgram, relaxed: Relaxation) -> Round:
     # At the full prices every item that the relaxation uses would tie.
     gains = relaxed.gains - 0.8 * relaxed.prices
-    noise = 0.01 * (np.abs(gains).max() or 1) * search.rng.random(search.model.n)
-    gains[: search.model.n] += noise + np.abs(relaxed.gains).max()
+    noise = 0.01 * (np.abs(gains).max() or 1) * search.rng.random(search.model.items.shape)
+    gains[search.model.items] += noise + np.abs(relaxed.gains).max()
     round_ = joint.program.round(np.zeros_like(joint.coefficients))
     round_.objective[: len(joint.kept)] = gains[joint.kept]
     round_.upper[-1] = 0
@@ -79,7 +79,7 @@ def _by_rising_prices(search: Search, first: list[Floats]) -> list[Floats]:
     model, relaxed, count = search.model, search.relaxed, len(search.objectives)
     assert relaxed is not None
     forms = first + [np.zeros(model.width)] * (count - len(first))
-    joint = model.join([Block(search.objectives[0])], [])
+    joint = model.join([Block(search.objectives[0])], [], None, np.ones(model.width))
     solver, limits = open_solver(search.solver, joint.program), Limits(0.01, search.limits.nodes)
     contests, settled = np.zeros(model.width), 0
     for turn in range(len(first), count * _SWEEPS[not search.few_rows]):

@@ -80,9 +80,9 @@ def _in_parts(
         round_, gap = search.round_for(joint, search.limits.gap / 4, floor)
         lots = search.rng.random(model.width)
         for block, form in enumerate(better or forms):
-            items = np.flatnonzero(form[: model.n] > 0.5)
+            modules, items = np.nonzero(form[model.items] > 0.5)
             own_lots = lots[with_mates[items] if search.rng.random() < 0.5 else items]
-            held = items[np.argsort(own_lots, kind="stable")[int(freed) :]]
+            held = model.items[modules, items][np.argsort(own_lots, kind="stable")[int(freed) :]]
             round_.lower[block * len(joint.kept) + np.searchsorted(joint.kept, held)] = 1
         answer = solver.solve(round_, Limits(gap, min(search.limits.nodes, FEWEST_NODES)))
         if answer.point is not None:

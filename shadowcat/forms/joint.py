@@ -1,6 +1,7 @@
 """Several forms in one program, each a copy of the compiled blueprint.
 
 Its last column is the value of the weakest form, plus an offset so that it is never negative.
+Here and in the search, a multistage panel is a form of several modules.
 """
 
 import itertools
@@ -13,9 +14,12 @@ import numpy as np
 from scipy import sparse
 
 from shadowcat.assembly.compiler import compile_blueprint
+from shadowcat.assembly.panels import CompiledPanel, compile_panel
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.limits import exempt
 from shadowcat.forms.objectives import Objective
+from shadowcat.sequence.stages import Shape
+from shadowcat.settings import AssemblySettings
 from shadowcat_solvers import Limits, Program, ProgramBuilder, Solution, open_solver
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 from shadowcat_solvers.fractional import solve_fractional
@@ -31,7 +35,12 @@ class Sharing(NamedTuple):
     items: int
     passages: int
     overlap: int | None
-    pools: bool = False  # Pools share the whole passage of what is forced.
+    kind: str = "form"  # Or "panel"; or "pool", which shares the whole passage of what is forced.
+
+    @classmethod
+    def of(cls, stated: AssemblySettings, count: int, kind: str) -> "Sharing":
+        max_use = stated.max_use or (1 if stated.max_overlap is None else count)
+        return cls(max_use, stated.max_passage_use or count, stated.max_overlap, kind)
 
 
 class Block(NamedTuple):
@@ -49,9 +58,11 @@ class Relaxation(NamedTuple):
     """The optimum of the linear relaxation: a bound on the weakest form, and its dual values."""
 
     bound: float
-    reduced_gains: Floats  # Of each item: 0 where it is used, and below that by its reduced cost.
+    # [module, item]: 0 where it is used, and below that by its reduced cost.
+    reduced_gains: Floats
     prices: Floats  # What the first form's use of each column costs the others.
     gains: Floats  # And what it gains that form, with its terms weighed by how hard they bind.
+    values: Floats  # Of the first form's columns.
 
 
 class JointProgram(NamedTuple):
@@ -84,37 +95,57 @@ class Model:
     """The compiled blueprint and the limits on sharing, from which joint programs are made.
 
     A form is given by its entry in each compiled column: items, passages, and slacks of soft rules.
+
+    Parameters
+    ----------
+    blueprint, sharing
+        The rules of each form, and the limits on what forms share.
+    shape
+        The stages of a panel; None for fixed forms.
+    compiled
+        The program of one form, if it is to have more than the blueprint's rows.
     """
 
-    def __init__(self, blueprint: Blueprint, sharing: Sharing) -> None:
-        self.blueprint = blueprint
-        self.sharing = sharing
-        self.n = len(blueprint.bank)
-        compiled = compile_blueprint(blueprint)
-        self.usable = compiled.usable(blueprint.bank)
-        self._base = compiled.program
-        self._round = compiled.round()
-        self._prices = compiled.prices
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        sharing: Sharing,
+        shape: Shape | None = None,
+        compiled: CompiledPanel | None = None,
+    ) -> None:
+        self.blueprint, self.sharing, self.shape = blueprint, sharing, shape
+        self.n, plain = len(blueprint.bank), compile_blueprint(blueprint)
+        self.usable = plain.usable(blueprint.bank)
+        compiled = compiled or compile_panel(blueprint, shape)
+        self._base, self._prices = compiled.program, compiled.prices
+        self._round = self._base.round(-self._prices)
         self.width = len(self._prices)
-        self._shared = ~exempt(blueprint, mates=sharing.pools)
-        self.rows = len(self._base.row_names)
+        # The columns of each module's items, and of its passages.
+        self.items, self.passages = np.hsplit(compiled.modules, [self.n])
+        self._modules = compiled.modules
+        self._shared = ~exempt(blueprint, mates=sharing.kind == "pool")
+        self.rows = len(plain.program.row_names)
         self.most_items = int(blueprint.lengths[-1]) if blueprint.lengths else 0
+        if shape is not None:
+            self.most_items = int(np.dot(shape.modules, shape.lengths))
 
     def with_least_slack(self, form: Floats) -> Floats:
-        """The same form with the least slack on soft rules, as only the weakest is sure of."""
-        if not self._prices.any():
-            return form
-        lower, upper = self._round.lower.copy(), self._round.upper.copy()
-        lower[: self.n] = upper[: self.n] = form[: self.n]
-        round_ = self._round._replace(lower=lower, upper=upper)
-        point = open_solver("auto", self._base).solve(round_, Limits(0)).point
-        return form if point is None else np.bincount(*point, self.width).astype(float)
+        """The same form with the least slack on soft rules, as only the weakest is sure of.
+
+        A panel is also marked as using no more than its modules hold.
+        """
+        if self._prices.any():
+            lower, upper = self._round.lower.copy(), self._round.upper.copy()
+            lower[self.items] = upper[self.items] = form[self.items]
+            round_ = self._round._replace(lower=lower, upper=upper)
+            if point := open_solver("auto", self._base).solve(round_, Limits(0)).point:
+                form = np.bincount(*point, self.width).astype(float)
+        return np.append(form[self._modules].max(0), form[len(self._shared) :])
 
     def value(self, objective: Objective, form: Floats) -> float:
         """The form's value under its objective, less the price of the soft rules it misses."""
-        return float(
-            (objective.amounts @ form[: self.n] + objective.constants).min() - self._prices @ form
-        )
+        terms = objective.amounts @ form[self.items.ravel()] + objective.constants
+        return float(terms.min() - self._prices @ form)
 
     def _room(self, forms: Sequence[Floats]) -> Floats:
         """How many forms besides these may use each item and passage."""
@@ -133,18 +164,19 @@ class Model:
         return found
 
     def join(
-        self, blocks: Sequence[Block], fixed: Sequence[Floats], among: Bools | None = None
+        self,
+        blocks: Sequence[Block],
+        fixed: Sequence[Floats],
+        among: Bools | None = None,
+        priced: Floats | None = None,
     ) -> JointProgram:
         """The program for these blocks, beside forms that are ``fixed``.
 
-        ``among`` is a mask of the items that it may use.
+        ``among`` is a mask of the items that each module may use. ``priced`` is above 0 for
+        the columns whose use is to have a price.
         """
-        size, bank, room = len(self._shared), self.blueprint.bank, self._room(fixed)
-        upper = self._round.upper.copy()
-        upper[:size] *= room > 0.5
-        items, passages = upper[: self.n], upper[self.n : size]  # Views, which change `upper`.
-        items *= (True if among is None else among) & (np.append(passages, 1)[bank.passage] > 0)
-        passages *= np.bincount(bank.passage + 1, items, len(passages) + 1)[1:] > 0
+        size, room = len(self._shared), self._room(fixed)
+        upper = self._upper(room > 0.5, True if among is None else among)
         kept, builder = np.flatnonzero(upper), ProgramBuilder()
         places = np.arange(len(blocks) * len(kept)).reshape(len(blocks), len(kept))
         builder.add_columns(places.size)
@@ -154,13 +186,9 @@ class Model:
         if self.sharing.overlap is not None:
             self._limit_overlap(builder, places, counts, kept, fixed, room)
 
-        terms = [
-            np.pad(b.objective.amounts, [(0, 0), (0, self.width - self.n)])[:, kept]
-            - self._prices[kept]
-            for b in blocks
-        ]
-        pairs = [(own, block.objective.constants) for own, block in zip(terms, blocks, strict=True)]
-        least = partial(_least, upper=upper[kept], is_item=kept < self.n, most=self.most_items)
+        pairs = [(self._terms(b.objective)[:, kept], b.objective.constants) for b in blocks]
+        is_item = np.isin(kept, self.items)
+        least = partial(_least, upper=upper[kept], is_item=is_item, most=self.most_items)
         offset = max(0.0, *(-(least(own) + constants).min() for own, constants in pairs))
         top = min((constants - least(-own)).min() for own, constants in pairs)
         (weakest,) = builder.add_columns(1, upper=max(top + offset, 0.0), binary=False)
@@ -172,8 +200,28 @@ class Model:
                     np.append(row, -1),
                     -constant - offset,
                 )
-        program = self._with_copies(builder.build(), blocks, kept, upper[kept])
+        links, idle = builder.build(), kept < size * (len(self._modules) > 1)
+        idle[links.matrix.indices[links.matrix.indices < places.size] % max(len(kept), 1)] = False
+        idle &= True if priced is None else priced[kept] <= 0
+        program = self._with_copies(links, blocks, kept, upper[kept], idle)
         return JointProgram(program, kept, blocks, offset)
+
+    def _upper(self, open_: Bools, among: Bools | bool) -> Floats:
+        """The columns' upper bounds, if only these items and passages are open."""
+        upper, passage = self._round.upper.copy(), self.blueprint.bank.passage
+        own = upper[self._modules] * open_
+        own[:, : self.n] *= among
+        for items, passages in zip(*np.hsplit(own, [self.n]), strict=True):  # Views of `own`.
+            items *= np.append(passages, 1)[passage] > 0
+            passages *= np.bincount(passage + 1, items, len(passages) + 1)[1:] > 0
+        upper[: len(open_)], upper[self._modules] = own.max(0), own
+        return upper
+
+    def _terms(self, objective: Objective) -> Floats:
+        """The objective's amounts on all columns, less their prices."""
+        terms = np.tile(-self._prices, (len(objective.amounts), 1))
+        terms[:, self.items.ravel()] += objective.amounts
+        return terms
 
     def _limit_overlap(
         self,
@@ -205,9 +253,13 @@ class Model:
             builder.add_row(name, pairs, 1, upper=most * math.comb(total, 2))
 
     def _with_copies(
-        self, links: Program, blocks: Sequence[Block], kept: Ints, upper: Floats
+        self, links: Program, blocks: Sequence[Block], kept: Ints, upper: Floats, idle: Bools
     ) -> Program:
         matrix, (_, _, _, low, high) = self._base.matrix[:, kept], self._round
+        if idle.any():  # A panel's use that nothing counts is taken as 1, which halves a solve.
+            low, high = low - matrix @ (idle * upper), high - matrix @ (idle * upper)
+            matrix = sparse.csr_array(matrix @ sparse.diags_array(1.0 * ~idle))
+            matrix.eliminate_zeros()
         binding = (matrix.minimum(0) @ upper < low) | (matrix.maximum(0) @ upper > high)
         rows, copies = np.flatnonzero(binding), len(blocks)
         own = sparse.block_diag([matrix[rows]] * copies, format="csr")
@@ -240,12 +292,13 @@ class Model:
             return np.asarray(joint.by_block(duals @ program.matrix, self.width)[0])
 
         reduced_gains = np.where(best.values > 1e-7, 0, -best.losses - 1e-9)
-        reduced_gains = joint.by_block(reduced_gains, self.width, -np.inf).max(0)[: self.n]
+        reduced_gains = joint.by_block(reduced_gains, self.width, -np.inf).max(0)[self.items]
         return Relaxation(
             best.worth - joint.offset,
             reduced_gains,
             charged("forms.max_"),
             -charged("forms.objective"),
+            joint.by_block(best.values, self.width)[0],
         )
 
 

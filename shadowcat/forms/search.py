@@ -68,22 +68,21 @@ class Search:
         return stop
 
     def core(self, relaxed: Relaxation) -> Bools:
-        """The items that the relaxation uses, and half as many again that it nearly does."""
-        used = int((relaxed.reduced_gains == 0).sum())
-        return relaxed.reduced_gains >= float(
-            np.sort(relaxed.reduced_gains)[::-1][: used + used // 2 + 20][-1]
-        )
+        """Each module's items in the relaxation, and half as many again that nearly are."""
+        gains = relaxed.reduced_gains
+        used = (gains == 0).sum(1, keepdims=True)
+        last = np.minimum(used + used // 2 + 20, self.model.n) - 1
+        return np.asarray(gains >= np.take_along_axis(np.sort(gains)[:, ::-1], last, 1))
 
     def neighbourhood(self, forms: list[Floats], relaxed: Relaxation, others: int) -> Bools:
         """The forms' own items and passages, a few other passages, and the core of the rest."""
-        bank, own = self.model.blueprint.bank, np.any(forms, axis=0)
-        core = self.core(relaxed)
-        used = own[len(bank) : len(bank) + bank.passage_count]
-        liked = np.bincount(bank.passage + 1, core, bank.passage_count + 1)[1:]
-        used[np.argsort(-(liked + 1) * self.rng.random(len(used)) * ~used)[:others]] = True
-        return np.where(
-            bank.passage < 0, core | own[: len(bank)], np.append(used, False)[bank.passage]
-        )
+        model, passage, own = self.model, self.model.blueprint.bank.passage, np.any(forms, axis=0)
+        found = self.core(relaxed)
+        for core, items, used in zip(found, own[model.items], own[model.passages], strict=True):
+            liked = np.bincount(passage + 1, core, len(used) + 1)[1:]
+            used[np.argsort(-(liked + 1) * self.rng.random(len(used)) * ~used)[:others]] = True
+            core[:] = np.where(passage < 0, core | items, np.append(used, False)[passage])
+        return found
 
     def solve(
         self,
