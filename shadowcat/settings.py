@@ -281,6 +281,31 @@ class FormsSettings(FormAim, AssemblySettings):
     anchors: Any = None
 
 
+class ModuleTarget(Section):
+    stage: Whole
+    module: Whole
+    at: Annotated[Vector, Field(min_length=1, max_length=50)]
+    information: Annotated[list[Annotated[Number, Field(ge=0)]], BeforeValidator(_listed)]
+
+
+_ByStage = Annotated[list[Whole], BeforeValidator(_listed), Field(min_length=1, max_length=20)]
+
+
+class PanelsSettings(AssemblySettings):
+    modules: _ByStage = [1, 3, 3]
+    lengths: _ByStage | None = None
+    at: Matrix | None = None
+    targets: list[ModuleTarget] | None = None
+    max_jump: Annotated[int, BeforeValidator(_number), Field(ge=0, le=10**9)] | None = None
+    disjoint_modules: bool = False
+    routing: Annotated[Literal["information", "proportions"], _LOWER] = "information"
+    shares: list[Annotated[list[Positive], BeforeValidator(_listed)]] | None = None
+    by: Annotated[Literal["estimate", "score"], _LOWER] = "estimate"
+    # The tables of panels that are ready to deliver.
+    items: str | None = None
+    cuts: str | None = None
+
+
 class PlanSettings(Section):
     max_se: Annotated[list[Positive], BeforeValidator(_listed)] | None = None
     at: Annotated[Matrix, Field(min_length=1, max_length=10)] | None = None
@@ -306,6 +331,7 @@ class Settings(Section):
     field_test: FieldTestSettings | None = None
     reporting: Reporting | None = None
     forms: FormsSettings | None = None
+    panels: PanelsSettings | None = None
     plan: PlanSettings = PlanSettings()
     service: ServiceSettings = ServiceSettings()
     solver: SolverSettings = SolverSettings()

@@ -65,12 +65,13 @@ class _PanelCompiler:
         self.add_to_each(names[within], own[within], *np.tile(sides[:, within], modules))
         self.add_lengths()
         # A route holds nothing twice, and a passage in one module only.
+        apart = np.ones((1, modules)) if self.shape.disjoint else self.on_route
         self.add(
             "repeated item",
             -np.inf,
             0,
-            used=-sparse.kron(np.ones((routes, 1)), sparse.eye_array(size)),
-            modules=sparse.kron(self.on_route, sparse.eye_array(size)),
+            used=-sparse.kron(np.ones((len(apart), 1)), sparse.eye_array(size)),
+            modules=sparse.kron(apart, sparse.eye_array(size)),
         )
         self.add_order()
 
@@ -93,7 +94,10 @@ class _PanelCompiler:
         return CompiledPanel(program, tiled(compiled.prices / routes, 0.0, 0), columns)
 
     def add_lengths(self) -> None:
-        is_item, lengths = np.arange(self.size) < self.n, np.take(self.shape.lengths, self.shape.stage)
+        is_item, lengths = (
+            np.arange(self.size) < self.n,
+            np.take(self.shape.lengths, self.shape.stage),
+        )
         self.add_to_each("panels.lengths", is_item[None], lengths, lengths)
         if self.size > self.n:
             # Implied, but a relaxation would fill a module with parts of passages.
@@ -110,7 +114,10 @@ class _PanelCompiler:
         before, after = each[np.array(sorted(moves), np.int64).reshape(-1, 2).T]
         items = np.flatnonzero(self.usable)
         place = np.searchsorted(self.ranks, self.blueprint.order.rank[items])
-        chosen, reached = sparse.eye_array(self.size).tocsr()[items], sparse.eye_array(count).tocsr()
+        chosen, reached = (
+            sparse.eye_array(self.size).tocsr()[items],
+            sparse.eye_array(count).tocsr(),
+        )
         later, earlier = place > 0, place < count
         rising = sparse.kron(each, reached[1:] - reached[:-1])
         self.add("order", -np.inf, 0, order=rising)
@@ -136,5 +143,7 @@ class _PanelCompiler:
         }
         blank = {key: sparse.coo_array((count, width)) for key, width in widths.items()}
         self.blocks.append(list((blank | parts).values()))
-        self.sides.append(np.array([np.broadcast_to(side, count) for side in (lower, upper)], float))
+        self.sides.append(
+            np.array([np.broadcast_to(side, count) for side in (lower, upper)], float)
+        )
         self.names += np.broadcast_to(names, count).tolist()

@@ -15,6 +15,7 @@ from shadowcat.blueprint.lapsing import Condition
 from shadowcat.delivery.field_test import excluded
 from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Method
+from shadowcat.selection.panels.method import Multistage
 from shadowcat.selection.remaining import Remaining
 from shadowcat.selection.unconstrained import Unconstrained
 from shadowcat.sequence.sequence import Sequence
@@ -58,6 +59,7 @@ class RulesInForce:
     ) -> None:
         self.waived, self.blueprint, self.method, self.search = waived, blueprint, method, search
         self.lengths, self.lapsing = lengths, lapsing
+        self.multistage = method if isinstance(method, Multistage) else None
 
     @cached_property
     def auditor(self) -> Auditor:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from shadowcat.delivery.rules import Waived
 from shadowcat.delivery.state import Examinee, State
 from shadowcat.delivery.stepper import Stepper
 from shadowcat.exposure.control import Allotment
@@ -29,8 +30,8 @@ class SharingStepper(Stepper):
     """
 
     @cached_property
-    def _first(self) -> dict[frozenset[str], _Remembered]:
-        """By the rules that are for other examinees."""
+    def _first(self) -> dict[tuple[frozenset[str], int], _Remembered]:
+        """By the rules that are for other examinees, and any panel."""
         return {}
 
     @cached_property
@@ -43,9 +44,11 @@ class SharingStepper(Stepper):
     ) -> State:
         if any(own is not None for own in (*examinee[:-1], allotment, self.field_test)):
             return super().start(examinee, seed, number, allotment)
-        if (first := self._first.get(examinee.unmatched)) is None:
-            first = _Remembered(super().start(examinee, 0, 0), _NEW_STEPS)
-            first = self._noted(self._first.setdefault(examinee.unmatched, first))
+        method = self.rules(Waived(examinee.unmatched)).multistage
+        key = examinee.unmatched, 0 if method is None else method.panel_for(number)
+        if (first := self._first.get(key)) is None:
+            first = _Remembered(super().start(examinee, 0, number), _NEW_STEPS)
+            first = self._noted(self._first.setdefault(key, first))
         return first.state
 
     def answer(self, state: State, score: int) -> State:

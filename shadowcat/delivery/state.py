@@ -14,6 +14,7 @@ from shadowcat.irt.prior import Prior
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice
 from shadowcat.sequence.sequence import Sequence
+from shadowcat.sequence.stages import Route
 from shadowcat_solvers.compiled import Bools, Floats, Ints
 
 _new = tuple.__new__  # A named tuple's own constructor takes twice as long.
@@ -132,6 +133,11 @@ class State(NamedTuple):
         chosen = [] if self.choice is None else [self.choice.item, *self.choice.planned]
         had = set(self.sequence.presented())
         return [int(item) for item in dict.fromkeys(chosen) if item not in had]
+
+    def route(self) -> tuple[int, Route]:
+        """In a multistage test, the examinee's panel and their route through it."""
+        assert self.rules.multistage is not None
+        return self.rules.multistage.route_of(self.standing, self.sequence, self.eligibility)
 
     def seen(self) -> Ints:
         """The scored items, less those that were unreached."""

@@ -62,7 +62,7 @@ class Stepper:
         Their random draws come from the ``seed`` and their ``number``. The ``allotment`` is what
         exposure control has given them.
         """
-        state = self.before_start(examinee, allotment)
+        state = self.with_panel(self.before_start(examinee, allotment), number)
         if self.field_test is not None:
             slots = self.field_test.deal(number, stream(seed, FIELD_TEST, number))
             # Keeping their enemies out is what lets every field-test item have its turn.
@@ -85,6 +85,13 @@ class Stepper:
         )
         sequence = Sequence(rules.blueprint.order, known.items, len(known.items))
         return self._after_lapses(State(standing, sequence, eligibility, steering, rules))
+
+    def with_panel(self, state: State, number: int) -> State:
+        """In a multistage test, with the panel that is dealt to the examinee of this number."""
+        if (method := state.rules.multistage) is None:
+            return state
+        panel = method.panel_for(number, state.eligibility, state.sequence.given)
+        return state._replace(eligibility=method.keeping_to(panel, state.eligibility))
 
     def answer(self, state: State, score: int) -> State:
         """The state after a score on the item that awaits one."""
@@ -267,6 +274,8 @@ class Stepper:
             shown, coming = sequence.presented(), state.coming()
             # Apart, since a skipped item and a coming one can be each other's enemies.
             enemies = state.rules.enemies.of(shown) | state.rules.enemies.of(coming)
+            if choice is not None and (method := state.rules.multistage) is not None:
+                enemies |= state.rules.enemies.of(method.items_of(state.route()[0]))
             open_ = ~(enemies | state.rules.excluded)
             open_ &= state.eligibility.open_items(sequence.order.passage, np.array(shown, np.int64))
             open_[shown] = False

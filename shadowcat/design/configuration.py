@@ -20,6 +20,7 @@ from shadowcat.blueprint.rules import Exposure
 from shadowcat.delivery.field_test import FieldTest
 from shadowcat.delivery.timing import Timing
 from shadowcat.design.guards import GuardedCriterion, built_in
+from shadowcat.design.panels import panels_of, warn_of_limits
 from shadowcat.errors import InputError, listing, prefixed, warn
 from shadowcat.exposure.chances import read_chances
 from shadowcat.exposure.ground import ground_of, has_limit
@@ -40,6 +41,7 @@ from shadowcat.scoring.classification import AtCut, Classifier
 from shadowcat.scoring.estimation import FURTHEST, Estimation
 from shadowcat.scoring.reporting import Reporter
 from shadowcat.selection.heuristics.proportional import balance_of
+from shadowcat.selection.panels.tables import PanelTables
 from shadowcat.selection.refresh import Refresh
 from shadowcat.settings import Distribution, SegmentSettings, Settings, checked, overridden
 from shadowcat.stopping.rules import Classified
@@ -67,10 +69,17 @@ class Configuration:
         Those of each segment; None for one that has none.
     chances
         Sympson-Hetter parameters, if the design states them.
+    panels
+        The multistage panels, if the design names any.
     """
 
     def __init__(
-        self, blueprint: Blueprint, stated: Settings, folder: Path, chances: Floats | None
+        self,
+        blueprint: Blueprint,
+        stated: Settings,
+        folder: Path,
+        chances: Floats | None,
+        panels: PanelTables | None,
     ) -> None:
         self.chances = chances if stated.exposure.method == "sympson-hetter" else None
         self.blueprint, self.bank, size = blueprint, blueprint.bank, blueprint.bank.dimensions
@@ -118,8 +127,12 @@ class Configuration:
                 self.classifier = Classifier(self.bank.items, cuts, self.prior, self.dimensions)
         with prefixed("[selection] "):
             self._set_criterion()
+        with prefixed("[panels] "):
+            self.panels = panels_of(self.blueprint, stated, folder, panels)
         with prefixed("[exposure] "):
             self._set_exposure(folder)
+            if self.panels is not None and self.gives_panels:
+                warn_of_limits(self.blueprint, self.panels)
         with prefixed("[stop] "):
             self._set_stop_rules()
         with prefixed("[reporting] "):
@@ -241,17 +254,22 @@ class Configuration:
         return {}
 
     @property
+    def gives_panels(self) -> bool:
+        # Its items are then settled, so neither a stop rule nor exposure control has a say.
+        return bool(self.settings.selection.method == "panels")
+
+    @property
     def needs_calibration(self) -> bool:
         # Sympson-Hetter parameters that the design does not state are found by simulation.
-        return self.settings.exposure.method == "sympson-hetter" and self.chances is None
+        is_named = self.settings.exposure.method == "sympson-hetter"
+        return is_named and self.chances is None and not self.gives_panels
 
     @property
     def controls_exposure(self) -> bool:
         # These two methods do nothing without a limit.
         stated = self.settings.exposure
-        return stated.method not in ("pricing", "ineligibility") or has_limit(
-            self.blueprint, stated
-        )
+        is_idle = stated.method in ("pricing", "ineligibility")
+        return not self.gives_panels and (not is_idle or has_limit(self.blueprint, stated))
 
     def exposure_method(self, lengths: range, chances: Floats | None) -> ExposureMethod | None:
         """The exposure method for tests of these lengths; None without exposure control."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Rule
+from shadowcat.selection.panels.tables import PanelTables
 from shadowcat_solvers.compiled import Floats
 
 
@@ -24,6 +25,8 @@ class Contents(NamedTuple):
         The sections [bank] and [blueprint] of that design file.
     chances
         The Sympson-Hetter parameters in a pack.
+    panels
+        The tables of its multistage panels, where no file holds them.
     """
 
     bank: Bank
@@ -32,3 +35,4 @@ class Contents(NamedTuple):
     path: Path | None = None
     files: Mapping[str, Any] = {}
     chances: Floats | None = None
+    panels: PanelTables | None = None

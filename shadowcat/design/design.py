@@ -69,7 +69,7 @@ class Design(Configuration):
         blueprint = _bound(contents.bank, contents.rules, stated, place)
         with prefixed(place):
             folder = self.path.parent if self.path else Path()
-            super().__init__(blueprint, stated, folder, contents.chances)
+            super().__init__(blueprint, stated, folder, contents.chances, contents.panels)
         if require_items:  # A plan starts from a bank that has too few.
             require_supply(self.blueprint, self.settings.solver.nodes)
 
@@ -128,6 +128,7 @@ class Design(Configuration):
             *map(bank.get, tables),
             self.files.get("blueprint", {}).get("rules"),
             self.settings.exposure.parameters,
+            *((own.items, own.cuts) if (own := self.settings.panels) else ()),
         ]
         paths = [folder / re.sub(r"(?i)(\.xls[xm])#.*", r"\1", name) for name in names if name]
         return [path for path in [*paths, self.path] if path and path.exists()]

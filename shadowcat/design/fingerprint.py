@@ -24,6 +24,7 @@ _LEFT_OUT = (
     "population.",
     "forms.",
     "plan.",
+    "panels.",  # Those that are delivered are hashed.
     "service.",
 )
 
@@ -40,6 +41,12 @@ def fingerprint_of(design: Configuration, blueprint: Blueprint) -> str:
         chosen[f"segments.{name}.where"] = np.flatnonzero(inside).tolist()
     if bank.attributes.segments:
         chosen["segments"] = list(bank.attributes.segments)
+    if design.panels is not None and design.gives_panels:
+        chosen["panels"] = [
+            [[panel.items_on(route).tolist() for route in panel.routes], sorted(panel.cuts.items())]
+            for panel in design.panels.panels
+        ]
+        chosen["panels.composite"] = design.panels.composite.tolist()
     named_parts = [chosen, list(bank.ids)]
     for key in ("selection.attribute", "reporting.subscores", "timing.expected"):
         named_parts += [list(bank.attributes[chosen[key]].text)] if key in chosen else []

@@ -5,21 +5,31 @@ import dataclasses
 import gzip
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from shadowcat.attributes import Attributes
+from shadowcat.attributes import Attributes, Column
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.members import select
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.packs import EXPOSURE_NAMES, FORMAT, KINDS, NAME, contents, unpacked
+from shadowcat.design.packs import (
+    EXPOSURE_NAMES,
+    FORMAT,
+    KINDS,
+    NAME,
+    PANEL_FILES,
+    contents,
+    unpacked,
+)
 from shadowcat.errors import InputError
 from shadowcat.formats.writing import publish_file
 from shadowcat.parts import is_object
+from shadowcat.selection.panels.panel import PanelSet
+from shadowcat.selection.panels.tables import PanelTables
 from shadowcat.settings import Settings
 from shadowcat_solvers.compiled import Floats
 
@@ -54,7 +64,7 @@ def pack(
     bank, stated = require_design(design).contents[:2]
     if any(map(is_object, design.settings.chosen().values())):
         raise InputError("a part that is an object cannot be packed; install it under a name")
-    data = packed(bank, stated, design.settings, design.chances, text=text)
+    data = packed(bank, stated, design.settings, design.chances, design.panels, text=text)
     if out is not None:
         publish_file(Path(out), data, data[: 10 + len(NAME)], design.inputs(), overwrite=overwrite)
     return data
@@ -65,12 +75,15 @@ def packed(
     stated: Sequence[Rule],
     sections: Settings,
     chances: Floats | None = None,
+    panels: PanelSet | None = None,
     *,
     text: bool,
 ) -> bytes:
     """The pack of a design with these parts."""
     settings = sections.stated()
     settings["exposure"].pop("parameters", None)
+    for key in PANEL_FILES:
+        settings.get("panels", {}).pop(key, None)
     if (method := settings["exposure"]["method"]) != "pricing" or bank.attributes.format_1:
         in_a_pack = {ours: theirs for theirs, ours in EXPOSURE_NAMES.items()}
         settings["exposure"]["method"] = in_a_pack.get(method, method)
@@ -86,12 +99,18 @@ def packed(
             list(vars(bank.items.item(i)).values()) if known else None
             for i, known in enumerate(bank.calibrated)
         ],
-        "attributes": _columns(bank.attributes),
+        "attributes": _columns(bank.attributes.columns.values()),
         "parameters": bank.origin.parameters,
-        "passages": _columns(bank.passages),
+        "passages": _columns(bank.passages.columns.values()),
         "rules": [_rule(rule, rule.table(bank)) for rule in stated],
         "chances": chances,
     }
+    if panels is not None:
+        tables = PanelTables.of(panels.panels, bank)
+        content |= {
+            "panels": _columns(tables.items.columns),
+            "routing": _columns(tables.cuts.columns),
+        }
     plain = json.dumps(content, default=lambda value: value.tolist(), separators=(",", ":"))
     with gzip.GzipFile(NAME, "wb", 6, buffer := io.BytesIO(), mtime=0) as file:
         file.write(plain.encode())
@@ -114,9 +133,9 @@ def _meaning(design: Design) -> object:
     return design.fingerprint, [list(design.bank.attributes[n].groups()) for n in names if n]
 
 
-def _columns(table: Attributes) -> list[dict[str, Any]]:
+def _columns(columns: Iterable[Column]) -> list[dict[str, Any]]:
     found = []
-    for column in table.columns.values():
+    for column in columns:
         finite = np.isfinite(column.numbers)
         numbers = np.where(finite, column.numbers, None).tolist() if finite.any() else None  # type: ignore[call-overload,unused-ignore]
         found.append({"name": column.name, "text": list(column.text), "numbers": numbers})

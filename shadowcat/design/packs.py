@@ -25,6 +25,7 @@ from shadowcat.formats.files import MOST_BYTES
 from shadowcat.formats.layouts.base import MOST_ITEMS, Options, Reading
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import Item
+from shadowcat.selection.panels.tables import PanelTables
 from shadowcat.settings import Section, checked, overridden
 
 FORMAT = 2  # It has the keys of format 1, whose cells are read otherwise: see `Column`.
@@ -35,6 +36,7 @@ NAME = "shadowcat-design.json"  # In gzip's header, where it marks the file as o
 # In a pack the exposure method "ineligibility" has always been pricing, so the published method has
 # another name there. From the name in a pack to that in a design:
 EXPOSURE_NAMES = {"ineligibility": "pricing", "ineligibility-2007": "ineligibility"}
+PANEL_FILES = "items", "cuts"
 _KINDS = "AllOrNone Count Enemies Exclude Exposure Include Length Mean Order PerPassage Sum"
 KINDS: dict[str, type[Rule]] = {name: getattr(rules, name) for name in _KINDS.split()}
 # The fields of an `Item`.
@@ -78,10 +80,14 @@ class _Pack(Section):
     passages: list[_Column]
     rules: Annotated[list[_Rule], Field(max_length=MOST_RULES)]
     chances: list[Annotated[float, Field(ge=0, le=1)]] | None = None
+    panels: list[_Column] = Field([])
+    routing: list[_Column] = Field([])
 
-    def table(self, name: Literal["attributes", "passages"], size: int) -> Table:
+    def table(self, name: Literal["attributes", "passages", "panels", "routing"]) -> Table:
+        stated = getattr(self, name)
+        size = len(self.items) if name == "attributes" else len(stated[0].text) if stated else 0
         columns, rows = [], range(1, size + 1)
-        for own in getattr(self, name):
+        for own in stated:
             numbers = np.full(size, np.nan) if own.numbers is None else np.array(own.numbers, float)
             if not len(own.text) == len(numbers) == size:
                 raise InputError(f"its {name} have columns of different lengths")
@@ -139,6 +145,8 @@ def contents(data: bytes, name: object, most: int = MOST_BYTES) -> _Pack:
         found = checked(_Pack, content)
         if "parameters" in (exposure := found.settings.get("exposure", {})):
             raise InputError("a packed design cannot name a file, as exposure.parameters does")
+        if isinstance(panels := found.settings.get("panels"), dict) and {*panels} & {*PANEL_FILES}:
+            raise InputError("a packed design cannot name a file, as panels.items does")
         if isinstance(exposure, dict) and isinstance(method := exposure.get("method"), str):
             exposure["method"] = EXPOSURE_NAMES.get(method.strip().lower(), method)
         return found
@@ -154,8 +162,8 @@ def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> C
             )
     with prefixed(f"{path}: "):
         items = [None if item is None else Item(*item) for item in content.items]
-        table = content.table("attributes", len(items))
-        passages = content.passages and content.table("passages", len(content.passages[0].text))
+        table = content.table("attributes")
+        passages = content.passages and content.table("passages")
         reading = Reading(table, items, content.parameters)
         bank = Bank(*join(reading, None, passages or None, 1.0, Options()))
         try:
@@ -165,4 +173,6 @@ def unpacked(data: bytes | _Pack, path: Path, overrides: Mapping[str, Any]) -> C
         chances = None if content.chances is None else np.array(content.chances)
         if chances is not None and len(chances) != len(bank) + bank.passage_count:
             raise InputError("its Sympson-Hetter parameters do not fit its bank")
-    return Contents(bank, tuple(stated), overridden(content.settings, overrides), path, {}, chances)
+        panels = content.panels and PanelTables(content.table("panels"), content.table("routing"))
+    sections = overridden(content.settings, overrides)
+    return Contents(bank, tuple(stated), sections, path, {}, chances, panels or None)

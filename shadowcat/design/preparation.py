@@ -1,6 +1,7 @@
 """What is settled once for a design, before any test: that tests exist, and how long they are."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -30,7 +31,7 @@ from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
 from shadowcat.design.kinds import naming, strictest_kinds
 from shadowcat.design.segments import segment_ends
-from shadowcat.errors import InputError, listing
+from shadowcat.errors import InfeasibleError, InputError, listing
 from shadowcat.exposure.control import BATCH, Allotment, Control
 from shadowcat.exposure.methods import Ineligibility, SympsonHetter, Visits
 from shadowcat.exposure.pricing import PricedByAbility, Pricing
@@ -40,6 +41,8 @@ from shadowcat.irt.standing import Standing
 from shadowcat.parts import METHODS, named, own_settings
 from shadowcat.scoring.reporting import Columns
 from shadowcat.selection.method import Setting
+from shadowcat.selection.panels.method import require_valid
+from shadowcat.sequence.stages import route_name
 from shadowcat.stopping.forecast import forecast_of, needs_forecast
 from shadowcat_solvers import Limits, Stop
 from shadowcat_solvers.compiled import Floats, Ints
@@ -97,8 +100,9 @@ class PreparedDesign:
         """Take a first step now, so that no examinee waits for compiled code to load."""
         (scores,) = drawn_scores(self.design.bank.items, self.design.prior.mean[None], 0, 0)
         examinee = Examinee(unmatched=strictest_kinds(self.design)[0].unmatched)
-        *_, state = islice(self.stepper.simulated(examinee, 0, 0, None, scores), 2)
-        self.report([state], [self.stepper.final(state)])
+        with suppress(InfeasibleError):  # Panels need not serve every kind of examinee.
+            *_, state = islice(self.stepper.simulated(examinee, 0, 0, None, scores), 2)
+            self.report([state], [self.stepper.final(state)])
 
     def control(self, chances: Floats | None) -> Control | None:
         """The design's exposure control, if it has any, with these Sympson-Hetter parameters."""
@@ -157,6 +161,10 @@ class PreparedDesign:
         if names := design.bank.attributes.segments:
             counts = np.transpose([end.sequence.segment_counts() for end in ends])
             columns |= {f"length_{name}": own for name, own in zip(names, counts, strict=True)}
+        if design.gives_panels:
+            numbers, routes = zip(*(end.route() for end in ends), strict=True)
+            columns["panel"] = np.array(numbers) + 1
+            columns["route"] = np.array(list(map(route_name, routes)), object)
         if clocks := [end.clock for end in ends if end.clock is not None]:
             columns["seconds"] = np.array([clock.total for clock in clocks])
             columns["unreached"] = np.array([clock.unreached or 0 for clock in clocks])
@@ -186,7 +194,10 @@ def setting_of(
     if design.ends_early and len(lengths) > 1:
         example = search.first_valid(lengths, gains)
     lengths = range(len(example), len(longest) + 1)
-    if stated is design.blueprint:  # Limits are over all the examinees.
+    if design.panels is not None and design.gives_panels:
+        require_valid(design.blueprint, design.panels)
+        lengths = range(design.panels.length, design.panels.length + 1)
+    elif stated is design.blueprint:  # Limits are over all the examinees.
         require_reachable(
             search, lengths[0] if len(lengths) == 1 else None, design.settings.exposure
         )
@@ -204,6 +215,7 @@ def setting_of(
         None if stop.max_se is None else np.array(stop.max_se),
         suffices,
         segments_stop,
+        design.panels,
     )
     return setting, search
 

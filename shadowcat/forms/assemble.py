@@ -1,7 +1,6 @@
 """`assemble` and `split`: from a design to fixed forms or parallel pools, and their tables."""
 
 import itertools
-import math
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,33 +9,27 @@ import numpy as np
 
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.blueprint.rules import Include, Length
+from shadowcat.blueprint.rules import Include
 from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.runs import OnProgress, advancing, heading, run_id
-from shadowcat.errors import InfeasibleError, LimitError, prefixed, warn, whole
+from shadowcat.design.runs import OnProgress, heading, run_id
+from shadowcat.errors import InfeasibleError, prefixed, warn, whole
 from shadowcat.exposure.reachable import require_reachable
 from shadowcat.formats.folders import FORMS, claimed
-from shadowcat.forms.building import build
-from shadowcat.forms.conflict import shortage_error
-from shadowcat.forms.improving import improve, improve_each
+from shadowcat.forms.improving import improve_each
 from shadowcat.forms.joint import Model, Sharing
-from shadowcat.forms.objectives import Objective, information, objectives_of
+from shadowcat.forms.objectives import information, objectives_of
 from shadowcat.forms.pools import allocate
 from shadowcat.forms.results import Forms, curves_of, listed, rules_of
-from shadowcat.forms.rules import require_every_kind, with_fixed_rules
-from shadowcat.forms.search import Search
+from shadowcat.forms.rules import at_one_length, require_every_kind, with_fixed_rules
+from shadowcat.forms.steps import complete, new_search
 from shadowcat.sequence import sequence
 from shadowcat.settings import FormsSettings
-from shadowcat_solvers import Limits, Stop
 from shadowcat_solvers.compiled import Floats, Ints
 from shadowcat_solvers.interrupts import interruptible
 
 MOST_FORMS = 500
-_SMALL = 200  # Items times forms, up to which the search is exact.
-_USUAL_GAP = 0.01
 _DISJOINT = Sharing(items=1, passages=1, overlap=None, kind="pool")
-_ROUNDS_PER_FORM, _FEWEST_ROUNDS, _MOST_ROUNDS = 6, 20, 40
 
 
 @interruptible()
@@ -155,8 +148,11 @@ def _run(
         if out is None
         else claimed(out, run, FORMS, inputs=design.inputs(), overwrite=overwrite) as folder
     ):
-        model = Model(_at_one_length(design, blueprint), sharing)
-        search = _searched(design, model, objectives, stated, progress)
+        model = Model(at_one_length(design, blueprint), sharing)
+        search = new_search(model, objectives, design.settings.solver, stated)
+        complete(search, design.settings.solver, stated, progress)
+        if stated.each is not None:
+            improve_each(search)
         forms = [_in_order(blueprint, form) for form in search.forms]
         tables = {"forms": listed(design, "form", forms), "form_rules": rules_of(design, forms)}
         sets, balance = forms, {}
@@ -197,59 +193,6 @@ def _run(
         if folder is not None:
             folder.publish(result.files())
     return result
-
-
-def _at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
-    """The blueprint at one length: stop.length, or else the longest that is valid."""
-    nodes, length = design.settings.solver.nodes, design.settings.stop.length
-    blueprint = blueprint.limited([])
-    if length is not None:
-        blueprint = blueprint.plus([Length(length, id="stop.length")])
-    search = require_feasible(blueprint, nodes)
-    if len(blueprint.lengths) == 1:
-        return blueprint
-    longest = len(search.first_valid(reversed(blueprint.lengths)))
-    return blueprint.plus([Length(longest, id="stop.length", origin="the longest valid length")])
-
-
-def _searched(
-    design: Design,
-    model: Model,
-    objectives: list[Objective],
-    stated: FormsSettings,
-    progress: OnProgress | None,
-) -> Search:
-    solver = design.settings.solver
-    small = len(objectives) * model.n <= _SMALL
-    gap = (solver.gap if small else _USUAL_GAP) if stated.gap is None else stated.gap
-    search = Search(
-        model, objectives, solver.name, Limits(gap, solver.nodes, stated.seconds or math.inf)
-    )
-    advance = advancing(progress, "forms", len(objectives))
-    if not small:
-        build(search, advance)
-    # All at once, a large case could run for hours on the usual allowance of nodes.
-    thorough = small or "nodes" in solver.chosen()
-    if search.bound > -math.inf and not search.forms:
-        if search.solve_jointly(quick=not thorough) is Stop.LIMIT and not search.forms:
-            raise LimitError(
-                f"The search timed out without {len(objectives)} valid forms. They may still "
-                "exist; ask for fewer, or set solver.nodes for a long search of all at once."
-            )
-        advance(len(objectives) if small else 0)
-    if not search.forms:
-        raise shortage_error(model.blueprint, len(objectives), model.sharing, solver.nodes)
-    if search.gap > gap:
-        usual = _ROUNDS_PER_FORM * len(objectives)
-        usual = 10_000 if stated.seconds else min(max(usual, _FEWEST_ROUNDS), _MOST_ROUNDS)
-        rounds = usual if stated.rounds is None else stated.rounds
-        improve(search, rounds, advancing(progress if rounds else None, "improving", rounds))
-    is_tractable = search.few_rows and (len(objectives) == 1 or stated.seconds)
-    if search.gap > gap and is_tractable and not small:
-        search.solve_jointly(quick=not (thorough or stated.seconds))
-    if stated.each is not None:
-        improve_each(search)
-    return search
 
 
 def _in_order(blueprint: Blueprint, form: Floats) -> Ints:

@@ -8,25 +8,29 @@ from shadowcat.forms.joint import Block, JointProgram, Relaxation, averaged
 from shadowcat.forms.objectives import Objective
 from shadowcat.forms.search import Search
 from shadowcat_solvers import Limits, Round, Stop, open_solver
+from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.compiled import Floats
 
 _SWEEPS = 200, 20  # Over forms that share too much: with few rows, and with many.
+_SPARE_NODES = 1000
 
 
 def build(search: Search, advance: Callable[[int], None]) -> None:
-    """Find first forms, one at a time. If that fails, ``forms`` stays empty."""
+    """Find first forms, one at a time. If that fails, ``forms`` stays as it was."""
     forms: list[Floats] = []
     for k in range(len(search.objectives)):
+        if search.is_late:
+            return
         rest = search.objectives[k:]
         relaxed = search.model.relaxed(rest, forms) if k else search.relaxed
         if relaxed is None or (form := _next(search, rest, forms, relaxed)) is None:
-            if forms:  # They left too little for the rest.
+            if forms and not search.forms:  # They left too little for the rest.
                 search.forms = _by_rising_prices(search, forms)
                 advance(len(rest) if search.forms else 0)
             return
         forms.append(form)
         advance(1)
-    search.forms = forms
+    search.offer(forms)
 
 
 def _next(
@@ -47,7 +51,9 @@ def _next(
     search.look_ahead = False  # What failed for this form would cost as much for the next.
     # Alone, it takes no more than its share, and pays for each item what the rest would lose.
     share = (relaxed.bound, relaxed.prices) if len(objectives) > 1 else None
-    if not (start := _linear_start(search, model.join(beside[:1], fixed, None, relaxed.prices), relaxed)):
+    if not (
+        start := _linear_start(search, model.join(beside[:1], fixed, None, relaxed.prices), relaxed)
+    ):
         return None
     joint = model.join(beside[:1], fixed, search.neighbourhood(start, relaxed, 0), relaxed.prices)
     return (search.solve(joint, gap * 2, share=share, quick=True)[0] or start)[0]
@@ -56,7 +62,10 @@ def _next(
 def _linear_start(search: Search, joint: JointProgram, relaxed: Relaxation) -> list[Floats]:
     """A form that maximises a plain sum, as a shadow test does. It settles the passages."""
     round_ = _plain_sum(search, joint, relaxed)
-    return search.run(search.solver, joint, round_, Limits(0.002, search.limits.nodes))[0]
+    engine, nodes = search.solver, search.limits.nodes
+    if search.forms:  # There are valid ones to fall back on, so this need not succeed.
+        engine, nodes = BranchAndBound if engine == "auto" else engine, min(nodes, _SPARE_NODES)
+    return search.run(engine, joint, round_, Limits(0.002, nodes))[0]
 
 
 def _plain_sum(search: Search, joint: JointProgram, relaxed: Relaxation) -> Round:

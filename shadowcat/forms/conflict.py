@@ -16,30 +16,34 @@ from shadowcat.forms.search import Search
 from shadowcat_solvers import Limits, Stop
 
 _LIMITS = {
-    "items": ("forms.max_use", "no item is in more than {} form(s)"),
-    "passages": ("forms.max_passage_use", "no passage is in more than {} form(s)"),
-    "overlap": ("forms.max_overlap", "no two forms share more than {} item(s)"),
+    "items": ("max_use", "no item is in more than {} {}(s)"),
+    "passages": ("max_passage_use", "no passage is in more than {} {}(s)"),
+    "overlap": ("max_overlap", "no two {1}s share more than {0} item(s)"),
 }
 
 
-def shortage_error(
-    blueprint: Blueprint, count: int, sharing: Sharing, nodes: int
-) -> InfeasibleError:
+def has_forms(model: Model, count: int, nodes: int, *, exact: bool = True) -> Stop:
+    """Look for any such forms. Unless ``exact``, fractions of items will do."""
+    anything = Objective(np.empty(0), np.zeros((1, model.items.size)), np.zeros(1))
+    found = Search(model, [anything] * count, "auto", Limits(1.0, min(nodes, 2000)))
+    if found.bound == -np.inf:
+        return Stop.INFEASIBLE
+    return found.solve_jointly() if exact else Stop.OPTIMAL
+
+
+def shortage_error(model: Model, count: int, nodes: int) -> InfeasibleError:
     """The error that names the rules and limits in conflict, and the changes that could help."""
-    anything = Objective(np.empty(0), np.zeros((1, len(blueprint.bank))), np.zeros(1))
+    blueprint, sharing, kind = model.blueprint, model.sharing, model.sharing.kind
     # What these force is free of the limits, so dropping one could start a conflict.
     includes = [rule for rule in blueprint.rules if isinstance(rule, Include) and not rule.soft]
-    exact = Model(blueprint, sharing).relaxed([anything] * count) is not None
+    exact = has_forms(model, count, nodes, exact=False) is not Stop.INFEASIBLE
 
     def search(changes: dict[str, Any], rules: Blueprint = blueprint) -> Stop:
         """Look for forms, with changes to the limits on sharing or to the number of ``forms``."""
         limits = sharing._asdict() | changes
         forms = limits.pop("forms", count)
-        model = Model(blueprint.only([*rules.rules, *includes]), Sharing(**limits))
-        found = Search(model, [anything] * forms, "auto", Limits(1.0, min(nodes, 2000)))
-        if found.bound == -np.inf:
-            return Stop.INFEASIBLE
-        return found.solve_jointly() if exact else Stop.OPTIMAL
+        own = Model(blueprint.only([*rules.rules, *includes]), Sharing(**limits), model.shape)
+        return has_forms(own, forms, nodes, exact=exact)
 
     def first(values: range, key: str) -> int | None:
         """The first value of this change that is not proven infeasible."""
@@ -48,21 +52,21 @@ def shortage_error(
 
     lifted: dict[str, Any] = {}
     for field, free in (("overlap", None), ("passages", count), ("items", count)):
-        if sharing.pools or search(lifted | {field: free}) is Stop.INFEASIBLE:
-            lifted[field] = getattr(sharing, field) if sharing.pools else free
+        if kind == "pool" or search(lifted | {field: free}) is Stop.INFEASIBLE:
+            lifted[field] = getattr(sharing, field) if kind == "pool" else free
     rules, proven = conflict(blueprint, lambda part: search(lifted, part))
     if blueprint.bank.passage_count:  # An included item draws others of its passage in.
         rules += [rule for rule in includes if rule not in rules]
-    kind = "pool" if sharing.pools else "form"
     lines = [f"The bank cannot give {count} {kind}s: these rules cannot all hold in each."]
     lines += conflict_lines({rule: rule.meaning for rule in rules}, proven=proven)
     most = first(range(count - 1, 0, -1), "forms")
     ids = [rule.id for rule in rules]
     changes = [Change(f"{kind}s", None, most, f"at most {most} {kind}(s)")]
-    for field, (key, words) in _LIMITS.items():
+    unit = "panel" if kind == "panel" else "form"
+    for field, (name, words) in _LIMITS.items():
         if field not in lifted:
-            ids.append(key)
-            lines.append(f"  {key}: {words.format(getattr(sharing, field))}")
+            ids.append(key := f"{unit}s.{name}")
+            lines.append(f"  {key}: {words.format(getattr(sharing, field), unit)}")
             if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), field):
                 changes.append(Change(key, None, least, f"{key} of at least {least}"))
     shorter = ", or a lower stop.length" if "stop.length" in ids else ""

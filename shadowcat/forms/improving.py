@@ -1,6 +1,5 @@
 """Improves valid forms, by assembling the weakest again: alone, or together with another."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 
@@ -25,7 +24,7 @@ def improve(search: Search, rounds: int, advance: Callable[[int], None]) -> None
         worst, *others = np.argsort(values := search.values, kind="stable").tolist()
         which = min([(worst,), *((worst, other) for other in others[::-1])], key=failed.__getitem__)
         spent = failed[which] >= _tries(search)
-        if search.gap <= search.limits.gap or spent or time.monotonic() > search.deadline:
+        if search.gap <= search.limits.gap or spent or search.is_late:
             break
         floor = values[worst] + _LEAST_RISE * search.unit
         if _reassemble(search, which, floor, failed[which]):
@@ -34,11 +33,12 @@ def improve(search: Search, rounds: int, advance: Callable[[int], None]) -> None
         advance(1)
 
 
-def improve_each(search: Search) -> None:
+def improve_each(search: Search, advance: Callable[[int], None] = lambda done: None) -> None:
     """Assemble each form again. Where objectives differ, even the stronger ones may gain."""
     for k in np.argsort(search.values, kind="stable").tolist():
-        if time.monotonic() < search.deadline:
+        if not search.is_late:
             _reassemble(search, (k,), search.values[k])
+            advance(1)
 
 
 def _reassemble(search: Search, which: tuple[int, ...], floor: float, tried: int = 0) -> bool:
@@ -47,6 +47,8 @@ def _reassemble(search: Search, which: tuple[int, ...], floor: float, tried: int
     Each time that they have been ``tried`` calls for another kind of search.
     """
     fixed = [form for k, form in enumerate(search.forms) if k not in which]
+    if search.model.is_staged:
+        return _by_stages(search, which, fixed, floor, 1 + (tried > 0))
     objectives = [search.objectives[k] for k in which]
     if (relaxed := search.model.relaxed(objectives, fixed)) is None or relaxed.bound < floor:
         return False
@@ -62,9 +64,37 @@ def _reassemble(search: Search, which: tuple[int, ...], floor: float, tried: int
     else:
         gap = search.limits.gap / 4
         found = search.solve(joint, gap, floor=floor, quick=True, general=is_last)[0]
-    for k, form in zip(which, found, strict=False):
-        search.forms[k] = form
+    search.replace(which, found)
     return bool(found)
+
+
+def _by_stages(
+    search: Search, which: tuple[int, ...], fixed: list[Floats], floor: float, width: int
+) -> bool:
+    """The same for panels, of which only ``width`` neighbouring stages are changed at a time.
+
+    A whole stage is the least that can change, since its modules must agree on exact quotas.
+    """
+    model, risen = search.model, False
+    assert model.shape is not None
+    stage, blocks = model.shape.stage, [Block(search.objectives[k]) for k in which]
+    for last in range(stage[-1], min(width - 2, stage[-1] - 1), -1):
+        if search.is_late:
+            break
+        forms, is_held = [search.forms[k] for k in which], (stage > last) | (stage <= last - width)
+        among = np.any(forms, axis=0)[model.items] | ~is_held[:, None]
+        if search.relaxed is not None and (width > 1 or len(which) > 1):
+            among &= search.neighbourhood(forms, search.relaxed, _OTHER_PASSAGES[len(which) - 1])
+        joint, held = model.join(blocks, fixed, among), model.items[is_held]
+        round_, gap = search.round_for(joint, search.limits.gap / 4, floor)
+        for block, form in enumerate(forms):
+            round_.lower[joint.columns(block, held[form[held] > 0.5])] = 1
+        engine = BranchAndBound if search.solver == "auto" else search.solver
+        limits = Limits(gap, min(search.limits.nodes, FEWEST_NODES))
+        if found := search.run(engine, joint, round_, limits)[0]:
+            search.replace(which, found)
+            floor, risen = min(search.values[k] for k in which) + _LEAST_RISE * search.unit, True
+    return risen
 
 
 def _in_parts(
@@ -83,14 +113,14 @@ def _in_parts(
             modules, items = np.nonzero(form[model.items] > 0.5)
             own_lots = lots[with_mates[items] if search.rng.random() < 0.5 else items]
             held = model.items[modules, items][np.argsort(own_lots, kind="stable")[int(freed) :]]
-            round_.lower[block * len(joint.kept) + np.searchsorted(joint.kept, held)] = 1
+            round_.lower[joint.columns(block, held)] = 1
         answer = solver.solve(round_, Limits(gap, min(search.limits.nodes, FEWEST_NODES)))
         if answer.point is not None:
             better = list(map(model.with_least_slack, joint.forms(answer, model.width)))
             values = map(model.value, (block.objective for block in joint.blocks), better)
             floor, last_rise = min(values) + _LEAST_RISE * search.unit, part
         is_proven = answer.stop is not Stop.LIMIT and freed >= model.most_items
-        if is_proven or part > last_rise + _PARTS // 3 or time.monotonic() > search.deadline:
+        if is_proven or part > last_rise + _PARTS // 3 or search.is_late:
             break
         freed = max(freed - 1, 2) if answer.stop is Stop.LIMIT else freed + 0.5
     return better

@@ -62,7 +62,6 @@ class Relaxation(NamedTuple):
     reduced_gains: Floats
     prices: Floats  # What the first form's use of each column costs the others.
     gains: Floats  # And what it gains that form, with its terms weighed by how hard they bind.
-    values: Floats  # Of the first form's columns.
 
 
 class JointProgram(NamedTuple):
@@ -77,6 +76,10 @@ class JointProgram(NamedTuple):
     def coefficients(self) -> Floats:
         """The objective's coefficients: 1 for the last column, and 0 for the rest."""
         return np.append(np.zeros(len(self.program.upper) - 1), 1)
+
+    def columns(self, block: int, compiled: Ints) -> Ints:
+        """The program's columns for these compiled ones, which it must have kept."""
+        return block * len(self.kept) + np.searchsorted(self.kept, compiled)
 
     def forms(self, answer: Solution, width: int) -> list[Floats]:
         if answer.point is None:
@@ -122,7 +125,7 @@ class Model:
         self.width = len(self._prices)
         # The columns of each module's items, and of its passages.
         self.items, self.passages = np.hsplit(compiled.modules, [self.n])
-        self._modules = compiled.modules
+        self._modules, self.is_staged = compiled.modules, len(compiled.modules) > 1
         self._shared = ~exempt(blueprint, mates=sharing.kind == "pool")
         self.rows = len(plain.program.row_names)
         self.most_items = int(blueprint.lengths[-1]) if blueprint.lengths else 0
@@ -141,6 +144,13 @@ class Model:
             if point := open_solver("auto", self._base).solve(round_, Limits(0)).point:
                 form = np.bincount(*point, self.width).astype(float)
         return np.append(form[self._modules].max(0), form[len(self._shared) :])
+
+    def form_of(self, modules: Sequence[Ints]) -> Floats:
+        """The form whose modules have these items, which must be valid."""
+        form, bank = np.zeros(self.width), self.blueprint.bank
+        for columns, items in zip(self._modules, modules, strict=True):
+            form[columns[bank.columns_of(items)]] = 1
+        return self.with_least_slack(form)
 
     def value(self, objective: Objective, form: Floats) -> float:
         """The form's value under its objective, less the price of the soft rules it misses."""
@@ -200,7 +210,7 @@ class Model:
                     np.append(row, -1),
                     -constant - offset,
                 )
-        links, idle = builder.build(), kept < size * (len(self._modules) > 1)
+        links, idle = builder.build(), kept < size * self.is_staged
         idle[links.matrix.indices[links.matrix.indices < places.size] % max(len(kept), 1)] = False
         idle &= True if priced is None else priced[kept] <= 0
         program = self._with_copies(links, blocks, kept, upper[kept], idle)
@@ -298,7 +308,6 @@ class Model:
             reduced_gains,
             charged("forms.max_"),
             -charged("forms.objective"),
-            joint.by_block(best.values, self.width)[0],
         )
 
 

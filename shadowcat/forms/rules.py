@@ -8,28 +8,33 @@ from shadowcat.assembly.compiler import compile_blueprint
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.assembly.feasibility import FeasibilitySearch
 from shadowcat.attributes import column_key
-from shadowcat.blueprint.rules import Sum
+from shadowcat.blueprint.blueprint import Blueprint
+from shadowcat.blueprint.rules import Length, Sum
 from shadowcat.delivery.restrictions import restricted
 from shadowcat.delivery.timing import TimeUsed
 from shadowcat.design.design import Design
 from shadowcat.design.kinds import strictest_kinds
 from shadowcat.errors import InfeasibleError, InputError, suggestion, warn
-from shadowcat.settings import FormsSettings
+from shadowcat.settings import AssemblySettings
 from shadowcat_solvers.compiled import Bools
 
 
-def with_fixed_rules(design: Design, stated: FormsSettings, *, pools: bool) -> Design:
-    """A copy with the rules of one kind of examinee, none of which lapses, and with the time limit.
-
-    That kind has ``forms.attributes``, and otherwise the population's most common values. Pools
-    must serve every kind, so by default they are built around the one with the fewest items.
-    """
+def kind_served(design: Design, stated: AssemblySettings) -> dict[str, str]:
+    """The stated attributes, by `column_key`; and otherwise the population's most common values."""
     for name in stated.attributes or ():
         if column_key(name) not in (read := design.examinee_rules.names):
             raise InputError(f"no FOR condition reads {name}{suggestion(name, read.values())}")
     shares = design.settings.population.attributes or {}
     attributes = {column_key(name): max(own, key=own.__getitem__) for name, own in shares.items()}
-    attributes |= {column_key(name): value for name, value in (stated.attributes or {}).items()}
+    return attributes | {column_key(name): own for name, own in (stated.attributes or {}).items()}
+
+
+def with_fixed_rules(design: Design, stated: AssemblySettings, *, pools: bool) -> Design:
+    """A copy with the rules of one kind of examinee, none of which lapses, and with the time limit.
+
+    Pools must serve every kind, so by default they are built around the one with the fewest items.
+    """
+    attributes = kind_served(design, stated)
     if pools and stated.attributes is None:
         each = [design.blueprint.in_force(kind.unmatched) for kind in strictest_kinds(design)]
         blueprint = min(each, key=lambda own: compile_blueprint(own).usable(own.bank).sum())
@@ -46,6 +51,19 @@ def with_fixed_rules(design: Design, stated: FormsSettings, *, pools: bool) -> D
     design = copy.copy(design)
     design.blueprint = blueprint
     return design
+
+
+def at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
+    """The blueprint at one length: stop.length, or else the longest that is valid."""
+    nodes, length = design.settings.solver.nodes, design.settings.stop.length
+    blueprint = blueprint.limited([])
+    if length is not None:
+        blueprint = blueprint.plus([Length(length, id="stop.length")])
+    search = require_feasible(blueprint, nodes)
+    if len(blueprint.lengths) == 1:
+        return blueprint
+    longest = len(search.first_valid(reversed(blueprint.lengths)))
+    return blueprint.plus([Length(longest, id="stop.length", origin="the longest valid length")])
 
 
 def require_every_kind(design: Design, pools: Bools) -> None:

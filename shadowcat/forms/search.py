@@ -27,19 +27,32 @@ class Search:
     """The search for forms that maximise the value of the weakest.
 
     ``forms`` is empty until valid ones are found. ``bound`` is a proven upper bound on that value.
+    A search that is given forms to ``start`` from has none until `relax` is called.
     """
 
     def __init__(
-        self, model: Model, objectives: Sequence[Objective], solver: Engine, limits: Limits
+        self,
+        model: Model,
+        objectives: Sequence[Objective],
+        solver: Engine,
+        limits: Limits,
+        start: Sequence[Floats] = (),
     ) -> None:
         self.model, self.objectives, self.solver, self.limits = model, objectives, solver, limits
         self.deadline = time.monotonic() + limits.seconds
         self._scale = max(objective.scale for objective in objectives)
-        self.relaxed = model.relaxed(objectives)
-        self.few_rows = model.rows <= _FEW_ROWS
-        self.look_ahead = self.few_rows
+        # A panel's steps are small whatever its rows, and two whole panels are too large.
+        self.few_rows = model.rows <= _FEW_ROWS or model.is_staged
+        self.look_ahead = self.few_rows and not model.is_staged
         self.rng = np.random.default_rng(0)
-        self.forms, self.bound = list[Floats](), -math.inf
+        self.forms, self.bound = list(start), math.inf
+        self.relaxed: Relaxation | None = None
+        if not start:
+            self.relax()
+
+    def relax(self) -> None:
+        """Solve the linear relaxation, which gives the bound."""
+        self.relaxed, self.bound = self.model.relaxed(self.objectives), -math.inf
         if self.relaxed is not None:
             self.bound = min(self.relaxed.bound, 0) if self._scale else self.relaxed.bound
 
@@ -54,7 +67,28 @@ class Search:
 
     @property
     def unit(self) -> float:
-        return self._scale or abs(self.bound) or 1.0
+        return self._scale or abs(self._highest) or 1.0
+
+    @property
+    def _highest(self) -> float:
+        return self.bound if self.bound < math.inf else max(self.values)
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the time is over, which counts only once there are valid forms."""
+        return bool(self.forms) and time.monotonic() > self.deadline
+
+    def offer(self, forms: list[Floats]) -> None:
+        """Take these forms, unless the weakest of them is worse than the weakest so far."""
+        values = map(self.model.value, self.objectives, forms)
+        if not self.forms or (forms and min(values) > min(self.values)):
+            self.forms = forms
+
+    def replace(self, which: Sequence[int], forms: list[Floats]) -> None:
+        """Put these forms, if any, in those places: at once, so that Ctrl-C leaves valid ones."""
+        self.forms = list(
+            (dict(enumerate(self.forms)) | dict(zip(which, forms, strict=False))).values()
+        )
 
     def solve_jointly(self, *, quick: bool = False) -> Stop:
         """Solve for all forms in one program, within few nodes if ``quick``."""
@@ -129,7 +163,7 @@ class Search:
         round_ = joint.program.round(joint.coefficients + noise * gap * self.unit / (5 * size))
         round_.lower[-1] = min(max(floor + joint.offset, 0), round_.upper[-1])
         # An engine's gap is a share of the offset value; the noise has taken a fifth of ours.
-        return round_, gap * 0.8 * self.unit / max(self.bound + joint.offset, 1e-9)
+        return round_, gap * 0.8 * self.unit / max(self._highest + joint.offset, 1e-9)
 
     def run(self, engine: Engine, joint: JointProgram, round_: Round, limits: Limits) -> _Found:
         answer = open_solver(engine, joint.program).solve(round_, limits)

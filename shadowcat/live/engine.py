@@ -215,7 +215,7 @@ class Engine:
             The host's estimate of ability.
         scores
             Those of the items given. They are needed without an estimate, by a criterion that
-            averages over ability, by rules that lapse, and by the stop rules of segments.
+            averages over ability, by rules that lapse, by the stop rules of segments, and by panels.
         pool, attributes
             The only items that may be given, and the examinee's attributes, as for `start`.
 
@@ -243,11 +243,12 @@ class Engine:
         )
         state = stepper.before_start(examinee)
         needs_path = bool(state.rules.lapsing) or any(design.segment_stop_rules)
+        needs_path |= design.gives_panels
         needs_scores = estimate is None or isinstance(design.criterion, Averaged) or needs_path
         if scores is None and given and needs_scores:
             raise InputError(
                 "scores are needed without an estimate, by a criterion that averages, by rules "
-                "that lapse, and by the stop rules of segments"
+                "that lapse, by the stop rules of segments, and by panels"
             )
         bank, prior, current = design.bank, design.prior, state.standing.estimate
         responses = checked_responses(bank, given, [0] * len(given) if scores is None else scores)
@@ -270,6 +271,8 @@ class Engine:
         sequence = Sequence(rules.blueprint.order, responses.items)
         state = state._replace(sequence=sequence, eligibility=eligibility, steering=steering)
         standing, wanted = Standing(responses, prior, (current,)), stepper.wanted(state)
+        if design.gives_panels:  # They are routed as in a session, whatever the host's estimate.
+            standing, state = state.standing, stepper.with_panel(state, store.add_begun(not given))
         offer = stepper.offer(state._replace(standing=standing), wanted)
         choice = rules.method.select(standing, offer, None)
         stuck = len(given) < rules.lengths.start if choice is None else not choice.valid

@@ -13,10 +13,10 @@ from shadowcat.design.contents import Contents
 from shadowcat.design.design import Design
 from shadowcat.design.files import read_design
 from shadowcat.design.runs import OnProgress, heading, run_id
+from shadowcat.design.writing import design_files
 from shadowcat.errors import DesignWarning, InputError, prefixed, warn, whole
 from shadowcat.planning.aims import abilities_of, errors_of
 from shadowcat.planning.costs import rule_costs
-from shadowcat.planning.design_files import design_files
 from shadowcat.planning.enlarging import Source
 from shadowcat.planning.order import to_write
 from shadowcat.planning.proof import Trial
@@ -108,7 +108,7 @@ def plan(
         }
         facts = heading(run) | {"seed": seed, "feasible": search.is_feasible} | _facts(found)
         facts["earlier_placeholders"] = int(placeholders(source.bank).sum())
-        result = Plan(facts, tables, enlarged, simulation, design_files(source, enlarged))
+        result = Plan(facts, tables, enlarged, simulation, design_files(enlarged))
         if out is not None:
             folder.publish(result.files())
     if not result.proven:

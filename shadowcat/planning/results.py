@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from shadowcat.design.design import Design
+from shadowcat.design.writing import DESIGN, PACK, TABLES
 from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
-from shadowcat.planning.design_files import DESIGN, PACK, TABLES
 from shadowcat.report.plans import findings, plan_page
 from shadowcat.simulation.results import Simulation
 

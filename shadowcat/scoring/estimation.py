@@ -9,6 +9,7 @@ from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.prior import Prior, per_dimension
 from shadowcat.irt.standing import Standing
+from shadowcat.irt.summed_scores import SummedScoreEap
 from shadowcat.parts import named
 from shadowcat_solvers.compiled import Bools, Floats
 
@@ -38,9 +39,11 @@ class Estimation:
         self.interim: Estimator = named("interim", str(stated.interim), built)
         if stated.final == "mle-step":
             built["mle-step"] = FinalMleStep(items, prior)
+        if stated.final == "summed-eap":
+            built["summed-eap"] = SummedScoreEap(items)
         self.final: Estimator = named("final", stated.final, built)
         self.posterior = built["eap" if stated.interim == "eap" or items.dimensions == 1 else "map"]
-        self.prior, self.bayesian = prior, stated.final in ("eap", "map")
+        self.prior, self.bayesian = prior, stated.final in ("eap", "map", "summed-eap")
         self._personal = stated.final_prior == "personal"
         self.start = (
             None if stated.start is None else per_dimension("start", stated.start, items.dimensions)

@@ -9,6 +9,7 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.standing import Standing
+from shadowcat.selection.panels.panel import PanelSet
 from shadowcat_solvers import Engine, Limits
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -36,6 +37,8 @@ class Setting:
         shortest valid test can always be extended.
     segments_stop
         Whether any segment has a stop rule of its own.
+    panels
+        The design's multistage panels, if it names any.
     """
 
     blueprint: Blueprint
@@ -47,6 +50,7 @@ class Setting:
     target_se: Floats | None
     suffices: Callable[[Standing, Ints], bool] | None
     segments_stop: bool = False
+    panels: PanelSet | None = None
 
 
 class Choice(NamedTuple):

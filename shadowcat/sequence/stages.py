@@ -8,6 +8,7 @@ import numpy as np
 
 from shadowcat_solvers.compiled import Ints
 
+MOST_ROUTES = 1000  # Of one panel.
 Route = tuple[int, ...]  # A module of each stage so far, each numbered from 0 within its stage.
 
 
@@ -22,11 +23,14 @@ class Shape:
     max_jump
         How far a route may move from one stage to the next, in modules, with the stages centred on
         each other. A move to or from a module's nearest neighbour is always allowed.
+    disjoint
+        Whether a panel's modules share no item or passage. Otherwise those on no common route may.
     """
 
     modules: tuple[int, ...]
     lengths: tuple[int, ...]
     max_jump: int | None = None
+    disjoint: bool = False
 
     @cached_property
     def stage(self) -> Ints:

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 # True from Ctrl-C until `interruptible` ends. It is an array so that compiled code can read it.
 INTERRUPTED = np.zeros(1, np.bool_)
 
+_NOTED = threading.Event()  # Set once the thread that watches for Ctrl-C has seen it.
 _BACKGROUND = "shadowcat-background"
 _WAIT = 0.05  # Seconds. On Windows, Ctrl-C does not end a wait.
 # Native code calls these modules and mishandles an exception from them: numba as a kernel takes its
@@ -76,10 +77,28 @@ def interruptible() -> Iterator[None]:
             raise
     finally:
         was_interrupted, INTERRUPTED[0] = INTERRUPTED[0], False
+        _NOTED.clear()
         sys.unraisablehook = usual_hook
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if was_interrupted:
         raise KeyboardInterrupt
+
+
+class Interruption:
+    """A block that Ctrl-C ends, and after which the work goes on. It lies within `interruptible`."""
+
+    happened = False
+
+    def __enter__(self) -> "Interruption":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        self.happened = kind is KeyboardInterrupt or bool(INTERRUPTED[0])
+        if INTERRUPTED[0]:
+            _NOTED.wait(1)  # Or the watcher could set the flag again after it is cleared here.
+            _NOTED.clear()
+            INTERRUPTED[0] = False
+        return self.happened
 
 
 def in_background(work: Callable[[], Result], cancel: Callable[[], object] = bool) -> Result:
@@ -126,6 +145,7 @@ def _watching() -> Iterator[None]:
         while signals := reader.recv(64):
             if signal.SIGINT in signals:
                 INTERRUPTED[0] = True
+                _NOTED.set()
             with suppress(OSError):
                 if earlier >= 0:  # An event loop learns of its own signals there.
                     os.write(earlier, signals)

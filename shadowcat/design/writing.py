@@ -1,4 +1,4 @@
-"""The enlarged design as files."""
+"""A design as files that stand on their own: a design file with all of its tables."""
 
 from typing import Any
 
@@ -7,27 +7,29 @@ import tomli_w
 from shadowcat.attributes import Attributes
 from shadowcat.bank.exports import attribute_frame
 from shadowcat.blueprint.table import rules_table
+from shadowcat.design.columns import read_columns
 from shadowcat.design.design import Design
 from shadowcat.design.packing import pack
 from shadowcat.errors import InputError, warn
 from shadowcat.formats.writing import csv_text
 from shadowcat.parts import is_object
-from shadowcat.planning.enlarging import Source
+from shadowcat.selection.panels.tables import cuts_table, items_table
 
 DESIGN, PACK = "design.toml", "design.pack"
 TABLES = ("items", "attributes", "passages", "rules")
 
 
-def design_files(source: Source, design: Design) -> dict[str, str | bytes]:
+def design_files(design: Design) -> dict[str, str | bytes]:
     """A design file with its tables; or a pack, if the rules came from no table."""
     if "blueprint" not in design.files or any(map(is_object, design.settings.chosen().values())):
         try:
             return {PACK: pack(design)}
         except InputError as error:
-            warn(f"the enlarged design is not written, and is only in Plan.design: {error}")
+            warn(f"the design is not written, and is only in the result that is returned: {error}")
             return {}
     bank, stated = design.bank, design.files["bank"]
-    unread = set(bank.origin.parameters) - set(source.read["items"].keys)
+    read = read_columns(bank, design.contents.rules, design.settings, "items")
+    unread = set(bank.origin.parameters) - set(read.keys)
     tables = {"items": bank.to_frame(), "attributes": attribute_frame(bank.attributes, unread)}
     if bank.passage_count:
         tables["passages"] = attribute_frame(bank.passages)
@@ -39,6 +41,10 @@ def design_files(source: Source, design: Design) -> dict[str, str | bytes]:
     tables["rules"] = attribute_frame(Attributes((), rules.keyed()))
     settings = design.settings.model_dump(exclude_defaults=True, exclude_none=True)
     settings.get("exposure", {}).pop("parameters", None)
+    if design.panels is not None:
+        tables["panels"] = items_table(design.panels.panels, bank)
+        tables["routing"] = cuts_table(design.panels.panels, bank)
+        settings.setdefault("panels", {}).update(items="panels.csv", cuts="routing.csv")
     sections = {
         "bank": files | {key: stated[key] for key in ("enemies",) if key in stated},
         "blueprint": {"rules": "rules.csv"},

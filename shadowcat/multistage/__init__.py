@@ -1,0 +1,1 @@
+"""Assembles multistage panels, finds their routing, and measures their precision."""

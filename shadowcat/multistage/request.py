@@ -1,0 +1,87 @@
+"""What [panels] asks for, checked: the shape, and each module's aim and share of the population."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from shadowcat.errors import InputError
+from shadowcat.multistage.population import Population
+from shadowcat.sequence.stages import MOST_ROUTES, Shape
+from shadowcat.settings import ModuleTarget, PanelsSettings
+from shadowcat_solvers.compiled import Floats
+
+_MOST_MODULES = 100  # Of one panel.
+
+
+class Aims(NamedTuple):
+    """For each stage: the ability that each module aims at, and its share of the population."""
+
+    abilities: list[Floats]
+    shares: list[Floats]
+
+
+def shape_of(stated: PanelsSettings, length: int) -> Shape:
+    """Unless the stages' lengths are stated, they are as even as can be, the longer ones first."""
+    stages = len(stated.modules)
+    lengths = stated.lengths or [length // stages + (k < length % stages) for k in range(stages)]
+    if len(lengths) != stages:
+        raise InputError(f"lengths has {len(lengths)} numbers, but modules has {stages} stages")
+    if not min(lengths):
+        raise InputError(f"a test of {length} items cannot have {stages} stages")
+    if sum(stated.modules) > _MOST_MODULES:
+        raise InputError(f"a panel can have at most {_MOST_MODULES} modules")
+    shape = Shape(tuple(stated.modules), tuple(lengths), stated.max_jump, stated.disjoint_modules)
+    if (routes := shape.count_routes()) > MOST_ROUTES:
+        raise InputError(
+            f"these modules make {routes:,} routes, and a panel can have {MOST_ROUTES:,}; "
+            "max_jump leaves fewer"
+        )
+    return shape
+
+
+def aims_of(stated: PanelsSettings, population: Population) -> Aims:
+    """By default, a module aims at the median of its share of the population."""
+    if stated.shares is not None and stated.routing != "proportions":
+        raise InputError('shares needs routing = "proportions"')
+    shares = _by_stage("shares", stated.shares or [[1] * n for n in stated.modules], stated.modules)
+    shares = [own / own.sum() for own in shares]
+    abilities = [population.mean + population.sd * ndtri(own.cumsum() - own / 2) for own in shares]
+    if stated.at is not None:
+        abilities = _by_stage("at", stated.at, stated.modules)
+    seen = set[tuple[int, int]]()
+    for target in stated.targets or ():
+        _require_module(target, stated.modules, seen)
+        if stated.at is None:
+            abilities[target.stage - 1][target.module - 1] = np.mean(target.at)
+    for stage, own in enumerate(abilities, 1):
+        if (np.diff(own) <= 0).any():
+            raise InputError(
+                f"the modules of stage {stage} aim at {np.round(own, 2).tolist()}, but they must "
+                "go from the easiest up; state their abilities under at"
+            )
+        if (np.abs(own - population.mean) > 6 * population.sd).any():
+            raise InputError(
+                f"a module of stage {stage} aims over 6 SDs from the population's mean; is that "
+                "a scale score?"
+            )
+    return Aims(abilities, shares)
+
+
+def _by_stage(key: str, stated: Sequence[Sequence[float]], modules: list[int]) -> list[Floats]:
+    if list(map(len, stated)) != modules:
+        counts = ", ".join(map(str, modules))
+        raise InputError(f"{key} needs a list for each stage, of {counts} numbers in turn")
+    return [np.array(own, float) for own in stated]
+
+
+def _require_module(target: ModuleTarget, modules: list[int], seen: set[tuple[int, int]]) -> None:
+    name = f"module {target.module} of stage {target.stage}"
+    if target.stage > len(modules) or target.module > modules[target.stage - 1]:
+        raise InputError(f"targets names {name}, which the panel does not have")
+    if (target.stage, target.module) in seen:
+        raise InputError(f"targets names {name} twice")
+    if len(target.at) != len(target.information):
+        raise InputError(f"the target of {name} needs an information for each ability under at")
+    seen.add((target.stage, target.module))

@@ -1,0 +1,141 @@
+"""The cuts that lead from each module to the next."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from shadowcat.design.design import Design
+from shadowcat.irt.items import Items
+from shadowcat.irt.summed_scores import added, score_distribution
+from shadowcat.multistage.cohort import Cohort
+from shadowcat.multistage.population import Population
+from shadowcat.multistage.request import Aims
+from shadowcat.selection.panels.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
+from shadowcat.sequence.stages import Route, Shape
+from shadowcat.settings import PanelsSettings
+from shadowcat_solvers.compiled import Floats, Ints
+
+_DIGITS = 4
+_FURTHEST = 1.5  # SDs from midway between two modules' aims, beyond which a crossing is no cut.
+_EXAMINEES = 4000  # Simulated to find the quantiles of estimates.
+
+
+def crossings(population: Population, modules: Floats, aims: Floats) -> Floats:
+    """The abilities at which each module of a stage becomes more informative than the one before.
+
+    ``modules`` has a row over the bank for each. Where two do not cross, the cut is midway between
+    their aims.
+    """
+    (abilities, information), midways = population.curves, (aims[1:] + aims[:-1]) / 2
+    cuts = midways.copy()
+    for k, lead in enumerate(np.diff(modules, axis=0) @ information.T):
+        at = np.flatnonzero((lead[:-1] < 0) & (lead[1:] >= 0))
+        found = abilities[at] + np.diff(abilities)[at] * lead[at] / (lead[at] - lead[at + 1])
+        distances = np.abs(found - midways[k])
+        if distances.min(initial=np.inf) <= _FURTHEST * population.sd:
+            cuts[k] = found[distances.argmin()]
+    return cuts if (np.diff(cuts) > 10.0 ** (1 - _DIGITS)).all() else midways
+
+
+class ScoreRoutes:
+    """The probability of each route and summed score at some abilities, stage by stage.
+
+    It is the recursion of Lord and Wingersky (1984), in which each module goes on only from the
+    scores that lead to it (Lim, Davey and Wells, 2021).
+    """
+
+    def __init__(self, items: Items, thetas: Floats, first: Sequence[Ints]) -> None:
+        self._items, self._thetas = items, thetas
+        # [ability, score], given the route's first module.
+        self.joint: dict[Route, Floats] = {
+            (module,): score_distribution(items, own, thetas) for module, own in enumerate(first)
+        }
+
+    def advance(self, modules: Sequence[Ints], cuts: Mapping[Route, Cuts]) -> None:
+        own = [score_distribution(self._items, items, self._thetas) for items in modules]
+        following = {}
+        for route, joint in self.joint.items():
+            routed = np.array([cuts[route].module_for(score) for score in range(joint.shape[1])])
+            for module in cuts[route].modules:
+                following[(*route, module)] = added(joint * (routed == module), own[module])
+        self.joint = following
+
+
+class Router:
+    """Finds the cuts of panels, as the section [panels] asks."""
+
+    def __init__(
+        self,
+        design: Design,
+        population: Population,
+        shape: Shape,
+        aims: Aims,
+        stated: PanelsSettings,
+    ) -> None:
+        self._design, self._population = design, population
+        self._shape, self._aims, self._stated = shape, aims, stated
+
+    def panel(self, modules: list[list[Ints]]) -> Panel:
+        """The panel of these modules. Its first is chosen by the starting estimate."""
+        shape, population, stated, aims = self._shape, self._population, self._stated, self._aims
+        cuts: dict[Route, Cuts] = {}
+        panel, routes = Panel(modules, cuts), [Route()]
+        scores = ScoreRoutes(population.items, population.quadrature[0], modules[0])
+        is_simulated = stated.by == BY_ESTIMATE and stated.routing == "proportions"
+        thetas = population.evenly_drawn(_EXAMINEES)[: _EXAMINEES * is_simulated]
+        cohort = Cohort(self._design, population, panel, thetas, 0)
+        for stage, own in enumerate(modules):
+            # Where a route's last module can lead to only some, it keeps the cuts between those.
+            allowed = {route: shape.following(route) for route in routes}
+            by_score = self._by_score(scores) if stated.by == BY_SCORE and stage else {}
+            if stated.routing == "information" or not stage:
+                rows = np.array([np.bincount(items, None, len(self._design.bank)) for items in own])
+                lows = crossings(population, rows, aims.abilities[stage])
+            elif by_score:
+                lows = _quantiles(*np.hstack(list(by_score.values())), aims.shares[stage])
+            else:
+                lows = _quantiles(cohort.estimates(), np.ones(_EXAMINEES), aims.shares[stage])
+            for route, some in allowed.items():
+                between = lows[some[0] : some[-1]]
+                if by_score:
+                    cuts[route] = _score_cuts(some, between, *by_score[route])
+                else:
+                    cuts[route] = Cuts(BY_ESTIMATE, tuple(some), _rising(between))
+            routes = [(*route, module) for route in routes for module in cuts[route].modules]
+            cohort.advance()
+            if by_score:
+                scores.advance(own, cuts)
+        return panel
+
+    def _by_score(self, scores: ScoreRoutes) -> dict[Route, Floats]:
+        """For each route and score: the mean ability of those who have it, and their share."""
+        thetas, shares = self._population.quadrature
+        found = {}
+        for route, joint in scores.joint.items():
+            masses = shares @ joint
+            means = (shares * (thetas @ self._population.composite)) @ joint / (masses + 1e-300)
+            found[route] = np.array(
+                [np.maximum.accumulate(np.where(masses, means, -np.inf)), masses]
+            )
+        return found
+
+
+def _quantiles(values: Floats, masses: Floats, shares: Floats) -> Floats:
+    """Cuts between the values that divide their masses as nearly as can be into these shares."""
+    values, which = np.unique(values[masses > 0], return_inverse=True)
+    below = np.append(0, np.bincount(which, masses[masses > 0]).cumsum()) / masses.sum()
+    edges = np.concatenate([values[:1] - 1, (values[1:] + values[:-1]) / 2, values[-1:] + 1])
+    return np.asarray(edges[np.abs(below[:, None] - shares.cumsum()[:-1]).argmin(0)])
+
+
+def _rising(cuts: Floats) -> tuple[float, ...]:
+    """As they are written, so that the table holds the very cuts that were judged."""
+    steps = np.round(cuts * 10**_DIGITS) - (order := np.arange(len(cuts)))
+    return tuple(((np.maximum.accumulate(steps) + order) / 10**_DIGITS).tolist())
+
+
+def _score_cuts(modules: list[int], lows: Floats, means: Floats, masses: Floats) -> Cuts:
+    """A score leads where its mean ability would. A module that none leads to is left out."""
+    scores = np.flatnonzero(masses)
+    routed, first = np.unique(np.searchsorted(lows, means[scores], "right"), return_index=True)
+    return Cuts(BY_SCORE, tuple(modules[k] for k in routed), tuple(map(float, scores[first[1:]])))

@@ -1,0 +1,1 @@
+"""Multistage panels that were assembled beforehand: their tables, and their delivery."""
