@@ -44,6 +44,8 @@ from .live.session import Session as Session
 from .live.store import FileStore as FileStore
 from .live.store import MemoryStore as MemoryStore
 from .live.store import Store as Store
+from .multistage.assemble import panels as panels
+from .multistage.results import Panels as Panels
 from .planning.plan import plan as plan
 from .planning.results import Plan as Plan
 from .report.plots import Plots as Plots

@@ -175,6 +175,25 @@ def split(
 
 
 @app.command()
+@on_design
+def panels(
+    design: "sc.Design",
+    out: options.OutFolder,
+    panels: Annotated[int, typer.Option(metavar="N", help="How many.")] = 1,
+    n: Annotated[int, typer.Option("-n", help="Examinees to simulate on the shadow test.")] = 400,
+    seed: Annotated[int, typer.Option(help="Fixes the simulations.")] = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Assemble multistage panels, and a design that delivers them."""
+    with progress_bars() as progress:
+        run: dict[str, Any] = {"n": n, "seed": seed, "progress": progress}
+        result = sc.panels(design, panels, out=out, overwrite=overwrite, **run)
+    print(printable("\n".join(result.findings())))
+    if result.facts["interrupted"]:
+        raise KeyboardInterrupt
+
+
+@app.command()
 def plan(
     design: options.DesignPath,
     out: options.OutFolder,

@@ -139,6 +139,11 @@ class State(NamedTuple):
         assert self.rules.multistage is not None
         return self.rules.multistage.route_of(self.standing, self.sequence, self.eligibility)
 
+    def stages(self) -> Ints:
+        """In a multistage test, the stage of each scored item, from 0."""
+        assert self.rules.multistage is not None
+        return self.rules.multistage.stages_of(*self.route(), self.standing.responses.items)
+
     def seen(self) -> Ints:
         """The scored items, less those that were unreached."""
         given = self.sequence.given

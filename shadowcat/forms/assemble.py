@@ -12,7 +12,7 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.rules import Include
 from shadowcat.delivery.restrictions import items_where, restricted
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.runs import OnProgress, heading, run_id
+from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, prefixed, warn, whole
 from shadowcat.exposure.reachable import require_reachable
 from shadowcat.formats.folders import FORMS, claimed
@@ -22,7 +22,7 @@ from shadowcat.forms.objectives import information, objectives_of
 from shadowcat.forms.pools import allocate
 from shadowcat.forms.results import Forms, curves_of, listed, rules_of
 from shadowcat.forms.rules import at_one_length, require_every_kind, with_fixed_rules
-from shadowcat.forms.steps import complete, new_search
+from shadowcat.forms.steps import find_forms, improve_forms, new_search
 from shadowcat.sequence import sequence
 from shadowcat.settings import FormsSettings
 from shadowcat_solvers.compiled import Floats, Ints
@@ -148,9 +148,11 @@ def _run(
         if out is None
         else claimed(out, run, FORMS, inputs=design.inputs(), overwrite=overwrite) as folder
     ):
-        model = Model(at_one_length(design, blueprint), sharing)
-        search = new_search(model, objectives, design.settings.solver, stated)
-        complete(search, design.settings.solver, stated, progress)
+        solver, length = design.settings.solver, design.settings.stop.length
+        model = Model(at_one_length(blueprint, length, solver.nodes), sharing)
+        search = new_search(model, objectives, solver, stated)
+        find_forms(search, solver, advancing(progress, "forms", count))
+        improve_forms(search, solver, stated, progress)
         if stated.each is not None:
             improve_each(search)
         forms = [_in_order(blueprint, form) for form in search.forms]

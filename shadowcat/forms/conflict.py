@@ -7,14 +7,17 @@ import numpy as np
 
 from shadowcat.assembly.conflict import conflict, conflict_lines
 from shadowcat.assembly.mend import Change
+from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.blueprint.rules import Include
-from shadowcat.errors import InfeasibleError
+from shadowcat.errors import InfeasibleError, listing
 from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.objectives import Objective
 from shadowcat.forms.search import Search
+from shadowcat.sequence.stages import Shape
 from shadowcat_solvers import Limits, Stop
 
+LENGTHS = "panels.lengths"
 _LIMITS = {
     "items": ("max_use", "no item is in more than {} {}(s)"),
     "passages": ("max_passage_use", "no passage is in more than {} {}(s)"),
@@ -34,6 +37,8 @@ def has_forms(model: Model, count: int, nodes: int, *, exact: bool = True) -> St
 def shortage_error(model: Model, count: int, nodes: int) -> InfeasibleError:
     """The error that names the rules and limits in conflict, and the changes that could help."""
     blueprint, sharing, kind = model.blueprint, model.sharing, model.sharing.kind
+    if model.shape is not None and has_forms(model, 1, nodes) is Stop.INFEASIBLE:
+        return _shape_error(model, model.shape, nodes)
     # What these force is free of the limits, so dropping one could start a conflict.
     includes = [rule for rule in blueprint.rules if isinstance(rule, Include) and not rule.soft]
     exact = has_forms(model, count, nodes, exact=False) is not Stop.INFEASIBLE
@@ -62,14 +67,31 @@ def shortage_error(model: Model, count: int, nodes: int) -> InfeasibleError:
     most = first(range(count - 1, 0, -1), "forms")
     ids = [rule.id for rule in rules]
     changes = [Change(f"{kind}s", None, most, f"at most {most} {kind}(s)")]
-    unit = "panel" if kind == "panel" else "form"
     for field, (name, words) in _LIMITS.items():
         if field not in lifted:
-            ids.append(key := f"{unit}s.{name}")
-            lines.append(f"  {key}: {words.format(getattr(sharing, field), unit)}")
+            ids.append(key := f"{sharing.unit}s.{name}")
+            lines.append(f"  {key}: {words.format(getattr(sharing, field), sharing.unit)}")
             if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), field):
                 changes.append(Change(key, None, least, f"{key} of at least {least}"))
     shorter = ", or a lower stop.length" if "stop.length" in ids else ""
     lines.append(f"It takes {', or '.join(change.words for change in changes)}{shorter}.")
     lines.append("Those are proven limits; near them, there may still be no solution.")
     return InfeasibleError("\n".join(lines), ids, changes)
+
+
+def _shape_error(model: Model, shape: Shape, nodes: int) -> InfeasibleError:
+    """The same where the blueprint has a valid test, but not one panel of this shape."""
+
+    def search(rules: Blueprint) -> Stop:
+        return has_forms(Model(rules, model.sharing, shape), 1, nodes)
+
+    rules, proven = list[Rule](), True
+    if search(model.blueprint.only([])) is not Stop.INFEASIBLE:
+        rules, proven = conflict(model.blueprint, search)
+    key, words = LENGTHS, f"stages of {listing(list(map(str, shape.lengths)), 20)} items"
+    words += ", with each passage in one module" * bool(model.blueprint.bank.passage_count)
+    if shape.disjoint:
+        key, words = "panels.disjoint_modules", f"{words}, and no two modules share anything"
+    lines = ["The bank cannot give a panel of this shape: these rules cannot all hold in it."]
+    lines += [f"  {key}: {words}", *conflict_lines({r: r.meaning for r in rules}, proven=proven)]
+    return InfeasibleError("\n".join(lines), [*(rule.id for rule in rules), key])

@@ -37,6 +37,11 @@ class Sharing(NamedTuple):
     overlap: int | None
     kind: str = "form"  # Or "panel"; or "pool", which shares the whole passage of what is forced.
 
+    @property
+    def unit(self) -> str:
+        """What is assembled. A pool is built around a form."""
+        return "panel" if self.kind == "panel" else "form"
+
     @classmethod
     def of(cls, stated: AssemblySettings, count: int, kind: str) -> "Sharing":
         max_use = stated.max_use or (1 if stated.max_overlap is None else count)

@@ -53,12 +53,13 @@ def with_fixed_rules(design: Design, stated: AssemblySettings, *, pools: bool) -
     return design
 
 
-def at_one_length(design: Design, blueprint: Blueprint) -> Blueprint:
-    """The blueprint at one length: stop.length, or else the longest that is valid."""
-    nodes, length = design.settings.solver.nodes, design.settings.stop.length
+def at_one_length(
+    blueprint: Blueprint, length: int | None, nodes: int, key: str = "stop.length"
+) -> Blueprint:
+    """The blueprint at the length that this key states, or else the longest that is valid."""
     blueprint = blueprint.limited([])
     if length is not None:
-        blueprint = blueprint.plus([Length(length, id="stop.length")])
+        blueprint = blueprint.plus([Length(length, id=key)])
     search = require_feasible(blueprint, nodes)
     if len(blueprint.lengths) == 1:
         return blueprint

@@ -1,7 +1,7 @@
 """The steps of a search for forms or panels, in order: building, a joint solve, and improving."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from shadowcat.design.runs import OnProgress, advancing
 from shadowcat.errors import LimitError
@@ -34,33 +34,36 @@ def new_search(
     return Search(model, objectives, solver.name, limits, start)
 
 
-def complete(
-    search: Search, solver: SolverSettings, stated: AssemblySettings, progress: OnProgress | None
-) -> None:
-    """Find valid forms and improve them, or raise the reason why there are none."""
-    model, count, gap = search.model, len(search.objectives), search.limits.gap
-    small, kind = _is_small(model, count), "panels" if model.sharing.kind == "panel" else "forms"
-    advance = advancing(progress, "panels" if model.is_staged and search.forms else "forms", count)
-    if not small:
+def find_forms(search: Search, solver: SolverSettings, advance: Callable[[int], None]) -> None:
+    """Build valid forms, or raise the reason why there are none."""
+    model, count = search.model, len(search.objectives)
+    if not (small := _is_small(model, count)):
         build(search, advance)
     # All at once, a large case could run for hours on the usual allowance of nodes.
     thorough = small or "nodes" in solver.chosen()
     if search.bound > -math.inf and (small or not search.forms):
         if search.solve_jointly(quick=not thorough) is Stop.LIMIT and not search.forms:
             raise LimitError(
-                f"The search timed out without {count} valid {kind}. They may still "
+                f"The search timed out without {count} valid {model.sharing.unit}s. They may still "
                 "exist; ask for fewer, or set solver.nodes for a long search of all at once."
             )
         advance(count if small else 0)
     if not search.forms:
         raise shortage_error(model, count, solver.nodes)
+
+
+def improve_forms(
+    search: Search, solver: SolverSettings, stated: AssemblySettings, progress: OnProgress | None
+) -> None:
+    """Go on until the gap is closed, or the rounds or the seconds are spent."""
+    model, count, gap = search.model, len(search.objectives), search.limits.gap
     if search.gap > gap:
         usual = min(max(_ROUNDS_PER_FORM * count, _FEWEST_ROUNDS), _MOST_ROUNDS)
         rounds = (10_000 if stated.seconds else usual) if stated.rounds is None else stated.rounds
         improve(search, rounds, advancing(progress if rounds else None, "improving", rounds))
     is_tractable = search.few_rows and (count == 1 or stated.seconds) and not model.is_staged
-    if search.gap > gap and is_tractable and not small:
-        search.solve_jointly(quick=not (thorough or stated.seconds))
+    if search.gap > gap and is_tractable and not _is_small(model, count):
+        search.solve_jointly(quick=not ("nodes" in solver.chosen() or stated.seconds))
 
 
 def _is_small(model: Model, count: int) -> bool:

@@ -1,10 +1,10 @@
 """What each item is worth in each module.
 
 The aim is the lowest mean error variance over the population. At an ability, a route's variance is
-about the inverse of its information plus the prior's precision. So an item's worth in a module is
-its information, weighted at each ability by the people there who reach the module and by the square
-of their variance: the gradient of that aim. The weights depend on the panel, so they are found on
-a stand-in for it, whose modules are mixtures of the items that suit them best.
+about the inverse of its information plus the prior's precision. That is convex in the items, so it
+is approached by its tangents (Kelley, 1960), each of which is one linear term of the objective. In
+a tangent, an item's gain in a module is its information, weighted at each ability by the people
+there who reach the module and by the square of their variance.
 """
 
 from dataclasses import replace
@@ -16,10 +16,10 @@ from scipy.special import ndtr, ndtri
 from shadowcat.assembly.panels import CompiledPanel
 from shadowcat.irt.prior import Prior
 from shadowcat.multistage.population import Population
-from shadowcat.multistage.request import Aims
+from shadowcat.multistage.request import Aims, Request
 from shadowcat.multistage.routing import crossings
 from shadowcat.sequence.stages import Route, Shape
-from shadowcat.settings import ModuleTarget, PanelsSettings
+from shadowcat.settings import ModuleTarget
 from shadowcat_solvers import Program
 from shadowcat_solvers.compiled import Bools, Floats
 
@@ -29,67 +29,97 @@ _EARLIER_RELIABILITY = 0.5  # Of whatever sends people to different first module
 _LEAST_CHANCE = 1e-3  # So that a module which nobody would reach still suits someone.
 _TARGET_PRICE = 10.0  # Of a unit of distance from a target, in units of mean information.
 
+Term = tuple[Floats, float]  # A gain for each module and item, and a constant.
+
 
 def stated_gains(population: Population, aims: Aims) -> Floats:
     """Each item's information at each module's ability, with every stage counting the same."""
     return np.concatenate([population.information(own) / len(own) for own in aims.abilities])
 
 
-class Gradient:
-    """Finds the gains of items from the gradient of the population's error variance."""
+class Variance:
+    """The population's mean error variance on panels of one shape, and its tangents.
 
-    def __init__(self, population: Population, prior: Prior, usable: Bools) -> None:
-        self._population, self._prior, self._usable = population, prior, usable
+    Parameters
+    ----------
+    request, prior
+        The panels that are asked for, and the prior that scores them.
+    counted
+        A mask of the modules whose items have gains.
+    """
+
+    def __init__(self, request: Request, prior: Prior, counted: Bools) -> None:
+        self._stated, population, self._shape, self._aims = request
+        self._population, self._prior, self._counted = population, prior, counted
         self._thetas, self._shares = population.quadrature
-        self._weights = np.array([population.weights(theta) for theta in self._thetas]) * usable
+        self._weights = np.array([population.weights(theta) for theta in self._thetas])
         slopes = population.items.slopes
         self._products = (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
+        self._unit: tuple[float, float] | None = None
 
-    def gains(self, shape: Shape, aims: Aims, by_shares: bool, tests: float) -> Floats:
-        """[module, item], for panels of which ``tests`` must share no item."""
-        gains = stated_gains(self._population, aims) * self._usable
-        count = min(int(_CHOOSINESS * tests * sum(shape.lengths)), self._usable.sum())
+    def stand_in(self, usable: Bools, tests: float) -> Floats:
+        """A panel of fractions of the items that suit each module, with no rule but its length.
+
+        ``tests`` is how many must share no item.
+        """
+        shape, gains = self._shape, stated_gains(self._population, self._aims)
+        count = min(int(_CHOOSINESS * tests * sum(shape.lengths)), usable.sum())
         modules, lengths = np.zeros_like(gains), np.take(shape.lengths, shape.stage)[:, None]
         for round_ in range(_ROUNDS):
             best = np.zeros_like(gains)
-            np.put_along_axis(best, np.argsort(-gains)[:, :count], lengths / count, 1)
+            np.put_along_axis(best, np.argsort(-gains * usable)[:, :count], lengths / count, 1)
             modules += (best - modules) * 2 / (round_ + 2)
-            gains = self.at(modules, shape, aims, by_shares)
-        return gains
+            gains = self._at(modules)[1]
+        return modules
 
-    def at(self, modules: Floats, shape: Shape, aims: Aims, by_shares: bool) -> Floats:
-        """The gains at a panel whose modules hold these amounts of each item."""
+    def tangent(self, modules: Floats) -> Term:
+        """A term that falls as the variance rises, near a panel with these amounts of each item.
+
+        The first is about a route's mean information, which is the unit of the weights of soft
+        rules. Later ones are on its scale.
+        """
+        variance, gains, mass = self._at(modules)
+        if self._unit is None:
+            self._unit = mass, (variance + (gains * modules).sum()) / mass
+        (mass, top), gains = self._unit, gains * self._counted[:, None]
+        return gains / mass, top - (variance + (gains * modules).sum()) / mass
+
+    def _at(self, modules: Floats) -> tuple[float, Floats, float]:
+        """The variance, and how fast it falls with each item and with a unit of information."""
         size, judged = len(self._prior.mean), self._population.judged
         own = np.array([(self._weights * row) @ self._products for row in modules])
         own = own.reshape(len(modules), -1, size, size)
-        # By route so far: the chance of it at each ability, and the precision that it gives.
-        routes = {Route(): (np.ones(len(self._thetas)), self._prior.precision + 0 * own[0])}
+        variance, weights = 0.0, np.zeros_like(own)
+        for route, (chance, precision) in self._routes(modules, own).items():
+            pulled, people = judged @ np.linalg.inv(precision), self._shares * chance
+            variance += people @ (pulled * judged).sum((1, 2))
+            weights[self._shape.places(route)] += people[:, None, None] * (pulled.mT @ pulled)
+        mass = np.trace(weights[self._shape.stage == 0].sum((0, 1))) / size
+        flat = weights.reshape(len(modules), -1, size * size)
+        gains = np.array([((self._weights.T @ row) * self._products).sum(1) for row in flat])
+        return variance, gains, mass
+
+    def _routes(self, modules: Floats, information: Floats) -> dict[Route, tuple[Floats, Floats]]:
+        """At each ability: each route's chance, and its information plus the prior's precision."""
+        shape, aims = self._shape, self._aims
+        routes = {Route(): (np.ones(len(self._thetas)), self._prior.precision + 0 * information[0])}
         for stage, first in enumerate(shape.firsts):
-            estimates = {route: self._estimates(b, stage) for route, (_, b) in routes.items()}
-            if by_shares:
+            estimates = {route: self._estimates(own, stage) for route, (_, own) in routes.items()}
+            if self._stated.routing == "proportions":
                 cuts = self._quantiles(routes, estimates, aims.shares[stage])
             else:
-                cuts = crossings(
-                    self._population, modules[shape.stage == stage], aims.abilities[stage]
-                )
+                own = modules[shape.stage == stage]
+                cuts = crossings(self._population, own, aims.abilities[stage])
             following = {}
             for route, (chance, precision) in routes.items():
                 (mean, sd), some = estimates[route], shape.following(route)
                 edges = np.concatenate([[-np.inf], cuts[some[0] : some[-1]], [np.inf]])
                 shares = np.diff(ndtr((edges[:, None] - mean) / sd), axis=0) + _LEAST_CHANCE
-                for module, share in zip(some, shares, strict=True):
-                    following[(*route, module)] = chance * share, precision + own[first + module]
+                for module, share in zip(some, shares / shares.sum(0), strict=True):
+                    added = information[first + module]
+                    following[(*route, module)] = chance * share, precision + added
             routes = following
-        weights = np.zeros_like(own)
-        for route, (chance, precision) in routes.items():
-            pulled = judged @ np.linalg.inv(precision)
-            weights[shape.places(route)] += (self._shares * chance)[:, None, None] * (
-                pulled.mT @ pulled
-            )
-        # In units of mean information, as the weights of soft rules are.
-        weights *= size / np.trace(weights[shape.stage == 0].sum((0, 1)))
-        flat = weights.reshape(len(modules), -1, size * size)
-        return np.array([((self._weights.T @ row) * self._products).sum(1) for row in flat])
+        return routes
 
     def _estimates(self, precision: Floats, stage: int) -> tuple[Floats, Floats]:
         """About the mean and the SD of the interim estimate, at each ability."""
@@ -118,10 +148,9 @@ def place_of(target: ModuleTarget, shape: Shape) -> int:
     return shape.firsts[target.stage - 1] + target.module - 1
 
 
-def with_targets(
-    compiled: CompiledPanel, population: Population, shape: Shape, stated: PanelsSettings
-) -> CompiledPanel:
+def with_targets(compiled: CompiledPanel, request: Request) -> CompiledPanel:
     """With a priced column for each target: the module's largest distance from it."""
+    stated, population, shape, _ = request
     for target in stated.targets or ():
         program, wanted = compiled.program, np.array(target.information)
         information = population.information(np.array(target.at))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from shadowcat.design.design import Design
 from shadowcat.errors import InputError
 from shadowcat.multistage.population import Population
 from shadowcat.sequence.stages import MOST_ROUTES, Shape
@@ -21,8 +22,27 @@ class Aims(NamedTuple):
     abilities: list[Floats]
     shares: list[Floats]
 
+    @classmethod
+    def of_one(cls, population: Population) -> "Aims":
+        """Those of a fixed form."""
+        return cls([np.array([population.mean])], [np.ones(1)])
 
-def shape_of(stated: PanelsSettings, length: int) -> Shape:
+
+class Request(NamedTuple):
+    """The panels that a design asks for, and the population that is to take them."""
+
+    stated: PanelsSettings
+    population: Population
+    shape: Shape
+    aims: Aims
+
+    @classmethod
+    def of(cls, design: Design, stated: PanelsSettings, length: int) -> "Request":
+        population = Population(design, stated.composite)
+        return cls(stated, population, _shape(stated, length), _aims(stated, population))
+
+
+def _shape(stated: PanelsSettings, length: int) -> Shape:
     """Unless the stages' lengths are stated, they are as even as can be, the longer ones first."""
     stages = len(stated.modules)
     lengths = stated.lengths or [length // stages + (k < length % stages) for k in range(stages)]
@@ -41,7 +61,7 @@ def shape_of(stated: PanelsSettings, length: int) -> Shape:
     return shape
 
 
-def aims_of(stated: PanelsSettings, population: Population) -> Aims:
+def _aims(stated: PanelsSettings, population: Population) -> Aims:
     """By default, a module aims at the median of its share of the population."""
     if stated.shares is not None and stated.routing != "proportions":
         raise InputError('shares needs routing = "proportions"')

@@ -9,7 +9,7 @@ from shadowcat.irt.items import Items
 from shadowcat.irt.summed_scores import added, score_distribution
 from shadowcat.multistage.cohort import Cohort
 from shadowcat.multistage.population import Population
-from shadowcat.multistage.request import Aims
+from shadowcat.multistage.request import Request
 from shadowcat.selection.panels.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
 from shadowcat.sequence.stages import Route, Shape
 from shadowcat.settings import PanelsSettings
@@ -61,63 +61,47 @@ class ScoreRoutes:
         self.joint = following
 
 
-class Router:
-    """Finds the cuts of panels, as the section [panels] asks."""
-
-    def __init__(
-        self,
-        design: Design,
-        population: Population,
-        shape: Shape,
-        aims: Aims,
-        stated: PanelsSettings,
-    ) -> None:
-        self._design, self._population = design, population
-        self._shape, self._aims, self._stated = shape, aims, stated
-
-    def panel(self, modules: list[list[Ints]]) -> Panel:
-        """The panel of these modules. Its first is chosen by the starting estimate."""
-        shape, population, stated, aims = self._shape, self._population, self._stated, self._aims
-        cuts: dict[Route, Cuts] = {}
-        panel, routes = Panel(modules, cuts), [Route()]
-        scores = ScoreRoutes(population.items, population.quadrature[0], modules[0])
-        is_simulated = stated.by == BY_ESTIMATE and stated.routing == "proportions"
-        thetas = population.evenly_drawn(_EXAMINEES)[: _EXAMINEES * is_simulated]
-        cohort = Cohort(self._design, population, panel, thetas, 0)
-        for stage, own in enumerate(modules):
-            # Where a route's last module can lead to only some, it keeps the cuts between those.
-            allowed = {route: shape.following(route) for route in routes}
-            by_score = self._by_score(scores) if stated.by == BY_SCORE and stage else {}
-            if stated.routing == "information" or not stage:
-                rows = np.array([np.bincount(items, None, len(self._design.bank)) for items in own])
-                lows = crossings(population, rows, aims.abilities[stage])
-            elif by_score:
-                lows = _quantiles(*np.hstack(list(by_score.values())), aims.shares[stage])
-            else:
-                lows = _quantiles(cohort.estimates(), np.ones(_EXAMINEES), aims.shares[stage])
-            for route, some in allowed.items():
-                between = lows[some[0] : some[-1]]
-                if by_score:
-                    cuts[route] = _score_cuts(some, between, *by_score[route])
-                else:
-                    cuts[route] = Cuts(BY_ESTIMATE, tuple(some), _rising(between))
-            routes = [(*route, module) for route in routes for module in cuts[route].modules]
-            cohort.advance()
+def routed(design: Design, request: Request, modules: list[list[Ints]]) -> Panel:
+    """The panel of these modules, with its cuts. The starting estimate chooses the first module."""
+    stated, population, shape, aims = request
+    cuts: dict[Route, Cuts] = {}
+    panel, routes = Panel(modules, cuts), [Route()]
+    scores = ScoreRoutes(population.items, population.quadrature[0], modules[0])
+    is_simulated = stated.by == BY_ESTIMATE and stated.routing == "proportions"
+    cohort = Cohort(design, population, panel, population.evenly_drawn(_EXAMINEES * is_simulated), 0)
+    for stage, own in enumerate(modules):
+        by_score = _by_score(population, scores) if stated.by == BY_SCORE and stage else {}
+        if stated.routing == "information" or not stage:
+            rows = np.array([np.bincount(items, None, len(design.bank)) for items in own], float)
+            lows = crossings(population, rows, aims.abilities[stage])
+        elif by_score:
+            means, masses = np.hstack(list(by_score.values()))
+            lows = _quantiles(means, masses, aims.shares[stage])
+        else:
+            lows = _quantiles(cohort.estimates(), np.ones(_EXAMINEES), aims.shares[stage])
+        for route in routes:
+            # A module that leads to only some of the next keeps the cuts between those.
+            some = shape.following(route)
             if by_score:
-                scores.advance(own, cuts)
-        return panel
+                cuts[route] = _score_cuts(some, lows[some[0] : some[-1]], *by_score[route])
+            else:
+                cuts[route] = Cuts(BY_ESTIMATE, tuple(some), _rounded(lows)[some[0] : some[-1]])
+        routes = [(*route, module) for route in routes for module in cuts[route].modules]
+        cohort.advance()
+        if by_score:
+            scores.advance(own, cuts)
+    return panel
 
-    def _by_score(self, scores: ScoreRoutes) -> dict[Route, Floats]:
-        """For each route and score: the mean ability of those who have it, and their share."""
-        thetas, shares = self._population.quadrature
-        found = {}
-        for route, joint in scores.joint.items():
-            masses = shares @ joint
-            means = (shares * (thetas @ self._population.composite)) @ joint / (masses + 1e-300)
-            found[route] = np.array(
-                [np.maximum.accumulate(np.where(masses, means, -np.inf)), masses]
-            )
-        return found
+
+def _by_score(population: Population, scores: ScoreRoutes) -> dict[Route, Floats]:
+    """For each route and score: the mean ability of those who have it, and their share."""
+    thetas, shares = population.quadrature
+    found = {}
+    for route, joint in scores.joint.items():
+        masses = shares @ joint
+        means = (shares * (thetas @ population.composite)) @ joint / (masses + 1e-300)
+        found[route] = np.array([np.maximum.accumulate(np.where(masses, means, -np.inf)), masses])
+    return found
 
 
 def _quantiles(values: Floats, masses: Floats, shares: Floats) -> Floats:
@@ -128,8 +112,8 @@ def _quantiles(values: Floats, masses: Floats, shares: Floats) -> Floats:
     return np.asarray(edges[np.abs(below[:, None] - shares.cumsum()[:-1]).argmin(0)])
 
 
-def _rising(cuts: Floats) -> tuple[float, ...]:
-    """As they are written, so that the table holds the very cuts that were judged."""
+def _rounded(cuts: Floats) -> tuple[float, ...]:
+    """To a few digits, and still rising, so that the table holds the very cuts that were judged."""
     steps = np.round(cuts * 10**_DIGITS) - (order := np.arange(len(cuts)))
     return tuple(((np.maximum.accumulate(steps) + order) / 10**_DIGITS).tolist())
 

@@ -1,126 +1,182 @@
 """The search for panels, which holds valid ones from its first step on.
 
 Any route is a fixed form, and a form that can be cut into the stages is a panel whose modules in
-each stage are the same. So panels exist exactly when such forms do. Those are found first, and the
-search for forms then goes on from them with each module free.
+each stage are the same. So panels exist exactly when such forms do, unless their modules must be
+disjoint. Those forms are found first, and the same search then goes on with each module free.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, permutations
 
 import numpy as np
 
+from shadowcat.assembly.mend import Change
 from shadowcat.assembly.panels import compile_panel
-from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.design.design import Design
 from shadowcat.design.runs import OnProgress, advancing
+from shadowcat.errors import InfeasibleError, LimitError
+from shadowcat.forms.building import build
+from shadowcat.forms.conflict import LENGTHS, has_forms
 from shadowcat.forms.improving import improve_each
 from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.objectives import Objective
 from shadowcat.forms.search import Search
-from shadowcat.forms.steps import complete, new_search
-from shadowcat.multistage.objective import Gradient, place_of, stated_gains, with_targets
-from shadowcat.multistage.population import Population
-from shadowcat.multistage.request import Aims
+from shadowcat.forms.steps import find_forms, improve_forms, new_search
+from shadowcat.multistage.objective import Term, Variance, place_of, stated_gains, with_targets
+from shadowcat.multistage.request import Aims, Request
 from shadowcat.sequence.sequence import Sequence
 from shadowcat.sequence.stages import Shape
-from shadowcat.settings import PanelsSettings
+from shadowcat_solvers import Stop
 from shadowcat_solvers.compiled import Floats, Ints
+
+_SWEEPS, _MOST_BUILDS = 2, 3  # Each is followed by a tangent at the panels that it gave.
+_MOST_LENGTHS, _MOST_COUNTS = 150, 3  # That are tried in place of a request that is impossible.
 
 
 class PanelSearch:
-    """The search for ``count`` panels.
+    """The search for ``count`` panels, under a design whose rules are those of one fixed test.
 
     Attributes
     ----------
+    request
+        What was asked for. Lengths that were not stated give way to the nearest that are possible.
     forms
         As many fixed forms, under the same limits on sharing; empty until they are found.
     search
         That for the panels themselves, once it has begun.
     """
 
-    def __init__(
-        self,
-        design: Design,
-        blueprint: Blueprint,
-        population: Population,
-        shape: Shape,
-        aims: Aims,
-        count: int,
-    ) -> None:
-        self._blueprint, self._population, self._shape, self._aims = (
-            blueprint,
-            population,
-            shape,
-            aims,
-        )
-        self._solver, self._count = design.settings.solver, count
-        self._stated = design.settings.panels or PanelsSettings()
-        self._sharing = Sharing.of(self._stated, count, "panel")
-        # Without passages, any form can be cut anywhere.
-        cut = shape.linear if blueprint.bank.passage_count else None
-        self._linear = Model(blueprint, self._sharing, cut)
-        self._gradient = Gradient(population, design.prior, self._linear.usable)
+    def __init__(self, design: Design, request: Request, count: int) -> None:
+        self.request, self._count, self._began = request, count, time.monotonic()
+        self._blueprint, self._prior = design.blueprint, design.prior
+        self._solver, self._sharing = design.settings.solver, Sharing.of(request.stated, count, "panel")
         self.forms: list[Ints] = []
         self.search: Search | None = None
 
     def run(self, progress: OnProgress | None) -> None:
-        shape, stated, began = self._shape, self._stated, time.monotonic()
-        self.forms = self._forms(self._count, progress)
-        compiled = with_targets(
-            compile_panel(self._blueprint, shape), self._population, shape, stated
-        )
+        self.forms = self._fixed_forms(progress)
+        stated, population, shape, aims = self.request
+        compiled = with_targets(compile_panel(self._blueprint, shape), self.request)
         model, start = Model(self._blueprint, self._sharing, shape, compiled), []
         for form in () if shape.disjoint else self.forms:
             stages = np.split(form, np.cumsum(shape.lengths)[:-1])
             start.append(model.form_of([stages[stage] for stage in shape.stage]))
-        objectives = [_objective(self._gains())] * self._count
+        counted = np.ones(len(shape.stage), bool)
+        counted[[place_of(target, shape) for target in stated.targets or ()]] = False
+        variance = Variance(self.request, self._prior, counted)
+        terms = [(stated_gains(population, aims) * counted[:, None], 0.0)]
+        if stated.at is None:
+            terms = [variance.tangent(variance.stand_in(model.usable, self._disjoint_tests))]
+        objectives = self._objectives(terms)
         self.search = search = new_search(model, objectives, self._solver, stated, start)
-        search.deadline = began + search.limits.seconds
-        if start:
-            improve_each(search, advancing(progress, "modules", self._count))
+        search.deadline = self._began + search.limits.seconds
+
+        def was_overrated() -> bool:
+            """Add the tangent at the mean panel, and say if that lowers the panels' value."""
+            if stated.at is not None:
+                return False
+            before = min(search.values)
+            terms.append(variance.tangent(np.mean(search.forms, 0)[model.items]))
+            search.objectives = self._objectives(terms)
+            return before - min(search.values) > search.limits.gap * search.unit
+
+        advance = advancing(progress if start else None, "modules", _SWEEPS * self._count)
+        for _ in range(_SWEEPS if start else 0):
+            improve_each(search, advance)
+            was_overrated()
+        for attempt in range(_MOST_BUILDS):
             if search.is_late:
                 return
-            search.relax()
-        complete(search, self._solver, stated, progress)
+            if search.forms:
+                search.relax()
+            name = f"panels, again ({attempt})" if attempt else "panels"
+            find_forms(search, self._solver, advancing(progress, name, self._count))
+            if not was_overrated():
+                break
+        improve_forms(search, self._solver, stated, progress)
 
     def modules(self) -> list[list[list[Ints]]]:
         """The best panels so far: for each panel, stage and module, its items in order."""
-        found, shape = [], self._shape
-        assert self.search is not None
-        for form in self.search.forms:
+        found, shape = [], self.request.shape
+        for form in () if self.search is None else self.search.forms:
+            assert self.search is not None
             own = [self._in_order(row) for row in form[self.search.model.items]]
             found.append([own[at:][:n] for at, n in zip(shape.firsts, shape.modules, strict=True)])
         return found
 
-    def _gains(self) -> Floats:
-        stated, shape = self._stated, self._shape
-        if stated.at is None:
-            by_shares, tests = stated.routing == "proportions", self._tests(self._count)
-            gains = self._gradient.gains(shape, self._aims, by_shares, tests)
-        else:
-            gains = stated_gains(self._population, self._aims)
-        gains[[place_of(target, shape) for target in stated.targets or ()]] = 0
-        return gains
+    def _fixed_forms(self, progress: OnProgress | None) -> list[Ints]:
+        search = self._forms_search(self._count)
+        try:
+            find_forms(search, self._solver, advancing(progress, "fixed forms", self._count))
+        except InfeasibleError as error:
+            if LENGTHS not in error.conflict:
+                raise self._with_count(error) from None
+            if (shape := self._nearest_shape()) is None or self.request.stated.lengths is not None:
+                raise _with_lengths(error, shape) from None
+            self.request = self.request._replace(shape=shape)
+            return self._fixed_forms(None)
+        each = (map(self._in_order, form[search.model.items]) for form in search.forms)
+        return [np.concatenate(list(stages)) for stages in each]
 
-    def _forms(self, count: int, progress: OnProgress | None) -> list[Ints]:
-        model, whole = self._linear, Shape((1,), (sum(self._shape.lengths),))
-        aims = Aims([np.array([self._population.mean])], [np.ones(1)])
-        gains = self._gradient.gains(whole, aims, False, self._tests(count))
-        objective = _objective(np.tile(gains, (len(model.items), 1)))
-        stated = self._stated.model_copy(update={"rounds": 0, "seconds": None})
-        search = new_search(model, [objective] * count, self._solver, stated)
-        complete(search, self._solver, stated, progress)
-        return [
-            np.concatenate(list(map(self._in_order, form[model.items]))) for form in search.forms
-        ]
+    def _forms_search(self, count: int) -> Search:
+        stated, population, shape, _ = self.request
+        # Without passages, any form can be cut anywhere.
+        cut = shape.linear if self._blueprint.bank.passage_count else None
+        model, aims = Model(self._blueprint, self._sharing, cut), Aims.of_one(population)
+        whole = self.request._replace(shape=Shape((1,), (sum(shape.lengths),)), aims=aims)
+        variance = Variance(whole, self._prior, np.ones(1, bool))
+        gains, _ = variance.tangent(variance.stand_in(model.usable, self._disjoint_tests))
+        objectives = self._objectives([(np.tile(gains, (len(model.items), 1)), 0.0)])
+        return new_search(model, objectives[:count], self._solver, stated)
 
-    def _tests(self, count: int) -> float:
-        """About how many tests must share no item."""
-        return max(count / self._sharing.items, 1)
+    def _with_count(self, error: InfeasibleError) -> InfeasibleError:
+        """The error proves how many panels are too many. This adds how many were really found."""
+        most = int(error.mend[0].upper or 0)
+        for count in range(most, max(most - _MOST_COUNTS, 0), -1):
+            build(search := self._forms_search(count), lambda done: None)
+            if search.forms and not self.request.shape.disjoint:
+                message = f"{error}\nA search for {count} valid panel(s) succeeded."
+                return InfeasibleError(message, error.conflict, error.mend)
+        return error
+
+    def _nearest_shape(self) -> Shape | None:
+        for lengths in islice(_lengths_near(self.request.shape.lengths), _MOST_LENGTHS):
+            shape = replace(self.request.shape, lengths=lengths)
+            model = Model(self._blueprint, self._sharing, shape.linear)
+            if has_forms(model, 1, self._solver.nodes) is Stop.OPTIMAL:
+                return shape
+        return None
+
+    def _objectives(self, terms: list[Term]) -> list[Objective]:
+        gains, constants = zip(*terms, strict=True)
+        amounts = np.reshape(gains, (len(terms), -1))
+        return [Objective(np.empty(0), amounts, np.array(constants))] * self._count
+
+    @property
+    def _disjoint_tests(self) -> float:
+        return max(self._count / self._sharing.items, 1)
 
     def _in_order(self, chosen: Floats) -> Ints:
         return np.array(Sequence(self._blueprint.order).arranged(np.flatnonzero(chosen > 0.5)))
 
 
-def _objective(gains: Floats) -> Objective:
-    return Objective(np.empty(0), gains.reshape(1, -1), np.zeros(1))
+def _lengths_near(lengths: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """Other lengths of the stages with the same sum, by how many items must change stage."""
+    found, seen = [lengths], {lengths}
+    for own in found:
+        for source, target in permutations(range(len(own))[::-1], 2):
+            moved = tuple(n - (k == source) + (k == target) for k, n in enumerate(own))
+            if min(moved) and moved not in seen:
+                seen.add(moved)
+                found.append(moved)
+                yield moved
+
+
+def _with_lengths(error: InfeasibleError, shape: Shape | None) -> InfeasibleError:
+    if shape is None:
+        return InfeasibleError(f"{error}\nNo lengths near those will do; try fewer stages.", error.conflict)
+    change = Change(LENGTHS, text := str(list(shape.lengths)), text, f"{LENGTHS} = {text}")
+    return InfeasibleError(f"{error}\nThe nearest that will do is {change.words}.", error.conflict, [change])

@@ -90,6 +90,11 @@ class Reporter:
             ends, self._dimensions, self._estimation.prior, self._estimation.start
         )
 
+    def of_estimates(self, finals: Sequence[Estimate]) -> Columns:
+        """The columns that follow from final estimates alone: those, scale scores and levels."""
+        moments = stacked(finals, self._bank.dimensions)
+        return estimate_columns(finals, self._dimensions) | self._scale_scores(moments)
+
     def _decisions(
         self, ends: Sequence[Standing], finals: Sequence[Estimate], complete: Bools
     ) -> Columns:

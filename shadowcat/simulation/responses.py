@@ -48,6 +48,8 @@ def response_columns(
         is_first[1:] |= np.diff(design.blueprint.order.segment[items]) != 0
         stages = is_first.cumsum()
         measured["stage"] = stages - np.repeat(stages[positions == 1], lengths[lengths > 0]) + 1
+    elif design.gives_panels:
+        measured["stage"] = np.concatenate([end.stages() for end in ends]) + 1
 
     if design.field_test is not None:
         # An unscored item leaves the estimate as it was.

@@ -155,6 +155,12 @@ class Multistage:
             )
         return number, route
 
+    def stages_of(self, panel: int, route: Route, items: Ints) -> Ints:
+        """The stage in which each of these items comes on that route."""
+        modules = zip(self._panels[panel].modules, route, strict=True)
+        stage = {i: k for k, (own, module) in enumerate(modules) for i in own[module].tolist()}
+        return np.array([stage[item] for item in items.tolist()], np.int64)
+
     def items_of(self, panel: int) -> list[int]:
         """The items of a panel, on any route."""
         return list(map(int, self._holding[panel].nonzero()[0]))

@@ -1,0 +1,100 @@
+"""Assembled panels, as tables and files."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shadowcat.design.design import Design
+from shadowcat.design.writing import DESIGN, PACK, TABLES
+from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
+from shadowcat.report.panels import findings, panels_page
+
+_TABLES = "routes routes_by_ability precision module_curves route_rules scores"
+
+
+def claimed_for_panels(
+    folder: str | Path, run: str, inputs: Iterable[Path], *, overwrite: bool
+) -> AbstractContextManager[Folder]:
+    tables = (*_TABLES.split(), *TABLES, "panels", "routing")
+    return claimed(folder, run, tables, inputs=inputs, overwrite=overwrite, others=(DESIGN, PACK))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panels:
+    """Multistage panels, as `panels` returns them.
+
+    Attributes
+    ----------
+    facts
+        All that summary.json holds.
+    tables
+        Each output table by name, such as ``routes``, ``routing`` and ``precision``.
+    design
+        The design that delivers these panels, ready for `simulate`, `compare` or an `Engine`.
+    design_files
+        The files that hold that design, by name.
+    """
+
+    facts: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    design: Design
+    design_files: Mapping[str, str | bytes]
+
+    @property
+    def panels(self) -> pd.DataFrame:
+        """A row for each item of each module: ``panel, stage, module, position, item``."""
+        return self.tables["panels"]
+
+    def summary(self) -> pd.DataFrame:
+        """Tabulate precision over the population.
+
+        Returns
+        -------
+        DataFrame
+            A row for each panel, the fixed form and the shadow test, with the ``bias``, the
+            ``rmse`` and the reported error ``rms_se``.
+        """
+        return pd.DataFrame(self.facts["precision"]).astype({"panel": "Int64"})
+
+    def findings(self) -> list[str]:
+        """Describe the outcome.
+
+        Returns
+        -------
+        list of str
+            The sentences at the head of the report.
+        """
+        return findings(self.facts, self.tables)
+
+    def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
+        tables = {f"{name}.csv": table for name, table in self.tables.items()}
+        report = {REPORT: panels_page(self.facts, self.tables), SUMMARY: self.facts}
+        return {**tables, **self.design_files, **report}
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the files that `panels` writes.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        overwrite
+            Whether to replace the results of another run in that folder.
+
+        Raises
+        ------
+        InputError
+            If the folder holds other results or the design's own files, is in use, or cannot be
+            written.
+        """
+        inputs = self.design.inputs()
+        with claimed_for_panels(folder, self.facts["run"], inputs, overwrite=overwrite) as out:
+            out.publish(self.files())
+
+    def __repr__(self) -> str:
+        return f"<Panels: {self.facts['panels']} of {'-'.join(map(str, self.facts['modules']))}>"
