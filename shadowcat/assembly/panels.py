@@ -80,11 +80,12 @@ class _PanelCompiler:
             parts = np.tile(values[:size], modules), np.tile(values[size:], routes)
             return np.concatenate([np.broadcast_to(used, size), *parts, ranks])
 
-        upper = round_.upper.copy()
+        upper, (row_lower, row_upper) = round_.upper.copy(), np.hstack(self.sides)
         upper[: self.n] *= self.usable
         program = Program(
             sparse.csr_array(sparse.block_array(self.blocks)),
-            *np.hstack(self.sides),
+            row_lower,
+            row_upper,
             tuple(self.names),
             tiled(upper, upper[:size], 1),
             tiled(base.binary, True, True),

@@ -179,7 +179,10 @@ def split(
 def panels(
     design: "sc.Design",
     out: options.OutFolder,
-    panels: Annotated[int, typer.Option(metavar="N", help="How many.")] = 1,
+    panels: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="How many.", show_default="1, or what exposure limits need"),
+    ] = None,
     n: Annotated[int, typer.Option("-n", help="Examinees to simulate on the shadow test.")] = 400,
     seed: Annotated[int, typer.Option(help="Fixes the simulations.")] = 0,
     overwrite: options.Overwrite = False,

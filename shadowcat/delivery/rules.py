@@ -15,7 +15,7 @@ from shadowcat.blueprint.lapsing import Condition
 from shadowcat.delivery.field_test import excluded
 from shadowcat.exposure.offer import Offer
 from shadowcat.selection.method import Method
-from shadowcat.selection.panels.method import Multistage
+from shadowcat.selection.multistage import Multistage
 from shadowcat.selection.remaining import Remaining
 from shadowcat.selection.unconstrained import Unconstrained
 from shadowcat.sequence.sequence import Sequence

@@ -121,7 +121,8 @@ class TimedStepper(Stepper):
         rules, items = state.rules, state.standing.responses.items
         if (choice := state.choice) is None or self._timing.unreached == "ignored":
             return True
-        if len(items) < rules.blueprint.lengths.start or self._timing.unreached != "wrong":
+        lengths = rules.blueprint.lengths if rules.multistage is None else rules.lengths
+        if len(items) < lengths.start or self._timing.unreached != "wrong":
             return False
         has_plan = len(choice.planned) > 0
         return rules.auditor.is_valid(items) or (

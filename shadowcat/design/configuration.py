@@ -20,7 +20,8 @@ from shadowcat.blueprint.rules import Exposure
 from shadowcat.delivery.field_test import FieldTest
 from shadowcat.delivery.timing import Timing
 from shadowcat.design.guards import GuardedCriterion, built_in
-from shadowcat.design.panels import panels_of, warn_of_limits
+from shadowcat.design.panel_tables import PanelTables
+from shadowcat.design.panels import panels_of
 from shadowcat.errors import InputError, listing, prefixed, warn
 from shadowcat.exposure.chances import read_chances
 from shadowcat.exposure.ground import ground_of, has_limit
@@ -41,7 +42,6 @@ from shadowcat.scoring.classification import AtCut, Classifier
 from shadowcat.scoring.estimation import FURTHEST, Estimation
 from shadowcat.scoring.reporting import Reporter
 from shadowcat.selection.heuristics.proportional import balance_of
-from shadowcat.selection.panels.tables import PanelTables
 from shadowcat.selection.refresh import Refresh
 from shadowcat.settings import Distribution, SegmentSettings, Settings, checked, overridden
 from shadowcat.stopping.rules import Classified
@@ -131,8 +131,6 @@ class Configuration:
             self.panels = panels_of(self.blueprint, stated, folder, panels)
         with prefixed("[exposure] "):
             self._set_exposure(folder)
-            if self.panels is not None and self.gives_panels:
-                warn_of_limits(self.blueprint, self.panels)
         with prefixed("[stop] "):
             self._set_stop_rules()
         with prefixed("[reporting] "):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from shadowcat.bank.bank import Bank
 from shadowcat.blueprint.base import Rule
-from shadowcat.selection.panels.tables import PanelTables
+from shadowcat.design.panel_tables import PanelTables
 from shadowcat_solvers.compiled import Floats
 
 

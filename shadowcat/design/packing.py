@@ -25,11 +25,11 @@ from shadowcat.design.packs import (
     contents,
     unpacked,
 )
+from shadowcat.design.panel_tables import PanelTables
 from shadowcat.errors import InputError
 from shadowcat.formats.writing import publish_file
 from shadowcat.parts import is_object
-from shadowcat.selection.panels.panel import PanelSet
-from shadowcat.selection.panels.tables import PanelTables
+from shadowcat.sequence.panel import PanelSet
 from shadowcat.settings import Settings
 from shadowcat_solvers.compiled import Floats
 

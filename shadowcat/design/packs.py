@@ -20,12 +20,12 @@ from shadowcat.blueprint import rules
 from shadowcat.blueprint.base import Rule
 from shadowcat.blueprint.table import MOST_RULES
 from shadowcat.design.contents import Contents
+from shadowcat.design.panel_tables import PanelTables
 from shadowcat.errors import InputError, prefixed
 from shadowcat.formats.files import MOST_BYTES
 from shadowcat.formats.layouts.base import MOST_ITEMS, Options, Reading
 from shadowcat.formats.tables import Table
 from shadowcat.irt.items import Item
-from shadowcat.selection.panels.tables import PanelTables
 from shadowcat.settings import Section, checked, overridden
 
 FORMAT = 2  # It has the keys of format 1, whose cells are read otherwise: see `Column`.

@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from shadowcat.blueprint.blueprint import Blueprint
-from shadowcat.errors import InputError, warn
-from shadowcat.exposure.limits import limits_of
+from shadowcat.design.panel_tables import PanelTables
+from shadowcat.errors import InfeasibleError, InputError
+from shadowcat.exposure.chances import labels
+from shadowcat.exposure.limits import limits_of, limits_with, with_limit_by_ability
 from shadowcat.irt.prior import composite_of
-from shadowcat.selection.panels.panel import PanelSet
-from shadowcat.selection.panels.tables import PanelTables
-from shadowcat.settings import PanelsSettings, Settings
+from shadowcat.sequence.panel import PanelSet
+from shadowcat.settings import ExposureSettings, PanelsSettings, Settings
+from shadowcat_solvers.compiled import Floats
 
 
 def panels_of(
@@ -32,16 +34,28 @@ def panels_of(
     return None
 
 
-def warn_of_limits(blueprint: Blueprint, panels: PanelSet) -> None:
-    """Panels are dealt in turn, so everyone with a panel sees what is on all of its routes."""
-    bank, rates = blueprint.bank, np.zeros(len(limits := limits_of(blueprint)))
+def rates_allowed(blueprint: Blueprint, stated: ExposureSettings) -> Floats:
+    """The largest share of the panels that may hold each item, and then each passage.
+
+    Panels are dealt in turn, so that share bounds its rate at every ability, and the overlap.
+    """
+    lowest = min(stated.max_rate_by_ability or 1, stated.max_overlap or 1)
+    return limits_of(with_limit_by_ability(blueprint, lowest))
+
+
+def require_within_limits(blueprint: Blueprint, stated: ExposureSettings, panels: PanelSet) -> None:
+    """Refuse panels that must pass a limit on rates, by what is on all the routes of some."""
+    bank, (limits, _) = blueprint.bank, limits_with(blueprint, stated.max_rate_by_ability)
+    rates = np.zeros(len(limits))
     for panel in panels.panels:
         columns = [np.unique(bank.columns_of(panel.items_on(route))) for route in panel.routes]
         on_routes = np.bincount(np.concatenate(columns), minlength=len(rates))
         rates += (on_routes == len(columns)) / len(panels.panels)
     if rates[worst := int((rates - limits).argmax())] > limits[worst] + 1e-9:
-        warn(
-            f"these panels give {[*bank.ids, *bank.passages.ids][worst]} to {rates[worst]:.0%} of "
-            f"examinees, over its limit of {limits[worst]:g}; that limit takes "
-            f"{np.ceil(1 / limits[worst] - 1e-9):g} panels that share nothing"
+        kind, id_ = labels(bank)[worst]
+        raise InfeasibleError(
+            f"These panels give {kind} {id_} to {rates[worst]:.0%} of examinees, over its exposure "
+            f"limit of {limits[worst]:g}. Lift the limit, or assemble more panels under it.",
+            list(dict.fromkeys(limit.rule.id for limit in blueprint.exposure_limits)),
+            conflict_items=[id_],
         )

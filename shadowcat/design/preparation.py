@@ -30,6 +30,7 @@ from shadowcat.design.design import Design
 from shadowcat.design.format_1 import steered_inward
 from shadowcat.design.guards import GuardedMethod, built_in
 from shadowcat.design.kinds import naming, strictest_kinds
+from shadowcat.design.panels import require_within_limits
 from shadowcat.design.segments import segment_ends
 from shadowcat.errors import InfeasibleError, InputError, listing
 from shadowcat.exposure.control import BATCH, Allotment, Control
@@ -41,7 +42,7 @@ from shadowcat.irt.standing import Standing
 from shadowcat.parts import METHODS, named, own_settings
 from shadowcat.scoring.reporting import Columns
 from shadowcat.selection.method import Setting
-from shadowcat.selection.panels.method import require_valid
+from shadowcat.selection.multistage import require_valid
 from shadowcat.sequence.stages import route_name
 from shadowcat.stopping.forecast import forecast_of, needs_forecast
 from shadowcat_solvers import Limits, Stop
@@ -196,6 +197,7 @@ def setting_of(
     lengths = range(len(example), len(longest) + 1)
     if design.panels is not None and design.gives_panels:
         require_valid(design.blueprint, design.panels)
+        require_within_limits(design.blueprint, design.settings.exposure, design.panels)
         lengths = range(design.panels.length, design.panels.length + 1)
     elif stated is design.blueprint:  # Limits are over all the examinees.
         require_reachable(

@@ -10,10 +10,10 @@ from shadowcat.blueprint.table import rules_table
 from shadowcat.design.columns import read_columns
 from shadowcat.design.design import Design
 from shadowcat.design.packing import pack
+from shadowcat.design.panel_tables import cuts_table, items_table
 from shadowcat.errors import InputError, warn
 from shadowcat.formats.writing import csv_text
 from shadowcat.parts import is_object
-from shadowcat.selection.panels.tables import cuts_table, items_table
 
 DESIGN, PACK = "design.toml", "design.pack"
 TABLES = ("items", "attributes", "passages", "rules")

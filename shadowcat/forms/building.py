@@ -55,6 +55,8 @@ def _next(
         start := _linear_start(search, model.join(beside[:1], fixed, None, relaxed.prices), relaxed)
     ):
         return None
+    if search.is_late:
+        return start[0]
     joint = model.join(beside[:1], fixed, search.neighbourhood(start, relaxed, 0), relaxed.prices)
     return (search.solve(joint, gap * 2, share=share, quick=True)[0] or start)[0]
 
@@ -62,10 +64,11 @@ def _next(
 def _linear_start(search: Search, joint: JointProgram, relaxed: Relaxation) -> list[Floats]:
     """A form that maximises a plain sum, as a shadow test does. It settles the passages."""
     round_ = _plain_sum(search, joint, relaxed)
-    engine, nodes = search.solver, search.limits.nodes
+    engine, limits = search.solver, Limits(0.002, search.limits.nodes, search.seconds_left)
     if search.forms:  # There are valid ones to fall back on, so this need not succeed.
-        engine, nodes = BranchAndBound if engine == "auto" else engine, min(nodes, _SPARE_NODES)
-    return search.run(engine, joint, round_, Limits(0.002, nodes))[0]
+        limits = limits._replace(nodes=min(limits.nodes, _SPARE_NODES))
+        engine = BranchAndBound if engine == "auto" and limits.seconds == np.inf else engine
+    return search.run(engine, joint, round_, limits)[0]
 
 
 def _plain_sum(search: Search, joint: JointProgram, relaxed: Relaxation) -> Round:

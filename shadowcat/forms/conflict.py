@@ -73,6 +73,10 @@ def shortage_error(model: Model, count: int, nodes: int) -> InfeasibleError:
             lines.append(f"  {key}: {words.format(getattr(sharing, field), sharing.unit)}")
             if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), field):
                 changes.append(Change(key, None, least, f"{key} of at least {least}"))
+    if np.min(sharing.caps) < count:
+        lines.append(
+            f"  the exposure limits: no item or passage is in more of {count} than its rate"
+        )
     shorter = ", or a lower stop.length" if "stop.length" in ids else ""
     lines.append(f"It takes {', or '.join(change.words for change in changes)}{shorter}.")
     lines.append("Those are proven limits; near them, there may still be no solution.")

@@ -29,13 +29,14 @@ class Sharing(NamedTuple):
     """Limits on what forms have in common. What an Include rule forces is outside them.
 
     ``items`` and ``passages`` are how many forms may use each, and ``overlap`` is how many items
-    any two forms may share.
+    any two forms may share. ``caps`` lowers the first two for single items, and then passages.
     """
 
     items: int
     passages: int
     overlap: int | None
     kind: str = "form"  # Or "panel"; or "pool", which shares the whole passage of what is forced.
+    caps: Floats | float = math.inf
 
     @property
     def unit(self) -> str:
@@ -87,10 +88,11 @@ class JointProgram(NamedTuple):
         return block * len(self.kept) + np.searchsorted(self.kept, compiled)
 
     def forms(self, answer: Solution, width: int) -> list[Floats]:
+        """Those of the blocks that are single forms, and not averages."""
         if answer.point is None:
             return []
         values = np.bincount(*answer.point, len(self.program.upper)).astype(float)
-        return list(self.by_block(values, width))
+        return list(self.by_block(values, width)[[block.integer for block in self.blocks]])
 
     def by_block(self, values: Floats, width: int, absent: float = 0) -> Floats:
         """A row of compiled columns for each block, from values in the program's columns."""
@@ -165,6 +167,7 @@ class Model:
     def _room(self, forms: Sequence[Floats]) -> Floats:
         """How many forms besides these may use each item and passage."""
         limits = np.repeat(self.sharing[:2], [self.n, self.blueprint.bank.passage_count])
+        limits = np.minimum(limits, self.sharing.caps)
         return np.where(self._shared, limits - sum(form[: len(limits)] for form in forms), np.inf)
 
     def contested(self, form: Floats, others: Sequence[Floats]) -> Bools:

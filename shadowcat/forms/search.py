@@ -20,6 +20,7 @@ _STEP_NODES, _GENERAL_STEP_NODES = 5000, 30  # For one step.
 FEWEST_NODES = 200  # For any one search.
 _STEP_ROWS = 600  # A step with more gets fewer nodes.
 _FEW_ROWS = 1500  # Beyond this, two forms in one program take too long.
+_MOMENT = 1e-3  # Seconds.
 _Found = tuple[list[Floats], Stop, float]  # The forms, why the solver stopped, and its bound.
 
 
@@ -74,9 +75,13 @@ class Search:
         return self.bound if self.bound < math.inf else max(self.values)
 
     @property
+    def seconds_left(self) -> float:
+        """A moment if the time is over. The limit counts only once there are valid forms."""
+        return max(self.deadline - time.monotonic(), _MOMENT) if self.forms else math.inf
+
+    @property
     def is_late(self) -> bool:
-        """Whether the time is over, which counts only once there are valid forms."""
-        return bool(self.forms) and time.monotonic() > self.deadline
+        return self.seconds_left == _MOMENT
 
     def offer(self, forms: list[Floats]) -> None:
         """Take these forms, unless the weakest of them is worse than the weakest so far."""
@@ -138,9 +143,8 @@ class Search:
             cap, prices = share
             round_.upper[-1] = min(max(cap + joint.offset, 0), round_.upper[-1])
             round_.objective[: len(joint.kept)] -= prices[joint.kept] / 2
-        seconds = max(self.deadline - time.monotonic(), 1e-3) if self.forms else math.inf
         engine = self.solver
-        limits = Limits(gap, self.limits.nodes, seconds)
+        limits = Limits(gap, self.limits.nodes, self.seconds_left)
         if quick and engine == "auto" and self.few_rows and not general:
             # A step that fails costs little, so it is not handed on to a slower engine.
             engine = BranchAndBound

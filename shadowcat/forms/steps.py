@@ -27,7 +27,7 @@ def new_search(
     stated: AssemblySettings,
     start: Sequence[Floats] = (),
 ) -> Search:
-    usual = solver.gap if _is_small(model, len(objectives)) else _USUAL_GAP
+    usual = solver.gap if is_small(model, len(objectives)) else _USUAL_GAP
     limits = Limits(
         usual if stated.gap is None else stated.gap, solver.nodes, stated.seconds or math.inf
     )
@@ -37,7 +37,7 @@ def new_search(
 def find_forms(search: Search, solver: SolverSettings, advance: Callable[[int], None]) -> None:
     """Build valid forms, or raise the reason why there are none."""
     model, count = search.model, len(search.objectives)
-    if not (small := _is_small(model, count)):
+    if not (small := is_small(model, count)):
         build(search, advance)
     # All at once, a large case could run for hours on the usual allowance of nodes.
     thorough = small or "nodes" in solver.chosen()
@@ -62,9 +62,10 @@ def improve_forms(
         rounds = (10_000 if stated.seconds else usual) if stated.rounds is None else stated.rounds
         improve(search, rounds, advancing(progress if rounds else None, "improving", rounds))
     is_tractable = search.few_rows and (count == 1 or stated.seconds) and not model.is_staged
-    if search.gap > gap and is_tractable and not _is_small(model, count):
+    if search.gap > gap and is_tractable and not is_small(model, count):
         search.solve_jointly(quick=not ("nodes" in solver.chosen() or stated.seconds))
 
 
-def _is_small(model: Model, count: int) -> bool:
+def is_small(model: Model, count: int) -> bool:
+    """Whether all the forms are solved at once, and exactly."""
     return count * model.items.size <= _SMALL

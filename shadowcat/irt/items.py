@@ -178,6 +178,10 @@ class Items(NamedTuple):
         reached = np.arange(1, self.scoring.shape[1]) < self.form[:, 1:]
         return np.where(reached, -steps / np.linalg.norm(self.slopes, axis=1)[:, None], np.nan)
 
+    def take(self, chosen: Ints) -> "Items":
+        """Only the items in these places."""
+        return Items._make(array[chosen] for array in self)
+
     def item(self, i: int) -> Item:
         """One item's parameters.
 

@@ -18,7 +18,7 @@ _REMEMBERED = 2000  # Tests, which must be more than the routes of a set of pane
 
 def score_distribution(items: Items, chosen: Ints, abilities: Floats) -> Floats:
     """The probability of each summed score on the chosen items, with a row for each ability."""
-    own = Items(*(array[chosen] for array in items))
+    own = items.take(chosen)
     by_item = np.array([probabilities(own, theta) for theta in abilities]).swapaxes(0, 1)
     total = np.ones((len(abilities), 1))
     for chances, categories in zip(by_item, own.categories, strict=True):

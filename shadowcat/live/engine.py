@@ -215,7 +215,7 @@ class Engine:
             The host's estimate of ability.
         scores
             Those of the items given. They are needed without an estimate, by a criterion that
-            averages over ability, by rules that lapse, by the stop rules of segments, and by panels.
+            averages over ability, by rules that lapse, by segments' stop rules, and by panels.
         pool, attributes
             The only items that may be given, and the examinee's attributes, as for `start`.
 
@@ -272,7 +272,8 @@ class Engine:
         state = state._replace(sequence=sequence, eligibility=eligibility, steering=steering)
         standing, wanted = Standing(responses, prior, (current,)), stepper.wanted(state)
         if design.gives_panels:  # They are routed as in a session, whatever the host's estimate.
-            standing, state = state.standing, stepper.with_panel(state, store.add_begun(not given))
+            number = 0 if given else store.add_begun(1) - 1
+            standing, state = state.standing, stepper.with_panel(state, number)
         offer = stepper.offer(state._replace(standing=standing), wanted)
         choice = rules.method.select(standing, offer, None)
         stuck = len(given) < rules.lengths.start if choice is None else not choice.valid

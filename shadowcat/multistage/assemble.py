@@ -6,31 +6,31 @@ from typing import Any
 
 from shadowcat.attributes import column_key
 from shadowcat.design.design import Design, require_design
+from shadowcat.design.panel_tables import PanelTables
 from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.design.writing import design_files
 from shadowcat.errors import InputError, prefixed, whole
-from shadowcat.forms.assemble import MOST_FORMS
 from shadowcat.forms.rules import at_one_length, kind_served, with_fixed_rules
 from shadowcat.multistage.precision import Precision, Simulator, by_summed_score
-from shadowcat.multistage.request import Request
+from shadowcat.multistage.request import Request, sharing_of
 from shadowcat.multistage.results import Panels, claimed_for_panels
 from shadowcat.multistage.routing import routed
 from shadowcat.multistage.search import PanelSearch
 from shadowcat.multistage.tables import FORM, PANEL, SHADOW, SUMMED, Tests, figures_of, tables_of
-from shadowcat.selection.panels.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
-from shadowcat.selection.panels.tables import PanelTables
+from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
 from shadowcat.settings import PanelsSettings, overridden
 from shadowcat_solvers.compiled import Ints
 from shadowcat_solvers.interrupts import Interruption, interruptible
 
 MOST_EXAMINEES = 100_000
 _PANEL_EXAMINEES = 10  # For each that takes the shadow test, which costs about that much more.
+_MOST_FORMS = 5  # That stand for all the fixed forms.
 
 
 @interruptible()
 def panels(
     design: Design,
-    panels: int = 1,
+    panels: int | None = None,
     *,
     n: int = 400,
     seed: int = 0,
@@ -48,7 +48,7 @@ def panels(
     design
         The bank, rules and settings.
     panels
-        How many panels, up to 500.
+        How many panels, up to 500. By default one, or the fewest that hold the exposure limits.
     n
         How many examinees to simulate for the precision of the shadow test, from 100. The panels
         have ten times as many between them, and at least ``n`` each.
@@ -78,11 +78,13 @@ def panels(
         If the search reached its limit without valid panels, which may still exist.
     """
     stated = require_design(design).settings.panels or PanelsSettings()
-    count, n = whole("panels", panels, 1, MOST_FORMS), whole("n", n, 100, MOST_EXAMINEES)
-    seed = whole("the seed", seed, 0, 2**63 - 1)
+    count, sharing = sharing_of(design, stated, panels)
+    n, seed = whole("n", n, 100, MOST_EXAMINEES), whole("the seed", seed, 0, 2**63 - 1)
     with prefixed(f"{design.path or 'the design'}: [panels] "):
         fixed = _fixed_test(design, stated)
-        search = PanelSearch(fixed, Request.of(fixed, stated, fixed.blueprint.lengths.start), count)
+        search = PanelSearch(
+            fixed, Request.of(fixed, stated, fixed.blueprint.lengths.start), count, sharing
+        )
     run = run_id([design], "panels", count, stated.stated("items", "cuts"), n, seed)
     claim = claimed_for_panels(out or "", run, design.inputs(), overwrite=overwrite)
     with nullcontext() if out is None else claim as folder:
@@ -149,7 +151,8 @@ def _measured(
         else:
             tests[PANEL, number] = simulator.panel(panel)
         advance(1)
-    tests[FORM, None] = simulator.forms(list(map(_as_panel, search.forms[:_PANEL_EXAMINEES])))
+    forms = list(map(_as_panel, search.forms[:: -(-len(modules) // _MOST_FORMS)]))
+    tests[FORM, None] = Simulator(fixed, request.population, n, seed).forms(forms)
     return assembled, tests
 
 

@@ -5,10 +5,9 @@ import numpy as np
 from shadowcat.delivery.streams import RESPONSES, stream
 from shadowcat.design.design import Design
 from shadowcat.irt.curves import draw_scores
-from shadowcat.irt.items import Items
 from shadowcat.irt.likelihood import Responses
 from shadowcat.multistage.population import Population
-from shadowcat.selection.panels.panel import BY_SCORE, Panel
+from shadowcat.sequence.panel import BY_SCORE, Panel
 from shadowcat.sequence.stages import Route
 from shadowcat_solvers.compiled import Floats
 
@@ -25,7 +24,7 @@ class Cohort:
         self._estimation, self._composite = design.estimation, population.composite
         self._panel, self.routes = panel, [Route()] * len(thetas)
         self._used = np.unique(np.concatenate([own for stage in panel.modules for own in stage]))
-        items = Items(*(array[self._used] for array in population.items))
+        items = population.items.take(self._used)
         uniforms = stream(seed, RESPONSES).random((len(thetas), len(self._used)))
         self._scores = draw_scores(items, thetas, uniforms) if len(thetas) else uniforms
 

@@ -158,10 +158,9 @@ def with_targets(compiled: CompiledPanel, request: Request) -> CompiledPanel:
         columns = compiled.modules[place_of(target, shape), : information.shape[1]]
         rows[:, columns], rows[:, -1] = np.vstack([information, -information]), -1
         furthest = max(wanted.max(), information.max() * shape.lengths[target.stage - 1])
+        wider = sparse.hstack([program.matrix, sparse.csr_array((len(program.row_names), 1))])
         program = Program(
-            sparse.csr_array(
-                sparse.block_array([[program.matrix, None], [rows[:, :-1], rows[:, -1:]]])
-            ),
+            sparse.csr_array(sparse.vstack([wider, sparse.csr_array(rows)])),
             np.append(program.row_lower, np.full(len(rows), -np.inf)),
             np.concatenate([program.row_upper, wanted, -wanted]),
             program.row_names + ("panels.targets",) * len(rows),

@@ -10,25 +10,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.delivery.state import Examinee
-from shadowcat.delivery.streams import ABILITIES, drawn_scores, stream
-from shadowcat.design.design import Design
 from shadowcat.assembly.conflict import require_feasible
 from shadowcat.delivery.rules import RulesInForce, Waived
 from shadowcat.delivery.sharing import SharingStepper
+from shadowcat.delivery.state import Examinee
 from shadowcat.delivery.stepper import Stepper
+from shadowcat.delivery.streams import ABILITIES, drawn_scores, stream
+from shadowcat.design.design import Design
 from shadowcat.irt.estimators import Estimator
-from shadowcat.selection.method import Setting
-from shadowcat.selection.shadow import Shadow
-from shadowcat_solvers import Limits
 from shadowcat.irt.likelihood import Responses, log_likelihoods
 from shadowcat.irt.summed_scores import SummedScoreEap
 from shadowcat.multistage.cohort import Cohort
 from shadowcat.multistage.population import Population, normal_shares
 from shadowcat.multistage.routing import ScoreRoutes
 from shadowcat.scoring.reporting import stacked
-from shadowcat.selection.panels.panel import Panel
+from shadowcat.selection.method import Setting
+from shadowcat.selection.shadow import Shadow
+from shadowcat.sequence.panel import Panel
 from shadowcat.sequence.stages import Route
+from shadowcat_solvers import Limits
 from shadowcat_solvers.compiled import Floats
 
 SDS = np.arange(-16, 17) / 4  # The abilities at which precision is found.
@@ -56,7 +56,11 @@ class Precision(NamedTuple):
     def figures(self, weights: Floats | None = None) -> dict[str, Floats]:
         """The bias, RMSE and reported error: at each ability, or averaged with these weights."""
         bias, squares, variances = self.moments if weights is None else self.moments @ weights
-        return {"bias": bias, "rmse": np.sqrt(np.maximum(squares, bias**2)), "rms_se": np.sqrt(variances)}
+        return {
+            "bias": bias,
+            "rmse": np.sqrt(np.maximum(squares, bias**2)),
+            "rms_se": np.sqrt(variances),
+        }
 
     def overall(self) -> dict[str, float]:
         return {name: float(own) for name, own in self.figures(normal_shares(SDS)).items()}
@@ -68,7 +72,7 @@ def by_summed_score(design: Design, population: Population, panel: Panel) -> Pre
     scores = ScoreRoutes(population.items, thetas := population.thetas(abilities), panel.modules[0])
     for modules in panel.modules[1:]:
         scores.advance(modules, panel.cuts)
-    start = design.estimation.opening().estimate.theta @ population.composite
+    start = float(design.estimation.opening().estimate.theta @ population.composite)
     first, moments, routes = panel.cuts[()].module_for(start), np.zeros((3, len(SDS))), {}
     scale = population.judged.item()
     for route, joint in scores.joint.items():
@@ -93,7 +97,9 @@ class Simulator:
         cohort = Cohort(self._design, self._population, panel, self.thetas, self._seed)
         for _ in panel.modules:
             cohort.advance()
-        return self._precision(cohort.responses(), self._design.estimation.final, panel.routes, cohort.routes)
+        return self._precision(
+            cohort.responses(), self._design.estimation.final, panel.routes, cohort.routes
+        )
 
     def forms(self, forms: Sequence[Panel]) -> Precision:
         """Of panels of one module, together."""
@@ -109,7 +115,9 @@ class Simulator:
             advance(1)
         # Nobody would score an adaptive test by its sum.
         is_summed = isinstance(estimation.final, SummedScoreEap)
-        return self._precision(tests, estimation.posterior if is_summed else estimation.final, (), ())
+        return self._precision(
+            tests, estimation.posterior if is_summed else estimation.final, (), ()
+        )
 
     def _precision(
         self,
@@ -131,7 +139,9 @@ class Simulator:
         moments.append(np.maximum(variances @ weights, variances.min()))
         shares = {route: np.array([own == route for own in taken]) @ weights for route in routes}
         total = sum(np.maximum(own, 0) for own in shares.values())
-        return Precision(np.array(moments), {r: np.maximum(own, 0) / total for r, own in shares.items()})
+        return Precision(
+            np.array(moments), {r: np.maximum(own, 0) / total for r, own in shares.items()}
+        )
 
     def _weights(self, tests: Sequence[Responses], moved: Floats, step: Floats) -> Floats:
         """[examinee, ability]. Each column sums to 1."""
@@ -142,7 +152,9 @@ class Simulator:
         weights = np.exp(at - at.max(1, keepdims=True))
         weights /= weights @ self._counts[:, None]
         below, above = np.expm1(below - at), np.expm1(above - at)
-        controls = np.stack([np.ones_like(at), (above - below) / _STEP, (above + below) / _STEP**2], 2)
+        controls = np.stack(
+            [np.ones_like(at), (above - below) / _STEP, (above + below) / _STEP**2], 2
+        )
         products = np.einsum("ea,eai,eaj->aij", weights, controls, controls)
         return np.asarray(weights * (controls * np.linalg.pinv(products)[:, 0]).sum(2))
 
@@ -152,6 +164,10 @@ def _shadow_stepper(design: Design) -> Stepper:
     blueprint, lengths, solver = design.blueprint, design.blueprint.lengths, design.settings.solver
     search, limits = require_feasible(blueprint, solver.nodes), Limits(solver.gap, solver.nodes)
     example = search.first_valid(lengths)
-    setting = Setting(blueprint, design.criterion, lengths, example, solver.name, limits, None, None)
+    setting = Setting(
+        blueprint, design.criterion, lengths, example, solver.name, limits, None, None
+    )
     rules = RulesInForce(Waived(), blueprint, Shadow(setting), search, lengths, {})
-    return SharingStepper(lambda waived: rules, design.estimation, None, lambda progress: None, None)
+    return SharingStepper(
+        lambda waived: rules, design.estimation, None, lambda progress: None, None
+    )

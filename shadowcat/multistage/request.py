@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from shadowcat.assembly.mend import Change
 from shadowcat.design.design import Design
-from shadowcat.errors import InputError
+from shadowcat.design.panels import rates_allowed
+from shadowcat.errors import InfeasibleError, InputError, whole
+from shadowcat.exposure.limits import exempt
+from shadowcat.forms.assemble import MOST_FORMS
+from shadowcat.forms.joint import Sharing
 from shadowcat.multistage.population import Population
 from shadowcat.sequence.stages import MOST_ROUTES, Shape
 from shadowcat.settings import ModuleTarget, PanelsSettings
@@ -40,6 +45,28 @@ class Request(NamedTuple):
     def of(cls, design: Design, stated: PanelsSettings, length: int) -> "Request":
         population = Population(design, stated.composite)
         return cls(stated, population, _shape(stated, length), _aims(stated, population))
+
+
+def sharing_of(design: Design, stated: PanelsSettings, count: int | None) -> tuple[int, Sharing]:
+    """How many panels there are, and what they may share within the design's exposure limits.
+
+    By default they are the fewest that can hold those limits.
+    """
+    bank, rates = design.bank, rates_allowed(design.blueprint, design.settings.exposure)
+    free = ~exempt(design.blueprint)
+    limits = rates[: len(bank)][free[: len(bank)] & bank.attributes.scored], rates[len(bank) :]
+    # A limit on only some items or passages can be met by leaving those out.
+    limit = min(own.max() if len(own) else 1 for own in (*limits, np.ones(1)))
+    fewest = int(np.ceil(1 / limit - 1e-9))
+    if (count := whole("panels", fewest if count is None else count, 1, MOST_FORMS)) < fewest:
+        raise InfeasibleError(
+            f"With {count} panel(s), {1 / count:.0%} of examinees would see each item of a first "
+            f"module, over the design's exposure limit of {limit:g}.\nIt takes at least {fewest} "
+            "panels, or no such limit.",
+            list(dict.fromkeys(own.rule.id for own in design.blueprint.exposure_limits)),
+            [Change("panels", fewest, None, f"at least {fewest} panels")],
+        )
+    return count, Sharing.of(stated, count, "panel")._replace(caps=np.floor(rates * count + 1e-9))
 
 
 def _shape(stated: PanelsSettings, length: int) -> Shape:

@@ -10,9 +10,8 @@ from shadowcat.irt.summed_scores import added, score_distribution
 from shadowcat.multistage.cohort import Cohort
 from shadowcat.multistage.population import Population
 from shadowcat.multistage.request import Request
-from shadowcat.selection.panels.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
-from shadowcat.sequence.stages import Route, Shape
-from shadowcat.settings import PanelsSettings
+from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
+from shadowcat.sequence.stages import Route
 from shadowcat_solvers.compiled import Floats, Ints
 
 _DIGITS = 4
@@ -68,7 +67,9 @@ def routed(design: Design, request: Request, modules: list[list[Ints]]) -> Panel
     panel, routes = Panel(modules, cuts), [Route()]
     scores = ScoreRoutes(population.items, population.quadrature[0], modules[0])
     is_simulated = stated.by == BY_ESTIMATE and stated.routing == "proportions"
-    cohort = Cohort(design, population, panel, population.evenly_drawn(_EXAMINEES * is_simulated), 0)
+    cohort = Cohort(
+        design, population, panel, population.evenly_drawn(_EXAMINEES * is_simulated), 0
+    )
     for stage, own in enumerate(modules):
         by_score = _by_score(population, scores) if stated.by == BY_SCORE and stage else {}
         if stated.routing == "information" or not stage:

@@ -7,7 +7,6 @@ disjoint. Those forms are found first, and the same search then goes on with eac
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, permutations
 
@@ -17,14 +16,14 @@ from shadowcat.assembly.mend import Change
 from shadowcat.assembly.panels import compile_panel
 from shadowcat.design.design import Design
 from shadowcat.design.runs import OnProgress, advancing
-from shadowcat.errors import InfeasibleError, LimitError
+from shadowcat.errors import InfeasibleError
 from shadowcat.forms.building import build
 from shadowcat.forms.conflict import LENGTHS, has_forms
 from shadowcat.forms.improving import improve_each
 from shadowcat.forms.joint import Model, Sharing
 from shadowcat.forms.objectives import Objective
 from shadowcat.forms.search import Search
-from shadowcat.forms.steps import find_forms, improve_forms, new_search
+from shadowcat.forms.steps import find_forms, improve_forms, is_small, new_search
 from shadowcat.multistage.objective import Term, Variance, place_of, stated_gains, with_targets
 from shadowcat.multistage.request import Aims, Request
 from shadowcat.sequence.sequence import Sequence
@@ -32,7 +31,8 @@ from shadowcat.sequence.stages import Shape
 from shadowcat_solvers import Stop
 from shadowcat_solvers.compiled import Floats, Ints
 
-_SWEEPS, _MOST_BUILDS = 2, 3  # Each is followed by a tangent at the panels that it gave.
+# Each sweep or build is followed by a tangent at the panels that it gave.
+_SWEEPS, _MOST_BUILDS, _MOST_SMALL_BUILDS = 2, 3, 20
 _MOST_LENGTHS, _MOST_COUNTS = 150, 3  # That are tried in place of a request that is impossible.
 
 
@@ -49,10 +49,10 @@ class PanelSearch:
         That for the panels themselves, once it has begun.
     """
 
-    def __init__(self, design: Design, request: Request, count: int) -> None:
+    def __init__(self, design: Design, request: Request, count: int, sharing: Sharing) -> None:
         self.request, self._count, self._began = request, count, time.monotonic()
         self._blueprint, self._prior = design.blueprint, design.prior
-        self._solver, self._sharing = design.settings.solver, Sharing.of(request.stated, count, "panel")
+        self._solver, self._sharing = design.settings.solver, sharing
         self.forms: list[Ints] = []
         self.search: Search | None = None
 
@@ -74,6 +74,8 @@ class PanelSearch:
         self.search = search = new_search(model, objectives, self._solver, stated, start)
         search.deadline = self._began + search.limits.seconds
 
+        judged: list[list[Floats]] = []
+
         def was_overrated() -> bool:
             """Add the tangent at the mean panel, and say if that lowers the panels' value."""
             if stated.at is not None:
@@ -81,18 +83,22 @@ class PanelSearch:
             before = min(search.values)
             terms.append(variance.tangent(np.mean(search.forms, 0)[model.items]))
             search.objectives = self._objectives(terms)
-            return before - min(search.values) > search.limits.gap * search.unit
+            fall = before - min(search.values)
+            judged.append(search.forms)
+            for earlier in judged:
+                search.offer(earlier)
+            return fall > search.limits.gap * search.unit
 
         advance = advancing(progress if start else None, "modules", _SWEEPS * self._count)
         for _ in range(_SWEEPS if start else 0):
             improve_each(search, advance)
             was_overrated()
-        for attempt in range(_MOST_BUILDS):
+        for attempt in range(_MOST_SMALL_BUILDS if is_small(model, self._count) else _MOST_BUILDS):
             if search.is_late:
                 return
             if search.forms:
                 search.relax()
-            name = f"panels, again ({attempt})" if attempt else "panels"
+            name = f"panels, pass {attempt + 1}" if attempt else "panels"
             find_forms(search, self._solver, advancing(progress, name, self._count))
             if not was_overrated():
                 break
@@ -177,6 +183,10 @@ def _lengths_near(lengths: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
 
 def _with_lengths(error: InfeasibleError, shape: Shape | None) -> InfeasibleError:
     if shape is None:
-        return InfeasibleError(f"{error}\nNo lengths near those will do; try fewer stages.", error.conflict)
+        return InfeasibleError(
+            f"{error}\nNo lengths near those will do; try fewer stages.", error.conflict
+        )
     change = Change(LENGTHS, text := str(list(shape.lengths)), text, f"{LENGTHS} = {text}")
-    return InfeasibleError(f"{error}\nThe nearest that will do is {change.words}.", error.conflict, [change])
+    return InfeasibleError(
+        f"{error}\nThe nearest that will do is {change.words}.", error.conflict, [change]
+    )

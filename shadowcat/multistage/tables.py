@@ -1,6 +1,6 @@
 """The tables and figures that describe assembled panels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,13 @@ import pandas as pd
 from shadowcat.blueprint.attainment import Attainment
 from shadowcat.blueprint.histories import HistoryAuditor
 from shadowcat.design.design import Design
+from shadowcat.design.panel_tables import cuts_table, items_table
 from shadowcat.irt.likelihood import Responses
 from shadowcat.irt.summed_scores import SummedScoreEap
 from shadowcat.multistage.population import normal_shares
 from shadowcat.multistage.precision import SDS, Precision
 from shadowcat.multistage.request import Request
-from shadowcat.selection.panels.panel import BY_SCORE, Panel, PanelSet
-from shadowcat.selection.panels.tables import cuts_table, items_table
+from shadowcat.sequence.panel import BY_SCORE, Panel, PanelSet
 from shadowcat.sequence.stages import route_name
 
 PANEL, SUMMED, FORM, SHADOW = "panel", "panel, by summed score", "fixed form", "shadow test"
@@ -28,14 +28,16 @@ def tables_of(
 ) -> dict[str, pd.DataFrame]:
     """Every output table, by name."""
     abilities = (request.population.mean + request.population.sd * SDS)[_SHOWN]
-    shares = [
-        (number, route_name(route), own)
-        for (kind, number), precision in tests.items()
-        for route, own in (precision.routes.items() if kind == PANEL else ())
-    ]
-    routes = pd.DataFrame(shares, columns=["panel", "route", "share"])
-    by_ability = routes.assign(share=[own[_SHOWN] for *_, own in shares])
-    by_ability.insert(2, "ability", [abilities] * len(routes))
+    shares = {
+        (number, route_name(route)): own
+        for number in range(1, len(panels) + 1)
+        for route, own in tests[PANEL, number].routes.items()
+    }
+    routes = [(*key, own @ normal_shares(SDS)) for key, own in shares.items()]
+    by_ability = {
+        key: pd.DataFrame({"ability": abilities, "share": own[_SHOWN]})
+        for key, own in shares.items()
+    }
     precision = [
         pd.DataFrame({"test": kind, "panel": number, "ability": abilities})
         .assign(**{name: values[_SHOWN] for name, values in own.figures().items()})
@@ -44,9 +46,9 @@ def tables_of(
     ]
     tables = {
         "panels": items_table(panels, design.bank),
-        "routes": routes.assign(share=[own @ normal_shares(SDS) for *_, own in shares]),
+        "routes": pd.DataFrame(routes, columns=["panel", "route", "share"]),
         "routing": cuts_table(panels, design.bank),
-        "routes_by_ability": by_ability.explode(["ability", "share"], True).infer_objects(),
+        "routes_by_ability": _stacked(by_ability, ["panel", "route"]),
         "precision": pd.concat(precision, ignore_index=True).astype({"panel": "Int64"}),
         "module_curves": _module_curves(request, panels),
         "route_rules": _route_rules(design, panels),
@@ -70,7 +72,9 @@ def figures_of(
     for target in stated.targets or ():
         information = population.information(np.array(target.at))
         modules = (panel.modules[target.stage - 1][target.module - 1] for panel in panels)
-        distance = max(np.abs(information[:, own].sum(1) - target.information).max() for own in modules)
+        distance = max(
+            np.abs(information[:, own].sum(1) - target.information).max() for own in modules
+        )
         targets.append(target.stated() | {"largest_distance": float(distance)})
     found = {
         "modules": list(shape.modules),
@@ -95,13 +99,14 @@ def figures_of(
 def _module_curves(request: Request, panels: Sequence[Panel]) -> pd.DataFrame:
     abilities, information = (own[::2] for own in request.population.curves)
     curves = {
-        (number, stage, module): pd.DataFrame({"ability": abilities, "information": information[:, items].sum(1)})
+        (number, stage, module): pd.DataFrame(
+            {"ability": abilities, "information": information[:, items].sum(1)}
+        )
         for number, panel in enumerate(panels, 1)
         for stage, modules in enumerate(panel.modules, 1)
         for module, items in enumerate(modules, 1)
     }
-    names = ["panel", "stage", "module"]
-    return pd.concat(curves, names=names).reset_index(names).reset_index(drop=True)
+    return _stacked(curves, ["panel", "stage", "module"])
 
 
 def _route_rules(design: Design, panels: Sequence[Panel]) -> pd.DataFrame:
@@ -119,7 +124,17 @@ def _scores(design: Design, panels: Sequence[Panel]) -> pd.DataFrame:
         for route in panel.routes:
             items = panel.items_on(route)
             sums = range((design.bank.items.categories[items] - 1).sum() + 1)
-            finals = [estimator(Responses(items, np.array([own])), opening.prior, opening.prior.mean) for own in sums]
-            tables[number, route_name(route)] = pd.DataFrame({"score": sums, **design.reporter.of_estimates(finals)})
-    names = ["panel", "route"]
-    return pd.concat(tables, names=names).reset_index(names).reset_index(drop=True)
+            finals = [
+                estimator(Responses(items, np.array([own])), opening.prior, opening.prior.mean)
+                for own in sums
+            ]
+            tables[number, route_name(route)] = pd.DataFrame(
+                {"score": sums, **design.reporter.of_estimates(finals)}
+            )
+    return _stacked(tables, ["panel", "route"])
+
+
+def _stacked(tables: Mapping[Any, pd.DataFrame], names: list[str]) -> pd.DataFrame:
+    """One below another, with their keys as the first columns."""
+    stacked: pd.DataFrame = pd.concat(tables, names=names).reset_index(names)
+    return stacked.reset_index(drop=True)

@@ -31,7 +31,9 @@ def diagram(number: int, routes: pd.DataFrame, modules: list[int], lengths: list
     size = max(4.4, 1.25 * len(modules)), max(3.1, 0.6 * max(modules) + 0.8)
     with drawing(f"Panel {number}", "Easier to harder modules", size) as (figure, axes):
         names = [f"Stage {stage}\n{length} items" for stage, length in enumerate(lengths, 1)]
-        axes.set(xlim=(-0.4, len(modules) - 0.6), ylim=(-max(modules) / 2, max(modules) / 2), yticks=[])
+        axes.set(
+            xlim=(-0.4, len(modules) - 0.6), ylim=(-max(modules) / 2, max(modules) / 2), yticks=[]
+        )
         axes.set_xticks(range(len(modules)), names)
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
@@ -42,7 +44,12 @@ def diagram(number: int, routes: pd.DataFrame, modules: list[int], lengths: list
             axes.add_patch(FancyArrowPatch(*ends, arrowstyle="-|>", color="#8a939b", **style))
         for stage, count in enumerate(modules):
             for module in range(count):
-                box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": line_style(module)[0], "lw": 1.5}
+                box = {
+                    "boxstyle": "round,pad=0.4",
+                    "fc": "white",
+                    "ec": line_style(module)[0],
+                    "lw": 1.5,
+                }
                 text = f"Module {module + 1}\n{percentage(round(visits[stage, module], 9))}"
                 axes.text(*point(stage, module), text, ha="center", va="center", bbox=box, size=8)
     return figure
@@ -55,7 +62,9 @@ def module_information(stage: int, curves: pd.DataFrame, cuts: list[float]) -> F
         width = 1.5 if curves["panel"].nunique() == 1 else 0.9
         for _, own in curves.groupby(["panel", "module"]):
             colour, dashes = line_style(own["module"].iloc[0] - 1)
-            axes.plot(own["ability"], own["information"], color=colour, dashes=dashes, linewidth=width)
+            axes.plot(
+                own["ability"], own["information"], color=colour, dashes=dashes, linewidth=width
+            )
         for cut in cuts:
             axes.axvline(cut, color="#777777", linewidth=0.6, dashes=(2, 2))
         axes.set_ylim(0)

@@ -9,8 +9,9 @@ import pandas as pd
 from shadowcat.report.canvas import lines
 from shadowcat.report.figures import HEADINGS, counted, formatted, percentage, span
 from shadowcat.report.findings import names
-from shadowcat.report.pages import Missed, Section, Table, page
+from shadowcat.report.pages import Section, Table, page
 from shadowcat.report.panel_plots import diagram, module_information
+from shadowcat.report.rules import rules_table
 
 Tables = Mapping[str, pd.DataFrame]
 _FIGURES = "rms_se", "rmse", "bias"
@@ -35,22 +36,32 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     if summed := each.get("panel, by summed score"):
         found[-1] += f", or {summed} if tests are scored by their sums"
     found[-1] += f". It is {each['fixed form']} for a fixed form"
-    found[-1] += f", and {each['shadow test']} for the shadow test." if "shadow test" in each else "."
+    found[-1] += (
+        f", and {each['shadow test']} for the shadow test." if "shadow test" in each else "."
+    )
     found.append(f"The top exposure rate is {facts['top_exposure']:.3f}.")
     if count > 1:
         shared = facts["largest_overlap"]
-        found[-1] += f" Two panels share at most {counted(shared, 'item')}." if shared else " The panels share no item."
+        found[-1] += (
+            f" Two panels share at most {counted(shared, 'item')}."
+            if shared
+            else " The panels share no item."
+        )
     found += [
         f"Module {target['module']} of stage {target['stage']} is within "
         f"{target['largest_distance']:.3g} of its target information."
         for target in facts["targets"]
     ]
-    if "seconds" in facts:
-        found.append(f"A route's expected time is {span(*facts['seconds'], ',.0f')} seconds.")
+    if seconds := facts.get("seconds"):
+        found.append(
+            f"A route's expected time is {span(min(seconds), max(seconds), ',.0f')} seconds."
+        )
     if unused := _unused_modules(facts, tables["routes"]):
         found.append(f"Next to nobody is routed to {names(unused)}.")
     if facts["interrupted"]:
-        found.append("The run was interrupted, so these are the best valid panels that it had found.")
+        found.append(
+            "The run was interrupted, so these are the best valid panels that it had found."
+        )
     elif facts["gap"] is None:
         found.append("The time ran out early, so these are the best valid panels found by then.")
     return found
@@ -78,15 +89,23 @@ def panels_page(facts: dict[str, Any], tables: Tables) -> str:
         Section(
             "Panels" if len(drawn) == facts["panels"] else f"The first {len(drawn)} panels",
             "Each box gives the share of examinees who reach that module. Wider arrows carry more.",
-            [diagram(k, routes[routes["panel"] == k], facts["modules"], facts["lengths"]) for k in drawn],
+            [
+                diagram(k, routes[routes["panel"] == k], facts["modules"], facts["lengths"])
+                for k in drawn
+            ],
         ),
         _information(facts, tables),
         _routes(tables),
         _routing(tables["routing"]),
-        _rules(tables["route_rules"]),
+        Section(
+            "Attainment of the rules",
+            tables=[rules_table({"On the routes": tables["route_rules"]})],
+        ),
         _items(tables["panels"]),
     ]
-    title = f"{counted(facts['panels'], 'multistage panel')}, {'-'.join(map(str, facts['modules']))}"
+    title = (
+        f"{counted(facts['panels'], 'multistage panel')}, {'-'.join(map(str, facts['modules']))}"
+    )
     return page(title, findings(facts, tables), sections, facts)
 
 
@@ -114,8 +133,8 @@ def _precision(facts: dict[str, Any], table: pd.DataFrame) -> Section:
     ]
     text = (
         "The plots pool the panels. The fixed form is one of as many forms as there are panels, "
-        "under the same limits on sharing. The shadow test has the whole bank and no exposure "
-        "control. All have the same length and rules."
+        "under the same limits on sharing. The shadow test has the design's criterion, the whole "
+        "bank and no exposure control. All have the same length and rules."
     )
     overall = Table(["Test", "Figures", *map(HEADINGS.__getitem__, _FIGURES)], rows, 2)
     return Section("Precision by ability", text, plots, [overall], list(tests))
@@ -144,7 +163,9 @@ def _information(facts: dict[str, Any], tables: Tables) -> Section:
 def _routes(tables: Tables) -> Section:
     shares = tables["routes"].pivot(index="route", columns="panel", values="share")
     common = sorted(shares.mean(axis=1).nlargest(_MOST_ROUTES).index)
-    curves = tables["routes_by_ability"].groupby(["route", "ability"])["share"].sum() / shares.shape[1]
+    curves = (
+        tables["routes_by_ability"].groupby(["route", "ability"])["share"].sum() / shares.shape[1]
+    )
     series = {route: (curves[route].index, curves[route]) for route in common}
     rows = [
         [str(route), *("" if np.isnan(share) else percentage(round(share, 9)) for share in own)]
@@ -152,7 +173,9 @@ def _routes(tables: Tables) -> Section:
     ]
     table = Table(["Route", *(f"Panel {k}" for k in shares.columns[: 2 * _MOST_DRAWN])], rows)
     text = "A route is named by its module in each stage. The table has shares of the population."
-    return Section("Routes", text, [lines(series, "True ability", "Share on the route")], [table], common)
+    return Section(
+        "Routes", text, [lines(series, "True ability", "Share on the route")], [table], common
+    )
 
 
 def _routing(table: pd.DataFrame) -> Section:
@@ -161,31 +184,28 @@ def _routing(table: pd.DataFrame) -> Section:
         if by == "score":
             condition = f"a summed score of {span(low, high, '.0f')}"
         else:
-            ends = [f"from {low:g}"] * (not np.isnan(low)) + [f"below {high:g}"] * (not np.isnan(high))
+            ends = [f"from {low:g}"] * (not np.isnan(low)) + [f"below {high:g}"] * (
+                not np.isnan(high)
+            )
             condition = f"an estimate {' to '.join(ends)}" if ends else "any estimate"
-        after = f"module {module} of stage {stage}" + f", by way of {via.replace('>', '-')}" * bool(via)
+        after = f"module {module} of stage {stage}" + f", by way of {via.replace('>', '-')}" * bool(
+            via
+        )
         rows += [[str(panel), after if stage else "the start", condition, str(following)]] * bool(
             stage or condition != "any estimate"
         )
     headings = ["Panel", "After", "With", "Next module"]
-    return Section("Routing", tables=[Table(headings, rows[:_MOST_LISTED], 3, "The cuts" * (len(rows) > 30))])
-
-
-def _rules(table: pd.DataFrame) -> Section:
-    rows = [
-        [
-            rule,
-            meaning,
-            Missed(f"missed by up to {miss:.5g}") if miss else "met" if np.isnan(low) else span(low, high, ".5g"),
-        ]
-        for rule, meaning, low, high, miss in zip(
-            *(table[name] for name in ("rule", "meaning", "min", "max", "largest_miss")), strict=True
-        )
-    ]
-    return Section("Attainment of the rules", tables=[Table(["Rule", "Meaning", "On the routes"], rows, 2)])
+    return Section(
+        "Routing", tables=[Table(headings, rows[:_MOST_LISTED], 3, "The cuts" * (len(rows) > 30))]
+    )
 
 
 def _items(table: pd.DataFrame) -> Section:
     modules = table.groupby(["panel", "stage", "module"])["item"].agg(", ".join).reset_index()
     rows = modules.astype(str).to_numpy().tolist()[:_MOST_LISTED]
-    return Section("Items", tables=[Table(["Panel", "Stage", "Module", "Items, in order"], rows, 4, "Each module's items")])
+    return Section(
+        "Items",
+        tables=[
+            Table(["Panel", "Stage", "Module", "Items, in order"], rows, 4, "Each module's items")
+        ],
+    )

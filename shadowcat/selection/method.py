@@ -9,7 +9,7 @@ from shadowcat.blueprint.blueprint import Blueprint
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.criteria import Criterion
 from shadowcat.irt.standing import Standing
-from shadowcat.selection.panels.panel import PanelSet
+from shadowcat.sequence.panel import PanelSet
 from shadowcat_solvers import Engine, Limits
 from shadowcat_solvers.compiled import Floats, Ints
 

@@ -85,7 +85,7 @@ def interruptible() -> Iterator[None]:
 
 
 class Interruption:
-    """A block that Ctrl-C ends, and after which the work goes on. It lies within `interruptible`."""
+    """A block within `interruptible` that Ctrl-C ends, and after which the work goes on."""
 
     happened = False
 

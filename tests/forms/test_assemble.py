@@ -210,3 +210,9 @@ def test_a_blueprint_of_many_rows_is_improved_in_parts(monkeypatch):
         assert allowed(forms, {}) and not any(sc.audit(design, form) for form in forms)
         lowest += [min(sc.test_information(bank, t, f).item() for f in forms for t in (-1, 0, 1))]
     assert lowest[1] > lowest[0]
+
+
+def test_a_soft_rule_holds_beside_the_average_of_forms_to_come():
+    rules = [sc.Length(12), sc.Count(by="TOPIC", min=3), sc.Count("DEPTH == 3", max=0, soft=True)]
+    design = sc.Design(sc.generate_bank(150), rules, forms={"rounds": 0})
+    assert all(set(sc.audit(design, form)) <= {"C3"} for form in forms_of(sc.assemble(design, 3)))

@@ -12,7 +12,7 @@ from shadowcat.exposure.eligibility import Eligibility, Rank
 from shadowcat.exposure.offer import Offer
 from shadowcat.irt.standing import Standing
 from shadowcat.selection.method import Choice, Setting
-from shadowcat.selection.panels.panel import BY_SCORE, PanelSet
+from shadowcat.sequence.panel import BY_SCORE, PanelSet
 from shadowcat.sequence.sequence import Sequence
 from shadowcat.sequence.stages import Route, route_name
 from shadowcat_solvers.compiled import Bools, Floats, Ints
@@ -128,7 +128,7 @@ class Multistage:
     def route_of(
         self, standing: Standing, sequence: Sequence, eligibility: Eligibility
     ) -> tuple[int, Route]:
-        """An examinee's panel and whole route. Later modules are those that they are heading for."""
+        """An examinee's panel and whole route, with the modules that they are heading for."""
         shown = [*sequence.presented(), *sequence.handed_out]
         routes = self._routes_with([item for item in shown if sequence.order.scored[item]])
         routes = routes & self._whole(eligibility.pool, sequence.given) or routes
@@ -141,7 +141,7 @@ class Multistage:
         for modules in panel.modules:
             cuts = panel.cuts[route]
             if cuts.by == BY_SCORE:  # Items without a score count as the others did.
-                value = int(whole_top * (total / top if top else 0.5) + 0.5)
+                value = np.floor(whole_top * (total / top if top else 0.5) + 0.5)
             else:
                 value = standing.path[answered].theta @ self._composite
             routed = cuts.module_for(value)

@@ -13,7 +13,7 @@ from shadowcat.bank.bank import Bank
 from shadowcat.errors import InputError
 from shadowcat.formats.frames import frame_table
 from shadowcat.formats.tables import Table, read_table
-from shadowcat.selection.panels.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
+from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
 from shadowcat.sequence.stages import MOST_ROUTES, Route, route_name
 from shadowcat_solvers.compiled import Ints
 

@@ -1,1 +1,0 @@
-"""Multistage panels that were assembled beforehand: their tables, and their delivery."""
