@@ -24,6 +24,8 @@ JOBS = {
         shadowcat.live.catsim.bank_from_catsim""",
     "Studies and scoring": "simulate Simulation compare Study Plots tradeoff Tradeoff score",
     "Fixed forms and pools": "assemble split Forms",
+    "Multistage panels": "panels Panels",
+    "Evidence": "technical_report TechnicalReport monitor Monitoring explain Explanation",
     "Planning the pool": "plan Plan",
     "The service": "shadowcat.service.operator.Operator",
     "Errors": "ShadowcatError InputError InfeasibleError LimitError DesignWarning",
@@ -47,13 +49,15 @@ JOBS = {
         shadowcat.formats.layouts.base.Reading[]""",
 }
 # Users are given these and never build them, so their constructors are not shown.
-RETURNED = "Bank Check Forms Plan Plots Progress Result Session Simulation Study Tradeoff"
+RETURNED = """Bank Check Explanation Forms Monitoring Panels Plan Plots Progress Result Session
+    Simulation Study TechnicalReport Tradeoff"""
 # These are for the package's other modules.
 INTERNAL = """Bank.columns_of Bank.id_array Bank.items_of Bank.passage_count Bank.passage_items
     Bank.places Check.refused Design.ends_early Design.exposure_method Design.inputs
     Design.min_items Design.needs_calibration Design.of Progress.of_segment Engine.claims_of
     Engine.load Forms.files Result.of Result.outcomes Session.answer_planned Session.planned
-    Simulation.write Study.conclude Tradeoff.files Plan.files Design.controls_exposure"""
+    Simulation.write Study.conclude Tradeoff.files Plan.files Design.controls_exposure
+    Design.gives_panels Panels.files"""
 _LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
 
 

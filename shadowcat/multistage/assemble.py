@@ -1,5 +1,6 @@
 """`panels`: from a design to multistage panels, their routing and their precision."""
 
+import math
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from shadowcat_solvers.interrupts import Interruption, interruptible
 
 MOST_EXAMINEES = 100_000
 _PANEL_EXAMINEES = 10  # For each that takes the shadow test, which costs about that much more.
+_LEAST_SECONDS = 15  # For the shadow test, under a time limit.
 _MOST_FORMS = 5  # That stand for all the fixed forms.
 
 
@@ -99,7 +101,9 @@ def panels(
             with interruption:
                 simulator = Simulator(fixed, search.request.population, n, seed)
                 advance = advancing(progress, SHADOW, len(simulator.thetas))
-                tests[SHADOW, None] = simulator.shadow_test(advance)
+                seconds = max(stated.seconds or math.inf, _LEAST_SECONDS)
+                if (shadow := simulator.shadow_test(advance, seconds)) is not None:
+                    tests[SHADOW, None] = shadow
         assert search.search is not None
         delivering = _delivering(design, search.request, assembled)
         tables = tables_of(fixed, search.request, assembled, tests)

@@ -5,6 +5,7 @@ adjusted so that the likelihood's first two derivatives average 0, as they do in
 variates). Together those make a few hundred tests as telling as many thousands.
 """
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -105,14 +106,17 @@ class Simulator:
         """Of panels of one module, together."""
         return Precision(np.mean([self.panel(form).moments for form in forms], 0), {})
 
-    def shadow_test(self, advance: Callable[[int], None]) -> Precision:
-        """Of the shadow test under the same rules and at the same length, on the whole bank."""
+    def shadow_test(self, advance: Callable[[int], None], seconds: float) -> Precision | None:
+        """Of the shadow test with the same rules and length; None if that takes too long."""
+        deadline = time.monotonic() + seconds
         design, seed, tests = self._design, self._seed, []
         stepper, estimation = _shadow_stepper(design), design.estimation
         for number, scores in enumerate(drawn_scores(design.bank.items, self.thetas, seed, 0)):
             *_, end = stepper.simulated(Examinee(), seed, number, None, scores)
             tests.append(end.standing.responses)
             advance(1)
+            if time.monotonic() > deadline:
+                return None
         # Nobody would score an adaptive test by its sum.
         is_summed = isinstance(estimation.final, SummedScoreEap)
         return self._precision(

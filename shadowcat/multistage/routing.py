@@ -40,7 +40,7 @@ class ScoreRoutes:
     """The probability of each route and summed score at some abilities, stage by stage.
 
     It is the recursion of Lord and Wingersky (1984), in which each module goes on only from the
-    scores that lead to it (Lim, Davey and Wells, 2021).
+    scores that lead to it.
     """
 
     def __init__(self, items: Items, thetas: Floats, first: Sequence[Ints]) -> None:

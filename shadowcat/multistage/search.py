@@ -73,7 +73,6 @@ class PanelSearch:
         objectives = self._objectives(terms)
         self.search = search = new_search(model, objectives, self._solver, stated, start)
         search.deadline = self._began + search.limits.seconds
-
         judged: list[list[Floats]] = []
 
         def was_overrated() -> bool:
@@ -103,6 +102,7 @@ class PanelSearch:
             if not was_overrated():
                 break
         improve_forms(search, self._solver, stated, progress)
+        was_overrated()
 
     def modules(self) -> list[list[list[Ints]]]:
         """The best panels so far: for each panel, stage and module, its items in order."""

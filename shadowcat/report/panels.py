@@ -64,6 +64,8 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
         )
     elif facts["gap"] is None:
         found.append("The time ran out early, so these are the best valid panels found by then.")
+    if "shadow test" not in each and not facts["interrupted"]:
+        found.append("Simulating the shadow test would have taken longer than panels.seconds.")
     return found
 
 

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import shadowcat as sc
 from shadowcat.cli.main import app
+from shadowcat.report.rules import rules_table
 from shadowcat.selection.unconstrained import Unconstrained
 from tests.support import EXAMPLE
 
@@ -196,6 +197,14 @@ def test_the_report_shows_the_settings_that_differ(tmp_path):
     study = sc.compare([design_of(OLD, segments=halves(n)) for n in (2, 4)], 3, out=tmp_path)
     assert study["design2"].facts["varied"] == ["segments.quick.length"]
     assert "segments.quick.length" in (tmp_path / "report.html").read_text()
+
+
+def test_a_rule_that_has_changed_is_shown_with_each_of_its_meanings():
+    study = sc.compare([design_of(OLD, 6), design_of(NEW, 8)], 2)
+    rows = rules_table({name: own.violations for name, own in study.variants.items()}).rows
+    rows = [row for row in rows if row[2:] != ["met", "met"]]
+    assert [row[2:] for row in rows] == [["6", ""], ["", "8"]]
+    assert "6" in rows[0][1] and "8" in rows[1][1]
 
 
 def test_dimensions_are_matched_by_name():
