@@ -82,14 +82,14 @@ def drift() -> None:
 
 def banks() -> None:
     heading(*DRIFT)
-    for bank in ("math8", "science", "bayes", "naep"):
-        drift_row(bank, load(bank, LIMITED), 2)
-    drift_row("fatigue", load("fatigue", {}), 2)
+    drift_row("math8", load("math8", LIMITED), 1)
+    for bank in ("science", "bayes", "fatigue", "naep"):
+        drift_row(f"{bank}, no limit", load(bank, {}), 1)
 
 
 def populations() -> None:
     """Nothing has moved, but 10,000 examinees are not like the prior."""
-    design, rng, count = load("math4", LIMITED), np.random.default_rng(0), 10_000
+    design, rng, count = load("math4", {}), np.random.default_rng(0), 10_000
     shapes = {
         "1 higher, SD 1.4": rng.normal(1, 1.4, count),
         "Skewed": 1 - rng.exponential(1, count),
@@ -116,7 +116,7 @@ def tails(name: str, people: pd.DataFrame) -> None:
 
 def people() -> None:
     heading("Bank", "Examinees", "Fit of scores", "Change of ability", "Flagged")
-    for bank, changes in (("math4", LIMITED), ("science", {}), ("fatigue", {}), ("naep", {})):
+    for bank, changes in (("math4", {}), ("science", {}), ("fatigue", {}), ("naep", {})):
         design = load(bank, changes)
         tails(bank, sc.monitor(design, sc.simulate(design, 10_000).responses).examinees)
     design, rng = load("math4", LIMITED), np.random.default_rng(0)

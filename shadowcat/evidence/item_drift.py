@@ -20,6 +20,7 @@ SHIFTS = np.array([-4, -2.5, -1.4, -0.7, -0.25, 0, 0.25, 0.7, 1.4, 2.5, 4])
 FEWEST_ANSWERS = 20  # That are tested; with fewer, the ratio is far from its limiting distribution.
 _FINE = 4 * np.linspace(-1, 1, 601) * np.abs(np.linspace(-1, 1, 601))
 _AT_ONCE = 2000
+_PLAIN = 3.0  # In standard errors.
 
 
 class Shift(NamedTuple):
@@ -98,6 +99,33 @@ def drift_of(profiles: Floats, counts: Ints, rate: float, least: float) -> Drift
     shifts[:, -1] = overall.value
     shifts[~changed] = np.where(flagged, overall.value, 0)[~changed, None]
     return Drift(overall, change, combined(*p_values), flagged, changed, shifts)
+
+
+def realigned(
+    drift: Drift, slopes: Floats, sd: Floats, least: float
+) -> tuple[Floats, Floats] | None:
+    """A rise of all abilities that leaves fewer items moved, and the shifts that then remain.
+
+    The answers cannot tell a few much-used items that became easier from abler people for whom all
+    the other items became harder. It is None if the abilities are about right as they are.
+    """
+    value, se, _ = drift.overall
+    judged = ~np.isnan(drift.p + se)
+
+    def moved(rises: Floats) -> Floats:
+        z = (value[judged] - rises @ slopes[judged].T) / se[judged]
+        return np.asarray(np.minimum((z / _PLAIN) ** 2, 1).sum(-1))
+
+    rise = np.zeros(len(sd))
+    for axis in [*np.diag(sd)] * 2:
+        rises = rise + np.outer(np.append(0, np.linspace(-2, 2, 201)), axis)
+        rise = rises[moved(rises).argmin()]
+    if not drift.flagged.any() or moved(rise) > moved(0 * rise) - 2:
+        return None
+    rest = value - slopes @ rise
+    kept = drift.changed | (judged & (np.abs(rest) > np.fmax(_PLAIN * se, least)))
+    shifts = np.where(drift.changed[:, None], drift.shifts, value[:, None])
+    return rise, (shifts - (slopes @ rise)[:, None]) * kept[:, None]
 
 
 def _change(profiles: Floats, counts: Ints) -> Change:

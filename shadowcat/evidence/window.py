@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from shadowcat.design.design import Design
-from shadowcat.evidence.item_drift import SHIFTS, Drift, drift_of
+from shadowcat.evidence.item_drift import SHIFTS, Drift, drift_of, realigned
 from shadowcat.evidence.latent_density import LatentDensity
 from shadowcat.irt.estimators import Map
 from shadowcat.irt.fit import Tests, few_points, log_likelihoods_of, shift_profiles
@@ -84,6 +84,11 @@ class Window:
             self._refit(shifts)
             totals = self._totals(shifts)
             drift = drift_of(totals.profiles, totals.counts, rate, least)
+            if better := realigned(drift, self._items.slopes[self.items], self._prior.sd, least):
+                rise, shifts = better
+                self._centres += rise
+                self.density.coefficients[0] += rise
+                continue
             if np.average(np.abs(drift.shifts - shifts), weights=totals.counts) < _SETTLED:
                 break
             sizes = np.fmax(np.abs(drift.overall.z), np.abs(drift.change.z))

@@ -153,6 +153,17 @@ def test_many_leaked_items_do_not_make_the_rest_seem_harder(used):
     assert (np.sign(moved["observed"] - moved["expected"]) == np.sign(moved["z"])).all()
 
 
+def test_a_few_items_with_most_of_the_answers_are_not_taken_for_the_steady_ones():
+    rng, shifts = np.random.default_rng(0), 0.8 * (np.arange(60) < 6)
+    chances = special.expit(np.outer(normal(6000), SLOPES) + INTERCEPTS + shifts * SLOPES)
+    people, items = np.nonzero(rng.random(chances.shape) < np.where(shifts, 1, 0.06))
+    scores = (rng.random(len(items)) < chances[people, items]).astype(int)
+    responses = pd.DataFrame({"examinee": people, "item": BANK.id_array[items], "score": scores})
+    found = sc.monitor(DESIGN, responses)
+    assert flagged(found.items) >= set(BANK.ids[:6]) and len(flagged(found.items)) <= 8
+    assert found.facts["ability_mean"] == pytest.approx([0], abs=0.1)
+
+
 def test_a_small_shift_is_not_flagged_however_sure(used):
     responses = adaptive(normal(3000), 0.5 * (np.arange(60) == used[0]))
     assert flagged(sc.monitor(DESIGN, responses).items) == {BANK.ids[used[0]]}
