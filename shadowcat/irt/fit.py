@@ -27,11 +27,17 @@ class Tests(NamedTuple):
 def few_points(dimensions: int) -> tuple[Floats, Floats]:
     """Points and log volumes as in `standard_points`, but enough only for sums over many people."""
     if dimensions > 1:
-        return quasi_random(dimensions, 7 if dimensions < 7 else 8, 12)
+        points, volumes = quasi_random(dimensions, 7 if dimensions < 4 else 8, 12)
+        # A normal's covariance must come out exactly. The slightest error would grow with each
+        # step of a fit of the population, in the directions that a test hardly measures.
+        logs = volumes - (points**2).sum(0) / 2
+        mass = np.exp(logs) / np.exp(logs).sum()
+        even = np.linalg.solve(np.linalg.cholesky(points * mass @ points.T), points)
+        return np.asarray(even, float), logs + (even**2).sum(0) / 2
     even = (
         (np.arange(32) - 15.5) * 0.4 / 3
     )  # They spread out towards the tails that guessing makes.
-    return 3 * np.sinh(even)[None], np.log(np.cosh(even))
+    return 3 * np.sinh(line)[None], np.log(np.cosh(line))
 
 
 @kernel

@@ -100,6 +100,13 @@ def test_a_shift_and_its_z_are_those_of_the_marginal_likelihood(dimensions, tole
         assert found.se[item] == pytest.approx(bend**-0.5, rel=0.05)
 
 
+@pytest.mark.parametrize("dimensions", [1, 2, 5, 9])
+def test_the_points_give_a_normal_its_covariance(dimensions):
+    points, volumes = fit.few_points(dimensions)
+    mass = special.softmax(volumes - (points**2).sum(0) / 2)
+    np.testing.assert_allclose(points * mass @ points.T, np.eye(dimensions), atol=1e-9)
+
+
 def test_discoveries_are_those_of_benjamini_and_hochberg():
     p = np.random.default_rng(0).random(300) ** 3
     wanted = stats.false_discovery_control(p) <= 0.1
