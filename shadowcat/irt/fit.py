@@ -34,9 +34,8 @@ def few_points(dimensions: int) -> tuple[Floats, Floats]:
         mass = np.exp(logs) / np.exp(logs).sum()
         even = np.linalg.solve(np.linalg.cholesky(points * mass @ points.T), points)
         return np.asarray(even, float), logs + (even**2).sum(0) / 2
-    even = (
-        (np.arange(32) - 15.5) * 0.4 / 3
-    )  # They spread out towards the tails that guessing makes.
+    # They spread out towards the tails that guessing makes.
+    line = (np.arange(32) - 15.5) * 0.4 / 3
     return 3 * np.sinh(line)[None], np.log(np.cosh(line))
 
 
