@@ -15,12 +15,11 @@ from shadowcat.evidence.administration import Administration
 from shadowcat.evidence.subgroups import subgroups_of
 from shadowcat.evidence.technical_tables import TABLES, technical_tables
 from shadowcat.formats.folders import REPORT, SUMMARY, claimed
-from shadowcat.formats.tables import without_sheet
 from shadowcat.formats.workbooks import workbook
 from shadowcat.report.technical import contents, technical_page
 from shadowcat.report.technical_findings import technical_findings
 from shadowcat.report.technical_plots import technical_plots
-from shadowcat.simulation.people import Tabular
+from shadowcat.simulation.people import Tabular, files_among
 from shadowcat.simulation.results import Simulation
 from shadowcat_solvers.interrupts import interruptible
 
@@ -162,7 +161,7 @@ def technical_report(
         **{key: source[key] for key in _COPIED if key in source},
     }
     inputs = [given.folder / SUMMARY] if given.folder else []
-    inputs += [without_sheet(Path(examinees))[0]] if isinstance(examinees, str | Path) else []
+    inputs += [*files_among(examinees), *given.design.inputs()]
     report = TechnicalReport(facts, technical_tables(given, groups), tuple(inputs))
     if out is not None:
         report.save(out, overwrite=overwrite)

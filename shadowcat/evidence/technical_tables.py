@@ -30,7 +30,7 @@ def technical_tables(given: Administration, subgroups: Groups | None) -> dict[st
     totals = [score for score in scores if score.weights is not None]
     blueprints = blueprint_rows(given, classifications, divisions)
     tables = {name: pd.DataFrame(columns=columns) for name, columns in _FIXED.items()}
-    tables["items"] = pool.items()
+    tables["item_exposure"] = pool.items()
     for groups, (segments, rules) in zip(divisions, blueprints, strict=True):
         agreements = [agreement_rows(levels, groups) for levels in classifications]
         uses, bins = pool.rows(groups)
@@ -42,7 +42,7 @@ def technical_tables(given: Administration, subgroups: Groups | None) -> dict[st
             "classification": _chained(by_cut for by_cut, _ in agreements),
             "levels": _chained(by_level for _, by_level in agreements),
             "segments": segments,
-            "rules": rules,
+            "attainment": rules,
             "conditions": list(condition_rows(given, groups)),
             "pool": uses,
             "exposure": bins,

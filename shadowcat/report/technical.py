@@ -154,13 +154,13 @@ def _blueprint(shown: Shown, by_group: bool) -> list[Table]:
     found = shown.listed(caption, "segments", "[segment] [level]", keys, digits=1)
     if by_group:
         missed = f"{everyone} and met < 1"
-        found += shown.listed("Rules that are missed", "rules", "rule", keys, missed, 2)
+        found += shown.listed("Rules that are missed", "attainment", "rule", keys, missed, 2)
     else:
-        found += shown.listed("Each rule", "rules", "rule meaning", keys, everyone, 2)
+        found += shown.listed("Each rule", "attainment", "rule meaning", keys, everyone, 2)
         caption, levels = "The mean attained, by level", "level != 'all' and mean == mean"
-        found += shown.crossed(caption, "rules", "rule", "level", "mean", levels, 2)
+        found += shown.crossed(caption, "attainment", "rule", "level", "mean", levels, 2)
         caption, levels = "Rules that are missed, by level", "level != 'all' and met < 1"
-        found += shown.listed(caption, "rules", "rule level", keys, levels, 2)
+        found += shown.listed(caption, "attainment", "rule level", keys, levels, 2)
     keys = "holds lapsed lapsed_after"
     return found + shown.listed("Rules for some, and rules that lapse", "conditions", "rule", keys)
 

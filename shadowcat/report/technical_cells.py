@@ -11,6 +11,7 @@ from shadowcat.report.pages import Missed, Table
 
 MOST_ROWS = 400  # Of one table on the page.
 BY_GROUP = "_by_group"
+# None is named items or rules, since those are the usual names of a design's own files.
 CONTENTS = {
     "scores": "Each score's distribution, standard error, marginal reliability and bias",
     "subscores": "The same for each subscore",
@@ -19,14 +20,14 @@ CONTENTS = {
     "classification": "Accuracy, consistency and kappa, at each cut and for the levels as a whole",
     "levels": "The share of examinees at each level, and the accuracy among them",
     "segments": "The tests that meet every rule, and their lengths, by segment and level",
-    "rules": "The tests that meet each rule, and what they attain, by level",
+    "attainment": "The tests that meet each rule, and what they attain, by level",
     "conditions": "For whom each conditional rule holds, and when it lapses",
     "pool": "Pool use, the highest exposure rate, and overlap",
     "exposure": "The items in each bin of exposure",
     "targeting": "The difficulty of the tests beside that of the pool",
     "length": "The distribution of length and of time",
     "stop_reasons": "Why tests ended",
-    "items": "Each item's exposure",
+    "item_exposure": "Each item's exposure",
     "subgroups": "The main figures of each subgroup",
 }
 _SHARES = {

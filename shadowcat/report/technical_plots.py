@@ -40,7 +40,7 @@ def technical_plots(tables: Mapping[str, pd.DataFrame]) -> dict[str, Figure]:
     bins = tables["exposure"]
     bins = bins[bins["part"] == bins["part"].iloc[0]]
     found["exposure bins"] = _bars(bins, "bin", "share", "Exposure rate", "Share of the items")
-    found["exposure rates"] = _rates(tables["items"])
+    found["exposure rates"] = _rates(tables["item_exposure"])
     return found
 
 

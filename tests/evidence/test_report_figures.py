@@ -162,7 +162,7 @@ def test_rules_and_segments_by_level(view, audits):
     people, table = view
     people = people.join(audits, on="examinee")
     assert 0.02 < (people["violations"] > 0).mean() < 0.98
-    for row in table("rules").itertuples():
+    for row in table("attainment").itertuples():
         own = people if row.level == "all" else people[people["level"] == row.level]
         own = own.query("AID == 1") if row.rule == "aid" else own
         met = own["broken"].map(lambda broken, rule=row.rule: rule not in broken)
@@ -172,7 +172,7 @@ def test_rules_and_segments_by_level(view, audits):
             values = own[row.rule].astype(float)
             expected = [values.min(), values.mean(), values.sem(), values.max()]
             assert [row.lowest, row.mean, row.mean_error, row.highest] == approx(expected)
-    assert {*audits.columns[1:], "early", "split passage"} <= set(table("rules")["rule"])
+    assert {*audits.columns[1:], "early", "split passage"} <= set(table("attainment")["rule"])
     rules = {
         "one": {"one.length"},
         "two": {"two.length", "x"},
@@ -218,7 +218,7 @@ def test_everyones_figures_are_those_of_the_simulation(result, report):
     assert all(
         pool[k] == approx(result.figures[k]) for k in ("pool_use", "top_exposure", "overlap")
     )
-    assert report.tables["items"]["count"].equals(result.exposure["count"])
+    assert report.tables["item_exposure"]["count"].equals(result.exposure["count"])
 
 
 def test_length_time_and_targeting(view, result, design):

@@ -52,9 +52,11 @@ def folder(tmp_path):
 def test_the_state_assessment_takes_two_commands_wherever_it_is_moved(tmp_path):
     design = sc.new(tmp_path / "design", recipe="state-assessment")
     assert run("simulate", design, "-n", 60, "--out", tmp_path / "first").exit_code == 0
-    design.parent.rename(tmp_path / "gone")
+    out = design.parent.rename(tmp_path / "elsewhere")
+    own = {path: path.read_bytes() for path in out.iterdir()}
     moved = (tmp_path / "first").rename(tmp_path / "moved")
-    done = run("report", moved, "--by", "BLIND", "--out", out := tmp_path / "report")
+    done = run("report", moved, "--by", "BLIND", "--out", out, "--overwrite")
+    assert {path: path.read_bytes() for path in own} == own
     assert done.exit_code == 0 and "Every test meets every rule." in done.output
     table = pd.read_csv(out / "classification.csv")
     assert list(table.columns[:4]) == ["cut", "accuracy", "consistency", "kappa"]
@@ -63,7 +65,7 @@ def test_the_state_assessment_takes_two_commands_wherever_it_is_moved(tmp_path):
     assert list(groups.columns[:2]) == ["group", "count"] and groups["count"].sum() == 60
     sheets = pd.read_excel(out / "report.xlsx", sheet_name=None)
     assert set(sheets.pop("contents")["sheet"].dropna()) == set(sheets)
-    assert set(sheets) == {path.stem for path in out.glob("*.csv")}
+    assert set(sheets) == {path.stem for path in out.glob("*.csv") if path not in own}
     for name, sheet in sheets.items():
         written = pd.read_csv(out / f"{name}.csv")
         pd.testing.assert_frame_equal(sheet, written, check_dtype=False, rtol=1e-7)
@@ -100,7 +102,7 @@ def test_a_design_that_cannot_be_packed_has_a_report(tmp_path):
     rules = [Own('AREA == "y"', max=1, soft=True, weight=1e-6), *RULES]
     design = sc.Design(BANK, rules, selection={"criterion": Flat()})
     result = sc.simulate(design, 10, out=tmp_path)
-    table = sc.technical_report(tmp_path).tables["rules"].set_index("rule")
+    table = sc.technical_report(tmp_path).tables["attainment"].set_index("rule")
     violations = result.violations.set_index("rule")
     assert (1 - table["met"]).to_dict() == violations["rate"].to_dict()
     assert table["mean"].dropna().to_dict() == violations["mean"].dropna().to_dict()
