@@ -17,7 +17,7 @@ from shadowcat.service.database import Database
 from shadowcat.service.designs import stored_design
 from shadowcat.service.schema import sections, service, sessions, usage
 from shadowcat.service.starts import STARTING
-from shadowcat.service.status import labelled
+from shadowcat.service.status import spellings
 
 _MOST_TRIES = 100  # At a session that is being answered meanwhile.
 _SESSIONS = (
@@ -43,8 +43,10 @@ def erase(database: Database, ids: Sequence[str]) -> None:
         if not any(_deleted(database, id_, engine_of) for _ in range(_MOST_TRIES)):
             raise InputError(f"the session {id_} kept changing; repeat the command")
     _overwrite_deleted(database)
-    for client, label in dict.fromkeys((row.client, row.label) for row in rows.values()):
-        if others := _with_label(database, label, sections.c.client == client):
+    people = dict.fromkeys((row.client, row.label) for row in rows.values() if row.label.strip())
+    alike = spellings(database, [label for _, label in people])
+    for client, label in people:
+        if others := _with_labels(database, alike[label], sections.c.client == client):
             warn(f"the examinee {label!r} still has the session(s) {listing(others)}")
 
 
@@ -52,13 +54,14 @@ def _read(database: Database, id_: str) -> Any:
     return database.first(_SESSIONS.where(sessions.c.id == safe_id(id_)))
 
 
-def _with_label(database: Database, label: str, *conditions: Any) -> list[str]:
-    query = select(sessions.c.id).join(sections).where(labelled(label), *conditions)
-    return [row.id for row in database.rows(query)] if label.strip() else []
+def _with_labels(database: Database, labels: list[str], *conditions: Any) -> list[str]:
+    query = select(sessions.c.id).join(sections).where(sessions.c.label.in_(labels), *conditions)
+    return [row.id for row in database.rows(query)]
 
 
 def _not_found(database: Database, id_: str) -> str:
-    if meant := _with_label(database, id_):  # Two clients may give one label to different people.
+    # A label is not taken for its sessions, since two clients may give it to different people.
+    if id_.strip() and (meant := _with_labels(database, spellings(database, [id_])[id_])):
         return f"{id_!r} is an examinee's label; name the sessions to erase: {listing(meant)}"
     return f"there is no session {id_!r}; `shadowcat sessions --examinee LABEL` finds a person's"
 

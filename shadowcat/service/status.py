@@ -1,7 +1,7 @@
 """What an operator looks up: each section's tests and exposure, and a candidate's sessions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from operator import itemgetter
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from pydantic_core import from_json
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import Text, cast, select
 
+from shadowcat.attributes import spelling_key
 from shadowcat.errors import ShadowcatError
 from shadowcat.exposure.limits import exempt, limits_with
 from shadowcat.exposure.overlap import overlap_of
@@ -102,7 +103,7 @@ def _exposure(uses: Mapping[str, int], examinees: int, items: Mapping[str, _Item
 
 
 def listed_sessions(database: Database, which: SessionFilter, label: str | None) -> pd.DataFrame:
-    """Tabulate the sessions, or those with this label in any letter case, oldest first."""
+    """Tabulate the sessions, or those with any spelling of this label, oldest first."""
     query = select(
         sessions.c.id.label("session"),
         sessions.c.label.label("examinee"),
@@ -110,15 +111,21 @@ def listed_sessions(database: Database, which: SessionFilter, label: str | None)
         *sessions.c["section", "status", "began"],
     ).select_from(sessions.join(sections).join(clients))
     if label is not None:
-        query = query.where(labelled(label))
+        query = query.where(sessions.c.label.in_(spellings(database, [label])[label]))
     rows = database.rows(query.where(which.of_sessions()).order_by(sessions.c.began, sessions.c.id))
     table = pd.DataFrame(list(map(tuple, rows)), columns=query.selected_columns.keys())
     began = stamps(table["began"].to_numpy(float))
     return table.assign(status=table["status"].map(_STATUSES), began=began)
 
 
-def labelled(label: str) -> Any:
-    """The condition that a session has this label, which reads only the labels' index."""
-    others, wanted = sessions.alias(), stored_label(label).strip()
-    alike = func.lower(func.trim(others.c.label)) == func.lower(wanted)
-    return sessions.c.id.in_(select(others.c.id).where(alike))
+def spellings(database: Database, labels: Iterable[str]) -> dict[str, list[str]]:
+    """For each label, the stored ones that differ from it at most in case or spacing.
+
+    They are compared here, since SQL's ``lower`` may know only the letters of English.
+    """
+    keys = {label: spelling_key(stored_label(label)) for label in labels}
+    alike: dict[str, list[str]] = {key: [] for key in keys.values()}
+    for (stored,) in database.rows(select(sessions.c.label).distinct()) if keys else ():
+        if (key := spelling_key(stored)) in alike:
+            alike[key].append(stored)
+    return {label: alike[key] for label, key in keys.items()}

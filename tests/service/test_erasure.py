@@ -71,15 +71,15 @@ def test_the_counts_become_those_without_the_session(operator, platform):
 
 def test_no_table_keeps_anything_and_others_lose_nothing(http, operator, platform, exam, tmp_path):
     platform.sit(exam, examinee="Bea")
-    for _ in range(2):
-        platform.sit(exam, examinee="Ann Smith", attribute_diagnosis="dyslexia")
+    for label in ("Zoë Smith", "ZOË  SMITH"):
+        platform.sit(exam, examinee=label, attribute_diagnosis="dyslexia")
     other = Platform(http, operator.add_client("b"))
-    other.sit(other.section(named("exam")), examinee="Ann Smith")
-    found = operator.sessions(examinee=" ann smith")
+    other.sit(other.section(named("exam")), examinee="Zoë Smith")
+    found = operator.sessions(examinee=" zoe\u0308 smith")
     assert found["client"].tolist() == ["a", "a", "b"]
     first, second, theirs = found["session"]
     with pytest.raises(sc.InputError, match=f"examinee's label; .*{theirs}"):
-        operator.erase("Ann Smith")
+        operator.erase("Zoë Smith")
     with pytest.raises(sc.InputError, match=f"no session 'ses-0'.*\n.*not erased: {first}"):
         operator.erase([first, "ses-0"])
     kept = operator.export("exam", tmp_path / "out").examinees.iloc[[0, 3]]
