@@ -31,6 +31,8 @@ class Administration:
     ----------
     results, design, folder
         The folder is None for results that are in memory.
+    withheld
+        Marks the unused items whose parameters the results lack. The design has stand-ins.
     examinees
         Their table. Every array over examinees follows its rows.
     finished
@@ -42,7 +44,11 @@ class Administration:
     def __init__(self, source: str | Path | Simulation, design: Design | None) -> None:
         self.results = results = _simulation(source)
         self.folder = results.tables.folder if isinstance(results.tables, SavedTables) else None
-        self.design = self._kept() if design is None else self._checked(require_design(design))
+        if design is None:
+            self.design, self.withheld = self._kept()
+        else:
+            self.design = self._checked(require_design(design))
+            self.withheld = np.zeros(len(design.bank), bool)
         self.examinees = table = results.examinees
         self.finished: Bools = np.ones(len(table), bool)
         if self.is_export:
@@ -62,13 +68,14 @@ class Administration:
     def is_timed(self) -> bool:
         return "timing" in self.results.facts["design"]
 
-    def _kept(self) -> Design:
+    def _kept(self) -> tuple[Design, Bools]:
         if self.results.scoring is None:
             raise InputError(
                 f"{self.folder or 'the simulation'} has no {SCORING}, which results of earlier "
                 "versions lack. Name the design that made them, with --design (design= in Python)."
             )
-        return scoring_design(self.results.scoring, Path(self.folder or "", SCORING))
+        unused = self.results.exposure["count"].to_numpy() == 0
+        return scoring_design(self.results.scoring, Path(self.folder or "", SCORING), unused)
 
     def _checked(self, design: Design) -> Design:
         """Refuse a design with other items, or one that would score them otherwise."""

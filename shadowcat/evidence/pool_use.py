@@ -86,9 +86,10 @@ class PoolUse:
         own = steps if stated is None else stated.slope * steps + stated.intercept
         scored = bank.attributes.scored
         totals, counts = (self._seen @ np.column_stack([own * scored, scored]))[self._places].T
+        of_pool = np.nan if self._given.withheld[scored].any() else own[scored].mean()
         for group, rows in groups.members(score.known & (counts > 0)):
             tests = totals[rows] / counts[rows]
-            found = {"group": group, "pool_difficulty": own[scored].mean()}
+            found = {"group": group, "pool_difficulty": of_pool}
             found |= means(test_difficulty=tests, mean_score=score.values[rows])
             yield found | correlation("correlation", tests, score.values[rows])
 

@@ -12,6 +12,7 @@ import pandas as pd
 from sqlalchemy import Row, Text, cast, select
 
 from shadowcat.delivery.state import State
+from shadowcat.design.contents import Contents
 from shadowcat.errors import InputError
 from shadowcat.formats.folders import SIMULATION, claimed
 from shadowcat.formats.writing import csv_text
@@ -29,6 +30,7 @@ from shadowcat.simulation.batch import Batch, Record, record_of
 from shadowcat.simulation.builder import SimulationBuilder
 from shadowcat.simulation.people import People
 from shadowcat.simulation.results import Simulation
+from shadowcat.simulation.scoring_design import scoring_contents
 from shadowcat.simulation.tally import Tally
 
 _BATCH = 500
@@ -59,7 +61,7 @@ def exported(database: Database, which: SessionFilter, out: Path, *, overwrite: 
     # A later export of the same sessions only adds to an earlier one, so it may replace it.
     scope = "-".join(which.sections) or design.fingerprint
     run = f"{scope}-{ids[0]}" + ("" if which.end is None else f"-{which.end}")
-    export = _Export(name, run, Engine(design))
+    export = _Export(name, run, Engine(design), of_sections=bool(which.sections))
     with claimed(out, run, SIMULATION, overwrite=overwrite, private=True) as folder:
         return export.into(folder, export.records(batches), alone=True)
 
@@ -78,7 +80,7 @@ class _Export(SimulationBuilder):
     Rows and exposure counts cover every session, and the summary figures only finished tests.
     """
 
-    def __init__(self, name: str, run: str, engine: Engine) -> None:
+    def __init__(self, name: str, run: str, engine: Engine, *, of_sections: bool) -> None:
         # Both lists grow as the rows are read, since a session may be erased before its turn.
         self._ids: list[str] = []
         self._finished_ids: list[str] = []
@@ -86,6 +88,7 @@ class _Export(SimulationBuilder):
         self._engine, self._prepared = engine, prepared
         self._finished = Tally(prepared, People(self._finished_ids))
         self._others = Counter(under_way=0, ended_early=0)
+        self._of_sections, self._items = of_sections, set[str]()  # Those in the responses.
 
     def records(self, batches: Iterator[Sequence[Row[Any]]]) -> Iterator[Record]:
         about: list[tuple[Any, ...]] = []
@@ -99,7 +102,9 @@ class _Export(SimulationBuilder):
             record = self._record(tests)
             self._count(tests, record)
             received.append(self._received(tests))
-            responses = csv_text(_timed(record.responses[0], received[-1]), header=not self._ids)
+            columns = _timed(record.responses[0], received[-1])
+            responses = csv_text(columns, header=not self._ids)
+            self._items.update(columns["item"])
             self._ids += [row.id for row in rows]
             section = np.array([row.section for row in rows], object)
             yield replace(
@@ -135,6 +140,12 @@ class _Export(SimulationBuilder):
         tables = self._finished.tables()
         self.tables |= {name: tables[name] for name in _OF_FINISHED_TESTS if name in tables}
         return self._finished.figures(tables["examinees"]) | self._others
+
+    def scoring(self) -> Contents:
+        """A section's export may go to its client, so it withholds the items that it never used."""
+        table = self.tables["exposure"]
+        unused = ((table["count"] == 0) & ~table["item"].isin(self._items)).to_numpy()
+        return scoring_contents(self._design, unused if self._of_sections else None)
 
     def _record(self, tests: list[_Test]) -> Record:
         prepared, ends = self._prepared, [test.end for test in tests]

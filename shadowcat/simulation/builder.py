@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from shadowcat.design.contents import Contents
 from shadowcat.design.preparation import PreparedDesign
 from shadowcat.design.runs import heading
 from shadowcat.formats.folders import Folder
@@ -33,7 +34,7 @@ class SimulationBuilder:
         """The simulation, with its responses held as a DataFrame."""
         responses = pd.DataFrame(join(list(self._responses(records))))
         tables = {"responses": responses, **self.tables}
-        return Simulation(self._name, self._facts(), tables, scoring_contents(self._design))
+        return Simulation(self._name, self._facts(), tables, self.scoring())
 
     def into(self, out: Folder, records: Iterable[Record], *, alone: bool) -> Simulation:
         """The simulation, written to a folder, or to its own subfolder unless it is ``alone``.
@@ -45,7 +46,7 @@ class SimulationBuilder:
             with (staging / "responses.csv").open("w", encoding="utf-8", newline="") as file:
                 file.writelines(self._responses(records))
             saved = SavedTables(out.path / inner, facts := self._facts(), self.tables)
-            result = Simulation(self._name, facts, saved, scoring_contents(self._design))
+            result = Simulation(self._name, facts, saved, self.scoring())
             result.write(staging, self.tables, alone=alone)
         return result
 
@@ -59,6 +60,10 @@ class SimulationBuilder:
         """The summary's numbers, once the records have ended."""
         self._tally.use.warn_of_overexposure(self._name)
         return self._tally.figures(self.tables["examinees"])
+
+    def scoring(self) -> Contents:
+        """The part of the design that the results keep, once the records have ended."""
+        return scoring_contents(self._design)
 
     def _facts(self) -> dict[str, Any]:
         figures = self.figures()

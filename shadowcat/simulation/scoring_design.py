@@ -9,6 +9,8 @@ import warnings
 from dataclasses import fields, replace
 from pathlib import Path
 
+import numpy as np
+
 from shadowcat.attributes import Attributes, column_key
 from shadowcat.blueprint.base import Level, Rule
 from shadowcat.blueprint.rules import Length
@@ -17,14 +19,18 @@ from shadowcat.design.contents import Contents
 from shadowcat.design.design import Design
 from shadowcat.design.packing import packed
 from shadowcat.design.packs import KINDS, unpacked
-from shadowcat.errors import DesignWarning
+from shadowcat.errors import DesignWarning, InputError
 from shadowcat.settings import Settings, checked
+from shadowcat_solvers.compiled import Bools
 
 _SECTIONS = ("prior", "estimation", "classification", "reporting", "field_test", "segments")
 
 
-def scoring_contents(design: Design) -> Contents:
-    """That part of a design. Rules of the user's own classes are left out, as code."""
+def scoring_contents(design: Design, withheld: Bools | None = None) -> Contents:
+    """That part of a design, without the parameters of any items that are ``withheld``.
+
+    Rules of the user's own classes are left out, as code.
+    """
     stated = design.settings.stated()
     sections = {name: stated[name] for name in _SECTIONS if name in stated}
     for segment in sections.get("segments", []):
@@ -43,6 +49,8 @@ def scoring_contents(design: Design) -> Contents:
     parameters = tuple(key for key in bank.origin.parameters if key in attributes.columns)
     origin = bank.origin._replace(parameters=parameters)
     bank = replace(bank, attributes=attributes, passages=passages, origin=origin)
+    if withheld is not None:
+        bank = replace(bank, calibrated=bank.calibrated & ~withheld)
     return Contents(bank, rules, sections)
 
 
@@ -59,9 +67,18 @@ def scoring_pack(kept: Contents | bytes) -> bytes:
     return packed(kept.bank, kept.rules, checked(Settings, kept.sections), text=True)
 
 
-def scoring_design(kept: Contents | bytes, path: Path) -> Design:
-    """As a design. ``path`` is named if the pack is damaged."""
+def scoring_design(kept: Contents | bytes, path: Path, unused: Bools) -> tuple[Design, Bools]:
+    """As a design, with the items whose parameters are withheld. ``path`` is named in errors.
+
+    A design needs parameters for every scored item, so those that are ``unused`` and lack them
+    get copies of the others'.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DesignWarning)  # They were given when the tests were.
         contents = unpacked(kept, path, {}) if isinstance(kept, bytes) else kept
-        return Design.of(contents, require_items=False)
+        if len(bank := contents.bank) != len(unused):
+            raise InputError(f"{path} has other items than these results")
+        withheld, sources = unused & ~bank.calibrated, np.arange(len(bank))
+        sources[withheld] = np.resize(np.flatnonzero(bank.calibrated), withheld.sum())
+        bank = replace(bank, items=bank.items.take(sources), calibrated=bank.calibrated | withheld)
+        return Design.of(contents._replace(bank=bank), require_items=False), withheld

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import shadowcat as sc
 from shadowcat.cli.main import app
-from tests.service.clients import skipped_result
+from tests.service.clients import named, skipped_result
 from tests.service.conftest import exam, http, on_sqlite, operator, platform  # noqa: F401
 from tests.support import small_bank
 
@@ -211,3 +211,20 @@ def test_an_export_has_figures_of_its_finished_tests(operator, platform, exam, t
     assert "2 test(s) under way" in report.findings[-1]
     assert (tmp_path / "out").stat().st_mode == (tmp_path / "export").stat().st_mode
     assert sc.technical_report(result, by="client").subgroups["count"].tolist() == [3]
+
+
+@on_sqlite
+def test_a_sections_export_withholds_the_items_that_it_never_used(operator, platform, tmp_path):  # noqa: F811
+    design = DESIGN.varied({"estimation.final": "mle"})  # Its posteriors need the parameters.
+    operator.publish(design, "mle")
+    section = platform.section(named("mle"))
+    for scores in ([1, 0, 1, 1], [0, 0, 1, 0], [1, 0, 0, 1]):
+        platform.answer(*platform.begin(section), scores)
+    used = operator.export(section[1:], tmp_path / "own").exposure["count"] > 0
+    plain = gzip.decompress(base64.b64decode((tmp_path / "own" / "scoring.pack").read_bytes()))
+    assert [item is not None for item in json.loads(plain)["items"]] == used.tolist()
+    expected = sc.technical_report(operator.export("mle", tmp_path / "whole"))
+    assert_same(sc.technical_report(tmp_path / "own", design=design), expected)
+    assert np.isfinite(expected.tables["targeting"]["pool_difficulty"][0])
+    expected.tables["targeting"]["pool_difficulty"] = np.nan
+    assert_same(sc.technical_report(tmp_path / "own"), expected)
