@@ -1,5 +1,7 @@
 """Who takes the test in a study. That does not depend on the method under study."""
 
+from collections.abc import Callable
+
 from shadowcat.delivery.streams import drawn_abilities, drawn_attributes
 from shadowcat.design.design import Design
 from shadowcat.errors import InputError, whole
@@ -11,13 +13,21 @@ Answers = Tabular | People | None  # A table of recorded answers, or those read 
 
 
 def people_of(
-    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Answers
+    design: Design,
+    n: int | None,
+    seed: int,
+    examinees: Tabular | None,
+    answers: Answers,
+    read: Callable[[Tabular, Design], People] = read_examinees,
 ) -> People:
     """The examinees: those with recorded answers, those listed, or else ``n`` drawn at random.
 
-    Without a table of them, their attributes are drawn from the population's.
+    ``read`` reads a table of them. Without one, their attributes are drawn from the population's.
     """
-    people = _people(design, n, seed, examinees, answers)
+    if n is not None and (examinees is not None or answers is not None):
+        raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
+    listed = None if examinees is None else read(examinees, design)
+    people = _people(design, n, seed, listed, examinees, answers)
     if examinees is not None:
         return people
     drawn = drawn_attributes(design.settings.population.attributes, len(people.labels), seed)
@@ -25,11 +35,13 @@ def people_of(
 
 
 def _people(
-    design: Design, n: int | None, seed: int, examinees: Tabular | None, answers: Answers
+    design: Design,
+    n: int | None,
+    seed: int,
+    listed: People | None,
+    examinees: Tabular | None,
+    answers: Answers,
 ) -> People:
-    if n is not None and (examinees is not None or answers is not None):
-        raise InputError("n draws examinees, so it cannot go with a table of examinees or answers")
-    listed = None if examinees is None else read_examinees(examinees, design)
     if answers is not None:
         recorded = answers if isinstance(answers, People) else read_answers(answers, design.bank)
         people = (listed or recorded).in_order_of(recorded.labels, examinees)

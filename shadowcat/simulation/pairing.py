@@ -7,10 +7,12 @@ items come first, so its results are those that it has alone.
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from shadowcat.attributes import split_ids
 from shadowcat.bank.bank import Bank
 from shadowcat.delivery.streams import TIMES, stream
 from shadowcat.delivery.timing import Timing
@@ -18,7 +20,7 @@ from shadowcat.design.design import Design
 from shadowcat.errors import InputError
 from shadowcat.irt.response_times import TimeModel
 from shadowcat.simulation.cohort import people_of
-from shadowcat.simulation.people import People, Tabular, read_answers
+from shadowcat.simulation.people import People, Tabular, examinees_table, people_in, read_answers
 from shadowcat.simulation.several_designs import concerning, dimension_order
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -51,8 +53,29 @@ def same_people(
             continue
         with concerning(name):
             own = None if recorded is None else _answers_to(design.bank, places, recorded)
-            found[name] = people_of(design, n, seed, examinees, own)
+            found[name] = people_of(design, n, seed, examinees, own, partial(_listed, banks))
     return found
+
+
+def _listed(banks: Sequence[Bank], source: Tabular, design: Design) -> People:
+    """Read a table of examinees, in which a pool may list ids that only other banks have."""
+    table = examinees_table(source, design)
+    if (pools := table.keyed().get("POOL")) is not None:
+        own, known = _ids([design.bank]), _ids(banks)
+        texts = {}
+        for text, rows in pools.by_text.items():
+            ids = split_ids(text, known)
+            if not pools.missing[rows[0]] and known.issuperset(ids) and not own.issuperset(ids):
+                texts[text] = ";".join(filter(own.__contains__, ids))
+                if not texts[text]:  # A blank would stand for the whole bank.
+                    raise InputError(f"{table.place(int(rows[0]))}: pool has no item of this bank")
+        kept = replace(pools, text=[texts.get(text, text) for text in pools.text])
+        table = replace(table, columns=[kept if c is pools else c for c in table.columns])
+    return people_in(table, design, priors_only=False)
+
+
+def _ids(banks: Sequence[Bank]) -> set[str]:
+    return {id_ for bank in banks for id_ in (*bank.ids, *bank.passages.ids)}
 
 
 def _all_items(banks: Sequence[Bank]) -> Bank:

@@ -167,6 +167,15 @@ def test_each_bank_reads_a_pool_as_its_own_items():
     people = pd.DataFrame({"examinee": ["a"], "true_1": 0, "pool": "SECONDS < 40"})
     given = sc.compare([design_of(OLD), design_of(NEW)], examinees=people.assign(avoid="I0 I39"))
     assert set(given.responses["item"]) <= set(ITEMS.query("SECONDS < 40")["id"]) - {"I0", "I39"}
+    designs = {"old": design_of(OLD, 2), "new": design_of(NEW, 2)}
+    given = sc.compare(designs, examinees=people.assign(pool="I0 I10, I39")).responses
+    assert given.groupby("variant")["item"].agg(set).to_dict() == {
+        "old": {"I0", "I10"},
+        "new": {"I10", "I39"},
+    }
+    for pool, cause in [("I0 I1", "^new: .*no item of this bank"), ("I10 I99", "no id I99")]:
+        with pytest.raises(sc.InputError, match=cause):
+            sc.compare(designs, examinees=people.assign(pool=pool))
 
 
 def test_all_take_the_first_population_and_keep_their_own_prior_and_levels():
