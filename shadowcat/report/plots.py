@@ -124,11 +124,13 @@ class Plots:
         from matplotlib.ticker import PercentFormatter
 
         tables = {name: variant.tables["violations"] for name, variant in self._variants.items()}
-        rates = pd.concat({n: own.set_index("rule")["rate"] for n, own in tables.items()}, axis=1)
-
+        keys = ["rule", "meaning"]  # Designs may give one id to different rules.
+        rates = pd.concat({n: own.set_index(keys)["rate"] for n, own in tables.items()}, axis=1)
+        rates = rates.set_axis(rates.index.get_level_values("rule"))
+        rates = rates.iloc[np.argsort(pd.factorize(rates.index)[0], kind="stable")]
         if len(rates) > _MOST_LABELS:
             # Missed rules get a row each; the rest share the last, so that none goes unshown.
-            rates = rates.loc[rates.mean(axis=1).sort_values(ascending=False, kind="stable").index]
+            rates = rates.iloc[np.argsort(-rates.mean(axis=1).to_numpy(), kind="stable")]
             shown = min(int((rates.max(axis=1) > 0).sum()), _MOST_LABELS)
             rest = rates.iloc[shown:].max()
             rest.name = f"{'worst of ' * int(rest.any())}the other {len(rates) - shown}"

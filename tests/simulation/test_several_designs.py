@@ -214,6 +214,8 @@ def test_a_rule_that_has_changed_is_shown_with_each_of_its_meanings():
     rows = [row for row in rows if row[2:] != ["met", "met"]]
     assert [row[2:] for row in rows] == [["6", ""], ["", "8"]]
     assert "6" in rows[0][1] and "8" in rows[1][1]
+    cells = study.plots.attainment().axes[0].collections[0].get_array()
+    assert cells.tolist()[:2] == [[0, None], [None, 0]]
 
 
 def test_dimensions_are_matched_by_name():
