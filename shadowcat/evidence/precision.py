@@ -112,6 +112,8 @@ def score_rows(given: Administration, score: Score, groups: Groups) -> Iterator[
             xx=centred[sound] ** 2,
             noise=score.errors[sound] ** 2,
         )
+        if len(sound) == 1:  # One score has no variance to compare its error with.
+            found["reliability"] = np.nan
         if score.truths is not None:
             misses = np.abs(score.values - score.truths)[sound]
             found |= score.true_errors(rows)

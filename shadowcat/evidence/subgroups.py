@@ -21,7 +21,7 @@ MOST_GROUPS = 100
 BLANK = "(blank)"
 _OUTCOME = re.compile(
     r"(length|violations|stop_reason|estimate|se|composite|flagged|complete|decision|decided"
-    r"|scale_score|level|subscore|repeated|seconds|unreached|lapsed)(_|$)"
+    r"|scale_score|level|subscore|repeated|seconds|unreached|lapsed|route)(_|$)"
 )
 
 

@@ -14,7 +14,10 @@ _MOST_NAMED = 3  # Scores, or classifications.
 
 def digits_of(tables: Mapping[str, pd.DataFrame]) -> int:
     """The decimals of what is on the reporting scale."""
-    return scale_digits(tables["scores"]["sd"].max()) if "scores" in tables else 3
+    if "scores" not in tables:
+        return 3
+    # A few scores can be much closer together than their errors.
+    return scale_digits(tables["scores"].filter(["sd", "rms_se"]).max().max())
 
 
 def technical_findings(facts: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -56,7 +59,7 @@ def technical_findings(facts: Mapping[str, Any], tables: Mapping[str, pd.DataFra
         found.append(f"{over:,} item(s) or passage(s) are over their exposure limits.")
     for row in first("length", "measure in ('items', 'seconds')"):
         mean = f", and {cell(row, 'mean', 1)} on average" * (row["lowest"] < row["highest"])
-        extent = span(row["lowest"], row["highest"], ",.0f")
+        extent = span(row["lowest"], row["highest"], ".0f")
         found.append(f"A test takes {extent} {row['measure']}{mean}.")
     if unscored := facts["examinees"] - max([0, *(row["count"] for row in first("scores"))]):
         found.append(f"{unscored:,} test(s) have too few items for a score.")

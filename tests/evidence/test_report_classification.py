@@ -85,8 +85,11 @@ def test_a_subgroup_is_its_own_population():
     assert_agrees(design, people, by="HIGH")
 
 
-def test_the_examinees_of_one_level_are_not_a_population():
-    report = sc.technical_report(sc.simulate(designed(reporting=CUTS), 300), by="level")
+@pytest.mark.parametrize("by", ["level", "route"])
+def test_the_examinees_of_one_outcome_are_not_a_population(by):
+    result = sc.simulate(designed(reporting=CUTS), 300)
+    result.examinees["route"] = result.examinees["level"]  # As panels would report it.
+    report = sc.technical_report(result, by=by)
     levels = report.tables["levels"]
     for name in ("count", "accuracy", "consistency"):
         assert report.subgroups[name].tolist() == approx(levels[name].tolist())

@@ -174,6 +174,7 @@ def test_another_report_replaces_the_first_only_on_request(folder, tmp_path):
 def test_one_examinee_and_tests_too_short_for_a_score(tmp_path):
     alone = sc.technical_report(sc.simulate(DESIGN, 1), by="stop_reason", out=tmp_path / "alone")
     assert alone.classification["consistency"].between(0.5, 1).all()
+    assert "reliability is not defined" in alone.findings[0]
     short = sc.simulate(DESIGN.varied({"reporting.min_items": 5}), 5)
     report = sc.technical_report(short, by="stop_reason", out=tmp_path / "short")
     assert report.classification.empty and "5 test(s) have too few" in report.findings[-1]
