@@ -5,7 +5,6 @@ the same for each module, the blueprint's helper columns for each route, and tho
 """
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ class CompiledPanel:
     program: Program
     prices: Floats  # What a unit of each column costs in missed soft rules, on the mean route.
     modules: Ints  # [module, item or passage]: its column.
+    order_rows: range = range(0)  # Those that keep ranks from falling between modules.
 
 
 def compile_panel(blueprint: Blueprint, shape: Shape | None) -> CompiledPanel:
@@ -73,6 +73,7 @@ class _PanelCompiler:
             used=-sparse.kron(np.ones((len(apart), 1)), sparse.eye_array(size)),
             modules=sparse.kron(apart, sparse.eye_array(size)),
         )
+        first = len(self.names)
         self.add_order()
 
         def tiled(values: Any, used: Any, order: float) -> Any:
@@ -92,7 +93,9 @@ class _PanelCompiler:
             tiled(base.priority, 0, 2),
         )
         columns = size + np.arange(modules * size).reshape(modules, size)
-        return CompiledPanel(program, tiled(compiled.prices / routes, 0.0, 0), columns)
+        return CompiledPanel(
+            program, tiled(compiled.prices / routes, 0.0, 0), columns, range(first, len(self.names))
+        )
 
     def add_lengths(self) -> None:
         is_item, lengths = (
@@ -111,8 +114,7 @@ class _PanelCompiler:
         """A column for each module and rank is 1 if the route has reached that rank by its end."""
         shape, count = self.shape, len(self.ranks) - 1
         each = np.eye(len(shape.stage))
-        moves = {pair for route in shape.routes for pair in pairwise(shape.places(route))}
-        before, after = each[np.array(sorted(moves), np.int64).reshape(-1, 2).T]
+        before, after = each[np.array(shape.moves, np.int64).reshape(-1, 2).T]
         items = np.flatnonzero(self.usable)
         place = np.searchsorted(self.ranks, self.blueprint.order.rank[items])
         chosen, reached = (

@@ -6,14 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from shadowcat.forms.joint import Block, JointProgram
-from shadowcat.forms.search import FEWEST_NODES, Search
+from shadowcat.forms.search import FEWEST_NODES, OTHER_PASSAGES, Search
+from shadowcat.forms.stages import by_stages
 from shadowcat_solvers import Limits, Stop, open_solver
 from shadowcat_solvers.branch_and_bound.solver import BranchAndBound
 from shadowcat_solvers.compiled import Floats
 
 _PARTS, _FIRST_FREED = 100, 10  # For a step that is taken in parts.
-_LEAST_RISE = 1e-4  # As a share of the bound or mean target.
-_OTHER_PASSAGES = 10, 2  # That one form, and that a pair, may try in a round.
 _TRIES = 3
 
 
@@ -26,7 +25,7 @@ def improve(search: Search, rounds: int, advance: Callable[[int], None]) -> None
         spent = failed[which] >= _tries(search)
         if search.gap <= search.limits.gap or spent or search.is_late:
             break
-        floor = values[worst] + _LEAST_RISE * search.unit
+        floor = values[worst] + search.least_rise
         if _reassemble(search, which, floor, failed[which]):
             failed = Counter({g: n for g, n in failed.items() if set(g).isdisjoint(which)})
         failed[which] += 1
@@ -46,14 +45,14 @@ def _reassemble(search: Search, which: tuple[int, ...], floor: float, tried: int
 
     Each time that they have been ``tried`` calls for another kind of search.
     """
-    fixed = [form for k, form in enumerate(search.forms) if k not in which]
     if search.model.is_staged:
-        return _by_stages(search, which, fixed, floor, 1 + (tried > 0))
+        return by_stages(search, which, floor, 1 + (tried > 0))
+    fixed = [form for k, form in enumerate(search.forms) if k not in which]
     objectives = [search.objectives[k] for k in which]
     if (relaxed := search.model.relaxed(objectives, fixed)) is None or relaxed.bound < floor:
         return False
     among = search.neighbourhood(
-        [search.forms[k] for k in which], relaxed, _OTHER_PASSAGES[len(which) - 1]
+        [search.forms[k] for k in which], relaxed, OTHER_PASSAGES[len(which) - 1]
     )
     if tried and search.few_rows:
         among |= search.model.blueprint.bank.passage < 0
@@ -66,35 +65,6 @@ def _reassemble(search: Search, which: tuple[int, ...], floor: float, tried: int
         found = search.solve(joint, gap, floor=floor, quick=True, general=is_last)[0]
     search.replace(which, found)
     return bool(found)
-
-
-def _by_stages(
-    search: Search, which: tuple[int, ...], fixed: list[Floats], floor: float, width: int
-) -> bool:
-    """The same for panels, of which only ``width`` neighbouring stages are changed at a time.
-
-    A whole stage is the least that can change, since its modules must agree on exact quotas.
-    """
-    model, risen = search.model, False
-    assert model.shape is not None
-    stage, blocks = model.shape.stage, [Block(search.objectives[k]) for k in which]
-    for last in range(stage[-1], min(width - 2, stage[-1] - 1), -1):
-        if search.is_late:
-            break
-        forms, is_held = [search.forms[k] for k in which], (stage > last) | (stage <= last - width)
-        among = np.any(forms, axis=0)[model.items] | ~is_held[:, None]
-        if search.relaxed is not None and (width > 1 or len(which) > 1):
-            among &= search.neighbourhood(forms, search.relaxed, _OTHER_PASSAGES[len(which) - 1])
-        joint, held = model.join(blocks, fixed, among), model.items[is_held]
-        round_, gap = search.round_for(joint, search.limits.gap / 4, floor)
-        for block, form in enumerate(forms):
-            round_.lower[joint.columns(block, held[form[held] > 0.5])] = 1
-        engine = BranchAndBound if search.solver == "auto" else search.solver
-        limits = Limits(gap, min(search.limits.nodes, FEWEST_NODES))
-        if found := search.run(engine, joint, round_, limits)[0]:
-            search.replace(which, found)
-            floor, risen = min(search.values[k] for k in which) + _LEAST_RISE * search.unit, True
-    return risen
 
 
 def _in_parts(
@@ -118,7 +88,7 @@ def _in_parts(
         if answer.point is not None:
             better = list(map(model.with_least_slack, joint.forms(answer, model.width)))
             values = map(model.value, (block.objective for block in joint.blocks), better)
-            floor, last_rise = min(values) + _LEAST_RISE * search.unit, part
+            floor, last_rise = min(values) + search.least_rise, part
         is_proven = answer.stop is not Stop.LIMIT and freed >= model.most_items
         if is_proven or part > last_rise + _PARTS // 3 or search.is_late:
             break

@@ -129,7 +129,7 @@ class Model:
         compiled = compiled or compile_panel(blueprint, shape)
         self._base, self._prices = compiled.program, compiled.prices
         self._round = self._base.round(-self._prices)
-        self.width = len(self._prices)
+        self.width, self._order_rows = len(self._prices), compiled.order_rows
         # The columns of each module's items, and of its passages.
         self.items, self.passages = np.hsplit(compiled.modules, [self.n])
         self._modules, self.is_staged = compiled.modules, len(compiled.modules) > 1
@@ -187,11 +187,14 @@ class Model:
         fixed: Sequence[Floats],
         among: Bools | None = None,
         priced: Floats | None = None,
+        *,
+        ordered: bool = True,
     ) -> JointProgram:
         """The program for these blocks, beside forms that are ``fixed``.
 
         ``among`` is a mask of the items that each module may use. ``priced`` is above 0 for
-        the columns whose use is to have a price.
+        the columns whose use is to have a price. Unless it is ``ordered``, the caller keeps a
+        panel's ranks from falling between modules.
         """
         size, room = len(self._shared), self._room(fixed)
         upper = self._upper(room > 0.5, True if among is None else among)
@@ -221,7 +224,7 @@ class Model:
         links, idle = builder.build(), kept < size * self.is_staged
         idle[links.matrix.indices[links.matrix.indices < places.size] % max(len(kept), 1)] = False
         idle &= True if priced is None else priced[kept] <= 0
-        program = self._with_copies(links, blocks, kept, upper[kept], idle)
+        program = self._with_copies(links, blocks, kept, upper[kept], idle, ordered)
         return JointProgram(program, kept, blocks, offset)
 
     def _upper(self, open_: Bools, among: Bools | bool) -> Floats:
@@ -271,7 +274,13 @@ class Model:
             builder.add_row(name, pairs, 1, upper=most * math.comb(total, 2))
 
     def _with_copies(
-        self, links: Program, blocks: Sequence[Block], kept: Ints, upper: Floats, idle: Bools
+        self,
+        links: Program,
+        blocks: Sequence[Block],
+        kept: Ints,
+        upper: Floats,
+        idle: Bools,
+        ordered: bool,
     ) -> Program:
         matrix, (_, _, _, low, high) = self._base.matrix[:, kept], self._round
         if idle.any():  # A panel's use that nothing counts is taken as 1, which halves a solve.
@@ -279,6 +288,7 @@ class Model:
             matrix = sparse.csr_array(matrix @ sparse.diags_array(1.0 * ~idle))
             matrix.eliminate_zeros()
         binding = (matrix.minimum(0) @ upper < low) | (matrix.maximum(0) @ upper > high)
+        binding[self._order_rows] &= ordered
         rows, copies = np.flatnonzero(binding), len(blocks)
         own = sparse.block_diag([matrix[rows]] * copies, format="csr")
         own.resize((own.shape[0], len(links.upper)))

@@ -18,6 +18,8 @@ from shadowcat_solvers.compiled import Bools, Floats
 
 _STEP_NODES, _GENERAL_STEP_NODES = 5000, 30  # For one step.
 FEWEST_NODES = 200  # For any one search.
+OTHER_PASSAGES = 10, 2  # That one form, and that a pair, may try in a round.
+_LEAST_RISE = 1e-4  # As a share of the bound or mean target.
 _STEP_ROWS = 600  # A step with more gets fewer nodes.
 _FEW_ROWS = 1500  # Beyond this, two forms in one program take too long.
 _MOMENT = 1e-3  # Seconds.
@@ -71,6 +73,11 @@ class Search:
         return self._scale or abs(self._highest) or 1.0
 
     @property
+    def least_rise(self) -> float:
+        """The smallest gain in a form's value that is worth a step."""
+        return _LEAST_RISE * self.unit
+
+    @property
     def _highest(self) -> float:
         return self.bound if self.bound < math.inf else max(self.values)
 
@@ -91,9 +98,8 @@ class Search:
 
     def replace(self, which: Sequence[int], forms: list[Floats]) -> None:
         """Put these forms, if any, in those places: at once, so that Ctrl-C leaves valid ones."""
-        self.forms = list(
-            (dict(enumerate(self.forms)) | dict(zip(which, forms, strict=False))).values()
-        )
+        new = dict(zip(which, forms, strict=False))
+        self.forms = [new.get(k, form) for k, form in enumerate(self.forms)]
 
     def solve_jointly(self, *, quick: bool = False) -> Stop:
         """Solve for all forms in one program, within few nodes if ``quick``."""
@@ -148,13 +154,16 @@ class Search:
         if quick and engine == "auto" and self.few_rows and not general:
             # A step that fails costs little, so it is not handed on to a slower engine.
             engine = BranchAndBound
-            # The cost of a node grows about as the cube of the rows.
-            nodes = _STEP_NODES * min(_STEP_ROWS / len(round_.row_lower), 1) ** 3
-            limits = limits._replace(nodes=min(limits.nodes, max(int(nodes), FEWEST_NODES)))
+            limits = limits._replace(nodes=self.step_nodes(joint))
         elif quick:  # Here a general engine's heuristics find what plain branching does not.
             engine = "scip" if engine == "auto" else engine
             limits = limits._replace(nodes=min(limits.nodes, _GENERAL_STEP_NODES))
         return self.run(engine, joint, round_, limits)
+
+    def step_nodes(self, joint: JointProgram, effort: int = 1) -> int:
+        """The nodes for one step. Their cost grows about as the cube of the rows."""
+        nodes = effort * _STEP_NODES * min(_STEP_ROWS / len(joint.program.row_names), 1) ** 3
+        return min(self.limits.nodes, max(int(nodes), FEWEST_NODES))
 
     def round_for(self, joint: JointProgram, gap: float, floor: float) -> tuple[Round, float]:
         """The round for forms whose values reach ``floor``, and this gap as an engine takes it."""

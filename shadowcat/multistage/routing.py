@@ -11,7 +11,7 @@ from shadowcat.multistage.cohort import Cohort
 from shadowcat.multistage.population import Population
 from shadowcat.multistage.request import Request
 from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
-from shadowcat.sequence.stages import Route
+from shadowcat.sequence.stages import Route, extended
 from shadowcat_solvers.compiled import Floats, Ints
 
 _DIGITS = 4
@@ -87,7 +87,7 @@ def routed(design: Design, request: Request, modules: list[list[Ints]]) -> Panel
                 cuts[route] = _score_cuts(some, lows[some[0] : some[-1]], *by_score[route])
             else:
                 cuts[route] = Cuts(BY_ESTIMATE, tuple(some), _rounded(lows)[some[0] : some[-1]])
-        routes = [(*route, module) for route in routes for module in cuts[route].modules]
+        routes = extended(routes, panel.following)
         cohort.advance()
         if by_score:
             scores.advance(own, cuts)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowcat.sequence.stages import Route
+from shadowcat.sequence.stages import Route, routes_through
 from shadowcat_solvers.compiled import Floats, Ints
 
 BY_ESTIMATE, BY_SCORE = "estimate", "score"
@@ -53,10 +53,11 @@ class Panel:
     @cached_property
     def routes(self) -> list[Route]:
         """Every whole route that can be taken."""
-        routes: list[Route] = [()]
-        for _ in self.modules:
-            routes = [(*route, module) for route in routes for module in self.cuts[route].modules]
-        return routes
+        return routes_through(len(self.modules), self.following)
+
+    def following(self, route: Route) -> Sequence[int]:
+        """The modules that can come after an unfinished route."""
+        return self.cuts[route].modules
 
     def items_on(self, route: Route) -> Ints:
         """The items of a route, whole or not, in order."""

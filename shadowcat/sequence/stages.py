@@ -1,5 +1,6 @@
 """The shape of a multistage panel: its stages, their modules, and the routes through them."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -50,10 +51,10 @@ class Shape:
         """The modules that may come after a route's last one."""
         if not route:
             return list(range(self.modules[0]))
-        return self._moves[len(route) - 1][route[-1]]
+        return self._following[len(route) - 1][route[-1]]
 
     @cached_property
-    def _moves(self) -> list[list[list[int]]]:
+    def _following(self) -> list[list[list[int]]]:
         found = []
         for before, after in pairwise(np.arange(count) - (count - 1) / 2 for count in self.modules):
             jumps = np.abs(before[:, None] - after)
@@ -65,22 +66,36 @@ class Shape:
     def count_routes(self) -> int:
         """The number of routes, found without listing them."""
         counts = [1] * self.modules[-1]
-        for moves in reversed(self._moves):
-            counts = [sum(counts[module] for module in own) for own in moves]
+        for following in reversed(self._following):
+            counts = [sum(counts[module] for module in own) for own in following]
         return sum(counts)
 
     @cached_property
     def routes(self) -> list[Route]:
         """Every whole route that is allowed."""
-        routes: list[Route] = [()]
-        for _ in self.modules:
-            routes = [(*route, module) for route in routes for module in self.following(route)]
-        return routes
+        return routes_through(len(self.modules), self.following)
+
+    @cached_property
+    def moves(self) -> list[tuple[int, int]]:
+        """The places of each two modules of which the second may follow the first."""
+        return sorted({pair for route in self.routes for pair in pairwise(self.places(route))})
 
     @property
     def linear(self) -> "Shape":
         """The same stages with one module each: a form that can be cut into these stages."""
         return Shape((1,) * len(self.modules), self.lengths)
+
+
+def extended(routes: Iterable[Route], following: Callable[[Route], Iterable[int]]) -> list[Route]:
+    """Each route with each module that may follow it."""
+    return [(*route, module) for route in routes for module in following(route)]
+
+
+def routes_through(stages: int, following: Callable[[Route], Iterable[int]]) -> list[Route]:
+    routes: list[Route] = [()]
+    for _ in range(stages):
+        routes = extended(routes, following)
+    return routes
 
 
 def route_name(route: Route) -> str:
