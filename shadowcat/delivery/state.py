@@ -134,15 +134,16 @@ class State(NamedTuple):
         had = set(self.sequence.presented())
         return [int(item) for item in dict.fromkeys(chosen) if item not in had]
 
-    def route(self) -> tuple[int, Route]:
-        """In a multistage test, the examinee's panel and their route through it."""
-        assert self.rules.multistage is not None
-        return self.rules.multistage.route_of(self.standing, self.sequence, self.eligibility)
-
-    def stages(self) -> Ints:
-        """In a multistage test, the stage of each scored item, from 0."""
-        assert self.rules.multistage is not None
-        return self.rules.multistage.stages_of(*self.route(), self.standing.responses.items)
+    def route(self) -> tuple[int, Route, list[int]]:
+        """In a multistage test: the panel, the route so far, and each scored item's stage."""
+        method, sequence = self.rules.multistage, self.sequence
+        assert method is not None
+        panel, route = method.route_of(self.standing, sequence, self.eligibility)
+        stage = method.stages_on(panel, route)
+        reached = max(
+            (stage.get(i, -1) for i in (*sequence.presented(), *sequence.handed_out)), default=-1
+        )
+        return panel, route[: reached + 1], [stage[item] for item in sequence.given.tolist()]
 
     def seen(self) -> Ints:
         """The scored items, less those that were unreached."""

@@ -172,6 +172,12 @@ def check(
     except InfeasibleError as error:
         return Check.refused(error, blueprint)
     lines = [design.bank.describe(), "The blueprint is feasible."]
+    if design.panels is not None and design.gives_panels:
+        whom = " that holds for all examinees" * bool(blueprint.conditional)
+        lines.append(
+            f"Every route of its {len(design.panels.panels)} panel(s) has {design.panels.length} "
+            f"items, and meets each hard rule{whom}."
+        )
     if kinds:
         lines.append(f"Each kind of examinee has a valid test: {'; '.join(kinds)}.")
     if quick:

@@ -128,7 +128,7 @@ class Configuration:
         with prefixed("[selection] "):
             self._set_criterion()
         with prefixed("[panels] "):
-            self.panels = panels_of(self.blueprint, stated, folder, panels)
+            self.panels = panels_of(self.blueprint, stated, self.prior, folder, panels)
         with prefixed("[exposure] "):
             self._set_exposure(folder)
         with prefixed("[stop] "):

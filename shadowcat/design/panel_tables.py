@@ -10,18 +10,30 @@ import numpy as np
 import pandas as pd
 
 from shadowcat.bank.bank import Bank
-from shadowcat.errors import InputError
+from shadowcat.errors import InputError, listing
 from shadowcat.formats.frames import frame_table
 from shadowcat.formats.tables import Table, read_table
-from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
-from shadowcat.sequence.stages import MOST_ROUTES, Route, route_name
+from shadowcat.scoring.estimation import OFF_SCALE
+from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, NO_CHOICE, Cuts, Panel
+from shadowcat.sequence.stages import MOST_ROUTES, Route, extended, route_name
 from shadowcat_solvers.compiled import Ints
 
-_PLACE = "panel", "stage", "module"
-_ITEMS, _CUTS = (*_PLACE, "position", "item"), (*_PLACE, "next_module", "by", "low")
+_PLACE = "panel", "stage", "module", "position"
+_MOVE = "panel", "stage", "module", "via", "next_module"
+_ITEMS, _CUTS = (*_PLACE, "item"), ("panel", "stage", "module", "next_module", "by", "low")
 _THEN = ">"  # Between the modules under `via`, since a spreadsheet would take 1-2 for a date.
 
 _Modules = list[list[Ints]]
+_From = tuple[int, int, Route]  # A stage, its module, and the earlier modules or () for any.
+
+
+class _Move(NamedTuple):
+    """A row of routing.csv. A blank bound is NaN."""
+
+    module: int
+    row: int
+    low: float
+    high: float
 
 
 class PanelTables(NamedTuple):
@@ -41,15 +53,43 @@ class PanelTables(NamedTuple):
         items, cuts = items_table(panels, bank), cuts_table(panels, bank)
         return cls(frame_table(items, "panels", "panel"), frame_table(cuts, "routing", "panel"))
 
-    def panels(self, bank: Bank) -> list[Panel]:
+    def panels(self, bank: Bank, reach: tuple[float, float]) -> list[Panel]:
+        """``reach`` is the range beyond which a cut on the estimate is on some other scale."""
         modules = _modules(self.items, bank)
-        stated = _stated_cuts(self.cuts, modules)
-        return [
-            Panel(
-                own, _cuts_by_route(own, stated[number], f"{self.cuts.source}: panel {number + 1}")
-            )
-            for number, own in enumerate(modules)
-        ]
+        each = enumerate(zip(modules, _moves(self.cuts, modules), strict=True), 1)
+        return [self._panel(number, *own, bank, reach) for number, own in each]
+
+    def _panel(
+        self,
+        number: int,
+        modules: _Modules,
+        stated: dict[_From, list[_Move]],
+        bank: Bank,
+        reach: tuple[float, float],
+    ) -> Panel:
+        found: dict[Route, Cuts] = {}
+        panel, routes, place = (
+            Panel(modules, found),
+            [Route()],
+            f"{self.cuts.source}: panel {number}",
+        )
+        for stage, own in enumerate(modules):
+            for route in routes:
+                last = route[-1] if route else 0
+                if moves := stated.get((stage, last, route[:-1])) or stated.get((stage, last, ())):
+                    found[route] = cuts = _cuts(self.cuts, moves, is_start=not route)
+                    sums = 0, bank.items.top_score(panel.items_on(route))
+                    _require_range(
+                        self.cuts, moves, cuts.by, sums if cuts.by == BY_SCORE else reach
+                    )
+                elif len(own) == 1:
+                    found[route] = NO_CHOICE
+                else:
+                    start = f"the route {route_name(route)}" if route else "the start, at stage 0"
+                    raise InputError(f"{place} has no row for what follows {start}")
+            if len(routes := extended(routes, panel.following)) > MOST_ROUTES:
+                raise InputError(f"{place} has over {MOST_ROUTES:,} routes")
+        return panel
 
 
 def items_table(panels: Sequence[Panel], bank: Bank) -> pd.DataFrame:
@@ -71,13 +111,12 @@ def cuts_table(panels: Sequence[Panel], bank: Bank) -> pd.DataFrame:
             via, ends = "", np.array([[np.nan, *lows], [*lows, np.nan]])
             if by == BY_SCORE:
                 via = _THEN.join(str(module + 1) for module in route[:-1])
-                top = (bank.items.categories[panel.items_on(route)] - 1).sum()
+                top = bank.items.top_score(panel.items_on(route))
                 ends = np.array([[0, *lows], [*(low - 1 for low in lows), top]])
             place = number, len(route), route[-1] + 1 if route else 0, via
             rows += [(*place, m + 1, by, *own) for m, own in zip(modules, ends.T, strict=True)]
-    columns = [*_PLACE, "via", *_CUTS[3:], "high"]
-    table = pd.DataFrame(rows, columns=columns).drop_duplicates()
-    return table.sort_values(columns[:5], ignore_index=True)
+    table = pd.DataFrame(rows, columns=[*_MOVE, "by", "low", "high"]).drop_duplicates()
+    return table.sort_values(list(_MOVE), ignore_index=True)
 
 
 def _whole(table: Table, name: str, least: int) -> list[int]:
@@ -89,7 +128,7 @@ def _whole(table: Table, name: str, least: int) -> list[int]:
 
 
 def _modules(table: Table, bank: Bank) -> list[_Modules]:
-    places = zip(*(_whole(table, name, 1) for name in _ITEMS[:4]), strict=True)
+    places = zip(*(_whole(table, name, 1) for name in _PLACE), strict=True)
     nested: dict[int, Any] = {}
     faults = table.faults()
     for row, ((panel, stage, module, position), id_) in enumerate(
@@ -112,23 +151,33 @@ def _modules(table: Table, bank: Bank) -> list[_Modules]:
             return np.array([parts[k] for k in sorted(parts)], np.int64)
         return [listed(parts[k], names[1:], f"{place}in {names[0]} {k}, ") for k in sorted(parts)]
 
-    panels: list[_Modules] = listed(nested or {0: {}}, _ITEMS[:4], "")
-    length = sum(len(stage[0]) for stage in panels[0])
+    panels: list[_Modules] = listed(nested or {0: {}}, _PLACE, "")
+    lengths = []
     for number, stages in enumerate(panels, 1):
-        if {sum(map(len, (f(stage, key=len) for stage in stages))) for f in (min, max)} != {length}:
-            raise InputError(
-                f"{table.source}: panel {number} has a route that is not of {length} items; the "
-                "modules of a stage must be of one length, and so must all the panels"
-            )
+        for stage, modules in enumerate(stages, 1):
+            if len(sizes := [len(own) for own in modules]) != sizes.count(sizes[0]):
+                cause = (
+                    f"the modules of stage {stage} must be of one length, but have {sizes} items"
+                )
+                raise InputError(f"{table.source}: in panel {number}, {cause}")
+        lengths.append(sum(len(modules[0]) for modules in stages))
+    if len(set(lengths)) > 1:
+        cause = (
+            f"the panels must be of one length, but in turn have {listing(list(map(str, lengths)))}"
+        )
+        raise InputError(f"{table.source}: {cause} items")
     return panels
 
 
-def _stated_cuts(table: Table, panels: list[_Modules]) -> list[dict[Any, Cuts]]:
-    """For each panel, the cuts by stage, module and earlier modules; with () for any of those."""
-    least = zip(_CUTS, (1, 0, 0, 1), strict=False)
-    places = zip(*(_whole(table, name, own) for name, own in least), strict=True)
-    faults, columns, rows = table.faults(), table.keyed(), defaultdict[Any, list[Any]](list)
+def _moves(table: Table, panels: list[_Modules]) -> list[dict[_From, list[_Move]]]:
+    """For each panel, the moves that lead on from each module, from the easiest up."""
+    least = {"panel": 1, "stage": 0, "module": 0, "next_module": 1}
+    places = zip(*(_whole(table, name, own) for name, own in least.items()), strict=True)
+    faults, columns = table.faults(), table.keyed()
     vias = columns["VIA"].text if "VIA" in columns else [""] * len(table)
+    lows = table.need("low").quantities()
+    highs = columns["HIGH"].quantities() if "HIGH" in columns else np.full(len(table), np.nan)
+    found = [defaultdict[_From, list[_Move]](list) for _ in panels]
     for row, ((panel, stage, module, following), via) in enumerate(zip(places, vias, strict=True)):
         counts = [1, *map(len, panels[panel - 1])] if panel <= len(panels) else []
         earlier = [part.strip().removesuffix(".0") for part in via.split(_THEN) if via]
@@ -138,51 +187,43 @@ def _stated_cuts(table: Table, panels: list[_Modules]) -> list[dict[Any, Cuts]]:
             faults.add(table.place(row), f"via is {via!r}, not the earlier modules, as 1{_THEN}2")
         else:
             key = stage, (module - 1) * (stage > 0), tuple(int(part) - 1 for part in earlier)
-            rows[panel - 1, key].append((following - 1, row))
+            found[panel - 1][key].append(_Move(following - 1, row, lows.item(row), highs.item(row)))
     faults.raise_any()
-    found: list[dict[Any, Cuts]] = [{} for _ in panels]
-    for (panel, key), own in rows.items():
-        with faults.at():
-            found[panel][key] = _cuts(table, *zip(*sorted(own), strict=True), is_start=not key[0])
-    faults.raise_any()
-    return found
+    return [{key: sorted(moves) for key, moves in own.items()} for own in found]
 
 
-def _cuts(table: Table, modules: Sequence[int], rows: Sequence[int], *, is_start: bool) -> Cuts:
-    """From the rows that lead on from one module."""
-    kinds = {table.need("by").text[row].lower() for row in rows}
+def _cuts(table: Table, moves: list[_Move], *, is_start: bool) -> Cuts:
+    kinds = {table.need("by").text[move.row].lower() for move in moves}
     if kinds not in ({BY_ESTIMATE}, {BY_SCORE}) or (is_start and BY_SCORE in kinds):
         choices = BY_ESTIMATE if is_start else f"{BY_ESTIMATE} or {BY_SCORE}, alike for one module"
-        raise InputError(f"{table.place(rows[0])}: by must be {choices}")
-    by, high = kinds.pop(), table.keyed().get("HIGH")
-    lows = table.need("low").take(rows[1:]).quantities(np.ones(len(rows) - 1, bool))
-    for (module, following), (row, later), (last, low) in zip(
-        pairwise(modules), pairwise(rows), pairwise([-np.inf, *lows]), strict=True
-    ):
-        if module == following:
-            raise InputError(f"{table.place(later)}: it repeats row {table.rows[row]}")
-        if low <= last:
-            raise InputError(f"{table.place(later)}: low must rise from each module to the next")
-        if high is not None and abs(high.numbers[row] + (by == BY_SCORE) - low) > 1e-9:
+        raise InputError(f"{table.place(moves[0].row)}: by must be {choices}")
+    by = kinds.pop()
+    for move, later in pairwise(moves):
+        if move.module == later.module:
+            raise InputError(f"{table.place(later.row)}: it repeats row {table.rows[move.row]}")
+        if not later.low > np.fmax(move.low, -np.inf):
+            raise InputError(f"{table.place(later.row)}: low must be above the easier module's")
+        if abs(move.high + (by == BY_SCORE) - later.low) > 1e-9:
             raise InputError(
-                f"{table.place(row)}: high is {high.numbers[row]:g}, but the next module begins at "
-                f"{low:g}; change both, or leave high blank"
+                f"{table.place(move.row)}: high is {move.high:g}, but the next module begins at "
+                f"{later.low:g}; change both, or leave high blank"
             )
-    return Cuts(by, tuple(modules), tuple(lows.tolist()))
+    return Cuts(by, tuple(move.module for move in moves), tuple(move.low for move in moves[1:]))
 
 
-def _cuts_by_route(modules: _Modules, stated: dict[Any, Cuts], place: str) -> dict[Route, Cuts]:
-    found: dict[Route, Cuts] = {}
-    routes: list[Route] = [()]
-    for stage, own in enumerate(modules):
-        for route in routes:
-            last = route[-1] if route else 0
-            cuts = stated.get((stage, last, route[:-1])) or stated.get((stage, last, ()))
-            if cuts is None and len(own) > 1:
-                start = f"the route {route_name(route)}" if route else "the start, at stage 0"
-                raise InputError(f"{place} has no row for what follows {start}")
-            found[route] = cuts or Cuts(BY_ESTIMATE, (0,), ())
-        routes = [(*route, module) for route in routes for module in found[route].modules]
-        if len(routes) > MOST_ROUTES:
-            raise InputError(f"{place} has over {MOST_ROUTES:,} routes")
-    return found
+def _require_range(table: Table, moves: list[_Move], by: str, reach: tuple[float, float]) -> None:
+    """Every value within reach must lead somewhere, and every move must be within reach."""
+    lowest, highest = reach
+    for move, name, is_short in (
+        (moves[0], "low", moves[0].low > lowest),
+        (moves[-1], "high", moves[-1].high < highest),
+    ):
+        if is_short:
+            cause = f"no module follows for some values of the {by}; leave its {name} blank"
+            raise InputError(f"{table.place(move.row)}: {cause}")
+    for move in moves[1:]:
+        if not lowest < move.low <= highest:
+            cause = (
+                OFF_SCALE if by == BY_ESTIMATE else f"is not from 1 to the top score, {highest:g}"
+            )
+            raise InputError(f"{table.place(move.row)}: the cut {move.low:g} {cause}")

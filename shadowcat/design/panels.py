@@ -9,14 +9,15 @@ from shadowcat.design.panel_tables import PanelTables
 from shadowcat.errors import InfeasibleError, InputError
 from shadowcat.exposure.chances import labels
 from shadowcat.exposure.limits import limits_of, limits_with, with_limit_by_ability
-from shadowcat.irt.prior import composite_of
+from shadowcat.irt.prior import Prior, composite_of
+from shadowcat.scoring.estimation import FURTHEST
 from shadowcat.sequence.panel import PanelSet
 from shadowcat.settings import ExposureSettings, PanelsSettings, Settings
 from shadowcat_solvers.compiled import Floats
 
 
 def panels_of(
-    blueprint: Blueprint, settings: Settings, folder: Path, tables: PanelTables | None
+    blueprint: Blueprint, settings: Settings, prior: Prior, folder: Path, tables: PanelTables | None
 ) -> PanelSet | None:
     """Those in the files that the section names; or else those in these tables, if any."""
     bank, stated = blueprint.bank, settings.panels or PanelsSettings()
@@ -25,7 +26,19 @@ def panels_of(
     if stated.items is not None and stated.cuts is not None:
         tables = PanelTables.read(folder / stated.items, folder / stated.cuts, bank.origin.encoding)
     if tables is not None:
-        return PanelSet(tables.panels(bank), composite_of(stated.composite, bank.dimensions))
+        composite = composite_of(stated.composite, bank.dimensions)
+        mean, sd = composite @ prior.mean, np.sqrt(composite @ prior.covariance @ composite)
+        panels = PanelSet(
+            tables.panels(bank, (mean - FURTHEST * sd, mean + FURTHEST * sd)), composite
+        )
+        if settings.selection.method == "panels" and settings.stop.length not in (
+            None,
+            panels.length,
+        ):
+            raise InputError(
+                f"they have {panels.length} items, but stop.length is {settings.stop.length}"
+            )
+        return panels
     if settings.selection.method == "panels":
         raise InputError(
             "the method panels needs items and cuts. `shadowcat panels` assembles them, and writes "
@@ -58,4 +71,12 @@ def require_within_limits(blueprint: Blueprint, stated: ExposureSettings, panels
             f"limit of {limits[worst]:g}. Lift the limit, or assemble more panels under it.",
             list(dict.fromkeys(limit.rule.id for limit in blueprint.exposure_limits)),
             conflict_items=[id_],
+        )
+
+
+def refuse_panels(settings: Settings, command: str) -> None:
+    if settings.selection.method == "panels":
+        raise InputError(
+            f"{command} is for tests that choose each item, and this design delivers panels; to "
+            "use its bank and rules, set selection.method=shadow"
         )

@@ -163,7 +163,7 @@ class PreparedDesign:
             counts = np.transpose([end.sequence.segment_counts() for end in ends])
             columns |= {f"length_{name}": own for name, own in zip(names, counts, strict=True)}
         if design.gives_panels:
-            numbers, routes = zip(*(end.route() for end in ends), strict=True)
+            numbers, routes, _ = zip(*(end.route() for end in ends), strict=True)
             columns["panel"] = np.array(numbers) + 1
             columns["route"] = np.array(list(map(route_name, routes)), object)
         if clocks := [end.clock for end in ends if end.clock is not None]:

@@ -1,17 +1,49 @@
-"""What long runs of designs share: an id that tells one from another, and reports of progress."""
+"""What long runs of designs share: an id for each, reports of progress, and saving results."""
 
 import hashlib
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from shadowcat.design.design import Design
-from shadowcat.formats.folders import FORMAT
+from shadowcat.formats.folders import FORMAT, Folder
 from shadowcat.parts import is_object
 
 # Called with the name of a piece of work, the number of its steps just done, and their total.
 OnProgress = Callable[[str, int, int], None]
+
+
+class Results(ABC):
+    """What a run returns, where that can be written to a folder in one go."""
+
+    @abstractmethod
+    def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
+
+    @abstractmethod
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]: ...
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the files that the command writes.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if need be.
+        overwrite
+            Whether to replace the results of another run in that folder.
+
+        Raises
+        ------
+        InputError
+            If the folder holds other results or the run's inputs, is in use, or cannot be written.
+        """
+        with self._claimed(folder, overwrite) as out:
+            out.publish(self.files())
 
 
 def advancing(progress: OnProgress | None, name: str, total: int) -> Callable[[int], None]:

@@ -17,7 +17,7 @@ from shadowcat.forms.search import Search
 from shadowcat.sequence.stages import Shape
 from shadowcat_solvers import Limits, Stop
 
-LENGTHS = "panels.lengths"
+LENGTHS, _DISJOINT = "panels.lengths", "panels.disjoint_modules"
 _LIMITS = {
     "items": ("max_use", "no item is in more than {} {}(s)"),
     "passages": ("max_passage_use", "no passage is in more than {} {}(s)"),
@@ -73,6 +73,9 @@ def shortage_error(model: Model, count: int, nodes: int) -> InfeasibleError:
             lines.append(f"  {key}: {words.format(getattr(sharing, field), sharing.unit)}")
             if least := first(range(1, max(count, blueprint.lengths[-1]) + 1), field):
                 changes.append(Change(key, None, least, f"{key} of at least {least}"))
+    if model.shape is not None and model.shape.disjoint:
+        ids.append(_DISJOINT)
+        lines.append(f"  {_DISJOINT}: no two modules of a panel share anything")
     if np.min(sharing.caps) < count:
         lines.append(
             f"  the exposure limits: no item or passage is in more of {count} than its rate"
@@ -95,7 +98,7 @@ def _shape_error(model: Model, shape: Shape, nodes: int) -> InfeasibleError:
     key, words = LENGTHS, f"stages of {listing(list(map(str, shape.lengths)), 20)} items"
     words += ", with each passage in one module" * bool(model.blueprint.bank.passage_count)
     if shape.disjoint:
-        key, words = "panels.disjoint_modules", f"{words}, and no two modules share anything"
+        key, words = _DISJOINT, f"{words}, and no two modules share anything"
     lines = ["The bank cannot give a panel of this shape: these rules cannot all hold in it."]
     lines += [f"  {key}: {words}", *conflict_lines({r: r.meaning for r in rules}, proven=proven)]
     return InfeasibleError("\n".join(lines), [*(rule.id for rule in rules), key])

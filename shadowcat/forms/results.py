@@ -1,5 +1,6 @@
 """Assembled forms, as tables and plots."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,8 @@ import pandas as pd
 from shadowcat.blueprint.attainment import Attainment
 from shadowcat.blueprint.histories import HistoryAuditor
 from shadowcat.design.design import Design
-from shadowcat.formats.folders import FORMS, REPORT, SUMMARY, claimed
+from shadowcat.design.runs import Results
+from shadowcat.formats.folders import FORMS, REPORT, SUMMARY, Folder, claimed
 from shadowcat.forms.objectives import expected_scores, information
 from shadowcat.report.forms import curve_plot, findings, forms_page
 from shadowcat_solvers.compiled import Ints
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forms:
+class Forms(Results):
     """Assembled forms or parallel pools, as `assemble` and `split` return them.
 
     Attributes
@@ -80,23 +82,8 @@ class Forms:
         tables = {f"{name}.csv": table for name, table in self.tables.items()}
         return tables | {REPORT: forms_page(self.facts, self.tables), SUMMARY: self.facts}
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that `assemble` or `split` writes.
-
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results, is in use, or cannot be written.
-        """
-        with claimed(folder, self.facts["run"], FORMS, overwrite=overwrite) as out:
-            out.publish(self.files())
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        return claimed(folder, self.facts["run"], FORMS, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return f"<Forms: {self.facts['forms']}, within {self.gap:.2%} of the best>"

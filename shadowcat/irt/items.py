@@ -178,6 +178,10 @@ class Items(NamedTuple):
         reached = np.arange(1, self.scoring.shape[1]) < self.form[:, 1:]
         return np.where(reached, -steps / np.linalg.norm(self.slopes, axis=1)[:, None], np.nan)
 
+    def top_score(self, chosen: Ints | list[int]) -> int:
+        """The highest summed score on the items in these places."""
+        return int(self.categories[chosen].sum()) - len(chosen)
+
     def take(self, chosen: Ints) -> "Items":
         """Only the items in these places."""
         return Items._make(array[chosen] for array in self)

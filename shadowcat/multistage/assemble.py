@@ -17,8 +17,9 @@ from shadowcat.multistage.request import Request, sharing_of
 from shadowcat.multistage.results import Panels, claimed_for_panels
 from shadowcat.multistage.routing import routed
 from shadowcat.multistage.search import PanelSearch
-from shadowcat.multistage.tables import FORM, PANEL, SHADOW, SUMMED, Tests, figures_of, tables_of
-from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, Cuts, Panel
+from shadowcat.multistage.tables import Tests, figures_of, tables_of
+from shadowcat.report.panel_findings import FORM, PANEL, SHADOW, SUMMED
+from shadowcat.sequence.panel import BY_SCORE, NO_CHOICE, Panel
 from shadowcat.settings import PanelsSettings, overridden
 from shadowcat_solvers.compiled import Ints
 from shadowcat_solvers.interrupts import Interruption, interruptible
@@ -93,6 +94,8 @@ def panels(
         found = None
         with Interruption() as interruption:
             search.run(progress)
+            if search.search is not None and not search.search.is_late:
+                search.forms = search.best_forms()
             found = _measured(fixed, search, n, seed, progress)
         if not search.modules():
             raise KeyboardInterrupt
@@ -161,7 +164,7 @@ def _measured(
 
 
 def _as_panel(form: Ints) -> Panel:
-    return Panel([[form]], {(): Cuts(BY_ESTIMATE, (0,), ())})
+    return Panel([[form]], {(): NO_CHOICE})
 
 
 def _delivering(design: Design, request: Request, assembled: list[Panel]) -> Design:

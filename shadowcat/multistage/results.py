@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from shadowcat.design.design import Design
+from shadowcat.design.runs import Results
 from shadowcat.design.writing import DESIGN, PACK, TABLES
 from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
-from shadowcat.report.panels import findings, panels_page
+from shadowcat.report.panel_findings import findings
+from shadowcat.report.panels import panels_page
 
 _TABLES = "routes routes_by_ability precision module_curves route_rules scores"
 
@@ -24,7 +26,7 @@ def claimed_for_panels(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Panels:
+class Panels(Results):
     """Multistage panels, as `panels` returns them.
 
     Attributes
@@ -76,25 +78,10 @@ class Panels:
         report = {REPORT: panels_page(self.facts, self.tables), SUMMARY: self.facts}
         return {**tables, **self.design_files, **report}
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that `panels` writes.
-
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results or the design's own files, is in use, or cannot be
-            written.
-        """
-        inputs = self.design.inputs()
-        with claimed_for_panels(folder, self.facts["run"], inputs, overwrite=overwrite) as out:
-            out.publish(self.files())
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        return claimed_for_panels(
+            folder, self.facts["run"], self.design.inputs(), overwrite=overwrite
+        )
 
     def __repr__(self) -> str:
         return f"<Panels: {self.facts['panels']} of {'-'.join(map(str, self.facts['modules']))}>"

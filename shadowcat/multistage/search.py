@@ -51,13 +51,13 @@ class PanelSearch:
 
     def __init__(self, design: Design, request: Request, count: int, sharing: Sharing) -> None:
         self.request, self._count, self._began = request, count, time.monotonic()
-        self._blueprint, self._prior = design.blueprint, design.prior
+        self._design, self._blueprint, self._prior = design, design.blueprint, design.prior
         self._solver, self._sharing = design.settings.solver, sharing
         self.forms: list[Ints] = []
         self.search: Search | None = None
 
     def run(self, progress: OnProgress | None) -> None:
-        self.forms = self._fixed_forms(progress)
+        self.forms = self.forms or self._fixed_forms(progress)
         stated, population, shape, aims = self.request
         compiled = with_targets(compile_panel(self._blueprint, shape), self.request)
         model, start = Model(self._blueprint, self._sharing, shape, compiled), []
@@ -113,6 +113,23 @@ class PanelSearch:
             found.append([own[at:][:n] for at, n in zip(shape.firsts, shape.modules, strict=True)])
         return found
 
+    def best_forms(self) -> list[Ints]:
+        """The fixed forms, made as precise as the panels are and no longer cut into stages."""
+        request = self._as_form()
+        stated = request.stated.model_copy(update={"at": None, "targets": None, "rounds": 0})
+        search = PanelSearch(
+            self._design, request._replace(stated=stated), self._count, self._sharing
+        )
+        search.forms, search._began = self.forms, self._began
+        search.run(None)
+        return [form for ((form,),) in search.modules()]
+
+    def _as_form(self) -> Request:
+        _, population, shape, _ = self.request
+        return self.request._replace(
+            shape=Shape((1,), (sum(shape.lengths),)), aims=Aims.of_one(population)
+        )
+
     def _fixed_forms(self, progress: OnProgress | None) -> list[Ints]:
         search = self._forms_search(self._count)
         try:
@@ -128,24 +145,24 @@ class PanelSearch:
         return [np.concatenate(list(stages)) for stages in each]
 
     def _forms_search(self, count: int) -> Search:
-        stated, population, shape, _ = self.request
+        stated, _, shape, _ = self.request
         # Without passages, any form can be cut anywhere.
         cut = shape.linear if self._blueprint.bank.passage_count else None
-        model, aims = Model(self._blueprint, self._sharing, cut), Aims.of_one(population)
-        whole = self.request._replace(shape=Shape((1,), (sum(shape.lengths),)), aims=aims)
-        variance = Variance(whole, self._prior, np.ones(1, bool))
+        model = Model(self._blueprint, self._sharing, cut)
+        variance = Variance(self._as_form(), self._prior, np.ones(1, bool))
         gains, _ = variance.tangent(variance.stand_in(model.usable, self._disjoint_tests))
         objectives = self._objectives([(np.tile(gains, (len(model.items), 1)), 0.0)])
         return new_search(model, objectives[:count], self._solver, stated)
 
     def _with_count(self, error: InfeasibleError) -> InfeasibleError:
         """The error proves how many panels are too many. This adds how many were really found."""
-        most = int(error.mend[0].upper or 0)
+        most = next(int(change.upper or 0) for change in error.mend if change.rule == "panels")
         for count in range(most, max(most - _MOST_COUNTS, 0), -1):
             build(search := self._forms_search(count), lambda done: None)
             if search.forms and not self.request.shape.disjoint:
-                message = f"{error}\nA search for {count} valid panel(s) succeeded."
-                return InfeasibleError(message, error.conflict, error.mend)
+                length = sum(self.request.shape.lengths)
+                found = f"A search found {count} valid panel(s), with routes of {length} items."
+                return InfeasibleError(f"{error}\n{found}", error.conflict, error.mend)
         return error
 
     def _nearest_shape(self) -> Shape | None:

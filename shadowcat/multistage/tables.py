@@ -15,10 +15,10 @@ from shadowcat.irt.summed_scores import SummedScoreEap
 from shadowcat.multistage.population import normal_shares
 from shadowcat.multistage.precision import SDS, Precision
 from shadowcat.multistage.request import Request
+from shadowcat.report.panel_findings import PANEL
 from shadowcat.sequence.panel import BY_SCORE, Panel, PanelSet
 from shadowcat.sequence.stages import route_name
 
-PANEL, SUMMED, FORM, SHADOW = "panel", "panel, by summed score", "fixed form", "shadow test"
 Tests = dict[tuple[str, int | None], Precision]  # By the kind of test, and any panel's number.
 _SHOWN = np.abs(SDS) <= 3  # Further out, few examinees are simulated and none is expected.
 
@@ -80,6 +80,7 @@ def figures_of(
         "modules": list(shape.modules),
         "lengths": list(shape.lengths),
         "at": [own.tolist() for own in aims.abilities],
+        "shares": [own.tolist() for own in aims.shares] if stated.routing == "proportions" else [],
         "targets": targets,
         "items_used": int(holding.any(0).sum()),
         "largest_overlap": int(np.triu(holding @ holding.T, 1).max()),
@@ -123,7 +124,7 @@ def _scores(design: Design, panels: Sequence[Panel]) -> pd.DataFrame:
     for number, panel in enumerate(panels, 1):
         for route in panel.routes:
             items = panel.items_on(route)
-            sums = range((design.bank.items.categories[items] - 1).sum() + 1)
+            sums = range(design.bank.items.top_score(items) + 1)
             finals = [
                 estimator(Responses(items, np.array([own])), opening.prior, opening.prior.mean)
                 for own in sums

@@ -12,6 +12,7 @@ from shadowcat.blueprint.base import Rule
 from shadowcat.design.contents import Contents
 from shadowcat.design.design import Design
 from shadowcat.design.files import read_design
+from shadowcat.design.panels import refuse_panels
 from shadowcat.design.runs import OnProgress, heading, run_id
 from shadowcat.design.writing import design_files
 from shadowcat.errors import DesignWarning, InputError, prefixed, warn, whole
@@ -86,6 +87,7 @@ def plan(
     n, seed = whole("n", n, 2, MOST_EXAMINEES), whole("the seed", seed, 0, 2**63 - 1)
     with prefixed(f"{contents.path}: " if contents.path else ""):
         source = Source(contents)
+        refuse_panels(source.settings, "plan")
     with ExitStack() as stack:
         with warnings.catch_warnings():
             # The search binds the rules to many banks, and simulates pools that fall short.

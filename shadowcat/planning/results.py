@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from shadowcat.design.design import Design
+from shadowcat.design.runs import Results
 from shadowcat.design.writing import DESIGN, PACK, TABLES
 from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
 from shadowcat.report.plans import findings, plan_page
@@ -24,7 +25,7 @@ def claimed_for_plan(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan:
+class Plan(Results):
     """What `plan` returns: the items to write, their proof, and what each rule costs.
 
     Attributes
@@ -88,25 +89,10 @@ class Plan:
         report = {REPORT: plan_page(self.facts, self.tables), SUMMARY: self.facts}
         return {**tables, **self.design_files, **report}
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that `plan` writes.
-
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results or the design's own files, is in use, or cannot be
-            written.
-        """
-        inputs = self.design.inputs()
-        with claimed_for_plan(folder, self.facts["run"], inputs, overwrite=overwrite) as out:
-            out.publish(self.files())
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        return claimed_for_plan(
+            folder, self.facts["run"], self.design.inputs(), overwrite=overwrite
+        )
 
     def __repr__(self) -> str:
         return f"<Plan: {self.count} items to write, where at least {self.bound} are needed>"

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shadowcat.report.canvas import lines
+from shadowcat.report.canvas import line_style, lines
 from shadowcat.report.figures import HEADINGS, counted, formatted, percentage, span
-from shadowcat.report.findings import names
 from shadowcat.report.pages import Section, Table, page
+from shadowcat.report.panel_findings import PANEL, findings
 from shadowcat.report.panel_plots import diagram, module_information
 from shadowcat.report.rules import rules_table
 
@@ -17,70 +17,6 @@ Tables = Mapping[str, pd.DataFrame]
 _FIGURES = "rms_se", "rmse", "bias"
 _MOST_DRAWN, _MOST_ROUTES = 6, 12  # Panels; and lines in the plot of routes.
 _MOST_LISTED = 2000  # Rows of a table. The files have them all.
-
-
-def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
-    """The sentences at the head of the report."""
-    count, rules = facts["panels"], tables["route_rules"]
-    missed = rules["rule"][rules["largest_miss"] > 0].tolist()
-    valid = f"every hard rule; soft rules missed: {names(missed)}" if missed else "every rule"
-    shape, lengths = "-".join(map(str, facts["modules"])), ", ".join(map(str, facts["lengths"]))
-    found = [
-        f"{counted(count, 'panel')} of the shape {shape}, with stages of {lengths} items, "
-        f"{'uses' if count == 1 else 'use'} {counted(facts['items_used'], 'item')}. "
-        f"Each of the {counted(len(tables['routes']), 'route')} meets {valid}."
-    ]
-    errors = pd.DataFrame(facts["precision"]).groupby("test", sort=False)["rms_se"]
-    each = {test: span(own.min(), own.max(), ".3f") for test, own in errors}
-    found.append(f"Over the population, the reported error is {each['panel']}")
-    if summed := each.get("panel, by summed score"):
-        found[-1] += f", or {summed} if tests are scored by their sums"
-    found[-1] += f". It is {each['fixed form']} for a fixed form"
-    found[-1] += (
-        f", and {each['shadow test']} for the shadow test." if "shadow test" in each else "."
-    )
-    found.append(f"The top exposure rate is {facts['top_exposure']:.3f}.")
-    if count > 1:
-        shared = facts["largest_overlap"]
-        found[-1] += (
-            f" Two panels share at most {counted(shared, 'item')}."
-            if shared
-            else " The panels share no item."
-        )
-    found += [
-        f"Module {target['module']} of stage {target['stage']} is within "
-        f"{target['largest_distance']:.3g} of its target information."
-        for target in facts["targets"]
-    ]
-    if seconds := facts.get("seconds"):
-        found.append(
-            f"A route's expected time is {span(min(seconds), max(seconds), ',.0f')} seconds."
-        )
-    if unused := _unused_modules(facts, tables["routes"]):
-        found.append(f"Next to nobody is routed to {names(unused)}.")
-    if facts["interrupted"]:
-        found.append(
-            "The run was interrupted, so these are the best valid panels that it had found."
-        )
-    elif facts["gap"] is None:
-        found.append("The time ran out early, so these are the best valid panels found by then.")
-    if "shadow test" not in each and not facts["interrupted"]:
-        found.append("Simulating the shadow test would have taken longer than panels.seconds.")
-    return found
-
-
-def _unused_modules(facts: dict[str, Any], routes: pd.DataFrame) -> list[str]:
-    """Those after the first stage that under one in 1,000 of their panel's examinees reach."""
-    taken, found = routes["route"].str.split("-", expand=True).astype(int), []
-    for stage, count in list(enumerate(facts["modules"]))[1:]:
-        shares = routes.groupby(["panel", taken[stage]])["share"].sum()
-        found += [
-            f"module {module} of stage {stage + 1}" + f" in panel {panel}" * (facts["panels"] > 1)
-            for panel in range(1, facts["panels"] + 1)
-            for module in range(1, count + 1)
-            if shares.get((panel, module), 0) < 1e-3
-        ]
-    return found
 
 
 def panels_page(facts: dict[str, Any], tables: Tables) -> str:
@@ -125,16 +61,22 @@ def _precision(facts: dict[str, Any], table: pd.DataFrame) -> Section:
         )
         for figure in _FIGURES
     ]
+    for plot, figure in zip(plots, _FIGURES, strict=True):
+        for _, own in table[table["test"] == PANEL].groupby("panel") if facts["panels"] > 1 else ():
+            plot.axes[0].plot(
+                own["ability"], own[figure], color=line_style(0)[0], lw=0.5, alpha=0.6
+            )
     rows = [
         [
-            own["test"].replace("panel", f"panel {own['panel']}"),
+            own["test"].replace(PANEL, f"{PANEL} {own['panel']}"),
             "exact" if own["exact"] else "simulated",
             *(formatted(figure, own[figure]) for figure in _FIGURES),
         ]
         for own in facts["precision"]
     ]
     text = (
-        "The plots pool the panels. The fixed form is one of as many forms as there are panels, "
+        "Thin lines are single panels, where there are several. "
+        "The fixed form is one of as many forms as there are panels, "
         "under the same limits on sharing. The shadow test has the design's criterion, the whole "
         "bank and no exposure control. All have the same length and rules."
     )
@@ -193,10 +135,10 @@ def _routing(table: pd.DataFrame) -> Section:
         after = f"module {module} of stage {stage}" + f", by way of {via.replace('>', '-')}" * bool(
             via
         )
-        rows += [[str(panel), after if stage else "the start", condition, str(following)]] * bool(
-            stage or condition != "any estimate"
-        )
-    headings = ["Panel", "After", "With", "Next module"]
+        rows += [
+            [f"panel {panel}, {after if stage else 'the start'}", f"module {following}", condition]
+        ] * bool(stage or condition != "any estimate")
+    headings = ["After", "Go to", "With"]
     return Section(
         "Routing", tables=[Table(headings, rows[:_MOST_LISTED], 3, "The cuts" * (len(rows) > 30))]
     )

@@ -35,7 +35,7 @@ def broken_rules(blueprint: Blueprint, panels: PanelSet) -> Iterator[tuple[int, 
 def require_valid(blueprint: Blueprint, panels: PanelSet) -> None:
     for number, route, names in broken_rules(blueprint, panels):
         raise InfeasibleError(
-            f"Route {route_name(route)} of panel {number + 1} breaks {listing(names)}. Mend the "
+            f"Route {route_name(route)} of panel {number + 1} fails on: {listing(names)}. Mend the "
             "panel or the rule, or assemble the panels again.",
             names,
         )
@@ -61,7 +61,7 @@ class Multistage:
         assert setting.panels is not None
         (self._panels, self._composite), bank = setting.panels, setting.blueprint.bank
         self._holding, self._passages = setting.panels.holding(len(bank)), bank.passage_count
-        self._tops, self._segment = bank.items.categories - 1, setting.blueprint.order.segment
+        self._items, self._segment = bank.items, setting.blueprint.order.segment
         broken = list(broken_rules(setting.blueprint, setting.panels))
         self._broken = list(dict.fromkeys(name for *_, names in broken for name in names))
         self._with_item = defaultdict[int, int](int)
@@ -136,30 +136,28 @@ class Multistage:
         if len(open_) > 1 and eligibility.barred is not None:
             open_ = self._least(open_, eligibility.barred)
         number, route = open_[0], Route()
-        panel, scores = self._panels[number], dict(zip(*map(list, standing.responses), strict=True))
-        answered, total, top, whole_top = 0, 0, 0, 0
-        for modules in panel.modules:
-            cuts = panel.cuts[route]
-            if cuts.by == BY_SCORE:  # Items without a score count as the others did.
-                value = np.floor(whole_top * (total / top if top else 0.5) + 0.5)
-            else:
-                value = standing.path[answered].theta @ self._composite
-            routed = cuts.module_for(value)
+        for _ in self._panels[number].modules:
+            cuts = self._panels[number].cuts[route]
+            routed = cuts.module_for(self._routing_value(standing, number, route, cuts.by))
             options = [m for m in cuts.modules if routes & self._beginning[number, (*route, m)]]
-            route += (module := min(options, key=lambda other: abs(other - routed)),)
-            own = [item for item in modules[module].tolist() if item in scores]
-            answered, total = answered + len(own), total + sum(map(scores.__getitem__, own))
-            top, whole_top = (
-                top + self._tops[own].sum(),
-                whole_top + self._tops[modules[module]].sum(),
-            )
+            route += (min(options, key=lambda module: abs(module - routed)),)
         return number, route
 
-    def stages_of(self, panel: int, route: Route, items: Ints) -> Ints:
-        """The stage in which each of these items comes on that route."""
+    def _routing_value(self, standing: Standing, panel: int, route: Route, by: str) -> float:
+        """The estimate or the summed score at the end of this unfinished route."""
+        items, (given, scores) = self._panels[panel].items_on(route), standing.responses
+        on_route = set(items.tolist())
+        own = [k for k, item in enumerate(given.tolist()) if item in on_route]
+        if by != BY_SCORE:
+            return float(standing.path[len(own)].theta @ self._composite)
+        # Items without a score count as the others did.
+        share = scores[own].sum() / self._items.top_score(given[own]) if own else 0.5
+        return float(np.floor(share * self._items.top_score(items) + 0.5))
+
+    def stages_on(self, panel: int, route: Route) -> dict[int, int]:
+        """The stage of each item on a route, from 0."""
         modules = zip(self._panels[panel].modules, route, strict=True)
-        stage = {i: k for k, (own, module) in enumerate(modules) for i in own[module].tolist()}
-        return np.array([stage[item] for item in items.tolist()], np.int64)
+        return {i: k for k, (own, module) in enumerate(modules) for i in own[module].tolist()}
 
     def items_of(self, panel: int) -> list[int]:
         """The items of a panel, on any route."""

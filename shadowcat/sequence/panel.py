@@ -35,6 +35,9 @@ class Cuts(NamedTuple):
         return self.modules[bisect_right(self.lows, value)]
 
 
+NO_CHOICE = Cuts(BY_ESTIMATE, (0,), ())  # Where the next stage has one module.
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
     """A panel's items and routing.

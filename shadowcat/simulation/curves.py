@@ -1,6 +1,7 @@
 """From the outcome of each stop rule and threshold to curves of precision against length."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from shadowcat.design.runs import Results
 from shadowcat.errors import InputError
-from shadowcat.formats.folders import REPORT, SUMMARY, TRADEOFF, claimed
+from shadowcat.formats.folders import REPORT, SUMMARY, TRADEOFF, Folder, claimed
 from shadowcat.report.overlap import overlap_page, overlap_plot
 from shadowcat.report.tradeoffs import tradeoff_page, tradeoff_plot
 from shadowcat.simulation.differences import rms_contributions, standard_error
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tradeoff:
+class Tradeoff(Results):
     """Precision against length or against overlap, as `tradeoff` returns it.
 
     Attributes
@@ -77,23 +79,8 @@ class Tradeoff:
             SUMMARY: self.facts,
         }
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that `tradeoff` writes.
-
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results, is in use, or cannot be written.
-        """
-        with claimed(folder, self.facts["run"], TRADEOFF, overwrite=overwrite) as out:
-            out.publish(self.files())
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        return claimed(folder, self.facts["run"], TRADEOFF, overwrite=overwrite)
 
     @property
     def _against_overlap(self) -> bool:

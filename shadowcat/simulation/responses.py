@@ -49,7 +49,7 @@ def response_columns(
         stages = is_first.cumsum()
         measured["stage"] = stages - np.repeat(stages[positions == 1], lengths[lengths > 0]) + 1
     elif design.gives_panels:
-        measured["stage"] = np.concatenate([end.stages() for end in ends]) + 1
+        measured["stage"] = np.array([stage + 1 for end in ends for stage in end.route()[2]], int)
 
     if design.field_test is not None:
         # An unscored item leaves the estimate as it was.

@@ -9,6 +9,7 @@ import numpy as np
 
 from shadowcat.blueprint.rules import Length
 from shadowcat.design.design import Design, require_design
+from shadowcat.design.panels import refuse_panels
 from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.errors import InfeasibleError, InputError, require_known
 from shadowcat.formats.folders import TRADEOFF
@@ -111,6 +112,8 @@ def tradeoff(
     options = Options(n, seed, workers, cluster, examinees, answers, out, overwrite, progress)
     require_known("against", against, ["length", "overlap"])
     designs = list(design) if isinstance(design, Sequence) else [design]
+    for stated in designs:
+        refuse_panels(require_design(stated).settings, "tradeoff")
     if against == "overlap":
         designs, names = _for_overlap(designs, rules, methods)
     else:

@@ -163,10 +163,27 @@ def test_a_module_meets_its_target():
     assert result.facts["targets"][0]["largest_distance"] == pytest.approx(distance)
 
 
+def test_the_findings_say_where_the_modules_fall_short():
+    stated = {"modules": [1, 2], "routing": "proportions", "shares": [[1], [1, 19]]}
+    found = " ".join(
+        sc.panels(sc.Design(small_bank(4), [sc.Length(2)], panels=stated), 2, n=100).findings()
+    )
+    assert "Two modules are the same in stage 2 of panel 1 and stage 2 of panel 2" in found
+    assert "and not 5.0%, 95.0%" in found and "Next to nobody is routed to module 1 of" in found
+
+
+def test_modules_differ_under_an_order_of_every_item():
+    bank = small_bank(STID=[f"P{i // 6}" for i in range(60)], NUMBER=range(60))
+    rules = [sc.Length(12), sc.PerPassage(min=3, max=4), sc.Order("NUMBER")]
+    result = sc.panels(design := sc.Design(bank, rules, panels={"modules": [1, 2]}), n=100)
+    assert not any(sc.audit(design, test) for test in routes_of(result).values())
+    assert result.facts["gap"] < 0.1 and modules_of(result)[1, 2, 1] != modules_of(result)[1, 2, 2]
+
+
 def test_too_many_panels_get_the_conflict_and_the_number_that_is_possible():
     rules = [sc.Length(2), sc.Count('AREA == "x"', min=1)]
     design = sc.Design(small_bank(AREA=[*"xyz"] * 3), rules, panels={"modules": [1, 2]})
-    with pytest.raises(sc.InfeasibleError, match=r"(?s)at most 3 panel.*for 3 valid") as caught:
+    with pytest.raises(sc.InfeasibleError, match=r"(?s)at most 3 panel.*found 3 valid") as caught:
         sc.panels(design, 4)
     assert caught.value.conflict == ["C2", "panels.max_use"]
 

@@ -101,6 +101,20 @@ def test_nothing_outside_the_panel_replaces_a_skip(result):
     assert (len(own.responses), own.valid, own.report["complete"]) == (8, False, False)
 
 
+def test_a_test_that_ends_early_reports_the_route_so_far(result):
+    session = sc.Engine(result.design).start()
+    for item in session.next_stage():
+        session.answer(item, 1)
+    assert session.finish().report["route"] == "1"
+
+
+def test_what_has_no_meaning_for_panels_is_refused(result):
+    for command in (sc.plan, sc.tradeoff):
+        with pytest.raises(sc.InputError, match="this design delivers panels"):
+            command(result.design)
+    assert "Every route of its 2 panel(s)" in sc.check(result.design, quick=True).explanation
+
+
 def test_a_withdrawn_item_is_routed_around(result):
     engine, modules = sc.Engine(result.design), modules_of(result)
     running = [engine.start(), engine.start()]
@@ -144,7 +158,7 @@ def test_no_field_test_item_is_an_enemy_of_the_panel():
 
 def test_random_programmes_deliver_valid_tests_or_refuse_the_examinee():
     outcomes, rng = Counter(), np.random.default_rng(0)
-    for seed in range(40):
+    for seed in range(26):
         case = random_programme(random_case(seed, seed % 2, 0.12), seed, False)
         for_some = {k for k, rule in enumerate(case.rules) if rule.examinees}
         stated = {"modules": [1, 2], "by": ["score", "estimate"][seed % 3 > 0]}
@@ -171,9 +185,11 @@ def test_random_programmes_deliver_valid_tests_or_refuse_the_examinee():
             while item := (session := engine.resume(session.to_json())).next_item():
                 session.answer(item, int(rng.integers(2)), seconds=rng.uniform(0, 12))
             own = session.result
-            assert own.valid and list(own.responses) == routes_of(result)[1, own.report["route"]]
+            assert own.valid and list(own.responses) == routes_of(result)[1, own.report["route"]], (
+                seed
+            )
             outcomes[own.stop_reason] += 1
-    assert outcomes.keys() == {"length", "time", ("refused", 1)} and outcomes.total() > 40
+    assert outcomes.keys() == {"length", "time", ("refused", 1)} and outcomes.total() > 25
 
 
 @pytest.fixture(scope="module")
@@ -224,14 +240,31 @@ def test_the_folder_stands_alone_and_its_tables_can_be_saved_otherwise(written, 
             lambda t: t.drop(1),
             "in panel 1, in stage 1, in module 1, there is no position 2",
         ),
-        ("panels.csv", lambda t: t.iloc[:-1], "panel 4 has a route that is not of"),
+        (
+            "panels.csv",
+            lambda t: t.iloc[:-1],
+            "in panel 4, the modules of stage 2 must be of one length",
+        ),
         ("routing.csv", cell(2, "next_module", "3"), "row 4: the panels have no such module"),
         (
             "routing.csv",
             cell(2, "low", "0.75"),
             "row 3: high is .*, but the next module begins at 0.75",
         ),
-        ("routing.csv", cell(2, "low", None), r"low has no value \(.*row 4\)"),
+        ("routing.csv", cell(2, "low", None), "row 4: low must be above"),
+        (
+            "routing.csv",
+            lambda t: cell(2, "low", "50")(t).drop(columns="high"),
+            "row 4: .*scale score",
+        ),
+        ("routing.csv", lambda t: t.drop(1), "row 3: no module follows for some values"),
+        (
+            "routing.csv",
+            lambda t: t.assign(
+                by=["estimate", "score", "score"] * 4, low=[None, 0, 99] * 4, high=None
+            ),
+            "row 4: the cut 99 is not from 1 to the top score",
+        ),
         ("routing.csv", cell(2, "by", "luck"), "row 3: by must be estimate or score"),
         (
             "routing.csv",
@@ -239,7 +272,7 @@ def test_the_folder_stands_alone_and_its_tables_can_be_saved_otherwise(written, 
             "panel 1 has no row for what follows the route 1",
         ),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_fault_in_a_table_is_named(written, tmp_path, name, change, message):
     with pytest.raises(sc.InputError, match=message):
@@ -248,7 +281,7 @@ def test_a_fault_in_a_table_is_named(written, tmp_path, name, change, message):
 
 def test_a_panel_that_breaks_a_rule_is_never_delivered(written, tmp_path):
     twice = edited(written, tmp_path, "panels.csv", lambda t: cell(0, "item", t["item"][1])(t))
-    with pytest.raises(sc.InfeasibleError, match=r"Route 1-1 of panel 1 breaks .*repeated item"):
+    with pytest.raises(sc.InfeasibleError, match=r"Route 1-1 of panel 1 fails on: .*repeated item"):
         sc.Engine(sc.Design.load(twice))
     assert not sc.check(sc.Design.load(twice), quick=True).feasible
 

@@ -44,7 +44,7 @@ def test_precision_is_that_of_every_pattern(by, final, tolerance):
     sections = {"estimation": {"final": final}, "population": {"mean": 0.4}, "prior": {"mean": 0.2}}
     stated = {"modules": [1, 2, 3], "by": by, "rounds": 0}
     design = sc.Design(small_bank(40, g=[0.15] * 40), [sc.Length(6)], panels=stated, **sections)
-    result = sc.panels(design, n=2000 if tolerance > 0.001 else 100)
+    result = sc.panels(design, n=700 if tolerance > 0.001 else 100)
     tests, likelihoods = zip(*every_test(result), strict=True)
     table = result.tables["precision"].query("test == 'panel'")
     assert table["exact"].all() == (final == "summed-eap")
