@@ -104,7 +104,7 @@ def cell(row: Mapping[Any, Any], key: str, digits: int) -> str:
         text, margin = f"{value:{'+' * (key == 'bias')}z.{places}f}", _margin(error, places)
         if key in ("lowest", "highest") and value % 1 == 0:
             text = f"{value:z.0f}"
-    text += f" ±\u00a0{margin}" if error > 1e-9 else ""
+    text += f" ±\u00a0{margin}" if float(margin) > 0 else ""
     return Missed(text) if key == "met" and value < 1 else text
 
 
@@ -127,7 +127,12 @@ class Shown:
     def listed(
         self, caption: str, name: str, labels: str, keys: str, query: str = "", digits: int = -1
     ) -> list[Table]:
-        """A column for each of the keys that has a value; no table if there is no row."""
+        """The rows of the table ``name`` that match a pandas ``query``; no table if none does.
+
+        ``labels`` and ``keys`` are names of columns, set apart by spaces: those that say what a
+        row is about, and its figures. A figure with no value is left out. ``digits`` replace the
+        decimals of the reporting scale.
+        """
         table = self.rows(name, query)
         shown = [key for key in keys.split() if key in table and table[key].notna().any()]
         digits = self._digits if digits < 0 else digits
@@ -147,7 +152,7 @@ class Shown:
         query: str = "",
         digits: int = -1,
     ) -> list[Table]:
-        """One figure, with a column for each value of ``across``."""
+        """As `listed`, but of the one figure ``key``, in a column for each value of ``across``."""
         if key not in (table := self.rows(name, query)):
             return []
         texts, values = self._labels(table, labels), table[across].unique().tolist()
@@ -163,7 +168,7 @@ class Shown:
         return name if self._by is None else f"{name}{BY_GROUP}"
 
     def _labels(self, table: pd.DataFrame, labels: str) -> list[str]:
-        """Those in brackets are shown only where they tell rows apart."""
+        """The columns that head each row; those in brackets only if they tell rows apart."""
         return ["group"] * (self._by is not None) + [
             key
             for word in labels.split()

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 import shadowcat as sc
 from shadowcat.cli.main import app
+from shadowcat.report.technical_cells import cell
 from tests.service.clients import named, skipped_result
 from tests.service.conftest import exam, http, on_sqlite, operator, platform  # noqa: F401
 from tests.support import small_bank
@@ -84,6 +85,11 @@ def test_a_folder_gives_the_report_of_its_simulation_and_text_stays_text(folder,
     ]
     assert "\n'=1+1,4," in (tmp_path / "out" / "subgroups.csv").read_text()
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_an_error_too_small_to_show_is_not_shown_as_zero():
+    shown = [cell({"kappa": 0.5, "kappa_error": error}, "kappa", 1) for error in (4e-5, 1e-7)]
+    assert shown == ["0.500 ±\u00a00.00004", "0.500"]
 
 
 def test_results_keep_no_column_that_the_rules_do_not_read(folder):
