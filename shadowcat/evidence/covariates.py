@@ -1,15 +1,11 @@
 """What, besides their answers, may decide both the items that people get and their ability."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
 from shadowcat.design.design import Design
-from shadowcat.evidence.beside import beside
-from shadowcat.formats.long_tables import file_parts, joined
-from shadowcat.scoring.personal import personal_names
-from shadowcat.simulation.people import People, Tabular, people_in, read_examinees
+from shadowcat.simulation.people import People
 from shadowcat.simulation.recorded import Recorded
 from shadowcat_solvers.compiled import Floats, Ints
 
@@ -30,20 +26,6 @@ def periods_of(answers: Recorded) -> tuple[Ints, Floats]:
     begins = np.unique(edges[:-1])
     periods = np.where(known, np.searchsorted(begins, times, "right") - 1, len(begins))
     return periods.astype(np.int8), np.append(begins, edges[-1])
-
-
-def listed_people(
-    design: Design, responses: Tabular, examinees: Tabular | None, labels: Sequence[str]
-) -> People | None:
-    """From the table of examinees that is given, or else from that of the responses' own run."""
-    if examinees is not None:
-        return read_examinees(examinees, design, priors_only=True).in_order_of(labels, examinees)
-    if (path := beside(responses, "examinees")) is None:
-        return None
-    names = [name for own in personal_names(design.dimensions).values() for name in own]
-    names += [f"{mark}{key}" for key in design.examinee_rules.names for mark in ("", "attribute_")]
-    table = joined(file_parts(path, ["examinee", "stop_reason"], names, None))
-    return people_in(table, design, priors_only=True).in_order_of(labels, path)
 
 
 def covariates_of(

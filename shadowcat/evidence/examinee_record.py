@@ -9,9 +9,9 @@ from shadowcat.attributes import Column
 from shadowcat.delivery.state import Examinee
 from shadowcat.design.design import Design
 from shadowcat.errors import InputError, listing, suggestion
-from shadowcat.evidence.beside import beside, rows_with
 from shadowcat.formats.cells import text_of
 from shadowcat.formats.tables import Table
+from shadowcat.simulation.beside import beside, rows_with
 from shadowcat.simulation.people import Tabular, examinees_table, people_in
 from shadowcat.simulation.recorded import Recorded, read_recorded
 

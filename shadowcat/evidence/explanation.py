@@ -10,12 +10,12 @@ import pandas as pd
 from shadowcat.design.design import Design, require_design
 from shadowcat.design.runs import heading, run_id
 from shadowcat.errors import listing, warn
-from shadowcat.evidence.beside import beside
 from shadowcat.evidence.examinee_record import record_of
 from shadowcat.evidence.replay import Replay
 from shadowcat.formats.folders import REPORT, SUMMARY, claimed
 from shadowcat.parts import name_of
 from shadowcat.report.appeals import explanation_page, findings
+from shadowcat.simulation.beside import beside
 from shadowcat.simulation.people import Tabular, files_among
 from shadowcat_solvers.interrupts import interruptible
 

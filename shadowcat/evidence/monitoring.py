@@ -13,12 +13,12 @@ import pandas as pd
 from shadowcat.design.design import Design, require_design
 from shadowcat.design.runs import heading, run_id
 from shadowcat.errors import InputError
-from shadowcat.evidence.beside import beside, with_times
-from shadowcat.evidence.covariates import covariates_of, listed_people, periods_of
+from shadowcat.evidence.covariates import covariates_of, periods_of
 from shadowcat.evidence.monitoring_tables import examinees_table, items_table, periods_table
 from shadowcat.evidence.window import Window
 from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
 from shadowcat.report.monitoring import findings, monitoring_page
+from shadowcat.simulation.beside import beside, listed_people, with_times
 from shadowcat.simulation.people import Tabular, files_among
 from shadowcat.simulation.recorded import read_recorded
 from shadowcat_solvers.interrupts import interruptible
@@ -113,8 +113,7 @@ def monitor(
         Its bank has the parameters that the answers are judged against.
     responses
         A file or DataFrame with the columns ``examinee``, ``item`` and ``score``, and any of
-        ``position``, ``seconds`` and ``time``. For an export's responses.csv, the times are read
-        from the received.csv beside it.
+        ``position``, ``seconds`` and ``time``.
     examinees
         A file or DataFrame of the personal priors and attributes that steered the tests. For the
         responses.csv of a simulation or an export, it is by default the examinees.csv beside it.

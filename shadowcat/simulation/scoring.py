@@ -14,7 +14,8 @@ from shadowcat.errors import listing, prefixed, warn
 from shadowcat.formats.writing import csv_text, publish_file
 from shadowcat.irt.likelihood import Responses
 from shadowcat.scoring.reporting import Columns
-from shadowcat.simulation.people import People, Tabular, files_among, read_examinees
+from shadowcat.simulation.beside import listed_people
+from shadowcat.simulation.people import People, Tabular, files_among
 from shadowcat.simulation.recorded import Recorded, read_recorded
 from shadowcat_solvers.compiled import Bools, Ints
 from shadowcat_solvers.interrupts import interruptible
@@ -27,7 +28,7 @@ def score(
     *,
     examinees: Tabular | None = None,
     blank: str | None = None,
-    drop: str | Iterable[str | int] = (),
+    drop: str | int | Iterable[str | int] = (),
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -41,6 +42,8 @@ def score(
         A file or DataFrame with the columns ``examinee``, ``item`` and ``score``.
     examinees
         A file or DataFrame of personal priors and attributes, with a row for each examinee.
+        If personal priors enter the score, then for the responses.csv of a simulation or an export
+        it is by default the examinees.csv beside it.
     blank
         What a blank score means: ``"wrong"`` or ``"skipped"``. By default it is refused.
     drop
@@ -65,19 +68,19 @@ def score(
         lacks an item to drop.
     """
     with prefixed("drop: "):
-        dropped = design.bank.places([drop] if isinstance(drop, str | int) else drop)
+        dropped = design.bank.places(drop if isinstance(drop, Iterable) else [drop])
     recorded = read_recorded(responses, design.bank, blank=blank)
-    people = People(recorded.labels)
-    if examinees is not None:
-        listed = read_examinees(examinees, design, priors_only=True)
-        people = listed.in_order_of(people.labels, examinees)
-        given = any(table is not None for table in people.personal[:3])
-        if given and design.settings.estimation.final_prior == "design":
-            warn('personal priors enter a score only under estimation.final_prior = "personal"')
-    # Without their attributes, examinees need the items of the kind that needs fewest.
-    needed = [min(design.min_items(kind.unmatched) for kind in kinds_of(design))] * len(recorded)
-    if examinees is not None:
+    people, is_personal = None, design.settings.estimation.final_prior == "personal"
+    if examinees is not None or is_personal:
+        people = listed_people(design, responses, examinees, recorded.labels)
+    if people is None:
+        # Without their attributes, examinees need the items of the kind that needs fewest.
+        fewest = min(design.min_items(kind.unmatched) for kind in kinds_of(design))
+        people, needed = People(recorded.labels), [fewest] * len(recorded)
+    else:
         needed = list(map(design.min_items, people.unmatched(design)))
+    if not is_personal and any(table is not None for table in people.personal[:3]):
+        warn('personal priors enter a score only under estimation.final_prior = "personal"')
     report = _reported(design, people, recorded.tests(), np.array(needed))
     if len(dropped):
         report = _without(dropped, report, design, people, recorded, np.array(needed))

@@ -135,3 +135,17 @@ def test_the_command_lists_whose_decisions_change(tmp_path):
         assert (f"level {row.previous_level} -> {row.level}" in line) == (
             row.previous_level != row.level
         )
+
+
+def test_a_runs_personal_priors_are_found_beside_its_responses(tmp_path):
+    design = GRADED.varied({"estimation.final_prior": "personal"})
+    people = pd.DataFrame({"examinee": [*"abc"], "true_1": 0, "prior_1": [-2, None, 2]})
+    run = sc.simulate(design, examinees=people, out=tmp_path)
+    found = sc.score(design, tmp_path / "responses.csv", drop=run.responses["item"][0])
+    np.testing.assert_allclose(found["previous_scale_score"], run.examinees["scale_score"])
+
+
+def test_a_lone_number_from_a_table_names_an_item_to_drop():
+    design = sc.Design(small_bank(id=["7", "8"]), [sc.Length(2)])
+    responses = pd.DataFrame({"examinee": "a", "item": [7, 8], "score": 1})
+    assert sc.score(design, responses, drop=responses["item"][0])["dropped"].tolist() == [1]

@@ -1,16 +1,18 @@
 """The other tables of the simulation or export that a table of responses is from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from shadowcat.design.design import Design
 from shadowcat.formats.folders import summary_in
 from shadowcat.formats.long_tables import file_parts, joined
 from shadowcat.formats.tables import Table
-from shadowcat.simulation.people import Tabular
+from shadowcat.scoring.personal import personal_names
+from shadowcat.simulation.people import People, Tabular, people_in, read_examinees
 from shadowcat.simulation.recorded import Recorded, read_recorded
 
 
@@ -28,8 +30,22 @@ def rows_with(path: Path, wanted: str, column: str) -> Table:
     return joined(part.having(column, wanted) for part in file_parts(path, [column], None, None))
 
 
+def listed_people(
+    design: Design, responses: Tabular, examinees: Tabular | None, labels: Sequence[str]
+) -> People | None:
+    """From the table of examinees that is given, or else from that of the responses' own run."""
+    if examinees is not None:
+        return read_examinees(examinees, design, priors_only=True).in_order_of(labels, examinees)
+    if (path := beside(responses, "examinees")) is None:
+        return None
+    names = [name for own in personal_names(design.dimensions).values() for name in own]
+    names += [f"{mark}{key}" for key in design.examinee_rules.names for mark in ("", "attribute_")]
+    table = joined(file_parts(path, ["examinee", "stop_reason"], names, None))
+    return people_in(table, design, priors_only=True).in_order_of(labels, path)
+
+
 def with_times(answers: Recorded, responses: Tabular) -> Recorded:
-    """With the column ``time`` from an export's received.csv, unless they have their own."""
+    """With the column ``time``, which the exports of release 0.1 have only in received.csv."""
     if "time" in answers.columns or (path := beside(responses, "received")) is None:
         return answers
     received = read_recorded(path, None, columns=["time"], blank="skipped")
