@@ -12,11 +12,24 @@ from shadowcat.attributes import Column
 from shadowcat.errors import InputError
 from shadowcat_solvers.compiled import Bools
 
-_TIME = r"(?:[ T,]+(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?([AP]M)?(?:Z|[-+]\d\d:?\d\d)?)?"
+_ZONE = re.compile(r"([-+])(\d\d):?(\d\d)$")
+_TIME = (
+    r"(?:[ T,:]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)?"
+    r" ?(?:Z|UTC|GMT)?(?:[-+]\d\d:?\d\d)?)?"
+)
 _YEAR_FIRST = re.compile(rf"([12]\d{{3}})([-/.]) ?(\d\d?)\2 ?(\d\d?)\.?{_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?([12]\d{{3}})\.?{_TIME}", re.IGNORECASE)
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_NAME, _DAY, _YEAR = r"(?P<month>[a-z]{3,9})", r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"[12]\d{3}"
+_NAMED = [
+    re.compile(rf"{start}(?P<rest>{_YEAR}{_TIME})", re.IGNORECASE)
+    for start in (rf"{_DAY}[-./ ]*{_NAME}[-./, ]*", rf"{_NAME}[-./ ]+{_DAY}[-./, ]+")
+]
 _MONTH = re.compile(r"[12]\d{3}-(0\d|1[012])")
-# Dates that cannot be read for certain: those with a short year, a month's name, or no day.
+# Dates that cannot be read for certain: with a short year, a foreign month's name, or no day.
 _UNCLEAR = re.compile(
     r"(\d\d?/\d\d?/\d\d|[0-3]\d\.[01]\d\.\d\d|\d\d?/[12]\d{3})( .*)?"
     r"|\d\d?[-. ]+[^\W\d]{3,}[-. ]+\d\d(\d\d)?|[^\W\d]{3,}\.? \d\d?, \d{4}"
@@ -53,6 +66,13 @@ def year_first(column: Column) -> NDArray[np.str_]:
     return text
 
 
+def zone_offset(text: str) -> int:
+    """The seconds by which a date's time is ahead of UTC, which is 0 unless it says."""
+    if ":" not in text or not (parts := _ZONE.search(text)):
+        return 0
+    return int(f"{parts[1]}60") * (60 * int(parts[2]) + int(parts[3]))
+
+
 def equal(column: Column, value: str) -> Bools | None:
     """The cells with this date, however they spell it; None if it is to be compared as text."""
     local = _YEAR_LAST.fullmatch(value) and value not in column.by_text
@@ -76,7 +96,8 @@ def _stated(value: str, found: _Dates) -> str:
 
 
 def _looks_like_date(text: str) -> bool:
-    return any(form.fullmatch(text) for form in (_YEAR_FIRST, _YEAR_LAST, _UNCLEAR))
+    forms = _YEAR_FIRST, _YEAR_LAST, _UNCLEAR
+    return any(form.fullmatch(_numbered(text) or text) for form in forms)
 
 
 def _dates(column: Column) -> _Dates:
@@ -96,6 +117,15 @@ def _dates(column: Column) -> _Dates:
     return _READ[column]
 
 
+def _numbered(text: str) -> str:
+    """A date with an English month's name, as day.month.year; empty for any other text."""
+    for parts in filter(None, (form.fullmatch(text) for form in _NAMED)):
+        for month, name in enumerate(_MONTH_NAMES, 1):
+            if name.startswith(parts["month"].lower()):
+                return f"{parts['day']}.{month}.{parts['rest']}"
+    return ""
+
+
 def _iso(text: str, day_first: bool | None) -> str:
     """As year-month-day, with any time after midnight; empty if it is not certainly a date."""
     if parts := _YEAR_FIRST.fullmatch(text):
@@ -109,7 +139,7 @@ def _iso(text: str, day_first: bool | None) -> str:
         elif day_first is None and day != month and parts[2] != ".":  # Points mean day first.
             return ""
     else:
-        return ""
+        return _iso(numbered, True) if (numbered := _numbered(text)) else ""
     hour, minute, second = (int(part or 0) for part in parts.group(5, 6, 7))
     if parts[8]:
         hour = hour % 12 + 12 * (parts[8].upper() == "PM")

@@ -10,7 +10,8 @@ from shadowcat.evidence.item_drift import Drift, best_shifts
 from shadowcat.evidence.person_fit import PersonFit, centred
 from shadowcat.evidence.response_speed import speed_fit
 from shadowcat.evidence.window import Totals, Window
-from shadowcat.simulation.recorded import Recorded, stamps
+from shadowcat.simulation.answer_times import stamps
+from shadowcat.simulation.recorded import Recorded
 from shadowcat_solvers.compiled import Floats, Ints
 
 # What a flag means, where its statistic is negative and where it is positive.

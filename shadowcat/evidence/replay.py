@@ -17,7 +17,7 @@ from shadowcat.irt.curves import probabilities
 from shadowcat.irt.likelihood import Responses
 from shadowcat.scoring.reporting import estimate_columns
 from shadowcat.sequence.sequence import Sequence
-from shadowcat.simulation.recorded import stamps
+from shadowcat.simulation.answer_times import stamps
 from shadowcat.stopping.rules import Threshold
 from shadowcat_solvers.compiled import Ints
 

@@ -6,7 +6,6 @@ each further column, so rows may come in any order and all are checked before an
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from shadowcat.formats.long_tables import file_parts, frame_parts
 from shadowcat.irt.likelihood import Responses
 from shadowcat.simulation.people import Tabular
 from shadowcat.simulation.response_rows import NEEDED, ResponseRows
-from shadowcat_solvers.compiled import Bools, Floats, Ints
+from shadowcat_solvers.compiled import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,9 +170,3 @@ def _refuse_repeats(recorded: Recorded) -> None:
             label, id_ = chunk.labels[people[row]], chunk.ids[chunk.items[row]]
             faults.add(chunk.place(row), f"examinee {label!r} has answered {id_!r} already")
     faults.raise_any()
-
-
-def stamps(times: Floats) -> NDArray[np.object_]:
-    """Values of the column ``time`` in ISO 8601, to the second; blank for NaN."""
-    texts = ["" if np.isnan(t) else datetime.fromtimestamp(t // 1, UTC).isoformat() for t in times]
-    return np.array(texts, object)

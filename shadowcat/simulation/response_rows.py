@@ -1,7 +1,6 @@
 """Checks the parts of a table of responses as they are read, and keeps their rows as arrays."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ from numpy.typing import NDArray
 
 from shadowcat.attributes import MISSING, Column, column_key
 from shadowcat.bank.bank import Bank
-from shadowcat.blueprint.dates import year_first
 from shadowcat.errors import Faults, InputError, warn
 from shadowcat.formats.tables import Table
+from shadowcat.simulation.answer_times import other_times, plain_times
 from shadowcat.simulation.people import scores_in
 from shadowcat_solvers.compiled import Floats
 
 NEEDED = ("examinee", "item", "score")
 _HIGHEST_SCORE = np.iinfo(np.int8).max
-_UNIX_TIMES = 1e8, 1e10  # From 1973 to 2286. Any other number is more likely a duration.
 _Arrays = dict[str, NDArray[Any]]
 
 
@@ -87,9 +85,7 @@ class ResponseRows:
 
     def _times(self, column: Column) -> Floats:
         """Other spellings than ISO 8601 wait for the whole column, which shows where the day is."""
-        text = np.where(np.isnan(column.numbers), np.array(column.text, object), "")
-        is_unix = (column.numbers >= _UNIX_TIMES[0]) & (column.numbers < _UNIX_TIMES[1])
-        seconds = np.where(is_unix, column.numbers, _since_1970(text))
+        seconds = plain_times(column)
         if np.isnan(seconds).any():
             others = np.flatnonzero(np.isnan(seconds) & ~column.missing)
             self._local_times.append(column.take(others.tolist()))
@@ -107,9 +103,7 @@ class ResponseRows:
             for parts in (self._arrays, self._columns)
         )
         if rows := [row for own in self._local_times for row in own.rows]:
-            cells = [cell for own in self._local_times for cell in own.text]
-            dates = year_first(replace(self._local_times[0], text=cells, rows=rows))
-            columns["time"][np.searchsorted(arrays["rows"], rows)] = _since_1970(dates)
+            columns["time"][np.searchsorted(arrays["rows"], rows)] = other_times(self._local_times)
         return labels, ids, arrays, columns
 
 
@@ -117,8 +111,3 @@ def _numbered(column: Column, numbers: dict[str, int]) -> NDArray[np.int32]:
     """Each cell's number, where a text that is new gets the next."""
     codes, texts = pd.factorize(np.array(column.text, object))
     return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int32)[codes]
-
-
-def _since_1970(texts: NDArray[Any]) -> Floats:
-    times = pd.to_datetime(pd.Series(texts), format="ISO8601", utc=True, errors="coerce")
-    return np.array((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), float)

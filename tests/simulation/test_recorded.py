@@ -103,6 +103,32 @@ def test_a_fault_in_a_later_part_names_its_row(tmp_path, row, message):
         read_recorded(path, BANK, columns=EXTRA)
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2026-03-15 10:00:00 UTC", "2026-03-15 11:00:00,0 +01:00", "03/15/2026 4:30 AM-05:30"),
+        *("15 Mar 2026 10:00", "March 15, 2026, 10:00 AM", "15MAR2026:10:00:00"),
+        *("1773568800", "1773568800000", "46096.4166666666", "20260315T100000"),
+    ],
+)
+def test_each_spelling_of_a_time_is_the_same_moment(cell):
+    table = responses(1).assign(time=cell)
+    times = read_recorded(table, BANK, columns=["time"]).columns["time"]
+    assert set(times) == {pd.Timestamp("2026-03-15 10:00Z").timestamp()}
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        *(([cell] * 2, "not a date") for cell in ("now", "9999-12-31", "1 Mai 2026", "5-Mar-26")),
+        ([46096, 8250], "'8250'.* is named seconds"),
+    ],
+)
+def test_what_is_not_certainly_a_time_is_refused(cells, message):
+    with pytest.raises(sc.InputError, match=message):
+        read_recorded(responses()[:2].assign(time=cells), BANK, columns=["time"])
+
+
 def test_a_fault_in_a_frame_names_its_row():
     table = responses()
     table.loc[100, "score"] = 7
