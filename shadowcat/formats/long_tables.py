@@ -12,15 +12,9 @@ from shadowcat.attributes import column_key, plain_spaces
 from shadowcat.errors import Faults, InputError
 from shadowcat.formats.files import MOST_BYTES, TOO_LARGE, decoded, is_zip, opened
 from shadowcat.formats.frames import frame_table
+from shadowcat.formats.records import MOST_ROWS, TOO_MANY_ROWS
 from shadowcat.formats.regular import regular_rows
-from shadowcat.formats.tables import (
-    MOST_ROWS,
-    TOO_MANY_ROWS,
-    Table,
-    continued,
-    read_table,
-    without_sheet,
-)
+from shadowcat.formats.tables import Table, continued, read_table, without_sheet
 
 PART_BYTES = 1_000_000
 PART_ROWS = 100_000  # Of a DataFrame.

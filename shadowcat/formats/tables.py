@@ -1,36 +1,22 @@
-"""The one reader of tables: delimited text and workbooks as people save them, and DataFrames."""
+"""A table, and the one reader of those in delimited text and workbooks, as people save them."""
 
-import csv
-import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from shadowcat.attributes import MISSING, Column, column_key, is_error, not_a_number, plain_spaces
+from shadowcat.attributes import Column, column_key, is_error, not_a_number, plain_spaces
 from shadowcat.errors import Faults, InputError, listing, suggestion
 from shadowcat.formats.cells import decimal_marks, from_text, numbers
 from shadowcat.formats.files import decoded, is_zip, read_bytes
+from shadowcat.formats.headers import Fits, default_header, header_in, numeric_width
+from shadowcat.formats.records import OPEN_QUOTE, body_of, records_of, split
 from shadowcat.formats.workbooks import Sheet, sheets
 
-MOST_ROWS = 20_000_000
-MOST_CELLS = 200_000_000
-_MOST_TITLE_ROWS = 100
-_OPEN_QUOTE = "a quote is not closed, so it runs over other rows"
-TOO_MANY_ROWS = f"a table can have at most {MOST_ROWS:,} rows"
 _SUMMARY_ROWS = ("total", "mean", "average", "sum")
-_DELIMITERS = ",;\t|"
 _ROW_NAMES = re.compile(r"|X(\.\d)?|Unnamed: 0(\.\d)?|\.\.\.[12]|[Rr]ow[._]?names?")
-
-Fits = Callable[[Sequence[str]], bool]
-
-# A condition may list many thousands of ids, which the csv module's own limit would refuse.
-csv.field_size_limit(max(csv.field_size_limit(), 4_000_000))
 
 
 class Heading(NamedTuple):
@@ -196,11 +182,11 @@ def read_table(
         delimiter, open_quotes, text = "", set[int](), ""
     else:
         name, text = str(path), plain_spaces(decoded(data, path, encoding))
-        records, delimiter, open_quotes = _records(text, path, fits)
-    if found := _header(records, fits):
+        records, delimiter, open_quotes = records_of(text, path, fits)
+    if found := header_in(records, fits):
         header, first = records[found[1]], found[1] + 1
-    elif headless and (width := _numeric_width(records)):
-        header, first = _default_header(name, records, width)
+    elif headless and (width := numeric_width(records)):
+        header, first = default_header(name, records, width)
     else:
         begins = next((" ".join(record)[:120] for record in records if any(record)), None)
         seen = f"it begins {begins!r}" if begins else "the file is empty"
@@ -213,8 +199,8 @@ def read_table(
         widest = max(map(len, records[first:]), default=0)
         header = ["", *header] if delimiter else header + [""] * (widest - len(header))
     numbered = enumerate(records[first:], first + 1)
-    rows, body, broken = _body(name, header, numbered, delimiter, open_quotes)
-    broken += [(f"{name}, row {row}", _OPEN_QUOTE) for row in open_quotes if row <= first]
+    rows, body, broken = body_of(name, header, numbered, delimiter, open_quotes)
+    broken += [(f"{name}, row {row}", OPEN_QUOTE) for row in open_quotes if row <= first]
     if not lenient or len(broken) >= len(rows):  # Then the cells' faults would only mislead.
         Faults(broken).raise_any()
     if not body:
@@ -231,9 +217,9 @@ def continued(table: Table, text: str) -> Table:
     """The next rows of the file of delimited text from which a table was read. It may have none."""
     assert table.heading is not None
     name, (header, delimiter, kept, before) = table.source, table.heading
-    records, open_quotes = _split(text, name, delimiter)
+    records, open_quotes = split(text, name, delimiter)
     numbered, open_quotes = enumerate(records, before + 1), {before + row for row in open_quotes}
-    rows, body, broken = _body(name, header, numbered, delimiter, open_quotes)
+    rows, body, broken = body_of(name, header, numbered, delimiter, open_quotes)
     cells = [[record[k] for record in body] for k in kept]
     heading = table.heading._replace(rows=before + len(records))
     return _table_under(name, heading, cells, rows, broken, marked="'" in text)
@@ -256,24 +242,10 @@ def _table_under(
     return replace(table_from(name, names, cells, rows, marks), broken=broken, heading=heading)
 
 
-def _default_header(name: str, records: list[list[str]], width: int) -> tuple[list[str], int]:
-    """The names for a table of numbers alone, and where its rows begin."""
-    top = next(k for k, record in enumerate(records) if any(record))
-    names = [f"V{k + 1}" for k in range(width)]
-    if records[top] == ["0"]:
-        raise InputError(
-            f"{name}, row {top + 1}: is 0 a value, or pandas' name for the column? Write 0.0, or b"
-        )
-    if records[top] == list(map(str, range(width))):  # As pandas numbers columns.
-        return names, top + 1
-    if records[top] == ["", *map(str, range(width - 1))]:  # The same, with its index.
-        return records[top], top + 1
-    return names, 0
-
-
 def _sheet(book: dict[str, Sheet], name: str, fits: Fits) -> tuple[str, list[list[str]]]:
     found = {title: sheet.rows for title, sheet in book.items() if any(map(any, sheet.rows))}
-    fitting = [title for title, rows in found.items() if _header(rows, fits)] or [*found, *book][:1]
+    fitting = [title for title, rows in found.items() if header_in(rows, fits)]
+    fitting = fitting or [*found, *book][:1]
     if len(fitting) > 1:
         raise InputError(
             f"{name}: the sheets {listing(fitting)} could each be meant; name one, as "
@@ -288,112 +260,6 @@ def _sheet(book: dict[str, Sheet], name: str, fits: Fits) -> tuple[str, list[lis
             "computed; open the file in a spreadsheet, recalculate all of it, and save it"
         )
     return place, sheet.rows
-
-
-def _records(text: str, path: Path, fits: Fits) -> tuple[list[list[str]], str, set[int]]:
-    """The rows, their delimiter, and the numbers of those with a quote that is not closed."""
-    if text.count("\n") > MOST_ROWS:
-        raise InputError(f"{path}: {TOO_MANY_ROWS}")
-    with _as_csv(path):
-        tops = {
-            d: list(itertools.islice(_reader(text, d), _MOST_TITLE_ROWS)) for d in _DELIMITERS + " "
-        }
-    # Spaces come last, since they would split any title into a wide row.
-    found = [(h, k, d) for k, d in enumerate(_DELIMITERS) if (h := _header(tops[d], fits))]
-    delimiter = min(found)[2] if found else " " if _header(tops[" "], fits) else ""
-    delimiter = delimiter or max(";\t,| ", key=lambda d: _numeric_width(tops[d]))
-    records, open_quotes = _split(text, path, delimiter)
-    return records, delimiter, open_quotes
-
-
-def _reader(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-
-
-@contextmanager
-def _as_csv(name: object) -> Iterator[None]:
-    try:
-        yield
-    except csv.Error as error:
-        raise InputError(f"{name}: cannot read the table: {error}") from None
-
-
-def _split(text: str, name: object, delimiter: str) -> tuple[list[list[str]], set[int]]:
-    """The rows, and the numbers of those with a quote that is not closed."""
-    with _as_csv(name):
-        rows = _reader(text, delimiter)
-        records = [list(map(str.strip, record)) for record in rows]
-    if rows.line_num == len(records):
-        return records, set()
-    return records, _open_quotes(text, delimiter, max(map(len, records)))
-
-
-def _open_quotes(text: str, delimiter: str, width: int) -> set[int]:
-    """Rows with a cell over several lines that ends badly, or that holds what looks like a row."""
-    lines = io.StringIO(text, newline="").readlines()
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    found, start = set(), 0
-    for row, record in enumerate(rows, 1):
-        own, start = lines[start : rows.line_num], rows.line_num
-        if len(own) > 1:
-            try:
-                list(csv.reader(own, delimiter=delimiter, skipinitialspace=True, strict=True))
-            except csv.Error:
-                found.add(row)
-            if any("\n" in cell and cell.count(delimiter) >= width - 1 > 0 for cell in record):
-                found.add(row)
-    return found
-
-
-def _header(records: list[list[str]], fits: Fits) -> tuple[int, int] | None:
-    """The first row that fits and is no title, as minus its width and its position."""
-    rows = [(k, record) for k, record in enumerate(records[:_MOST_TITLE_ROWS]) if any(record)]
-    for (k, record), (_, below) in itertools.pairwise([*rows, (0, [""])]):
-        if fits(record):
-            width, next_width = (len(set(row) - {""}) for row in (record, below))
-            worded = width == 1 or np.isnan(numbers(below, ".,")).all()
-            if not (next_width > width and worded and fits(below)):
-                return -width, k
-    return None
-
-
-def _numeric_width(records: list[list[str]]) -> int:
-    first = next((record for record in records if any(record)), [])
-    values = numbers([cell.strip() for cell in first if cell.strip() not in MISSING], ".,")
-    return 0 if np.isnan(values).any() else len(first)
-
-
-def _body(
-    name: str,
-    header: list[str],
-    records: Iterable[tuple[int, list[str]]],
-    delimiter: str,
-    open_quotes: Collection[int],
-) -> tuple[list[int], list[list[str]], list[tuple[str, str]]]:
-    """The numbers and cells of the rows under the header, and the broken ones apart.
-
-    Empty rows, repeats of the header and the end of a Markdown block are left out.
-    """
-    rows, body, broken = [], [], []
-    for row, record in records:
-        if not any(record) or record in (header, ["```"]):
-            continue
-        cause = None
-        if any(record[len(header) :]):
-            cause = f"it has more cells than the header; quote any cell that holds {delimiter!r}"
-        elif delimiter == " " and len(record) < len(header):
-            cause = "it has too few cells; with spaces, write NA for a blank"
-        if row in open_quotes:
-            cause = _OPEN_QUOTE
-        if cause is not None:
-            broken.append((f"{name}, row {row}", cause))
-            continue
-        record += [""] * (len(header) - len(record))
-        rows.append(row)
-        body.append(record)
-        if len(rows) * len(header) > MOST_CELLS:
-            raise InputError(f"{name}: a table can have at most {MOST_CELLS:,} cells")
-    return rows, body, broken
 
 
 def table_of(source: str, cells: Mapping[str, Sequence[str]], rows: Sequence[int]) -> Table:
