@@ -30,12 +30,15 @@ class ExamineeRecord(NamedTuple):
         ``status``, ``place`` in the test, and any ``seconds`` and ``time``.
     reported
         Their row of a table of examinees, by `column_key`; empty if there is none.
+    candidate
+        In an export, where ``label`` is a session's id, the label that the platform gave; or empty.
     """
 
     label: str
     examinee: Examinee
     rows: pd.DataFrame
     reported: dict[str, Column]
+    candidate: str = ""
 
 
 def record_of(
@@ -54,7 +57,9 @@ def record_of(
         unmatched = design.examinee_rules.unmatched([], 1, "a table of examinees is needed")
         return ExamineeRecord(label, Examinee(unmatched=unmatched[0]), rows, {})
     (examinee,) = people_in(table, design, priors_only=True).examinees(design)
-    return ExamineeRecord(label, examinee, rows, table.keyed())
+    path = beside(responses, "sessions")
+    candidate = "".join(rows_with(path, label, "examinee").need("label").text) if path else ""
+    return ExamineeRecord(label, examinee, rows, table.keyed(), candidate)
 
 
 def _label(name: str, answers: Recorded, responses: Tabular) -> str:

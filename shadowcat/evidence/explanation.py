@@ -158,6 +158,7 @@ def explain(
         )
     facts = heading(run_id([design], "explain", record.label, tables["items"].to_csv())) | {
         "examinee": record.label,
+        "candidate": record.candidate or None,
         "result": {name: None if pd.isna(value) else value for name, value in result.items()},
         "stop_reason": (reason := replay.stop_reason()),
         "stop_statistics": replay.statistics(reason),

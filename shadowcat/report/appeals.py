@@ -43,7 +43,10 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     result, rules = facts["result"], tables["rules"]
     statuses = tables["items"]["status"].value_counts(sort=False)
     kinds = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    found = [f"Examinee {facts['examinee']} had {counted(len(tables['items']), 'item')}: {kinds}."]
+    who = facts["examinee"]
+    if facts["candidate"]:
+        who = f"{facts['candidate']}, in session {who},"
+    found = [f"Examinee {who} had {counted(len(tables['items']), 'item')}: {kinds}."]
     found.append(_stop(facts))
     missed = rules.loc[rules["miss"] > 0, "rule"].tolist()
     found.append(f"The test missed {listing(missed)}." if missed else "The test met every rule.")
@@ -64,7 +67,7 @@ def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     elif shown:
         found.append(f"The result is: {', '.join(shown)}.")
     if differences := facts["differences"]:
-        found.append(f"That is not what was reported: {listing(list(differences))} differ.")
+        found.append(f"What was reported differs in {listing(list(differences))}.")
     elif differences is not None:
         found.append("Every figure agrees with what was reported.")
     return found
@@ -161,7 +164,7 @@ def explanation_page(facts: dict[str, Any], tables: Tables) -> str:
     first = first._replace(
         plots=plots, text=f"{first.text} The band is two standard errors on each side."
     )
-    title = f"The test of examinee {facts['examinee']}"
+    title = f"The test of examinee {facts['candidate'] or facts['examinee']}"
     return page(title, findings(facts, tables), [first, *rest], facts)
 
 

@@ -137,6 +137,7 @@ def test_an_export_is_explained_and_monitored_with_its_skips_and_times(tmp_path)
     found = {label: sc.explain(design, responses, label) for label in ("skips", "slow", "leaves")}
     for label, own in found.items():
         assert own.differences == {} and own.result["prior_1"] == 0.4
+        assert own.findings()[0].startswith(f"Examinee {label}, in session ses-")
         assert own.items["item"][own.items["status"] != "unreached"].tolist() == sent[label]
         if label != "leaves":
             said = outcomes(replies[label])
@@ -172,7 +173,7 @@ def test_another_design_than_the_tests_is_noticed(tmp_path):
             out=tmp_path / "out",
         )
     assert float(found.differences["scale_score"]) == run.examinees["scale_score"][2]
-    assert "not what was reported" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "reported differs in scale_score" in (tmp_path / "out" / "report.html").read_text("utf-8")
     alone = shutil.copy(tmp_path / "run" / "responses.csv", tmp_path)
     with pytest.raises(sc.InputError, match=r"table of examinees is needed.*BLIND"):
         sc.explain(design, alone, "c")
