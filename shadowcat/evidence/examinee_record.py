@@ -110,7 +110,7 @@ def _as_received(rows: pd.DataFrame, received: pd.DataFrame) -> pd.DataFrame:
     entered = received.set_index("item").reindex(seen["item"])
     seen = seen.assign(time=entered["time"].to_numpy())
     order = entered["place"].fillna(-1).to_numpy().argsort(kind="stable")
-    return pd.concat([seen.iloc[order], rows[~is_seen]], ignore_index=True)
+    return pd.concat([seen.iloc[order], rows[~is_seen].assign(time=np.nan)], ignore_index=True)
 
 
 def _listed(

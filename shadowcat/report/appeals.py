@@ -41,15 +41,22 @@ _REASONS = {
 def findings(facts: dict[str, Any], tables: Tables) -> list[str]:
     """The sentences at the head of an explanation."""
     result, rules = facts["result"], tables["rules"]
-    statuses = tables["items"]["status"].value_counts(sort=False)
+    items = tables["items"]
+    # An answer that came too late has a row, and so has its item if it was then scored 0.
+    unreached = items["item"][items["status"] == "unreached"]
+    is_late = items["item"].isin(unreached) & (items["status"] == "not counted")
+    statuses = items["status"][~is_late].value_counts(sort=False)
     kinds = ", ".join(f"{count} {status}" for status, count in statuses.items())
     who = facts["examinee"]
     if facts["candidate"]:
         who = f"{facts['candidate']}, in session {who},"
-    found = [f"Examinee {who} had {counted(len(tables['items']), 'item')}: {kinds}."]
+    found = [f"Examinee {who} had {counted(int(statuses.sum()), 'item')}: {kinds}."]
     found.append(_stop(facts))
+    for item in items["item"][is_late]:
+        found.append(f"The answer to {item} came after the limit, so that item is unreached.")
     missed = rules.loc[rules["miss"] > 0, "rule"].tolist()
-    found.append(f"The test missed {listing(missed)}." if missed else "The test met every rule.")
+    verb = "does not yet meet" if facts["stop_reason"] == "under way" else "missed"
+    found.append(f"The test {verb} {listing(missed)}." if missed else "The test met every rule.")
     for name, value in result.items():
         if name.startswith("estimate_") and value is not None:
             on = f" of {name[9:]}" * (sum(key.startswith("estimate_") for key in result) > 1)
@@ -106,7 +113,8 @@ def sections(facts: dict[str, Any], tables: Tables) -> list[Section]:
         "Expected is the score that the estimate before the item predicted. The estimate after it "
         f"is the interim one ({interim}). Only scored and unreached items move it."
     )
-    of_result = f"The final estimate ({final}) is from all the scored items, whatever their order."
+    counts = "scored and unreached" if (items["status"] == "unreached").any() else "scored"
+    of_result = f"The final estimate ({final}) is from the {counts} items, whatever their order."
     checks = [
         [rule, meaning, status, _cell(attained), Missed(_cell(miss)) if miss else ""]
         for rule, meaning, status, attained, miss in rules.itertuples(index=False)

@@ -199,9 +199,9 @@ def _people(facts: dict[str, Any], people: pd.DataFrame) -> Section:
     }
     flagged = _flagged(people)
     note = (
-        "Each statistic follows the normal curve for people who fit. The fit of scores is negative "
-        "where easy items were failed and hard ones passed. The change of ability is positive "
-        "where the later part of a test went better."
+        "For people who fit, each statistic is close to the normal curve or narrower. The fit of "
+        "scores is negative where easy items were failed and hard ones passed. The change of "
+        "ability is positive where the later part of a test went better."
         + " Speed is positive for the quick, and the spread of times where they vary widely."
         * ("speed_z" in known)
         + f" Flags have a false discovery rate of {100 * facts['false_discovery_rate']:g}%."

@@ -43,7 +43,7 @@ def other_times(parts: Sequence[Column]) -> Floats:
         column.refuse(
             row, "which is not a date; a column of how long the answers took is named seconds"
         )
-    return _of_iso(year_first(column)) - np.fromiter(map(zone_offset, column.text), float)
+    return np.asarray(_of_iso(year_first(column)) - list(map(zone_offset, column.text)))
 
 
 def _of_iso(texts: NDArray[Any]) -> Floats:

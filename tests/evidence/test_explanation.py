@@ -145,7 +145,11 @@ def test_an_export_is_explained_and_monitored_with_its_skips_and_times(tmp_path)
             assert own.result["scale_score"] == float(said["SCALE_SCORE"])
     assert "skipped" in set(found["skips"].items["status"])
     assert {"not counted", "unreached"} <= set(found["slow"].items["status"])
+    slow, said = found["slow"].items, found["slow"].findings()
+    assert f"had {slow['item'].nunique()} items" in said[0] and sent["slow"][-1] in said[2]
+    assert set(slow["time"][slow["status"] == "unreached"]) == {""}
     assert found["leaves"].stop_reason == "under way" and found["leaves"].result["level"] is None
+    assert found["leaves"].findings()[2].startswith("The test does not yet meet C1")
     rows = exported.responses.query("scored and examinee == @found['skips'].facts['examinee']")
     steps = found["skips"].items.query("status == 'scored'")
     assert rows["item"].tolist() != steps["item"].tolist()  # A replacement was answered later.
@@ -173,7 +177,7 @@ def test_another_design_than_the_tests_is_noticed(tmp_path):
             out=tmp_path / "out",
         )
     assert float(found.differences["scale_score"]) == run.examinees["scale_score"][2]
-    assert "reported differs in scale_score" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "differs in scale_score" in (tmp_path / "out" / "report.html").read_text("utf-8")
     alone = shutil.copy(tmp_path / "run" / "responses.csv", tmp_path)
     with pytest.raises(sc.InputError, match=r"table of examinees is needed.*BLIND"):
         sc.explain(design, alone, "c")

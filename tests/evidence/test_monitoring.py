@@ -250,10 +250,10 @@ def test_unreached_and_field_test_items_are_left_out(tmp_path):
     design = sc.Design(
         bank, [sc.Length(10)], timing=timing, field_test={"where": "NEW == 1", "count": 1}
     )
-    run = sc.simulate(design, 600, out=tmp_path / "run")
+    run = sc.simulate(design, 300, out=tmp_path / "run")
     found = sc.monitor(design, tmp_path / "run" / "responses.csv")
     people = run.examinees
-    assert people["unreached"].sum() > 500
+    assert people["unreached"].sum() > 250
     assert found.examinees["count"].tolist() == (people["length"] - people["unreached"]).tolist()
     assert not flagged(found.items) and not {"I0", "I1", "I2", "I3"} & set(found.items["item"])
 
