@@ -57,7 +57,7 @@ INTERNAL = """Bank.columns_of Bank.id_array Bank.items_of Bank.passage_count Ban
     Design.min_items Design.needs_calibration Design.of Progress.of_segment Engine.claims_of
     Engine.load Forms.files Result.of Result.outcomes Session.answer_planned Session.planned
     Simulation.write Study.conclude Tradeoff.files Plan.files Design.controls_exposure
-    Design.gives_panels Panels.files"""
+    Design.gives_panels Panels.files TechnicalReport.files Monitoring.files Explanation.files"""
 _LISTS = {"Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns"}
 
 

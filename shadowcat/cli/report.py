@@ -35,4 +35,4 @@ def report(
         found = sc.technical_report(
             results, by=by, examinees=examinees, design=stated, out=out, overwrite=overwrite
         )
-    print(printable("\n".join([*found.findings, f"The report is {out / 'report.html'}."])))
+    print(printable("\n".join([*found.findings(), f"The report is {out / 'report.html'}."])))

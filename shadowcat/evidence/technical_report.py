@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from shadowcat.design.design import Design
-from shadowcat.design.runs import heading, run_id
+from shadowcat.design.runs import Results, heading, run_id
 from shadowcat.errors import InputError
 from shadowcat.evidence.administration import Administration
 from shadowcat.evidence.subgroups import subgroups_of
 from shadowcat.evidence.technical_tables import TABLES, technical_tables
-from shadowcat.formats.folders import REPORT, SUMMARY, claimed
+from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
 from shadowcat.formats.workbooks import workbook
 from shadowcat.report.technical import contents, technical_page
 from shadowcat.report.technical_findings import technical_findings
@@ -31,7 +32,7 @@ _COPIED = ("variant", "seed", "examinees", "under_way", "ended_early", "over_lim
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TechnicalReport:
+class TechnicalReport(Results):
     """The tables of a technical report, as `technical_report` returns them.
 
     Attributes
@@ -59,9 +60,14 @@ class TechnicalReport:
         """A row for each subgroup, with its count and its main figures."""
         return self.tables["subgroups"]
 
-    @property
     def findings(self) -> list[str]:
-        """The main figures in a few sentences, as at the head of the page."""
+        """Describe the main figures.
+
+        Returns
+        -------
+        list of str
+            The sentences at the head of the page.
+        """
         return technical_findings(self.facts, self.tables)
 
     def plots(self) -> dict[str, Figure]:
@@ -74,34 +80,27 @@ class TechnicalReport:
         """
         return technical_plots(self.tables)
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the page, the workbook and the CSV files.
+    def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
+        facts, tables = self.facts, self.tables
+        return {
+            **{f"{name}.csv": own for name, own in tables.items()},
+            WORKBOOK: workbook({"contents": contents(facts, tables), **tables}),
+            REPORT: technical_page(facts, tables),
+            SUMMARY: facts,
+        }
 
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results, is in use, or cannot be written.
-        """
-        facts = self.facts
-        with claimed(
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        run, private = self.facts["run"], self.facts["source"] == "export"
+        return claimed(
             folder,
-            facts["run"],
+            run,
             TABLES,
             inputs=self.inputs,
             overwrite=overwrite,
-            private=facts["source"] == "export",
+            private=private,
             others=[WORKBOOK],
-        ) as out:
-            files: dict[str, Any] = {f"{name}.csv": own for name, own in self.tables.items()}
-            files[WORKBOOK] = workbook({"contents": contents(facts, self.tables), **self.tables})
-            out.publish(files | {REPORT: technical_page(facts, self.tables), SUMMARY: facts})
+        )
 
     def __repr__(self) -> str:
         return f"<TechnicalReport: {self.facts['variant']}, {self.facts['examinees']} examinees>"

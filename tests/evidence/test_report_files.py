@@ -180,10 +180,10 @@ def test_another_report_replaces_the_first_only_on_request(folder, tmp_path):
 def test_one_examinee_and_tests_too_short_for_a_score(tmp_path):
     alone = sc.technical_report(sc.simulate(DESIGN, 1), by="stop_reason", out=tmp_path / "alone")
     assert alone.classification["consistency"].between(0.5, 1).all()
-    assert "reliability is not defined" in alone.findings[0]
+    assert "reliability is not defined" in alone.findings()[0]
     short = sc.simulate(DESIGN.varied({"reporting.min_items": 5}), 5)
     report = sc.technical_report(short, by="stop_reason", out=tmp_path / "short")
-    assert report.classification.empty and "5 test(s) have too few" in report.findings[-1]
+    assert report.classification.empty and "5 test(s) have too few" in report.findings()[-1]
 
 
 @on_sqlite
@@ -215,7 +215,7 @@ def test_an_export_has_figures_of_its_finished_tests(operator, platform, exam, t
     last = pd.to_datetime(result.tables["received"].groupby("examinee")["time"].max())
     elapsed = (last - pd.to_datetime(sessions["began"])).dt.total_seconds()
     assert report.tables["length"]["mean"].tolist() == approx([8, elapsed.mean()], abs=1e-5)
-    assert "2 test(s) under way" in report.findings[-1]
+    assert "2 test(s) under way" in report.findings()[-1]
     assert (tmp_path / "out").stat().st_mode == (tmp_path / "export").stat().st_mode
     assert sc.technical_report(result, by="client").subgroups["count"].tolist() == [3]
 
