@@ -1,6 +1,7 @@
 """``explain``: one test item by item, for an appeal."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.runs import heading, run_id
+from shadowcat.design.runs import Results, heading, run_id
 from shadowcat.errors import listing, warn
 from shadowcat.evidence.examinee_record import record_of
 from shadowcat.evidence.replay import Replay
-from shadowcat.formats.folders import REPORT, SUMMARY, claimed
+from shadowcat.formats.folders import REPORT, SUMMARY, Folder, claimed
 from shadowcat.parts import name_of
 from shadowcat.report.appeals import explanation_page, findings
 from shadowcat.simulation.beside import beside
@@ -21,7 +22,7 @@ from shadowcat_solvers.interrupts import interruptible
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Results):
     """What `explain` returns: one examinee's test, with its rules, its result and why it stopped.
 
     Attributes
@@ -75,31 +76,14 @@ class Explanation:
         """
         return findings(self.facts, self.tables)
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the tables, and a page that can be printed.
+    def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
+        tables = {f"{name}.csv": table for name, table in self.tables.items()}
+        return {**tables, REPORT: explanation_page(self.facts, self.tables), SUMMARY: self.facts}
 
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results or the inputs, is in use, or cannot be written.
-        """
-        facts, tables = self.facts, {f"{name}.csv": table for name, table in self.tables.items()}
-        with claimed(
-            folder,
-            facts["run"],
-            list(self.tables),
-            inputs=self.inputs,
-            overwrite=overwrite,
-            private=facts["exported"],
-        ) as out:
-            out.publish({**tables, REPORT: explanation_page(facts, self.tables), SUMMARY: facts})
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        run, private, names = self.facts["run"], self.facts["exported"], list(self.tables)
+        return claimed(folder, run, names, inputs=self.inputs, overwrite=overwrite, private=private)
 
     def __repr__(self) -> str:
         return f"<Explanation: examinee {self.facts['examinee']}, {len(self.items)} items>"

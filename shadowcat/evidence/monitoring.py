@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from shadowcat.design.design import Design, require_design
-from shadowcat.design.runs import heading, run_id
+from shadowcat.design.runs import Results, heading, run_id
 from shadowcat.errors import InputError
 from shadowcat.evidence.covariates import covariates_of, periods_of
 from shadowcat.evidence.monitoring_tables import examinees_table, items_table, periods_table
@@ -27,7 +27,7 @@ _TABLES = ("items", "examinees", "item_periods")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Monitoring:
+class Monitoring(Results):
     """What `monitor` returns: the items that have moved, and the examinees who do not fit.
 
     Attributes
@@ -65,28 +65,13 @@ class Monitoring:
         """
         return findings(self.facts, self.tables)
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the files that `monitor` writes.
-
-        Parameters
-        ----------
-        folder
-            Where to write. It is made if need be.
-        overwrite
-            Whether to replace the results of another run in that folder.
-
-        Raises
-        ------
-        InputError
-            If the folder holds other results or the inputs, is in use, or cannot be written.
-        """
-        with _claimed(folder, self.facts, self.inputs, overwrite=overwrite) as out:
-            self._publish(out)
-
-    def _publish(self, out: Folder) -> None:
+    def files(self) -> dict[str, Any]:
+        """The content of each output file, by name."""
         tables = {f"{name}.csv": table for name, table in self.tables.items()}
-        page = monitoring_page(self.facts, self.tables)
-        out.publish({**tables, REPORT: page, SUMMARY: self.facts})
+        return {**tables, REPORT: monitoring_page(self.facts, self.tables), SUMMARY: self.facts}
+
+    def _claimed(self, folder: str | Path, overwrite: bool) -> AbstractContextManager[Folder]:
+        return _claimed(folder, self.facts, self.inputs, overwrite=overwrite)
 
     def __repr__(self) -> str:
         items, people = self.facts["flagged_items"], self.facts["flagged_examinees"]
@@ -181,7 +166,7 @@ def monitor(
         facts |= {"ability_mean": mean.tolist(), "ability_sd": sd.tolist()}
         result = Monitoring(facts | {"design": design.resolved()}, tables, inputs)
         if folder is not None:
-            result._publish(folder)
+            folder.publish(result.files())
     return result
 
 
