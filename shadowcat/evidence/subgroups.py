@@ -20,8 +20,8 @@ from shadowcat_solvers.compiled import Bools, Ints
 MOST_GROUPS = 100
 BLANK = "(blank)"
 _OUTCOME = re.compile(
-    r"(length|violations|stop_reason|estimate|se|composite|flagged|complete|decision|decided"
-    r"|scale_score|level|subscore|repeated|seconds|unreached|lapsed|route)(_|$)"
+    r"(?:length|violations|stop_reason|estimate|se|composite|flagged|complete|decision|decided"
+    r"|scale_score|level|repeated|seconds|unreached|route)(?:_(?P<of>.+))?|(?:subscore|lapsed)_.+"
 )
 
 
@@ -68,9 +68,14 @@ def subgroups_of(given: Administration, by: str, examinees: Tabular | None) -> G
     for code, name in enumerate(names):
         codes[members[name]] = code
     names += [BLANK] * int((codes == len(names)).any())
-    return Groups(
-        column.name, names, codes, examinees is None and bool(_OUTCOME.match(column.name))
-    )
+    return Groups(column.name, names, codes, examinees is None and _is_outcome(column.name, given))
+
+
+def _is_outcome(name: str, given: Administration) -> bool:
+    """Whether a column is a result, as level_math is, and not an attribute, as level_of_study."""
+    design, parts = given.design, _OUTCOME.fullmatch(name)
+    endings = None, "se", *design.dimensions, *design.bank.attributes.segments
+    return parts is not None and parts["of"] in endings
 
 
 def sorted_groups(column: Column) -> dict[str, Ints]:

@@ -5,8 +5,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from shadowcat.assembly.conflict import require_feasible
 from shadowcat.attributes import column_key
 from shadowcat.design.design import Design, require_design
+from shadowcat.design.kinds import naming, strictest_kinds
 from shadowcat.design.panel_tables import PanelTables
 from shadowcat.design.runs import OnProgress, advancing, heading, run_id
 from shadowcat.design.writing import design_files
@@ -127,6 +129,11 @@ def panels(
 
 def _fixed_test(design: Design, stated: PanelsSettings) -> Design:
     """A copy with the rules of one kind of examinee, at the panels' length."""
+    for kind in strictest_kinds(design) if design.blueprint.conditional else ():
+        with naming(design, kind):  # An engine would refuse the whole design for that kind's sake.
+            require_feasible(
+                design.blueprint.in_force(kind.unmatched), design.settings.solver.nodes
+            )
     fixed, settings = with_fixed_rules(design, stated, pools=False), design.settings
     length, lengths = settings.stop.length, fixed.blueprint.lengths
     if stated.lengths is not None and (length := sum(stated.lengths)) not in lengths:

@@ -95,6 +95,14 @@ def test_the_examinees_of_one_outcome_are_not_a_population(by):
         assert report.subgroups[name].tolist() == approx(levels[name].tolist())
 
 
+def test_an_attribute_that_begins_like_an_outcome_is_a_population():
+    result = sc.simulate(designed(reporting=CUTS), 100)
+    for name in ("level_of_study", "year"):
+        result.examinees[name] = result.examinees["true_1"] > 0
+    one, other = (sc.technical_report(result, by=by).subgroups for by in ("level_of_study", "year"))
+    assert one["accuracy"].tolist() == other["accuracy"].tolist()
+
+
 def test_accuracy_is_rudners_where_the_prior_is_the_population():
     result = sc.simulate(designed(reporting=CUTS), examinees=people_of(designed(), 2000))
     people, bounds = result.examinees, np.array([-np.inf, -0.5, 0.6, np.inf])

@@ -188,6 +188,13 @@ def test_too_many_panels_get_the_conflict_and_the_number_that_is_possible():
     assert caught.value.conflict == ["C2", "panels.max_use"]
 
 
+def test_no_design_is_written_that_an_engine_would_refuse():
+    rules = [sc.Length(2), sc.Include(["I0", "I1", "I2"], examinees="BLIND == 1")]
+    stated = {"modules": [1, 2], "attributes": {"BLIND": 0}}
+    with pytest.raises(sc.InfeasibleError, match="Examinees with BLIND = 1 have no valid test"):
+        sc.panels(sc.Design(small_bank(9), rules, panels=stated))
+
+
 def test_lengths_that_would_split_a_passage_give_way_unless_they_are_stated():
     bank = small_bank(STID=[f"P{i // 4}" for i in range(24)])
     design = sc.Design(bank, [sc.Length(12), sc.PerPassage(min=4)], panels={"modules": [1, 2]})

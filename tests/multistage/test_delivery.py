@@ -169,9 +169,9 @@ def test_random_programmes_deliver_valid_tests_or_refuse_the_examinee():
                 result = sc.panels(
                     sc.Design(case.bank, case.rules, panels=stated, **case.sections), n=100
                 )
-                engine = sc.Engine(result.design)
             except sc.InfeasibleError:
                 continue
+            engine = sc.Engine(result.design)
         for blind in (0, 0, 1):
             rules = case.without(() if blind else for_some)
             if not all(rules.deliverable(numbers(test)) for test in routes_of(result).values()):
