@@ -15,7 +15,7 @@ from shadowcat.formats.frames import frame_table
 from shadowcat.formats.tables import Table, read_table
 from shadowcat.scoring.estimation import OFF_SCALE
 from shadowcat.sequence.panel import BY_ESTIMATE, BY_SCORE, NO_CHOICE, Cuts, Panel
-from shadowcat.sequence.stages import MOST_ROUTES, Route, extended, route_name
+from shadowcat.sequence.stages import MOST_ROUTES, MOST_ROUTES_IN_ALL, Route, extended, route_name
 from shadowcat_solvers.compiled import Ints
 
 _PLACE = "panel", "stage", "module", "position"
@@ -57,7 +57,14 @@ class PanelTables(NamedTuple):
         """``reach`` is the range beyond which a cut on the estimate is on some other scale."""
         modules = _modules(self.items, bank)
         each = enumerate(zip(modules, _moves(self.cuts, modules), strict=True), 1)
-        return [self._panel(number, *own, bank, reach) for number, own in each]
+        found, routes = [], 0
+        for number, own in each:
+            found.append(self._panel(number, *own, bank, reach))
+            if (routes := routes + len(found[-1].routes)) > MOST_ROUTES_IN_ALL:
+                raise InputError(
+                    f"{self.cuts.source}: there are over {MOST_ROUTES_IN_ALL:,} routes"
+                )
+        return found
 
     def _panel(
         self,

@@ -87,9 +87,8 @@ def panels(
     n, seed = whole("n", n, 100, MOST_EXAMINEES), whole("the seed", seed, 0, 2**63 - 1)
     with prefixed(f"{design.path or 'the design'}: [panels] "):
         fixed = _fixed_test(design, stated)
-        search = PanelSearch(
-            fixed, Request.of(fixed, stated, fixed.blueprint.lengths.start), count, sharing
-        )
+        request = Request.of(fixed, stated, fixed.blueprint.lengths.start, count)
+    search = PanelSearch(fixed, request, count, sharing)
     run = run_id([design], "panels", count, stated.stated("items", "cuts"), n, seed)
     claim = claimed_for_panels(out or "", run, design.inputs(), overwrite=overwrite)
     with nullcontext() if out is None else claim as folder:

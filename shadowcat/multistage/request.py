@@ -14,7 +14,7 @@ from shadowcat.exposure.limits import exempt
 from shadowcat.forms.assemble import MOST_FORMS
 from shadowcat.forms.joint import Sharing
 from shadowcat.multistage.population import Population
-from shadowcat.sequence.stages import MOST_ROUTES, Shape
+from shadowcat.sequence.stages import MOST_ROUTES, MOST_ROUTES_IN_ALL, Shape
 from shadowcat.settings import ModuleTarget, PanelsSettings
 from shadowcat_solvers.compiled import Floats
 
@@ -42,9 +42,9 @@ class Request(NamedTuple):
     aims: Aims
 
     @classmethod
-    def of(cls, design: Design, stated: PanelsSettings, length: int) -> "Request":
+    def of(cls, design: Design, stated: PanelsSettings, length: int, count: int) -> "Request":
         population = Population(design, stated.composite)
-        return cls(stated, population, _shape(stated, length), _aims(stated, population))
+        return cls(stated, population, _shape(stated, length, count), _aims(stated, population))
 
 
 def sharing_of(design: Design, stated: PanelsSettings, count: int | None) -> tuple[int, Sharing]:
@@ -69,7 +69,7 @@ def sharing_of(design: Design, stated: PanelsSettings, count: int | None) -> tup
     return count, Sharing.of(stated, count, "panel")._replace(caps=np.floor(rates * count + 1e-9))
 
 
-def _shape(stated: PanelsSettings, length: int) -> Shape:
+def _shape(stated: PanelsSettings, length: int, count: int) -> Shape:
     """Unless the stages' lengths are stated, they are as even as can be, the longer ones first."""
     stages = len(stated.modules)
     lengths = stated.lengths or [length // stages + (k < length % stages) for k in range(stages)]
@@ -80,10 +80,10 @@ def _shape(stated: PanelsSettings, length: int) -> Shape:
     if sum(stated.modules) > _MOST_MODULES:
         raise InputError(f"a panel can have at most {_MOST_MODULES} modules")
     shape = Shape(tuple(stated.modules), tuple(lengths), stated.max_jump, stated.disjoint_modules)
-    if (routes := shape.count_routes()) > MOST_ROUTES:
+    if (routes := shape.count_routes()) > min(MOST_ROUTES, MOST_ROUTES_IN_ALL / count):
         raise InputError(
-            f"these modules make {routes:,} routes, and a panel can have {MOST_ROUTES:,}; "
-            "max_jump leaves fewer"
+            f"these modules make {routes:,} routes, and there can be {MOST_ROUTES:,} in a panel "
+            f"and {MOST_ROUTES_IN_ALL:,} in all; max_jump leaves fewer"
         )
     return shape
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from shadowcat_solvers.compiled import Ints
 
-MOST_ROUTES = 1000  # Of one panel.
+MOST_ROUTES, MOST_ROUTES_IN_ALL = 1000, 20_000  # Of one panel, and of a design's panels.
 Route = tuple[int, ...]  # A module of each stage so far, each numbered from 0 within its stage.
 
 
