@@ -36,7 +36,7 @@ HEADINGS = _SHARES | {
     "ms_99th": "99th percentile",
     "ms_slowest": "Slowest",
 }
-_FORMATS = {"bias": "+.3f", "mean_length": ".1f", "violations": ".2f", "mean_seconds": ",.0f"}
+_FORMATS = {"bias": "+z.3f", "mean_length": ".1f", "violations": ".2f", "mean_seconds": ",.0f"}
 
 
 def formatted(figure: str, value: float | None) -> str:
