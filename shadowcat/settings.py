@@ -336,6 +336,10 @@ class Settings(Section):
     service: ServiceSettings = ServiceSettings()
     solver: SolverSettings = SolverSettings()
 
+    @property
+    def gives_panels(self) -> bool:
+        return bool(self.selection.method == "panels")
+
 
 S = TypeVar("S", bound=Section)
 

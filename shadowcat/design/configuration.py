@@ -254,7 +254,7 @@ class Configuration:
     @property
     def gives_panels(self) -> bool:
         # Its items are then settled, so neither a stop rule nor exposure control has a say.
-        return bool(self.settings.selection.method == "panels")
+        return self.settings.gives_panels
 
     @property
     def needs_calibration(self) -> bool:

@@ -31,15 +31,12 @@ def panels_of(
         panels = PanelSet(
             tables.panels(bank, (mean - FURTHEST * sd, mean + FURTHEST * sd)), composite
         )
-        if settings.selection.method == "panels" and settings.stop.length not in (
-            None,
-            panels.length,
-        ):
+        if settings.gives_panels and settings.stop.length not in (None, panels.length):
             raise InputError(
                 f"they have {panels.length} items, but stop.length is {settings.stop.length}"
             )
         return panels
-    if settings.selection.method == "panels":
+    if settings.gives_panels:
         raise InputError(
             "the method panels needs items and cuts. `shadowcat panels` assembles them, and writes "
             "a design that names them"
@@ -75,7 +72,7 @@ def require_within_limits(blueprint: Blueprint, stated: ExposureSettings, panels
 
 
 def refuse_panels(settings: Settings, command: str) -> None:
-    if settings.selection.method == "panels":
+    if settings.gives_panels:
         raise InputError(
             f"{command} is for tests that choose each item, and this design delivers panels; to "
             "use its bank and rules, set selection.method=shadow"
